@@ -1,0 +1,1 @@
+"""The manager, the researcher and their tools."""

@@ -1,0 +1,1 @@
+"""Opens addresses and pages through them."""

@@ -1,0 +1,42 @@
+"""Every failure that we expect. A message is one line that names the cause and, where there is one, the remedy."""
+
+
+class ResearchError(Exception):
+    """Base of the errors that are shown to a user or a model without a traceback."""
+
+
+class SetupError(ResearchError):
+    """Wrong usage or configuration. Trying again cannot help, so it ends the run."""
+
+
+class MissingExtraError(SetupError):
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the "{extra}" extra: run `pip install ".[{extra}]"` in the project folder')
+
+
+class DocumentError(ResearchError):
+    """Bytes that cannot be read as a document."""
+
+
+class FetchError(ResearchError):
+    """An address that was refused or could not be fetched. `status` is the HTTP status, if a reply came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class SearchError(ResearchError):
+    """A search that failed. Finding nothing is no failure."""
+
+
+class ModelError(ResearchError):
+    """A model that gave no usable reply."""
+
+
+class BudgetExceededError(ResearchError):
+    """A limit on steps, tokens, money or time was reached."""
+
+
+class Cancelled(BaseException):
+    """The run was stopped. Not an `Exception`, so that no agent loop can mistake it for a failed step."""

@@ -1,0 +1,1 @@
+"""One HTTP client with one address policy."""

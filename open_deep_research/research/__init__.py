@@ -1,0 +1,1 @@
+"""The ways from a question to a cited answer."""

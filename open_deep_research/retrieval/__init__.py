@@ -1,0 +1,1 @@
+"""Cuts sources into passages and ranks them."""

@@ -1,0 +1,39 @@
+"""Every test runs with no key, in its own folders, and fails if it reaches past loopback."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support import offline
+from tests.support.site import Site
+
+_SERVICE_SETTING = re.compile(
+    r"ODR_.*|.*_(API_KEY|TOKEN|API_BASE|BASE_URL|PROXY)|SEARXNG_URL|(ANTHROPIC|OPENAI|AZURE|AWS|OTEL)_.*", re.IGNORECASE
+)
+
+for name in [name for name in os.environ if _SERVICE_SETTING.fullmatch(name)]:
+    del os.environ[name]
+# `scripts/test` downloads the models beforehand.
+os.environ["HF_HUB_OFFLINE"] = "1"
+# Python children load the same guard from this folder's sitecustomize.
+os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "child")
+offline.install()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("user")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("ODR_HOME", str(folder / "home"))
+    attempts = folder / "outside-connections"
+    monkeypatch.setenv(offline.REPORT_VARIABLE, str(attempts))
+    yield
+    assert not attempts.exists(), f"tried to reach {attempts.read_text()}"
+
+
+@pytest.fixture
+def site():
+    with Site() as running:
+        yield running
