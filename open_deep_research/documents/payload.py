@@ -1,0 +1,43 @@
+"""What a reader is handed: the bytes, what is claimed about them, and a way to read files inside them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+from urllib.parse import urlsplit
+
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.charset import decode, looks_like_text
+
+
+@dataclass(frozen=True)
+class Payload:
+    data: bytes = field(repr=False)
+    convert: Callable[["Payload"], Document] = field(repr=False)
+    name: str = ""
+    content_type: str = ""
+    url: str = ""
+    whole_page: bool = False
+    depth: int = 0
+    """How many containers this file lies within."""
+
+    @cached_property
+    def is_text(self) -> bool:
+        return looks_like_text(self.data)
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data, self.content_type)
+
+    @property
+    def suffix(self) -> str:
+        """A hint, like `media_type`: it may settle only what the bytes leave open."""
+        return PurePosixPath(self.name or urlsplit(self.url).path).suffix.lower()
+
+    @property
+    def media_type(self) -> str:
+        return self.content_type.partition(";")[0].strip().lower()
+
+    def read_inner(self, data: bytes, *, name: str = "", content_type: str = "") -> Document:
+        """Convert a member or an attachment. Raises `DocumentError`, as for any file."""
+        return self.convert(Payload(data, self.convert, name, content_type, "", self.whole_page, self.depth + 1))
