@@ -1,0 +1,48 @@
+"""The model that needs no key: a small reader that runs on this machine."""
+
+import math
+
+from open_deep_research.models.base import Message, Reply, Request
+from open_deep_research.retrieval import pretrained
+
+MODEL = "google/flan-t5-base"
+MAX_INPUT_TOKENS = 1536
+_DEFAULT_OUTPUT_TOKENS = 32
+
+
+class EmbeddedModel:
+    """Answers a short prompt in a few words. It cannot call tools, and reads only `MAX_INPUT_TOKENS` of a prompt."""
+
+    model_id = "embedded"
+
+    def complete(self, request: Request) -> Reply:
+        loaded = pretrained.load(MODEL, "AutoModelForSeq2SeqLM")
+        import torch
+
+        prompt = "\n\n".join(_text_of(message) for message in request.messages).encode(errors="replace").decode()
+        with loaded.lock, torch.inference_mode():
+            tokens = loaded.tokenizer(prompt).input_ids
+            if len(tokens) > MAX_INPUT_TOKENS:
+                # The question stands at one end or the other.
+                tokens = tokens[: MAX_INPUT_TOKENS // 2] + tokens[-MAX_INPUT_TOKENS // 2 :]
+            output = loaded.model.generate(
+                torch.tensor([tokens]),
+                max_new_tokens=request.max_tokens or _DEFAULT_OUTPUT_TOKENS,
+                max_time=request.timeout,
+                do_sample=False,
+                output_logits=True,
+                return_dict_in_generate=True,
+            )
+            written = output.sequences[0, 1:]
+            log_probability = sum(float(step[0].log_softmax(-1).max()) for step in output.logits)
+            return Reply(
+                text=loaded.tokenizer.decode(written, skip_special_tokens=True).strip(),
+                input_tokens=len(tokens),
+                output_tokens=len(written),
+                confidence=math.exp(log_probability),
+            )
+
+
+def _text_of(message: Message) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)

@@ -1,0 +1,65 @@
+"""Ranks the passages of sources that are held in memory."""
+
+import sqlite3
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from open_deep_research.core.evidence import Passage, Source, without_links
+from open_deep_research.retrieval import fulltext
+from open_deep_research.retrieval.passages import cut
+
+P = TypeVar("P", bound=Passage)
+
+RERANKED = 20
+"""How many of the best keyword matches a reranker is shown."""
+
+
+class Reranker(Protocol):
+    def scores(self, query: str, texts: Sequence[str]) -> list[float]:
+        """One score for each text; higher is more relevant."""
+
+
+class PassageIndex:
+    def __init__(self, reranker: Reranker | None = None) -> None:
+        self._reranker = reranker
+        self._lock = threading.Lock()
+        self._sources: set[str] = set()
+        self._passages: list[Passage] = []
+        self._db = sqlite3.connect(":memory:", check_same_thread=False, isolation_level="DEFERRED")
+        self._db.execute(fulltext.SCHEMA)
+        weakref.finalize(self, self._db.close)
+
+    def add(self, source: Source) -> None:
+        with self._lock, self._db:
+            if source.id in self._sources:
+                return
+            for passage in cut(source):
+                self._passages.append(passage)
+                fulltext.add(self._db, len(self._passages) - 1, passage)
+            self._sources.add(source.id)
+
+    def search(self, query: str, top: int = 10) -> list[Passage]:
+        """The best passages first. The order does not depend on the order in which sources were added."""
+        with self._lock:
+            subquery, expression = fulltext.matches(self._db, query)
+            found = [(cost, self._passages[row]) for row, cost in self._db.execute(subquery, (expression,))]
+        found.sort(key=lambda hit: (hit[0], hit[1].source.id, hit[1].start))
+        return rerank(query, [passage for _, passage in found], self._reranker)[: max(top, 0)]
+
+
+def rerank(query: str, passages: list[P], reranker: Reranker | None) -> list[P]:
+    """Reorders the head of a keyword ranking."""
+    head = passages[:RERANKED]
+    if reranker is None or len(head) < 2:
+        return passages
+    scores = reranker.scores(query, [in_context(passage) for passage in head])
+    order = sorted(range(len(head)), key=lambda place: -scores[place])
+    return [head[place] for place in order] + passages[RERANKED:]
+
+
+def in_context(passage: Passage) -> str:
+    """The passage as a small model should see it: plain, and under its title, since it may not name its subject."""
+    text = " ".join(without_links(passage.text).split())
+    return f"{passage.title[:200]}: {text}" if passage.title else text

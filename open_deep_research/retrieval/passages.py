@@ -1,0 +1,165 @@
+"""Cuts a source into passages, and a passage down to a quote."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.retrieval.terms import fold, keywords
+
+MAX_VISIBLE = 1000
+"""The most characters in a passage, link targets aside."""
+MAX_LENGTH = 3000
+"""The most characters in a passage, link targets included. Only a link longer than this is ever cut."""
+MAX_QUOTE = 400
+
+_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
+_PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
+_LINE = re.compile(r"\n")
+_SENTENCE = re.compile(
+    r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|Mt|No|Co|vs|Lt)\.)(?<!\b(?:Mrs|Inc|Ltd|Gen|Col|Rev|e\.g|i\.e)\.)"
+    r"[\"'”’)*]*(?=\s+[^\sa-z])|[。！？][」』”）]?"
+)
+_CLAUSE = re.compile(r"[,;|](?=\s)|[，；、]")
+_SPACE = re.compile(r"\s")
+_NEW_BLOCK = re.compile(r"\n(?=[ \t\r]*(?:\n|\||[-*+] |\d+\. |#))|\|[ \t\r]*\n")
+_ITEM = re.compile(r"\||[-*+] |\d+\. |```|: ")
+_NOT_BLANK = re.compile(r"\S")
+
+Span = tuple[int, int]
+
+
+def cut(source: Source) -> list[Passage]:
+    """Passages that cover all of the source's text, in order. None runs across a mark."""
+    layout = _Layout(source.text)
+    return [
+        Passage(source, *span) for start, end in _sections(source) for span in layout.pieces(start, end, MAX_VISIBLE)
+    ]
+
+
+def sentences(passage: Passage) -> list[Passage]:
+    """The passage's sentences, table rows and list items, none longer than a quote."""
+    layout = _Layout(passage.text)
+    ends = {match.end() for pattern in (_SENTENCE, _NEW_BLOCK) for match in pattern.finditer(layout.masked)}
+    return [
+        replace(passage, start=passage.start + first, end=passage.start + last)
+        for start, end in pairwise(sorted({0, len(passage.text)} | ends))
+        for first, last in layout.pieces(start, end, MAX_QUOTE)
+    ]
+
+
+def best_quote(passage: Passage, about: str) -> Passage:
+    """The sentence, row or short run of them that best supports `about`."""
+    parts = sentences(passage)
+    if not parts:
+        return passage
+    wanted, phrase = keywords(about), fold(about).strip()
+    shared = [keywords(part.text) & wanted for part in parts]
+    spread = Counter(word for words in shared for word in words)
+    layout = _Layout(passage.text)
+
+    def support(run: Span) -> float:
+        first, last = run
+        words = set().union(*shared[first : last + 1])
+        verbatim = bool(phrase) and phrase in fold(passage.source.text[parts[first].start : parts[last].end])
+        # A further sentence must earn its place with a word that few others have.
+        return sum(spread[word] ** -0.5 for word in sorted(words)) + verbatim - 0.6 * (last - first)
+
+    runs = [
+        (first, last)
+        for first in range(len(parts))
+        for last in range(first, min(first + 4, len(parts)))
+        if layout.visible(parts[first].start - passage.start, parts[last].end - passage.start) <= MAX_QUOTE
+    ]
+    first, last = max(runs, key=support)
+    return replace(passage, start=parts[first].start, end=parts[last].end)
+
+
+def _sections(source: Source) -> Iterator[Span]:
+    text = source.text
+    marks = {mark.offset for mark in source.document.marks if 0 < mark.offset < len(text)}
+    headings = {heading.offset for heading in source.headings}
+    start = 0
+    for previous, boundary in pairwise(sorted({0, len(text)} | marks | headings)):
+        bare_heading = previous in headings and "\n" not in text[previous:boundary].strip()
+        if not bare_heading or boundary in marks or boundary == len(text):
+            yield start, boundary
+            start = boundary
+
+
+class _Layout:
+    """A text with its links masked, so that no break is found inside one and targets can be left out of a count."""
+
+    def __init__(self, text: str) -> None:
+        self._links: list[Span] = []
+        self.masked = _LINK.sub(self._mask, text.replace("\0", "\1"))
+
+    def _mask(self, link: re.Match[str]) -> str:
+        if len(link[0]) > MAX_LENGTH or len(link[1]) > MAX_QUOTE:
+            return link[0]
+        self._links.append(link.span())
+        return ("X" * len(link[1])).ljust(len(link[0]), "\0")
+
+    def visible(self, start: int, end: int) -> int:
+        return end - start - self.masked.count("\0", start, end)
+
+    def pieces(self, start: int, end: int, size: int) -> Iterator[Span]:
+        while first := _NOT_BLANK.search(self.masked, start, end):
+            start = first.start()
+            stop = self._reach(start, end, size)
+            if stop < end and _NOT_BLANK.search(self.masked, stop, end):
+                stop = self._best_break(start, stop, end, size)
+            yield start, start + len(self.masked[start:stop].rstrip())
+            start = stop
+
+    def _reach(self, start: int, end: int, size: int) -> int:
+        """How far `size` visible characters go."""
+        stop, limit = start, min(end, start + MAX_LENGTH)
+        while size and stop < limit:
+            further = min(stop + size, limit)
+            size -= self.visible(stop, further)
+            stop = further
+        while stop < limit and self.masked[stop] == "\0":
+            stop += 1
+        return stop
+
+    def _best_break(self, start: int, stop: int, end: int, size: int) -> int:
+        def breaks(pattern: re.Pattern[str], earliest: int, latest: int) -> list[int]:
+            found = (match.end() for match in pattern.finditer(self.masked, earliest, min(end, latest + 2)))
+            return [at for at in found if at <= latest][::-1]
+
+        length = stop - start
+        paragraphs = [at for at in breaks(_PARAGRAPH, start + length // 5, stop) if not self._follows_lead(start, at)]
+        for at in paragraphs:
+            if at - start >= length * 0.4 and _is_lead(self.masked[at : at + MAX_LENGTH].lstrip().partition("\n")[0]):
+                return at
+        if paragraphs:
+            return paragraphs[0]
+        # Inside a paragraph, leave enough for the next piece to make sense.
+        earliest, latest = start + int(length * 0.4), min(stop, end - int(size * 0.3))
+        rows = [at for at in breaks(_NEW_BLOCK, earliest, latest) if not self._follows_lead(start, at)]
+        lines = [at for at in breaks(_LINE, earliest, latest) if not self._follows_lead(start, at)]
+        if found := rows or breaks(_SENTENCE, earliest, latest) or lines:
+            return found[0]
+        if found := breaks(_CLAUSE, earliest, latest) or breaks(_SPACE, earliest, latest):
+            return found[0]
+        index = bisect_right(self._links, (stop, 0)) - 1
+        return (
+            self._links[index][0]
+            if index >= 0 and start < self._links[index][0] < stop < self._links[index][1]
+            else stop
+        )
+
+    def _follows_lead(self, start: int, at: int) -> bool:
+        return _is_lead(self.masked[start:at].rstrip().rpartition("\n")[2])
+
+
+def _is_lead(line: str) -> bool:
+    """Whether the line belongs with what follows: a heading, a definition's term, the words that announce a list."""
+    line = line.replace("\0", "").strip()
+    if not line or len(line) > 300 or _ITEM.match(line):
+        return False
+    return line.startswith("#") or not line.rstrip("*_\"'”’)」`").endswith((".", "!", "?", "。", "！", "？"))

@@ -1,0 +1,56 @@
+"""Loads models from the Hugging Face hub: once in a process, on first use, and quietly."""
+
+import threading
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any
+
+from open_deep_research.core.errors import MissingExtraError, SetupError
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    tokenizer: Any
+    model: Any
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """Held during use: tokenizers keep state, and one call already fills every core."""
+
+
+_loading = threading.Lock()
+_loaded: dict[str, Pretrained] = {}
+
+
+def is_installed() -> bool:
+    """Whether the `local` extra is there. Imports none of it."""
+    return all(find_spec(package) for package in ("torch", "transformers"))
+
+
+def load(name: str, auto_class: str) -> Pretrained:
+    """The model `name`, as the class of `transformers` called `auto_class`. The network is used only to download it."""
+    with _loading:
+        if name not in _loaded:
+            if not is_installed():
+                raise MissingExtraError(f"The model {name}", "local")
+            _loaded[name] = _from_cache_or_hub(name, auto_class)
+        return _loaded[name]
+
+
+def _from_cache_or_hub(name: str, auto_class: str) -> Pretrained:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+    def read(*, cached: bool) -> Pretrained:
+        model = getattr(transformers, auto_class).from_pretrained(name, local_files_only=cached, use_safetensors=True)
+        return Pretrained(transformers.AutoTokenizer.from_pretrained(name, local_files_only=cached), model.eval())
+
+    # The hub client, the weights reader and the tokenizers share no exception type.
+    try:
+        return read(cached=True)
+    except Exception:
+        try:
+            return read(cached=False)
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0][:160] or type(error).__name__
+            raise SetupError(f"Could not download {name}, which needs the network once: {cause}") from error

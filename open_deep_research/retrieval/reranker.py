@@ -1,0 +1,29 @@
+"""A small cross-encoder that runs on this machine."""
+
+from collections.abc import Sequence
+
+from open_deep_research.retrieval import pretrained
+
+MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+_MAX_TOKENS = 320
+
+
+class CrossEncoder:
+    """A `Reranker`. Making one costs nothing; the model loads when it first scores."""
+
+    def scores(self, query: str, texts: Sequence[str]) -> list[float]:
+        loaded = pretrained.load(MODEL, "AutoModelForSequenceClassification")
+        import torch
+
+        # One at a time: on a CPU, padding a batch costs more than batching saves.
+        with loaded.lock, torch.inference_mode():
+            pairs = (
+                loaded.tokenizer(query, text, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+                for text in texts
+            )
+            return [float(loaded.model(**pair).logits[0, 0]) for pair in pairs]
+
+
+def local_reranker() -> CrossEncoder | None:
+    """The cross-encoder, if the `local` extra is installed."""
+    return CrossEncoder() if pretrained.is_installed() else None

@@ -1,0 +1,156 @@
+"""A folder, a file or a JSONL corpus that can be searched."""
+
+import hashlib
+import json
+import sqlite3
+import time
+import unicodedata
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Literal, TypeVar, cast
+from urllib.parse import quote, unquote, unquote_to_bytes
+
+from filelock import FileLock
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.evidence import Source
+from open_deep_research.core.home import cache_folder
+from open_deep_research.retrieval.hops import search_with_hop
+from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
+from open_deep_research.retrieval.reranker import local_reranker
+from open_deep_research.search.collection_files import Converter, list_files, name_of, read_entries
+from open_deep_research.search.collection_store import CollectionPassage, Store
+
+__all__ = ["Collection", "CollectionPassage"]
+
+T = TypeVar("T")
+
+_CODE_BEHIND_AN_INDEX = (
+    "core/evidence.py",
+    "documents/**/*.py",
+    "retrieval/fulltext.py",
+    "retrieval/passages.py",
+    "retrieval/terms.py",
+    "search/collection_*.py",
+)
+_SECONDS_BETWEEN_COMMITS = 2
+
+
+class Collection:
+    """Making one brings its index in the cache up to date. `skipped` has a line for whatever could not be read."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        reranker: Reranker | Literal["auto"] | None = "auto",
+        home: Path | None = None,
+        converter: Converter | None = None,
+    ) -> None:
+        try:
+            if not str(path):
+                raise FileNotFoundError
+            self.path = Path(path).expanduser().resolve(strict=True)
+        except (OSError, RuntimeError, ValueError):
+            raise SetupError(f"No such file or folder to search: {str(path)!r}") from None
+        self.skipped: list[str] = []
+        self._reranker = local_reranker() if reranker == "auto" else reranker
+        self._converter = converter
+        self._folder = cache_folder(home).resolve() / "collections"
+        self._name = _digest(f"{self.path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
+        self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
+        self.refresh()
+
+    def search(self, query: str, top: int = 10, *, hop: bool = True) -> list[CollectionPassage]:
+        """The best passages first. With `hop`, also those that the best ones lead to."""
+        if top <= 0:
+            return []
+        if hop:
+            found = search_with_hop(query, lambda text: list(self.search(text, max(top, 10), hop=False)), top)
+            return cast(list[CollectionPassage], found)
+        candidates = self._read(lambda store: store.search(query, max(top, RERANKED)))
+        return rerank(query, candidates, self._reranker)[:top]
+
+    def open(self, url: str) -> Source | None:
+        """The document at that address, if it is one of this collection's. It comes from the index, never the disk."""
+        address, _, fragment = url.encode(errors="replace").decode().partition("#")
+        if not address.startswith("file:///"):
+            return None
+        file = quote(unquote_to_bytes(address.removeprefix("file://")))
+        file = "file://" + (file.replace("%3A", ":", 1) if self.path.drive else file)
+        return self._read(
+            lambda store: store.source(f"{file}#{quote(unquote(fragment), safe='')}") or store.source(file)
+        )
+
+    def refresh(self) -> None:
+        """Indexes the files that are new or changed, and forgets those that are gone."""
+        self._write(rebuild_if=None)
+
+    def _read(self, action: Callable[[Store], T]) -> T:
+        try:
+            return self._with_store(action)
+        except (sqlite3.DatabaseError, json.JSONDecodeError):
+            self._write(rebuild_if=action)
+            return self._with_store(action)
+
+    def _write(self, rebuild_if: Callable[[Store], object] | None) -> None:
+        """Updates the index, from nothing if it is damaged. Another process may have mended it, so that is tried."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with FileLock(self._folder / f"{self._name}.lock"):
+                if not self._index.exists():
+                    self._discard()
+                try:
+                    self._with_store(self._update)
+                    if rebuild_if:
+                        self._with_store(rebuild_if)
+                except (sqlite3.DatabaseError, json.JSONDecodeError):
+                    self._discard()
+                    self._with_store(self._update)
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise SetupError(f"Could not write an index in {self._folder} ({error}); ODR_HOME moves it") from error
+
+    def _with_store(self, action: Callable[[Store], T]) -> T:
+        # A connection costs a fraction of a millisecond, and one for each use needs no lock and no closing by callers.
+        with closing(sqlite3.connect(self._index, timeout=60)) as db:
+            return action(Store(db))
+
+    def _discard(self) -> None:
+        """Deletes this collection's index, and those that other versions of the code made."""
+        for file in self._folder.glob(f"{self._name}-*"):
+            with suppress(OSError):
+                file.unlink()
+
+    def _update(self, store: Store) -> None:
+        store.create()
+        listing, indexed = list_files(self.path), store.versions()
+        cache = self._folder.as_uri() + "/"
+        current = {url: version for url, version in listing.versions.items() if not url.startswith(cache)}
+        for url, _ in indexed.items() - current.items():
+            store.remove_file(url)
+        committed = time.monotonic()
+        for url, version in sorted(current.items() - indexed.items()):
+            path, skipped = Path(listing.paths[url]), list[str]()
+            store.add_documents(url, read_entries(path, name_of(path, self.path), self._converter, skipped.append))
+            store.finish_file(url, version, skipped)
+            # An interrupted build goes on from here.
+            if time.monotonic() - committed > _SECONDS_BETWEEN_COMMITS:
+                store.commit()
+                committed = time.monotonic()
+        store.commit()
+        self.skipped = sorted(listing.skipped) + store.skipped()
+        if store.is_empty():
+            cause = f" ({self.skipped[0]})" if self.skipped else ""
+            raise SetupError(f"Nothing to search in {self.path}: it holds no readable document{cause}")
+
+
+def _code_version() -> str:
+    """Changes with the code that converts, cuts and indexes, so that nobody has to remember a version number."""
+    package = Path(__file__).parent.parent
+    files = sorted(file for pattern in _CODE_BEHIND_AN_INDEX for file in package.glob(pattern))
+    return _digest(unicodedata.unidata_version.encode() + b"".join(file.read_bytes() for file in files))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,143 @@
+"""Which files make up a collection, and the documents in each."""
+
+import codecs
+import io
+import json
+import os
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+from urllib.parse import quote
+
+from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.evidence import Document
+
+_RECORD_SUFFIXES = (".jsonl", ".ndjson")
+
+
+class Converter(Protocol):
+    def convert(self, path: Path, /) -> Document: ...
+
+
+class Entry(NamedTuple):
+    """A document of a collection."""
+
+    document_id: str
+    url: str
+    document: Document
+
+
+class Listing(NamedTuple):
+    versions: dict[str, str]
+    """For each file's address, a value that changes when the file does."""
+    paths: dict[str, str]
+    skipped: list[str]
+
+
+def list_files(root: Path) -> Listing:
+    """The regular files at or under `root`, which must be resolved. Hidden ones are left out."""
+    listing = Listing({}, {}, [])
+    pending = [(str(root), root.as_uri().rstrip("/"))]
+    while pending:
+        path, url = pending.pop()
+        try:
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode):
+                # What a link may lead to is indexed under its own name.
+                target = Path(os.path.realpath(path))
+                if not target.is_relative_to(root):
+                    listing.skipped.append(f"{name_of(Path(path), root)}: a link that leads out of the folder")
+            elif stat.S_ISDIR(status.st_mode):
+                pending += [
+                    (entry.path, f"{url}/{quote(os.fsencode(entry.name))}")
+                    for entry in os.scandir(path)
+                    if not entry.name.startswith(".")
+                ]
+            elif stat.S_ISREG(status.st_mode):
+                listing.versions[url] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+                listing.paths[url] = path
+        except OSError as error:
+            listing.skipped.append(f"{name_of(Path(path), root)}: {error.strerror}")
+    return listing
+
+
+def name_of(path: Path, root: Path) -> str:
+    return _storable(path.name if path == root else path.relative_to(root).as_posix())
+
+
+def read_entries(path: Path, name: str, converter: Converter | None, skip: Callable[[str], None]) -> Iterator[Entry]:
+    """The file as one document, or its records. What cannot be read is told to `skip`, in one line."""
+    try:
+        if path.suffix.lower() in _RECORD_SUFFIXES and any(_is_record(line) for line in _lines(path)):
+            yield from _records(path, name, skip)
+            return
+        if converter is None:
+            from open_deep_research.documents.converter import MarkdownConverter
+
+            converter = MarkdownConverter()
+        document = converter.convert(path)
+        if not document.text_content.strip():
+            raise DocumentError(document.notes[0] if document.notes else "no text in it")
+        yield Entry(name, path.as_uri(), document)
+    except OSError as error:
+        skip(f"{name}: {error.strerror or error}")
+    except DocumentError as error:
+        skip(_storable(" ".join(f"{name}: {str(error).removeprefix(f'{path.name}: ')}".split())))
+
+
+def _records(path: Path, name: str, skip: Callable[[str], None]) -> Iterator[Entry]:
+    url, seen = path.as_uri(), set()
+    for number, line in enumerate(_lines(path), 1):
+        if not line.strip():
+            continue
+        try:
+            given_id, document = _parse(line)
+            document_id = given_id or f"line-{number}"
+            if document_id in seen:
+                raise DocumentError(f"the id {document_id[:80]!r} is used by an earlier record")
+        except DocumentError as error:
+            skip(f"{name}, line {number}: {error}")
+        else:
+            seen.add(document_id)
+            yield Entry(document_id, f"{url}#{quote(document_id, safe='')}", document)
+
+
+def _parse(line: str) -> tuple[str, Document]:
+    try:
+        record = json.loads(line, strict=False)
+    except (ValueError, RecursionError):
+        raise DocumentError("not valid JSON") from None
+    if not isinstance(record, dict) or not isinstance(record.get("text"), str) or not record["text"].strip():
+        raise DocumentError('no "text" in it')
+    given_id, title = ("" if record.get(key) is None else _storable(str(record[key])) for key in ("id", "title"))
+    return given_id, Document(_storable(record["text"]), title)
+
+
+def _is_record(line: str) -> bool:
+    try:
+        return bool(_parse(line))
+    except DocumentError:
+        return False
+
+
+def _lines(path: Path) -> Iterator[str]:
+    """One at a time, so that a corpus need not fit in memory."""
+    with path.open("rb") as file:
+        start = file.peek(4)[:4]
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            encoding = "utf-32" if start == codecs.BOM_UTF32_LE else "utf-16"
+            yield from io.TextIOWrapper(file, encoding, errors="replace")
+            return
+        for line in file:
+            try:
+                yield line.decode().removeprefix("\ufeff")
+            except UnicodeDecodeError:
+                from open_deep_research.documents.charset import decode
+
+                yield decode(line)
+
+
+def _storable(text: str) -> str:
+    """JSON escapes and file names can hold lone surrogates, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

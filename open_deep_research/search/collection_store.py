@@ -1,0 +1,104 @@
+"""The index of a collection on disk: its documents, their passages and the full-text table."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from open_deep_research.core.clock import now
+from open_deep_research.core.evidence import Document, Mark, Passage, Source
+from open_deep_research.retrieval import fulltext
+from open_deep_research.retrieval.passages import cut
+from open_deep_research.search.collection_files import Entry
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE files (url TEXT PRIMARY KEY, version TEXT, skipped TEXT) WITHOUT ROWID;
+CREATE TABLE documents (id INTEGER PRIMARY KEY, file TEXT, url TEXT UNIQUE, name TEXT, indexed_at TEXT, content TEXT);
+CREATE INDEX documents_by_file ON documents (file);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, document INTEGER, start INTEGER, stop INTEGER);
+CREATE INDEX passages_by_document ON passages (document);
+{fulltext.SCHEMA};
+COMMIT;
+"""
+# Enough that a tie at the cut-off is settled by address, not by when a file was indexed.
+_SPARE_FOR_TIES = 200
+
+
+@dataclass(frozen=True)
+class CollectionPassage(Passage):
+    document_id: str
+    """A record's id, or a file's path within the folder."""
+
+
+class Store:
+    """One connection's view of an index. Writers must hold the collection's lock, and commit."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def create(self) -> None:
+        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            # Searches go on while another process updates the index.
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.executescript(_SCHEMA)
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def versions(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT url, version FROM files"))
+
+    def skipped(self) -> list[str]:
+        rows = self._db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY url")
+        return [line for (lines,) in rows for line in json.loads(lines)]
+
+    def is_empty(self) -> bool:
+        return not self._db.execute("SELECT 1 FROM passages").fetchone()
+
+    def add_documents(self, file: str, entries: Iterable[Entry]) -> None:
+        indexed_at = now()
+        for name, url, document in entries:
+            content = [document.text_content, document.title, document.marks, dict(document.anchors), document.notes]
+            document_row = self._db.execute(
+                "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", (file, url, name, indexed_at, json.dumps(content))
+            ).lastrowid
+            for passage in cut(Source(url, document)):
+                row = self._db.execute(
+                    "INSERT INTO passages VALUES (NULL, ?, ?, ?)", (document_row, passage.start, passage.end)
+                ).lastrowid
+                assert row is not None
+                fulltext.add(self._db, row, passage)
+
+    def finish_file(self, file: str, version: str, skipped: list[str]) -> None:
+        self._db.execute("INSERT INTO files VALUES (?, ?, ?)", (file, version, json.dumps(skipped)))
+
+    def remove_file(self, file: str) -> None:
+        for document, url in self._db.execute("SELECT id, url FROM documents WHERE file = ?", (file,)).fetchall():
+            source = self.source(url)
+            assert source is not None
+            spans = self._db.execute("SELECT id, start, stop FROM passages WHERE document = ?", (document,))
+            for row, start, end in spans.fetchall():
+                fulltext.remove(self._db, row, Passage(source, start, end))
+            self._db.execute("DELETE FROM passages WHERE document = ?", (document,))
+        self._db.execute("DELETE FROM documents WHERE file = ?", (file,))
+        self._db.execute("DELETE FROM files WHERE url = ?", (file,))
+
+    def source(self, url: str) -> Source | None:
+        row = self._db.execute("SELECT indexed_at, content FROM documents WHERE url = ?", (url,)).fetchone()
+        if row is None:
+            return None
+        text, title, marks, anchors, notes = json.loads(row[1])
+        return Source(url, Document(text, title, tuple(Mark(*mark) for mark in marks), anchors, tuple(notes)), row[0])
+
+    def search(self, query: str, top: int) -> list[CollectionPassage]:
+        self._db.execute("BEGIN")  # One snapshot for the ranking and the documents.
+        subquery, expression = fulltext.matches(self._db, query)
+        rows = self._db.execute(
+            f"""SELECT url, name, start, stop FROM ({subquery} ORDER BY cost LIMIT ?) AS hits
+                JOIN passages ON passages.id = hits.row JOIN documents ON documents.id = passages.document
+                ORDER BY cost, url, start LIMIT ?""",
+            (expression, top + _SPARE_FOR_TIES, top),
+        ).fetchall()
+        sources = {url: source for url in {row[0] for row in rows} if (source := self.source(url))}
+        return [CollectionPassage(sources[url], start, end, name) for url, name, start, end in rows]
