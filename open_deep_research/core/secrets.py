@@ -1,0 +1,77 @@
+"""Keeps keys and passwords out of messages, logs and saved files."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
+
+MASK = "REDACTED"
+
+# Anything shorter is a placeholder such as "x" or "ollama", and hiding it would damage ordinary text.
+_SHORTEST_SECRET = 8
+_SECRET_SUFFIXES = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
+_VALUE = r"[\w%.~+/=-]"
+# Each pattern keeps group 1 and hides the rest. Each starts with a literal, which makes the scan fast.
+_SECRET_SHAPES = (
+    re.compile(r"""(://)(?:[^\s/?#@:"\\<>]*:[^\s/?#"\\<>]+|[\w-]{16,})(?=@)"""),
+    *(
+        re.compile(
+            rf"({separator}(?:amp;)?(?i:"
+            rf"[\w-]{{0,24}}(?:api[_-]?key|(?:access|auth|refresh|security)[_-]?(?:token|key)|secret|password)"
+            rf"=(?={_VALUE}{{{_SHORTEST_SECRET}}})"
+            # These names also have innocent uses, as in ?key=population.
+            rf"|(?:key|token|sig|[\w-]{{0,24}}signature)=(?={_VALUE}{{16}})(?={_VALUE}*\d)"
+            rf")){_VALUE}+",
+            re.ASCII,
+        )
+        for separator in (r"\?", "&")
+    ),
+    re.compile(rf"(earer(?<=[Bb]earer) +)(?:(?={_VALUE}*[\d_]){_VALUE}{{8,}}|{_VALUE}{{24,}})", re.ASCII),
+)
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+
+
+def redact(text: str, extra: Iterable[str] = ()) -> str:
+    """Hide the environment's secrets, those in `extra`, and whatever has the shape of one. JSON stays valid."""
+    from_environment = (os.environ.get(name, "") for name in os.environ if name.upper().endswith(_SECRET_SUFFIXES))
+    spellings = _spellings((*from_environment, *extra))
+    hidden = _hide(text, spellings)
+    if hidden == text or not _is_json(text):
+        return hidden
+
+    # A secret can look like a number or start inside an escape, so in JSON only decoded strings are changed.
+    def hide_in_string(literal: re.Match[str]) -> str:
+        value = json.loads(literal[0])
+        clean = _hide(value, spellings)
+        return literal[0] if clean == value else json.dumps(clean, ensure_ascii=literal[0].isascii())
+
+    return _JSON_STRING.sub(hide_in_string, text)
+
+
+@lru_cache(maxsize=16)
+def _spellings(values: tuple[str, ...]) -> tuple[str, ...]:
+    """Every way in which the values may be written, longest first, since one may contain another."""
+    found: set[str] = set()
+    for value in map(str.strip, values):
+        if len(value) >= _SHORTEST_SECRET:
+            raw = value.encode(errors="replace")
+            found |= {value, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(value)[1:-1]}
+            found |= {json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    return tuple(sorted(found, key=len, reverse=True))
+
+
+def _hide(text: str, spellings: tuple[str, ...]) -> str:
+    for spelling in spellings:
+        text = text.replace(spelling, MASK)
+    for shape in _SECRET_SHAPES:
+        text = shape.sub(rf"\1{MASK}", text)
+    return text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list | str)
+    except (ValueError, RecursionError):
+        return False
