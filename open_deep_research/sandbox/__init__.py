@@ -1,1 +1,1 @@
-"""Runs the manager's Python, confined."""
+"""Where the manager's Python runs: see `choose.open_sandbox`."""

@@ -1,0 +1,56 @@
+"""What every sandbox offers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class CodeLimits:
+    seconds: float = 60
+    """For one `run`. Time spent in `functions` does not count."""
+    memory_mb: int = 2048
+    output_chars: int = 20_000
+    file_mb: int = 256
+
+
+@dataclass(frozen=True)
+class Execution:
+    output: str
+    """What was printed, on stdout or stderr. Past the limit its middle is cut, with a note."""
+    value: Any = None
+    """The argument of `final_answer` as JSON data, else the repr of the last expression, else None."""
+    is_final: bool = False
+    error: str | None = None
+    """For the model: the exception and the line that raised it, or the limit that stopped the code."""
+    killed: bool = False
+    """The interpreter was lost, and the variables with it. The next `run` starts a new one."""
+
+
+def keep_going() -> None:
+    """The `check` that never stops a run."""
+
+
+class Sandbox(Protocol):
+    name: str
+    abilities: str
+    """For the manager's prompt: the libraries and files that its code can use."""
+
+    def run(
+        self,
+        code: str,
+        functions: Functions,
+        *,
+        variables: Mapping[str, Any] | None = None,
+        check: Callable[[], None] = keep_going,
+    ) -> Execution:
+        """Run `code` with `variables` and those of earlier runs.
+
+        `functions` are called on this thread, and an `Exception` from one is raised inside the code. A `SetupError`
+        or a bare `BaseException` from one, and anything from `check`, kills the interpreter and propagates.
+        """
+
+    def close(self) -> None:
+        """Kill the interpreter and whatever it started."""
