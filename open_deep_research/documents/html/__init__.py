@@ -1,12 +1,5 @@
 """Web pages to Markdown."""
 
-from open_deep_research.core.evidence import Document
+from open_deep_research.documents.html.reader import read_html
 
-
-def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Document:
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
-
-    soup = BeautifulSoup(markup, "html.parser")
-    text = MarkdownConverter(heading_style="ATX", escape_underscores=False).convert_soup(soup)
-    return Document(text.strip(), title=soup.title.get_text() if soup.title else "")
+__all__ = ["read_html"]

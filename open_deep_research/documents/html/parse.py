@@ -1,0 +1,62 @@
+"""Markup to a tree that holds only what a reader could see, in time that the markup's nesting cannot inflate."""
+
+import re
+from collections import Counter
+
+from selectolax.lexbor import LexborHTMLParser
+
+from open_deep_research.documents.html.maths import spell_out_formulas
+
+_NEVER_TEXT = ["script", "style", "svg", "datalist", "rp"]
+_TAG = re.compile(
+    r"<(?:!--.*?(?:-->|\Z)|(script|style)\b.*?(?:</\1|\Z)|(/?)([a-z][^\s/<>]*+)[^<>]*+>)", re.IGNORECASE | re.DOTALL
+)
+# Void elements, and those that close when the next one opens.
+_FLAT = frozenset(
+    "a area base br col dd dt embed hr img input li link meta option p param source tbody td th tr track wbr".split()  # noqa: SIM905
+)
+_INLINE = {"b", "big", "em", "font", "i", "small", "span", "strong", "u"}
+_SELF_CLOSED = re.compile(r"<(script|title|textarea|iframe|style)(\s[^<>]*)?/>")
+_DEEPEST_OF_ONE_TAG = 200
+_DEEPEST = 2000
+_TOO_FEW_TAGS_TO_MATTER = 5000
+
+
+def parse(markup: str) -> LexborHTMLParser:
+    # Valid in XHTML, but an HTML parser would take the rest of the page for the element's content.
+    markup = _SELF_CLOSED.sub(r"<\1></\1>", markup)
+    if markup.count("<") > _TOO_FEW_TAGS_TO_MATTER:
+        markup = _limit_nesting(markup)
+    return LexborHTMLParser(markup)
+
+
+def keep_readable(tree: LexborHTMLParser) -> None:
+    spell_out_formulas(tree)
+    tree.strip_tags(_NEVER_TEXT)
+
+
+def _limit_nesting(markup: str) -> str:
+    """HTML parsing is quadratic in depth. Like a browser, flatten what lies too deep."""
+    open_tags: Counter[str] = Counter()
+    dropped: Counter[str] = Counter()
+    kept, position, depth = [], 0, 0
+    for tag in _TAG.finditer(markup):
+        name = tag[3]
+        if not name or (name := name.lower()) in _FLAT:
+            continue
+        if not tag[2]:
+            if open_tags[name] < _DEEPEST_OF_ONE_TAG and depth < _DEEPEST:
+                open_tags[name] += 1
+                depth += 1
+                continue
+            dropped[name] += 1
+        elif name in dropped and dropped[name]:
+            dropped[name] -= 1
+        else:
+            if open_tags[name]:
+                open_tags[name] -= 1
+                depth -= 1
+            continue
+        kept += [markup[position : tag.start()], "" if name in _INLINE else " "]
+        position = tag.end()
+    return "".join([*kept, markup[position:]])

@@ -1,0 +1,103 @@
+"""A web page as a document: its main content if that can be told apart, else all of it."""
+
+import re
+from urllib.parse import unquote
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.evidence import Document, without_links
+from open_deep_research.documents.html.draft import BLOCK, lift_anchors, render
+from open_deep_research.documents.html.links import Links
+from open_deep_research.documents.html.parse import keep_readable, parse
+from open_deep_research.documents.html.prune import Pruner
+from open_deep_research.documents.html.writer import Writer
+
+_LONGEST_MARKUP = 50_000_000
+_LITTLE_TEXT = 250
+_ASKS_FOR_SCRIPT = re.compile(
+    r"(?:enable|turn on|activate|requires?|needs?|without)\b.{0,30}javascript|javascript.{0,30}(?:abled|required)"
+    r"|\A\W*(?:loading|please wait)\W*\Z",
+    re.IGNORECASE,
+)
+_REFRESH_TARGET = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
+_DRAWN_BY_SCRIPT = "the page is drawn by script (JavaScript), and its HTML holds no text"
+
+
+def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Document:
+    if len(markup) > _LONGEST_MARKUP:
+        raise DocumentError(f"it is too large for a web page (the limit is {_LONGEST_MARKUP:,} characters)")
+    tree = parse(markup)
+    title = _title(tree)
+    links = Links(url, _attribute(tree, "base[href]", "href"))
+    has_script = tree.css_first('script:not([type*="json"])') is not None
+    refresh = _REFRESH_TARGET.search(_attribute(tree, 'meta[http-equiv="refresh" i]', "content"))
+    moved_to = links.target(refresh[1]) if refresh else ""
+    writer, notes = Writer(links), []
+
+    body = _readable_body(tree)
+    if whole_page and body.tag == "body":
+        from open_deep_research.documents.html.whole import write_whole
+
+        draft = write_whole(body, writer, links)
+    elif whole_page:
+        draft = writer.write(body)
+    else:
+        draft, notes = _write_main(body, writer) or (writer.write(_readable_body(parse(markup))), [])
+    text, anchors = lift_anchors(render(draft), writer.anchor_names)
+    text = text.rstrip()
+
+    words = without_links(text) if len(text) < 8 * _LITTLE_TEXT else text
+    if len(words) < _LITTLE_TEXT:
+        if moved_to:
+            text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
+        elif has_script and (not words.strip() or _ASKS_FOR_SCRIPT.search(words)):
+            if not (whole_page and text) and _is_only_a_notice(words):
+                raise DocumentError(_DRAWN_BY_SCRIPT)
+            notes.append("The page may be drawn by script (JavaScript): its HTML holds little text.")
+    if not text:
+        raise DocumentError("the page has no text")
+    anchors = {unquote(name): offset for name, offset in anchors.items() if "%" in name} | anchors
+    return Document(text, title=title, anchors=anchors, notes=tuple(notes))
+
+
+def _is_only_a_notice(words: str) -> bool:
+    return sum(len(line) for line in words.splitlines() if not _ASKS_FOR_SCRIPT.search(line)) < 30
+
+
+def _write_main(body: LexborNode, writer: Writer) -> tuple[str, list[str]] | None:
+    """The draft of the main content and notes on it; None if pruning leaves too little."""
+    before = len(body.text(strip=True))
+    headline = body.css_first("h1")
+    pruner = Pruner(body)
+    has_headline = pruner.root.css_first("h1") is not None
+    root = pruner.prune()
+    after = len(root.text(strip=True))
+    if not after or (after < _LITTLE_TEXT and after < before / 10):
+        return None
+    draft = writer.write(root)
+    if headline is not None and not has_headline and headline.css_first("a, img") is None:
+        draft = f"# {writer.write(headline).replace(BLOCK, ' ')}{BLOCK}{draft}" if headline.text(strip=True) else draft
+    return draft, ["Readers' comments are left out; the whole page has them."] if pruner.dropped_comments else []
+
+
+def _readable_body(tree: LexborHTMLParser) -> LexborNode:
+    keep_readable(tree)
+    body = tree.body or tree.css_first("frameset")
+    if body is None:
+        raise DocumentError("the page has no text")
+    return body
+
+
+def _title(tree: LexborHTMLParser) -> str:
+    title, headline = tree.css_first("title:not(svg title)"), tree.css_first("h1")
+    return (
+        (title.text().strip() if title else "")
+        or _attribute(tree, 'meta[property="og:title"]', "content")
+        or (headline.text().strip("¶ \n") if headline else "")
+    )
+
+
+def _attribute(tree: LexborHTMLParser, selector: str, name: str) -> str:
+    node = tree.css_first(selector)
+    return node.attributes.get(name) or "" if node else ""
