@@ -11,6 +11,7 @@ MASK = "REDACTED"
 
 # Anything shorter is a placeholder such as "x" or "ollama", and hiding it would damage ordinary text.
 _SHORTEST_SECRET = 8
+_PLACEHOLDERS = frozenset({"anything", "changeme", "password", "placeholder", "postgres", "required", "whatever"})
 _SECRET_SUFFIXES = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
 _VALUE = r"[\w%.~+/=-]"
 # Each pattern keeps group 1 and hides the rest. Each starts with a literal, which makes the scan fast.
@@ -55,7 +56,7 @@ def _spellings(values: tuple[str, ...]) -> tuple[str, ...]:
     """Every way in which the values may be written, longest first, since one may contain another."""
     found: set[str] = set()
     for value in map(str.strip, values):
-        if len(value) >= _SHORTEST_SECRET:
+        if len(value) >= _SHORTEST_SECRET and value.lower() not in _PLACEHOLDERS:
             raw = value.encode(errors="replace")
             found |= {value, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(value)[1:-1]}
             found |= {json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}

@@ -120,7 +120,10 @@ class HttpClient:
                 if target is None or (configured and not _same_service(url, target)):
                     body = self._read(reply, deadline) if configured or reply.ok else b""
                     return Response(_without_credentials(url), reply.status_code, reply.headers, body)
-                requests.cookies.extract_cookies_to_jar(cookies, prepared, reply.raw)
+                for cookie in reply.cookies:
+                    cookies.set_cookie(cookie)
+            if not _is_web_address(target):
+                raise FetchError("it redirects to an address that is not http:// or https://")
             if reply.status_code == HTTPStatus.SEE_OTHER:
                 request = requests.Request("GET", target, headers=request.headers)
             else:
@@ -141,8 +144,12 @@ class HttpClient:
         return body.getvalue()
 
 
+def _is_web_address(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
 def _prepare(request: requests.Request, cookies: RequestsCookieJar) -> requests.PreparedRequest:
-    if not str(request.url).lower().startswith(("http://", "https://")):
+    if not _is_web_address(str(request.url)):
         raise FetchError("only addresses that start with http:// or https:// can be opened")
     request.cookies = cookies
     try:

@@ -31,7 +31,8 @@ class Traits:
     max_query_chars: int = 400
     max_query_words: int = 50
     interval: float = 0.0  # seconds between requests, across threads
-    empty_note: str = ""  # said when nothing is found, by a provider that cannot tell that from a failure
+    # Set by a provider that cannot tell finding nothing from failing. The chain then says so, and asks the next one.
+    empty_note: str = ""
 
 
 class Provider(Protocol):
@@ -65,6 +66,10 @@ class TransientError(SearchError):
 
 class RateLimitError(TransientError):
     """The service asks us to slow down."""
+
+
+class InconclusiveError(SearchError):
+    """Nothing was found while a part of the service was down. A looser query may still work."""
 
 
 class QuerySyntaxError(SearchError):

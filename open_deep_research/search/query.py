@@ -32,7 +32,7 @@ def shorten(query: str, max_chars: int, max_words: int) -> str:
         if not fits:
             break
         chars, words = chars - len(term) - 1, words - len(term.split())
-    return _join([kept[index] for index in sorted(kept) if kept[index]])
+    return _join([kept[index] for index in sorted(kept) if kept[index]]) or _cut(query, max_chars, max_words)
 
 
 def unquoted(query: str) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from open_deep_research.core.errors import BudgetExceededError, FetchError, ResearchError, SearchError
 from open_deep_research.core.secrets import redact
@@ -10,6 +11,7 @@ from open_deep_research.net.rate import wait_turn
 from open_deep_research.search.base import (
     BadKeyError,
     Hit,
+    InconclusiveError,
     Provider,
     QuerySyntaxError,
     QuotaError,
@@ -23,6 +25,9 @@ from open_deep_research.search.query import plain_words, shorten, unquoted
 
 # Past this many seconds of failing and waiting, the next provider is the better bet.
 _PATIENCE = 10.0
+# Seconds for which a provider is skipped. Not for ever, since a server outlives an empty account.
+_LONG_REST = 3600.0
+_SHORT_REST = 60.0
 
 
 class WebSearch:
@@ -30,6 +35,7 @@ class WebSearch:
 
     def __init__(self, client: HttpClient, providers: Sequence[str | Provider] = ()) -> None:
         self._limits = client.limits
+        self._patience = min(_PATIENCE, client.limits.timeout)
         self.providers = tuple(
             create_provider(provider, client) if isinstance(provider, str) else provider
             for provider in providers or configured_names()
@@ -42,25 +48,43 @@ class WebSearch:
         query = _one_line(query)
         if not query:
             return Results((), self.providers[0].name, ("The query is empty.",))
-        failures: list[str] = []
+        setbacks: list[str] = []
+        doubtful: Results | None = None
         for position, provider in enumerate(self.providers):
-            until, cause = self._resting.get(position, (0.0, ""))
-            if time.monotonic() >= until:
-                try:
-                    hits, notes = self._ask(provider, query, year)
-                except BudgetExceededError:
-                    raise
-                except Exception as error:  # A bug in one provider must not take the others with it.
-                    cause = _describe(error)
-                    if rest := _rest_after(error):
-                        self._resting[position] = (time.monotonic() + rest, cause)
-                else:
-                    fallback = [f"Used {provider.name} instead of {failure}." for failure in failures]
-                    return Results(hits, provider.name, (*fallback, *map(redact, notes)))
-            failures.append(f"{provider.name}: {cause}")
-        raise SearchError(f"Web search failed. {'. '.join(failures)}.")
+            outcome = self._try(position, query, year)
+            if isinstance(outcome, str):
+                setbacks.append(f"{provider.name}: {outcome}")
+            elif outcome.hits or not _traits(provider).empty_note:
+                fallback = (f"Used {provider.name} instead of {setback}." for setback in setbacks)
+                return replace(outcome, notes=(*fallback, *outcome.notes))
+            else:
+                doubtful = outcome
+                setbacks.append(f"{provider.name}: nothing found")
+        if doubtful:
+            return replace(doubtful, notes=(*(f"{setback}." for setback in setbacks), *doubtful.notes))
+        raise SearchError(f"Web search failed. {'. '.join(setbacks)}.")
 
-    def _ask(self, provider: Provider, query: str, year: int | None) -> tuple[tuple[Hit, ...], list[str]]:
+    def _try(self, position: int, query: str, year: int | None) -> Results | str:
+        """One provider's results, or the cause of its failure."""
+        start = time.monotonic()
+        until, cause = self._resting.get(position, (start, ""))
+        if start < until:
+            return cause
+        try:
+            return self._ask(self.providers[position], query, year)
+        except BudgetExceededError:
+            raise
+        except Exception as error:  # A bug in one provider must not take the others with it.
+            cause, now = _describe(error), time.monotonic()
+            if isinstance(error, BadKeyError | QuotaError):
+                self._resting[position] = (now + _LONG_REST, cause)
+            elif isinstance(error, RateLimitError) and error.retry_after:
+                self._resting[position] = (now + min(error.retry_after, _LONG_REST), cause)
+            elif now - start >= self._patience and position < len(self.providers) - 1:
+                self._resting[position] = (now + _SHORT_REST, cause)
+            return cause
+
+    def _ask(self, provider: Provider, query: str, year: int | None) -> Results:
         traits, notes = _traits(provider), []
         if year is not None and not traits.filters_by_year:
             notes.append(f"{provider.name} cannot filter by year, so these results are not limited to {year}.")
@@ -68,23 +92,28 @@ class WebSearch:
         if (short := shorten(query, traits.max_query_chars, traits.max_query_words)) != query:
             query = short
             notes.append(f"The query was too long and was shortened to: {query}")
+        loose = unquoted(query) or query
         try:
             hits = self._with_retries(provider, query, year)
+        except InconclusiveError:
+            if loose == query:
+                raise
+            hits = ()
         except QuerySyntaxError:
             if (plain := plain_words(query)) in (query, ""):
                 raise
-            query = plain
+            query = loose = plain
             notes.append(f"{provider.name} refused quotes or operators, so the query was: {query}")
             hits = self._with_retries(provider, query, year)
-        if not hits and (loose := unquoted(query)) not in (query, ""):
+        if not hits and loose != query:
             notes.append("Nothing matched the quoted words exactly, so the search was repeated without quotes.")
             hits = self._with_retries(provider, loose, year)
         if not hits and traits.empty_note:
             notes.append(traits.empty_note)
-        return hits, notes
+        return Results(hits, provider.name, tuple(map(redact, notes)))
 
     def _with_retries(self, provider: Provider, query: str, year: int | None) -> tuple[Hit, ...]:
-        give_up = time.monotonic() + min(_PATIENCE, self._limits.timeout)
+        give_up = time.monotonic() + self._patience
         attempt = 0
         while True:
             wait_turn(provider.name, _traits(provider).interval)
@@ -102,13 +131,6 @@ class WebSearch:
 def _traits(provider: Provider) -> Traits:
     # Someone's own provider works with no more than a name and `search`.
     return getattr(provider, "traits", Traits())
-
-
-def _rest_after(error: Exception) -> float:
-    """The seconds for which a provider is skipped. Not for ever, since a server outlives an empty account."""
-    if isinstance(error, BadKeyError | QuotaError):
-        return 3600.0
-    return min(error.retry_after or 0, 3600.0) if isinstance(error, RateLimitError) else 0.0
 
 
 def _describe(error: Exception) -> str:

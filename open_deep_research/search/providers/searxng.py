@@ -3,9 +3,8 @@
 import re
 from dataclasses import replace
 
-from open_deep_research.core.errors import SearchError
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, Traits
+from open_deep_research.search.base import BadKeyError, Hit, InconclusiveError, Traits
 from open_deep_research.search.providers.replies import base_address, failure, json_object, read_hits
 
 # At the start of a word these choose an engine, a language or a timeout, or redirect to another site.
@@ -33,5 +32,5 @@ class Searxng:
         hits = read_hits(data["results"], url="url", snippet="content", date="publishedDate")
         if not hits and isinstance(silent := data.get("unresponsive_engines"), list) and silent:
             names = ", ".join(str(engine[0] if isinstance(engine, list) and engine else engine) for engine in silent)
-            raise SearchError(f"no results, but some of its engines did not answer ({names})")
+            raise InconclusiveError(f"no results, but some of its engines did not answer ({names})")
         return [replace(hit, date=hit.date.partition("T")[0]) for hit in hits]
