@@ -1,41 +1,162 @@
-"""Puts a PDF's pages together as one document."""
+"""Puts a PDF's pages together as one document, and says what could not be read."""
 
-import threading
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass, field
+from enum import Enum
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document, Mark
+from open_deep_research.documents.pdf.fallback import is_garbled, read_with_pdfminer
+from open_deep_research.documents.pdf.file import PdfFile, UnopenedError
+from open_deep_research.documents.pdf.layout import Block, clean, lay_out, to_markdown
+from open_deep_research.documents.pdf.paragraphs import mend_hyphens
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_LOCK = threading.Lock()
+MAX_PAGES = 20_000
+
+_CUT_SHORT = "This PDF is truncated: its end is missing, so download or copy it again"
+_PLACEHOLDER_TITLE = re.compile(
+    r"untitled.*|unknown|\(?anonymous\)?|title|(document|slide|presentation) ?\d*|powerpoint presentation"
+    r"|microsoft \w+ - .*|.*\.(docx?|pdf|dvi|tex|indd|qx[dp]|rtf|xlsx?|pptx?|e?ps|odt|txt|fm|wpd)|[\W\d_]*",
+    re.IGNORECASE,
+)
+
+
+class _Flaw(Enum):
+    """Why a page's text is missing or in doubt."""
+
+    SCAN = "scanned or only a picture, and not read because no OCR is set up"
+    NOTHING_RECOGNISED = "scanned or only a picture, and OCR found no text"
+    RECOGNISED = "read by OCR, which can mistake characters"
+    GARBLED = "set in fonts that do not name their letters, so the text is garbled"
+    DAMAGED = "damaged, and not read"
+
+
+@dataclass
+class _Page:
+    text: str
+    label: str = ""
+    flaw: _Flaw | None = None
+    annotations: list[str] = field(default_factory=list)
 
 
 def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Document:
-    import pypdfium2
-
+    """The PDF as Markdown. `ocr` reads the pages that have no usable text of their own."""
+    whole = b"%%EOF" in data.rstrip(b"\0 \t\r\n")[-4096:]
     try:
-        with _LOCK, pypdfium2.PdfDocument(data) as pdf:
-            pages = [page.get_textpage().get_text_range() for page in pdf]
-            title = pdf.get_metadata_value("Title")
-    except pypdfium2.PdfiumError as error:
-        raise DocumentError(f"This PDF cannot be opened: {error}") from error
-    if ocr:
-        pages = [page.strip() or ocr(render_page(data, number)) for number, page in enumerate(pages, 1)]
-    if not any(page.strip() for page in pages):
-        raise DocumentError("This PDF is a scan: it has no text, and no OCR is set up")
-    text, marks, anchors = "", [], {}
-    for number, page in enumerate(pages, 1):
-        marks.append(Mark(len(text), f"p. {number}"))
-        anchors[f"page={number}"] = len(text)
-        text += f"[p. {number}]\n\n" + page.replace("\r\n", "\n").replace("\ufffe", "") + "\n\n"
-    return Document(text, title, tuple(marks), anchors)
+        with PdfFile(data) as pdf:
+            _check_length(pdf.page_count)
+            pages, title = _read_pages(pdf)
+            _reread_garbled(data, pages)
+            if ocr:
+                _recognise(pdf, pages, ocr)
+    except UnopenedError:
+        if b"%PDF-" not in data[:4096]:
+            raise DocumentError("This file is not a PDF" if data else "This PDF is empty: it has no bytes") from None
+        pages, title = [_Page(clean(text)) for text in read_with_pdfminer(data, range(MAX_PAGES + 1))], ""
+        _check_length(len(pages))
+        if not any(page.text for page in pages):
+            if whole:
+                raise
+            raise DocumentError(_CUT_SHORT) from None
+    if not any(page.text or page.annotations for page in pages):
+        raise DocumentError(_why_empty(pages, whole))
+    return _assemble(pages, title, () if whole else ("The file's end is missing, so its text may be incomplete.",))
 
 
 def render_page(data: bytes, number: int) -> "Image":
-    import pypdfium2
+    """A picture of a page, counted from 1, with its form values and annotations."""
+    with PdfFile(data) as pdf:
+        if not 1 <= number <= pdf.page_count:
+            raise DocumentError(f"This PDF has no page {number}: its pages are 1 to {pdf.page_count}")
+        return pdf.render(number - 1)
 
-    with _LOCK, pypdfium2.PdfDocument(data) as pdf:
-        return cast("Image", pdf[number - 1].render(scale=2).to_pil().copy())
+
+def _check_length(count: int) -> None:
+    if count > MAX_PAGES:
+        raise DocumentError(f"This PDF has more pages than the limit of {MAX_PAGES:,}: split it into parts")
+
+
+def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
+    title = "" if _PLACEHOLDER_TITLE.fullmatch(pdf.title) else clean(pdf.title)
+    outline, pages = pdf.outline(), []
+    for index in range(pdf.page_count):
+        page = pdf.read_page(index)
+        blocks = lay_out(page.directions)
+        flaw = _Flaw.DAMAGED if page.is_damaged else _Flaw.SCAN if page.is_scan else None
+        if is_garbled("".join([block.text for block in blocks])):
+            flaw = _Flaw.GARBLED
+        elif not title and index < 3:
+            title = _printed_title(lay_out(page.directions[:1]) if len(page.directions) > 1 else blocks)
+        pages.append(_Page(to_markdown(blocks, outline.get(index, [])), clean(page.label), flaw, page.annotations))
+    return pages, title
+
+
+def _printed_title(blocks: list[Block]) -> str:
+    """The words in the largest type."""
+    worded = [block for block in blocks if block.size and sum(map(str.isalpha, block.text[:40])) > 3]
+    if not worded:
+        return ""
+    text = mend_hyphens([clean(max(worded, key=lambda block: round(block.size)).text)])[0]
+    return " ".join((text if len(text) <= 200 else text.partition("\n")[0][:200].rsplit(" ", 1)[0]).split())
+
+
+def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
+    garbled = [index for index, page in enumerate(pages) if page.flaw is _Flaw.GARBLED]
+    # The first few pages show whether the slow parser does any better.
+    for batch in (garbled[:3], garbled[3:]):
+        texts = read_with_pdfminer(data, set(batch)) if batch else []
+        better = [(at, text) for at, text in zip(batch, texts, strict=False) if text.strip() and not is_garbled(text)]
+        if not better:
+            return
+        for index, text in better:
+            pages[index].text, pages[index].flaw = clean(text), None
+
+
+def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") -> None:
+    for index, page in enumerate(pages):
+        if page.flaw not in (_Flaw.SCAN, _Flaw.GARBLED):
+            continue
+        if text := clean(ocr(pdf.render(index))):
+            own = "" if page.flaw is _Flaw.GARBLED or page.text in text else page.text
+            page.text, page.flaw = f"{text}\n\n{own}".strip(), _Flaw.RECOGNISED
+        elif page.flaw is _Flaw.SCAN:
+            page.flaw = _Flaw.NOTHING_RECOGNISED
+
+
+def _why_empty(pages: list[_Page], whole: bool) -> str:
+    flaws = {page.flaw for page in pages}
+    if _Flaw.SCAN in flaws:
+        return "This PDF is a scan with no text of its own: read it with OCR, or show its pages to a vision model"
+    if _Flaw.NOTHING_RECOGNISED in flaws:
+        return "This PDF is a scan in which OCR found no text: show its pages to a vision model"
+    if not whole:
+        return _CUT_SHORT
+    if _Flaw.GARBLED in flaws:
+        return "This PDF's fonts do not name their letters: read it with OCR, or show its pages to a vision model"
+    return "This PDF is damaged: no page can be read" if _Flaw.DAMAGED in flaws else "This PDF has no text on any page"
+
+
+def _assemble(pages: list[_Page], title: str, notes: tuple[str, ...]) -> Document:
+    parts, marks, anchors, offset = [], [], {}, 0
+    for number, (page, text) in enumerate(zip(pages, mend_hyphens([page.text for page in pages]), strict=True), 1):
+        locator = f"p. {number}" if page.label in ("", str(number)) else f"p. {page.label} (PDF page {number})"
+        marks.append(Mark(offset, locator))
+        anchors[f"page={number}"] = offset
+        parts.append("\n\n".join(filter(None, [f"[{locator}]", text, clean("\n".join(page.annotations))])))
+        offset += len(parts[-1]) + 2
+    for flaw in _Flaw:
+        if numbers := [number for number, page in enumerate(pages, 1) if page.flaw is flaw]:
+            subject = f"Page {numbers[0]} is" if len(numbers) == 1 else f"Pages {_ranges(numbers)} are"
+            notes += (f"{subject} {flaw.value}.",)
+    return Document("\n\n".join(parts), title, tuple(marks), anchors, notes)
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

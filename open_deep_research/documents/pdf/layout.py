@@ -1,0 +1,74 @@
+"""Writes one page's runs as Markdown."""
+
+import re
+from dataclasses import dataclass
+from itertools import groupby
+
+from open_deep_research.documents.pdf.glyphs import Run
+from open_deep_research.documents.pdf.lines import Line, build_lines
+from open_deep_research.documents.pdf.paragraphs import paragraphs
+from open_deep_research.documents.pdf.regions import split_regions
+from open_deep_research.documents.pdf.tables import Table, with_tables
+
+_LEADER = re.compile(r"\.(?: ?\.){4,}")
+_SPACES = re.compile("  +")
+_ODD = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufb00-\ufb06\uffff]")
+_LIGATURES = dict(zip("\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06", "ff fi fl ffi ffl st st".split(), strict=True))
+_FALSE_MARKUP = re.compile(r"^(?=#{1,6} |```)", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A paragraph, or a table, whose `size` is 0."""
+
+    text: str
+    size: float
+
+
+def lay_out(directions: list[list[Run]]) -> list[Block]:
+    blocks = []
+    for runs in directions:
+        items = [item for region in split_regions(build_lines(runs)) for item in with_tables(region)]
+        for _, group in groupby(items, key=type):
+            alike = list(group)
+            blocks += [Block(table.markdown, 0) for table in alike if isinstance(table, Table)]
+            if lines := [line for line in alike if isinstance(line, Line)]:
+                blocks += [Block(text, size) for text, size in paragraphs(lines)]
+    return blocks
+
+
+def to_markdown(blocks: list[Block], outline: list[tuple[int, str]]) -> str:
+    """`outline` holds the level and title of each bookmark that points at this page."""
+    levels = {_letters(title): level for level, title in outline}
+    parts = []
+    for block in blocks:
+        text = block.text
+        if "#" in text or "```" in text:
+            text = _FALSE_MARKUP.sub(r"\\", text)
+        if levels and block.size:
+            head, _, rest = text.partition("\n")
+            if len(text) < 200 and (level := _take_level(levels, text)):
+                text = f"{'#' * level} {' '.join(text.split())}"
+            elif rest and len(head) < 200 and (level := _take_level(levels, head)):
+                text = f"{'#' * level} {head}\n\n{rest}"
+        parts.append(text)
+    return clean("\n\n".join(parts))
+
+
+def clean(text: str) -> str:
+    """Without control codes, ligatures, rows of dots or halves of surrogate pairs."""
+    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    text = _ODD.sub(lambda match: _LIGATURES.get(match[0], ""), text)
+    return _SPACES.sub(" ", _LEADER.sub("…", text).replace("\xa0", " ").replace("\t", " ")).strip()
+
+
+def _take_level(levels: dict[str, int], text: str) -> int:
+    # Bookmarks often leave out the section's number.
+    for candidate in (text, text.partition(" ")[2] if re.match(r"[A-Z]?[\d.]+ ", text) else ""):
+        if (key := _letters(candidate)) and key in levels:
+            return min(levels.pop(key), 6)
+    return 0
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).casefold()
