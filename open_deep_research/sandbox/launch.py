@@ -36,6 +36,7 @@ def environment(work_folder: Path) -> dict[str, str]:
         "PYTHONNOUSERSITE": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONINTMAXSTRDIGITS": "0",
+        "PYTHONWARNINGS": "ignore::DeprecationWarning,ignore::FutureWarning",
         "MPLBACKEND": "Agg",
         # Thread pools and allocators reserve address space by the core, and the memory limit counts it.
         "OPENBLAS_NUM_THREADS": "1",

@@ -4,6 +4,7 @@ They are named one by one. Whole prefixes and `sys.path` will not do: a virtual 
 own folder, and an editable install puts a checkout, with its `.env`, on the path.
 """
 
+import mimetypes
 import os
 import sys
 from pathlib import Path
@@ -30,7 +31,11 @@ def readable_paths(work_folder: Path) -> list[Path]:
     own = [interpreter(), CHILD_PACKAGE, Path(os.__file__).parent, *package_folders()]
     own += [Path(prefix, name) for prefix in (sys.base_prefix, sys.base_exec_prefix) for name in ("lib", "lib64")]
     private = [Path(os.path.realpath(os.path.expanduser("~"))), Path.cwd(), work_folder]  # noqa: PTH111 - never raises
-    paths = {path for path in [*map(Path, _SYSTEM), *(path.resolve() for path in own)] if _is_public(path, private)}
+    if (checkout := CHILD_PACKAGE.parents[2]) not in package_folders():
+        private.append(checkout)
+    # Landlock leaves a file visible, and `mimetypes`, which openpyxl uses, fails on one that it sees but cannot open.
+    system = map(Path, [*_SYSTEM, *mimetypes.knownfiles])
+    paths = {path for path in [*system, *(path.resolve() for path in own)] if _is_public(path, private)}
     return sorted(path for path in paths if paths.isdisjoint(path.parents))
 
 

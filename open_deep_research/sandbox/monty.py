@@ -19,7 +19,9 @@ from open_deep_research.sandbox.child.wire import describe_error, to_json
 from open_deep_research.sandbox.lasting import LastingSandbox
 from open_deep_research.sandbox.step import POLL_SECONDS, InterpreterLostError, Reply, Step
 
-_MOUNT_POINT = "/work"
+_MOUNT_POINT = "/files"
+# The odd spacing lets an error message show the line as it was written.
+_BEFORE_LAST, _AFTER_LAST = "repr((  ", "  ))"
 
 
 class MontySandbox(LastingSandbox):
@@ -68,7 +70,9 @@ class _Worker:
                     )
                 )
                 pool = stack.enter_context(monty.Monty(min_processes=0, max_processes=1, max_checkouts_per_worker=1))
-                self.session = stack.enter_context(pool.checkout(limits=resources, os_policy=policy))
+                # Each line is sent at once, so that a kill loses none.
+                session = pool.checkout(limits=resources, os_policy=policy, print_flush_interval=0)
+                self.session = stack.enter_context(session)
             except (OSError, RuntimeError, monty.MontyError) as error:
                 raise SetupError(f"the sandbox's interpreter did not start: {error}") from error
             self._pid = self.session.worker_pid
@@ -115,12 +119,13 @@ class _Feed:
                 turn = self._respond(pause)
             outcome = self._step.finished(None if pause.output in (None, "None") else to_json(str(pause.output)))
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-            outcome = self._failed(error, code)
+            outcome = self._failed(error)
         except monty.MontyError as error:
+            self._step.check()  # Monty shares our process group, so the cause may be Ctrl-C.
             raise InterpreterLostError(f"The interpreter died ({error}).") from None
         return self._step.answered(self._answers[0]) if self._answers else outcome
 
-    def _failed(self, error: monty.MontyRuntimeError | monty.MontySyntaxError, code: str) -> Execution:
+    def _failed(self, error: monty.MontyRuntimeError | monty.MontySyntaxError) -> Execution:
         lines = [(frame.line, _as_written(frame.source_line or "")) for frame in error.traceback()]
         failure = self._step.failed(describe_error(error.display("type-msg"), lines))
         # Monty promises nothing about its heap after it ran out of memory.
@@ -130,7 +135,7 @@ class _Feed:
 
     def _respond(self, pause: Any) -> Callable[[], monty.SyncSnapshot]:
         reply = self._reply(pause) if isinstance(pause, monty.FunctionSnapshot) else None
-        return pause.resume_auto if reply is None else partial(pause.resume, reply)  # type: ignore[no-any-return]
+        return pause.resume_auto if reply is None else partial(pause.resume, reply)
 
     def _reply(self, call: monty.FunctionSnapshot) -> monty.ExternalResult | None:
         name = call.function_name
@@ -185,9 +190,6 @@ def _placeholder(name: str) -> Callable[[], None]:
 
     function.__name__ = name
     return function
-
-
-_BEFORE_LAST, _AFTER_LAST = "repr((  ", "  ))"
 
 
 def _showing_last_value(code: str) -> str:

@@ -20,8 +20,8 @@ from open_deep_research.sandbox.child.wire import MAX_MESSAGE_BYTES
 from open_deep_research.sandbox.step import POLL_SECONDS, InterpreterLostError
 
 GARBLED = "The code broke the interpreter's connection to its tools."
-_CHUNK = 2**16
-_LARGEST_PIPE = 2**20
+# As much as a pipe can hold, so one read empties it.
+_CHUNK = 2**20
 _KEEPER_SECONDS = 3
 
 
@@ -89,7 +89,7 @@ class Process:
 
     def read_output(self, on_output: Callable[[str], None]) -> None:
         with suppress(BlockingIOError):
-            on_output(self._decoder.decode(os.read(self._output, _LARGEST_PIPE)))
+            on_output(self._decoder.decode(os.read(self._output, _CHUNK)))
 
     def interrupt(self) -> None:
         with suppress(OSError):

@@ -164,9 +164,9 @@ def _evaluate(code: str, filename: str, namespace: dict[str, Any]) -> Any:
 
 def _rebuild(kinds: list[str], message: str) -> Exception:
     """An exception with the name and message of the parent's, caught by the same built-in classes."""
-    base = next(getattr(builtins, kind) for kind in kinds if hasattr(builtins, kind))
-    try:
-        error: Exception = type(kinds[0], (base,), {"__str__": lambda self: message})(message)
-    except TypeError:  # A class that wants more than a message.
-        return _rebuild([kinds[0], base.__base__.__name__], message)
-    return error
+    for kind in kinds:
+        # Passes over classes that are not built in, or that want more than a message.
+        with suppress(AttributeError, TypeError):
+            error: Exception = type(kinds[0], (getattr(builtins, kind),), {"__str__": lambda self: message})(message)
+            return error
+    return Exception(message)

@@ -14,7 +14,7 @@ import threading
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from . import linux
+from . import linux, seccomp
 from .interpreter import INTERRUPT, Interpreter
 
 
@@ -43,12 +43,10 @@ def _confine(plan: dict[str, Any]) -> None:
         _limit(resource.RLIMIT_AS, plan["memory_mb"] * 2**20)
         linux.die_with_parent()
     if plan["kind"] == "landlock":
-        linux.drop_privileges()
-        linux.restrict_files(plan["readable"], plan["writable"])
-        linux.filter_system_calls()
-    elif plan["kind"] == "bubblewrap" and linux.can_filter_system_calls():
+        linux.confine(plan["readable"], plan["writable"], linux.landlock_abi())
+    elif plan["kind"] == "bubblewrap" and seccomp.is_supported():
         # Namespaces leave a few doors open, such as the kernel's keyring and sockets to a hypervisor.
-        linux.filter_system_calls()
+        linux.install_filter(seccomp.program(signals_confined=True))
 
 
 def _limit(kind: int, amount: int) -> None:

@@ -27,7 +27,7 @@ def to_json(value: Any) -> Any:
     def convert(value: Any, depth: int) -> Any:
         nonlocal items, chars
         items += 1
-        if items > _MAX_ITEMS or chars > MAX_MESSAGE_BYTES:
+        if items > _MAX_ITEMS:
             raise ValueError(_TOO_LARGE)
         if depth > _MAX_DEPTH:
             raise ValueError("the value contains itself, or is nested too deeply to pass on")
@@ -45,6 +45,8 @@ def to_json(value: Any) -> Any:
             return _in_order(converted) if isinstance(value, set | frozenset) else converted
         text = str(value)
         chars += len(text)
+        if chars > MAX_MESSAGE_BYTES:
+            raise ValueError(_TOO_LARGE)
         # A lone surrogate would break whatever stores the text later.
         return text.encode(errors="replace").decode()
 
@@ -70,6 +72,8 @@ def _unwrap(value: Any) -> Any:
         return value.decode(errors="replace")
     if hasattr(kind, "isoformat"):
         return value.isoformat()
+    if hasattr(kind, "model_dump"):
+        return value.model_dump()
     if dataclasses.is_dataclass(kind):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return value
