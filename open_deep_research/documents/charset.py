@@ -41,7 +41,8 @@ _NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\W\d][¡-¬¯-³¶¸¹¼-¿×÷ƒ†‡
 
 def decode(data: bytes, declared: str = "") -> str:
     """The text of `data`, with `\\n` for every line end. `declared` is a character set or a whole Content-Type."""
-    return _decode(data, declared).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = _decode(data, declared).lstrip("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def looks_like_text(data: bytes) -> bool:

@@ -14,16 +14,17 @@ _FIXED_TAB = "\x04"
 # Brackets an anchor's number. An HTML parser never yields this character, so no page can forge one.
 _ANCHOR = "\0"
 
-_MANY_LINES = re.compile(f"{LINE}{{3,}}")
+_MANY_LINES = re.compile(f"{LINE * 3}+")
 _ANCHORS = re.compile(r"\x00\d+\x00")
 _WORD = re.compile(r"[^\W\d_]")
 
 
 def tidy(draft: str) -> str:
     draft = " ".join(draft.split())
-    if LINE in draft:
-        draft = _MANY_LINES.sub(BLOCK, draft.replace(f" {LINE}", LINE).replace(f"{LINE} ", LINE)).strip(LINE)
-    return draft
+    if LINE not in draft:
+        return draft
+    draft = draft.replace(f" {LINE}", LINE).replace(f"{LINE} ", LINE).strip(LINE)
+    return _MANY_LINES.sub(BLOCK, draft) if LINE in draft else draft
 
 
 def one_line(draft: str) -> str:

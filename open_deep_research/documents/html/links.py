@@ -29,7 +29,7 @@ class Links:
         address = self._resolved[address]
         if not address or (fragment and address == self._page):
             return ""
-        target = _UNSAFE.sub(lambda unsafe: _escape(unsafe[0]), f"{address}#{fragment}" if fragment else address)
+        target = _UNSAFE.sub(_escape, f"{address}#{fragment}" if fragment else address)
         if ("(" in target or ")" in target) and not _PAIRED_BRACKETS.fullmatch(target):
             return target.replace("(", "%28").replace(")", "%29")
         return target
@@ -48,8 +48,8 @@ class Links:
         return address
 
 
-def _escape(character: str) -> str:
-    return "".join(f"%{byte:02X}" for byte in character.encode())
+def _escape(character: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in character[0].encode())
 
 
 def _join(base: str, address: str) -> str:

@@ -19,13 +19,14 @@ _INLINE = {"b", "big", "em", "font", "i", "small", "span", "strong", "u"}
 _SELF_CLOSED = re.compile(r"<(script|title|textarea|iframe|style)(\s[^<>]*)?/>")
 _DEEPEST_OF_ONE_TAG = 200
 _DEEPEST = 2000
-_TOO_FEW_TAGS_TO_MATTER = 5000
+_HARMLESS_DEPTH = 4000
 
 
 def parse(markup: str) -> LexborHTMLParser:
-    # Valid in XHTML, but an HTML parser would take the rest of the page for the element's content.
-    markup = _SELF_CLOSED.sub(r"<\1></\1>", markup)
-    if markup.count("<") > _TOO_FEW_TAGS_TO_MATTER:
+    if "xhtml" in markup[:2000] or markup.startswith("<?xml"):
+        # An HTML parser would take the rest of the page for the content of `<script/>`.
+        markup = _SELF_CLOSED.sub(r"<\1></\1>", markup)
+    if _may_be_deep(markup):
         markup = _limit_nesting(markup)
     return LexborHTMLParser(markup)
 
@@ -33,6 +34,17 @@ def parse(markup: str) -> LexborHTMLParser:
 def keep_readable(tree: LexborHTMLParser) -> None:
     spell_out_formulas(tree)
     tree.strip_tags(_NEVER_TEXT)
+
+
+def _may_be_deep(markup: str) -> bool:
+    """A quick count of the tags left open, stretch by stretch, which spares ordinary pages the exact one."""
+    depth = 0
+    for start in range(0, len(markup), _HARMLESS_DEPTH * 3):
+        end = start + _HARMLESS_DEPTH * 3
+        depth = max(0, depth + markup.count("<", start, end) - 2 * markup.count("</", start, end + 1))
+        if depth > _HARMLESS_DEPTH:
+            return True
+    return False
 
 
 def _limit_nesting(markup: str) -> str:
@@ -50,7 +62,7 @@ def _limit_nesting(markup: str) -> str:
                 depth += 1
                 continue
             dropped[name] += 1
-        elif name in dropped and dropped[name]:
+        elif dropped.get(name):
             dropped[name] -= 1
         else:
             if open_tags[name]:

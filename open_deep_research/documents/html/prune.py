@@ -5,9 +5,13 @@ or when it stands outside the main text and consists of links. When in doubt it 
 """
 
 import re
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
+
+from open_deep_research.documents.html.tables import is_layout
 
 _MAIN = 'main, [role="main"]'
 _CONTROLS = (
@@ -27,18 +31,19 @@ _FURNITURE = re.compile(
     r"\b(?:ads?|adverti[sz]\w+|advert|adsbygoogle|sponsored|promo|breadcrumbs?|cookies?|consent|gdpr|newsletters?"
     r"|subscribe|signup|sign up|sharing|share|sharedaddy|related\w*|recirc\w*|recommended|recommendations|outbrain"
     r"|taboola|trending|popular|most read|footer|masthead|navbar|navbox|topbar|sphinxsidebar|modal|popup|respond"
-    r"|comment form|skip|catlinks|printfooter|nav(?:header|footer)|cta|donate|colophon)\b"
+    r"|comment form|skip|catlinks|printfooter|nav(?:header|footer)|cta|donate|colophon"
+    r"|(?:author|mini) bio|author (?:box|description|profile)|about (?:the )?author|buy ?box)\b"
 )
 # Names that also turn up on content, so they count only on what is mostly links.
 _MAYBE_FURNITURE = re.compile(
-    r"\b(?:\w*nav|navigation|\w*menu|sidebar|side bar|rail|widgets?|social|tags|toolbar|tools|toc|banner|header"
-    r"|follow|more|latest|actions|login|search|dropdown|languages?|jump|noprint|subscription|print)\b"
+    r"\b(?:\w*nav|navigation|\w*menu|side\w*|rail|widgets?|social|tags|toolbar|tools|toc|banner|header"
+    r"|follow|more|latest|recent|actions|login|search|dropdown|languages?|jump|noprint|subscription|print)\b"
 )
-_COMMENTS = re.compile(r"\b(?:comments|commentlist|comment list|disqus)\b")
 _PAGER = re.compile(r"\b(?:pagination|pager|paging)\b")
 # "has-sidebar" and "tag-advertising" describe an element's content or surroundings, not what it is.
-_DESCRIPTION = re.compile(r"(?<!\S)(?:tag|category|topic|author|has|no|is|not)-\S*|\S*(?:\bwith|[:\[])\S*")
+_DESCRIPTION = re.compile(r"(?<!\S)(?:(?:tag|category|topic|has|no|is|not)-|\S*?(?:\bwith|[:\[]))\S*")
 _WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z0-9])")
+_SENTENCE = re.compile(r"[a-zà-я]{2}[.!?,](?:\s|$)|[。，、।]")
 _WRAPPERS = frozenset({"div", "main", "article", "section", "center", "form", "table", "tbody", "tr", "td", "span"})
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _PARAGRAPH = 200
@@ -68,22 +73,27 @@ class Pruner:
     """Prunes one page, in place."""
 
     def __init__(self, body: LexborNode) -> None:
-        self.dropped_comments = False
-        self.root = _main_landmark(body)
-        self._page = weigh(self.root)
-        self._gone: set[int] = set()
+        self.root, self._page = _main_landmark(body)
+        # Nested candidates weigh the same text again and again. Past this much, the rest are simply kept.
+        self._allowance = 30 * self._page.characters + 100_000
 
     def prune(self) -> LexborNode:
         self._drop_controls()
         self._drop_hidden()
         self._drop_landmarks()
-        self._page = weigh(self.root)
         self._drop_named()
         self._drop_outskirts()
         return self.root
 
-    def _find(self, selector: str) -> list[LexborNode]:
-        return [node for node in self.root.css(selector) if node.mem_id != self.root.mem_id]
+    def _find(self, selector: str) -> Iterator[LexborNode]:
+        for node in self.root.css(selector):
+            if self._allowance > 0 and node.mem_id != self.root.mem_id:
+                yield node
+
+    def _weigh(self, node: LexborNode) -> Weight:
+        weight = weigh(node)
+        self._allowance -= weight.characters
+        return weight
 
     def _is_the_content(self, node: LexborNode, weight: Weight) -> bool:
         """Sites give the wrapper of a whole page any name at all."""
@@ -98,7 +108,7 @@ class Pruner:
         for link in self._find('a[href^="#"]'):
             text = link.text(strip=True)
             if text in ("¶", "#", "§", "🔗", "↩", "↩︎", "↑", "^") or text.lower().startswith(("skip to", "jump to")):
-                link.replace_with(" ") if not link.id else _empty(link)
+                _remove(link)
 
     def _drop_hidden(self) -> None:
         for node in self._find(_HIDDEN):
@@ -112,15 +122,16 @@ class Pruner:
             # Folded sections, answers and rows open at a click. A hidden cell still holds its column's place.
             if node.tag in ("tr", "td", "th", "tbody", "dd") or node.css_first("pre, table"):
                 continue
-            weight = weigh(node)
-            if weight.prose < _PARAGRAPH or weight.link_density > 0.3:
+            weight = self._weigh(node)
+            if weight.prose < _PARAGRAPH or weight.link_density > 0.3 or not _SENTENCE.search(node.text()):
                 node.decompose()
 
     def _drop_landmarks(self) -> None:
         for node in self._find(_LANDMARKS):
-            weight = weigh(node)
+            weight = self._weigh(node)
             if not self._is_the_content(node, weight) and self._is_furniture_landmark(node, weight):
                 node.decompose()
+        self._page = weigh(self.root)
 
     def _is_furniture_landmark(self, node: LexborNode, weight: Weight) -> bool:
         tag, attributes = node.tag, node.attributes
@@ -138,8 +149,8 @@ class Pruner:
             if node.css_first("h1") or _is_within(node, ("article", "section", "li"), 30):
                 return False
             return not is_inner and (weight.link_density > 0.3 or not node.css_first("h2, h3"))
-        if tag == "footer":
-            return not is_inner or weight.link_density > 0.5
+        if tag == "footer" or attributes.get("role") == "contentinfo":
+            return not is_inner or (weight.link_density > 0.5 and weight.prose < _PARAGRAPH)
         if tag == "aside" or attributes.get("role") == "complementary":
             if re.search(r"note|infobox|admonition|callout", f"{names} {attributes.get('role')}"):
                 return False
@@ -147,87 +158,83 @@ class Pruner:
         return True
 
     def _drop_named(self) -> None:
-        verdicts: dict[str, int] = {}
+        is_suspect = cache(lambda name: bool(name) and _sounds_like_furniture(_names({"class": name})))
         for node in self._find(_NAMED):
             attributes = node.attributes
-            label = f"{attributes.get('class') or ''} {attributes.get('id') or ''}"
-            if label not in verdicts:
-                verdicts[label] = _suspicion(_names(attributes))
-            if verdicts[label] and self._is_named_furniture(node):
-                _empty(node) if node.tag == "td" else node.decompose()
+            label = attributes.get("class"), attributes.get("id")
+            if any(map(is_suspect, label)) and self._is_named_furniture(node):
+                _remove(node)
 
     def _is_named_furniture(self, node: LexborNode) -> bool:
-        attributes = node.attributes
-        if _is_named_after_heading(node):
-            attributes = {"class": attributes.get("class")}
-        names = _names(attributes)
-        weight = weigh(node)
-        if self._is_the_content(node, weight) or _PAGER.search(names) or _is_in_data(node):
+        names = _names({"class": node.attributes.get("class")} if _is_named_after_heading(node) else node.attributes)
+        weight = self._weigh(node)
+        if self._is_the_content(node, weight) or _PAGER.search(names):
             return False
-        if node.css_first("h1, pre") or (node.css_first("th") and weight.link_density < 0.5):
-            return _COMMENTS.search(names) is not None and self._are_afterthoughts(weight)
         if _FURNITURE.search(names):
-            return weight.prose < _ARTICLE or weight.link_density > 0.2
-        if _COMMENTS.search(names):
-            return self._are_afterthoughts(weight)
-        return _MAYBE_FURNITURE.search(names) is not None and weight.link_density > 0.5 and not _is_title(node)
-
-    def _are_afterthoughts(self, comments: Weight) -> bool:
-        """Comments under an article, as against a discussion that is the page's purpose."""
-        if comments.prose < _PARAGRAPH:
-            return comments.link_density > 0.3
-        articles = self.root.css('article, [itemprop="articleBody"], .entry-content, .post-content')
-        if self._page.prose - comments.prose < _ARTICLE or not articles:
+            suspect = weight.prose < _ARTICLE or weight.link_density > 0.2
+        else:
+            suspect = weight.link_density > 0.5 and bool(_MAYBE_FURNITURE.search(names))
+            suspect = suspect and not _is_title(node) and not self._is_index_entry(node, weight)
+        if not suspect or node.css_first("h1, pre" if weight.link_density > 0.5 else "h1, pre, th"):
             return False
-        self.dropped_comments = True
-        return True
+        return not _is_in_data(node)
+
+    def _is_index_entry(self, node: LexborNode, weight: Weight) -> bool:
+        """On a front page or an index, lists of links are the content. Menus differ by their short labels."""
+        if self._page.link_density < 0.4:
+            return False
+        return weight.linked / len(node.css("a[href]")) > (25 if self.root.tag == "body" else 12)
 
     def _drop_outskirts(self) -> None:
         """Walk down to the element that holds the main text, dropping the menus and teasers met on the way."""
         page = weigh(self.root)
         if page.prose < _ARTICLE / 2:
             return
-        node = self.root
+        node, weight = self.root, page
         for _ in range(40):
             children = [child for child in node.iter() if child.is_element_node]
-            if not children or any(child.tag in ("h2", "h3", "pre", "dl") for child in children):
+            if not any(child.tag in _WRAPPERS for child in children):
                 return
-            weights = [weigh(child) for child in children]
+            if any(child.tag in ("h2", "h3", "pre", "dl") for child in children):
+                return
+            is_wrapper = len(children) == 1 and not node.text(deep=False, strip=True)
+            weights = [weight] if is_wrapper else [weigh(child) for child in children]
             index = max(range(len(children)), key=lambda index: weights[index].prose)
             core, weight = children[index], weights[index]
             if core.tag not in _WRAPPERS or weight.prose < page.prose * 0.6 or _has_twin(core, children):
                 return
-            if core.tag == "table" and core.css_first("th"):
+            if core.tag == "table" and not is_layout(core):
                 return
             if weight.link_density < 0.35:
-                for child, child_weight in zip(children, weights, strict=True):
-                    if child is not core and _is_outskirt(child, child_weight, weight):
-                        node_is_row = node.tag == "tr"
-                        _empty(child) if node_is_row else child.decompose()
+                for place, child in enumerate(children):
+                    if place != index and _is_outskirt(child, weights[place], weight, leads=place < index):
+                        _remove(child)
             if core.tag == "article":
                 return
             node = core
 
 
-def _main_landmark(body: LexborNode) -> LexborNode:
+def _main_landmark(body: LexborNode) -> tuple[LexborNode, Weight]:
     """The element that the page declares as its main content, if it has a fair share of the text."""
-    mains = [(weigh(main), main) for main in body.css(_MAIN)[:10]]
+    mains = [(main, weigh(main)) for main in body.css(_MAIN)[:10]]
     if not mains:
-        return body
-    weight, main = max(mains, key=lambda pair: pair[0].characters)
+        return body, weigh(body)
+    main, weight = max(mains, key=lambda pair: pair[1].characters)
     inside = {inner.mem_id for inner in main.css(_MAIN)} | {main.mem_id}
-    if any(other.mem_id not in inside and rival.prose > _PARAGRAPH for rival, other in mains):
-        return body
-    return main if weight.prose > weigh(body).prose * 0.25 or weight.prose > 2 * _ARTICLE else body
+    is_alone = all(other.mem_id in inside or rival.prose <= _PARAGRAPH for other, rival in mains)
+    if is_alone and weight.prose > 2 * _ARTICLE:
+        return main, weight
+    whole = weigh(body)
+    return (main, weight) if is_alone and weight.prose > whole.prose / 4 else (body, whole)
 
 
-def _is_outskirt(node: LexborNode, weight: Weight, core: Weight) -> bool:
+def _is_outskirt(node: LexborNode, weight: Weight, core: Weight, *, leads: bool) -> bool:
     if node.tag in ("p", "a") or node.css_first("h1, th, pre") or weight.characters > core.characters:
         return False
     if re.search(r"\b(?:ref|foot ?note|biblio|cit|author|byline|download|pag)", _names(node.attributes)):
         return False
-    links = node.css("a[href]")
-    if len(links) < 3:
+    # A few links before the text are its headline, author and date.
+    if len(node.css("a[href]")) < (6 if leads else 3):
         return False
     teasers = len(node.css(f":is({_HEADINGS}) a, a :is({_HEADINGS})"))
     return weight.link_density > 0.5 or (teasers >= 3 and weight.prose / teasers < 2 * _PARAGRAPH)
@@ -246,8 +253,8 @@ def _names(attributes: dict[str, str | None]) -> str:
     return _WORD_BREAK.sub(" ", _DESCRIPTION.sub("", label)).lower()
 
 
-def _suspicion(names: str) -> bool:
-    return bool(_FURNITURE.search(names) or _MAYBE_FURNITURE.search(names) or _COMMENTS.search(names))
+def _sounds_like_furniture(names: str) -> bool:
+    return bool(_FURNITURE.search(names) or _MAYBE_FURNITURE.search(names))
 
 
 def _is_hidden(attributes: dict[str, str | None], classes: list[str]) -> bool:
@@ -296,6 +303,10 @@ def _is_within(node: LexborNode, tags: tuple[str, ...], levels: int) -> bool:
     return False
 
 
-def _empty(node: LexborNode) -> None:
+def _remove(node: LexborNode) -> None:
+    """A cell, or the target of a link, leaves its shell behind."""
+    if node.tag not in ("td", "a"):
+        node.decompose()
+        return
     for child in list(node.iter(include_text=True)):
         child.decompose()

@@ -15,6 +15,7 @@ from open_deep_research.documents.html.writer import Writer
 
 _LONGEST_MARKUP = 50_000_000
 _LITTLE_TEXT = 250
+_MUCH_MARKUP = 10_000
 _ASKS_FOR_SCRIPT = re.compile(
     r"(?:enable|turn on|activate|requires?|needs?|without)\b.{0,30}javascript|javascript.{0,30}(?:abled|required)"
     r"|\A\W*(?:loading|please wait)\W*\Z",
@@ -22,6 +23,7 @@ _ASKS_FOR_SCRIPT = re.compile(
 )
 _REFRESH_TARGET = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 _DRAWN_BY_SCRIPT = "the page is drawn by script (JavaScript), and its HTML holds no text"
+_MAYBE_DRAWN_BY_SCRIPT = "The page may be drawn by script (JavaScript): its HTML holds little content."
 
 
 def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Document:
@@ -33,7 +35,8 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     has_script = tree.css_first('script:not([type*="json"])') is not None
     refresh = _REFRESH_TARGET.search(_attribute(tree, 'meta[http-equiv="refresh" i]', "content"))
     moved_to = links.target(refresh[1]) if refresh else ""
-    writer, notes = Writer(links), []
+    writer = Writer(links)
+    notes: list[str] = []
 
     body = _readable_body(tree)
     if whole_page and body.tag == "body":
@@ -41,9 +44,12 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
 
         draft = write_whole(body, writer, links)
     elif whole_page:
-        draft = writer.write(body)
+        draft = writer.write_page(body)
     else:
-        draft, notes = _write_main(body, writer) or (writer.write(_readable_body(parse(markup))), [])
+        draft = _write_main(body, writer)
+        if not draft:
+            draft = writer.write_page(_readable_body(parse(markup)))
+            notes = [_MAYBE_DRAWN_BY_SCRIPT] if has_script else []
     text, anchors = lift_anchors(render(draft), writer.anchor_names)
     text = text.rstrip()
 
@@ -51,10 +57,10 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     if len(words) < _LITTLE_TEXT:
         if moved_to:
             text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
-        elif has_script and (not words.strip() or _ASKS_FOR_SCRIPT.search(words)):
-            if not (whole_page and text) and _is_only_a_notice(words):
-                raise DocumentError(_DRAWN_BY_SCRIPT)
-            notes.append("The page may be drawn by script (JavaScript): its HTML holds little text.")
+        elif has_script and _is_only_a_notice(words) and not (whole_page and text):
+            raise DocumentError(_DRAWN_BY_SCRIPT)
+        elif has_script and (len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)):
+            notes = [_MAYBE_DRAWN_BY_SCRIPT]
     if not text:
         raise DocumentError("the page has no text")
     anchors = {unquote(name): offset for name, offset in anchors.items() if "%" in name} | anchors
@@ -62,11 +68,13 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
 
 
 def _is_only_a_notice(words: str) -> bool:
+    if words.strip() and not _ASKS_FOR_SCRIPT.search(words):
+        return False
     return sum(len(line) for line in words.splitlines() if not _ASKS_FOR_SCRIPT.search(line)) < 30
 
 
-def _write_main(body: LexborNode, writer: Writer) -> tuple[str, list[str]] | None:
-    """The draft of the main content and notes on it; None if pruning leaves too little."""
+def _write_main(body: LexborNode, writer: Writer) -> str:
+    """The draft of the main content; empty if pruning leaves too little."""
     before = len(body.text(strip=True))
     headline = body.css_first("h1")
     pruner = Pruner(body)
@@ -74,11 +82,11 @@ def _write_main(body: LexborNode, writer: Writer) -> tuple[str, list[str]] | Non
     root = pruner.prune()
     after = len(root.text(strip=True))
     if not after or (after < _LITTLE_TEXT and after < before / 10):
-        return None
-    draft = writer.write(root)
+        return ""
+    draft = writer.write_page(root)
     if headline is not None and not has_headline and headline.css_first("a, img") is None:
         draft = f"# {writer.write(headline).replace(BLOCK, ' ')}{BLOCK}{draft}" if headline.text(strip=True) else draft
-    return draft, ["Readers' comments are left out; the whole page has them."] if pruner.dropped_comments else []
+    return draft
 
 
 def _readable_body(tree: LexborHTMLParser) -> LexborNode:

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborNode
 from open_deep_research.documents.html.draft import BLOCK, LINE, one_line, without_anchors
 
 _WIDEST_SPAN = 1000
+_ORDINARY_SPAN = 20
 # Spans and padding may multiply a table's cells only so far. Beyond that it is written row by row, unaligned.
 _SLOTS_PER_CELL = 40
 _SPARE_SLOTS = 200
@@ -42,19 +43,27 @@ def is_layout(table: LexborNode) -> bool:
     if table.attributes.get("role") in ("presentation", "none"):
         return True
     rows = [row for group in rows_of(table) for row in group]
-    first_rows = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in rows[:20]]
-    if len(rows) <= 20 and all(len(cells) < 2 for cells in first_rows):
+    if all(len(_cells_of(row)) < 2 for row in rows):
         return True
-    if sum(cell.tag == "th" for cells in first_rows for cell in cells) > 1:
-        return False
     if len(rows) == 1:
         return table.css_first("p, div, ul, pre, br, td table") is not None
-    holders = (cell for cells in first_rows for cell in cells if cell.css_first("table, h1, h2, h3, pre, p + p + p"))
-    return next(holders, None) is not None
+    if not any(inner.mem_id != table.mem_id for inner in table.css("table, h1, h2, h3, pre, p + p + p")):
+        return False
+    cells = [cell for row in rows for cell in _cells_of(row)]
+    if sum(cell.tag == "th" for cell in cells) > 1:
+        return False
+    # One rich cell among many plain ones does not turn data into a layout.
+    rich = sum(cell.css_first("table, h1, h2, h3, pre, p + p + p") is not None for cell in cells)
+    return rich > len(cells) / 12 or max(len(cell.text()) for cell in cells) > len(table.text()) / 2
+
+
+def _cells_of(row: LexborNode) -> list[LexborNode]:
+    return [cell for cell in row.iter() if cell.tag in ("td", "th")]
 
 
 def write_table(table: LexborNode, write_cell: Callable[[LexborNode], str]) -> str:
     groups = [[_read_row(row, write_cell) for row in group] for group in rows_of(table)]
+    _clip_overhangs([row for group in groups for row in group if row])
     grid = _spread(groups)
     if grid is None:
         rows = [[cell.text for cell in row] for group in groups for row in group]
@@ -91,6 +100,14 @@ def _read_row(row: LexborNode, write_cell: Callable[[LexborNode], str]) -> list[
 def _span(value: str | None) -> int:
     number = _NUMBER.match(value or "")
     return int(number[1]) if number else 1
+
+
+def _clip_overhangs(rows: Grid) -> None:
+    """Authors write `colspan="999"` to mean "the rest of the row"."""
+    if overhanging := [row for row in rows if row[-1].columns > _ORDINARY_SPAN]:
+        width = max(_ORDINARY_SPAN, *(1 + sum(cell.columns for cell in row[:-1]) for row in rows))
+        for row in overhanging:
+            row[-1] = row[-1]._replace(columns=min(row[-1].columns, width))
 
 
 def _spread(groups: list[Grid]) -> Grid | None:

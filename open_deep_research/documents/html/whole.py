@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from open_deep_research.documents.html.draft import LINE, render, verbatim
+from open_deep_research.documents.html.draft import render, verbatim
 from open_deep_research.documents.html.links import Links
 from open_deep_research.documents.html.writer import Writer
 
@@ -23,11 +23,11 @@ def write_whole(body: LexborNode, writer: Writer, links: Links) -> str:
     try:
         markdown: str = _Converter(writer).convert_soup(BeautifulSoup(body.html or "", "html.parser"))
     except RecursionError:
-        return writer.write(body)
-    return LINE.join(verbatim(line.rstrip()) for line in markdown.split("\n"))
+        return writer.write_page(body)
+    return verbatim("\n".join(line.rstrip() for line in markdown.strip().split("\n")))
 
 
-class _Converter(MarkdownConverter):  # type: ignore[misc]
+class _Converter(MarkdownConverter):
     def __init__(self, writer: Writer) -> None:
         super().__init__(heading_style="ATX", bullets="-", escape_underscores=False, escape_asterisks=False)
         self._writer = writer
@@ -40,9 +40,9 @@ class _Converter(MarkdownConverter):  # type: ignore[misc]
                 "x" if node.name in ("sup", "sub") and isinstance(following, str) and following[:1].isalnum() else ""
             )
             body = LexborHTMLParser(f"<body>{node}{joined}").body
-            text = render(self._writer.write(body)).removesuffix(joined) if body else ""
+            text = render(self._writer.write_page(body)).removesuffix(joined) if body else ""
             return f"\n\n{text}\n\n" if node.name in _EXACT_BLOCKS else text
-        text = super().process_tag(node, parent_tags)
+        text = super().process_tag(node, parent_tags)  # type: ignore[misc]  # Missing from its stubs.
         if node.name in ("option", "button", "label"):
             text = f" {text} "
         elif node.name in ("nav", "header", "footer", "aside", "main", "form", "summary", "noscript"):

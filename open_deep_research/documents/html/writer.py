@@ -6,11 +6,10 @@ from collections.abc import Callable
 from selectolax.lexbor import LexborNode
 
 from open_deep_research.documents.html import draft
+from open_deep_research.documents.html.code import fenced, is_listing, source_of
 from open_deep_research.documents.html.draft import BLOCK, LINE, indent, one_line, tidy, verbatim, without_anchors
 from open_deep_research.documents.html.links import Links
 from open_deep_research.documents.html.tables import is_layout, write_table
-
-Attributes = dict[str, str | None]
 
 _BLOCKS = frozenset(
     "address article aside body caption center details dialog div dl fieldset figcaption figure footer form header "  # noqa: SIM905
@@ -18,11 +17,9 @@ _BLOCKS = frozenset(
 )
 _SPACED = frozenset({"button", "label", "option", "select", "time"})
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "s": "~~", "del": "~~", "strike": "~~"}
-_LANGUAGE = re.compile(r"(?:\blang(?:uage)?-|\bhighlight-(?:source-)?|\bbrush: *)(?!default|none|text)([\w+#]+)")
-_BACKTICKS = re.compile(r"`+")
 _RAISED_AS_IS = re.compile(r"\[.*\]|st|nd|rd|th|[®™©℠*†‡°]+")
 _ONE_TERM = re.compile(r"[-−+]?\w+")
-_ITEM_BREAK = re.compile(rf"(?<=[\w)\]%]){LINE}+(?=[\[*]*[A-Z\d])")
+_ITEM_BREAK = re.compile(rf"{LINE}(?<=[\w)\]%].){LINE}*(?=[\[*]*[A-Z\d])")
 _RAISED_STYLE = re.compile(r"vertical-align: *(super|sub)")
 _ICON_PIXELS = 50
 # Each level takes up to six Python frames.
@@ -39,6 +36,16 @@ class Writer:
         self._waiting_names: list[str] = []
         self._depth = 0
         self._within: set[str] = set()
+        self._styled_scripts: dict[int, str] = {}
+
+    def write_page(self, root: LexborNode) -> str:
+        # Word processors raise and lower text by style, without <sup> and <sub>.
+        self._styled_scripts = {
+            node.mem_id: "^" if raised[1] == "super" else "_"
+            for node in root.css(':is(span, font):is([style*="super"], [style*="sub"])')
+            if (raised := _RAISED_STYLE.search(node.attributes["style"] or ""))
+        }
+        return self.write(root)
 
     def write(self, node: LexborNode) -> str:
         """The draft of what is inside `node`."""
@@ -67,11 +74,10 @@ class Writer:
                 continue
             if tag is None or tag == "-comment":
                 continue
-            attributes = node.attributes
-            if "id" in attributes and (name := attributes["id"]):
+            if name := node.id:
                 self._waiting_names.append(name)
             if handler := _HANDLERS.get(tag):
-                handler(self, node, attributes)
+                handler(self, node)
             elif tag in _BLOCKS:
                 out.append(BLOCK)
                 self._children(node)
@@ -79,8 +85,8 @@ class Writer:
             elif tag in _SPACED:
                 out.append(" " if out and out[-1][-1:].isalnum() else "")
                 self._children(node)
-            elif (style := attributes.get("style")) and "-align" in style and (raised := _RAISED_STYLE.search(style)):
-                self._script(node, "^" if raised[1] == "super" else "_")
+            elif self._styled_scripts and node.mem_id in self._styled_scripts:
+                self._script(node, self._styled_scripts[node.mem_id])
             else:
                 self._children(node)
         self._depth -= 1
@@ -111,14 +117,14 @@ class Writer:
     def _block(self, text: str) -> None:
         self._out += (BLOCK, text, BLOCK)
 
-    def _line_break(self, node: LexborNode, attributes: Attributes) -> None:
+    def _line_break(self, node: LexborNode) -> None:
         self._out.append(LINE)
 
-    def _heading(self, node: LexborNode, attributes: Attributes) -> None:
+    def _heading(self, node: LexborNode) -> None:
         if text := one_line(self._write_within("plain", node)):
             self._block(text if "cell" in self._within else f"{'#' * int((node.tag or '')[1])} {text}")
 
-    def _emphasis(self, node: LexborNode, attributes: Attributes) -> None:
+    def _emphasis(self, node: LexborNode) -> None:
         mark = _MARKS[node.tag or ""]
         if mark in self._within or ("plain" in self._within and mark != "~~"):
             self._children(node)
@@ -133,7 +139,7 @@ class Writer:
     def _before(self) -> str:
         return next((part for part in reversed(self._out[-4:]) if part), "")
 
-    def _code(self, node: LexborNode, attributes: Attributes) -> None:
+    def _code(self, node: LexborNode) -> None:
         if "code" in self._within:
             self._children(node)
             return
@@ -143,32 +149,22 @@ class Writer:
         else:
             self._wrap(inner, *(("`` ", " ``") if "`" in inner else ("`", "`")))
 
-    def _preformatted(self, node: LexborNode, attributes: Attributes) -> None:
-        for line_break in node.css("br"):
-            line_break.replace_with("\n")
-        for line in node.css("div + div"):
-            if line.prev is not None and not line.prev.text().endswith("\n"):
-                line.insert_before("\n")
-        code = node.text().strip("\n").rstrip()
+    def _preformatted(self, node: LexborNode) -> None:
+        code = source_of(node)
         if not code:
             return
         self._waiting_names += [name for inner in node.css("[id]") if (name := inner.id)]
         self._out.append(BLOCK)
         if "cell" in self._within:
             self._text(f"`{code}`")
-        elif self._is_listing(node, code):
-            self._out.append(_keep_lines(self._write_within("plain", node)))
+        elif is_listing(node, code):
+            self._out.append(self._write_within("plain", node).replace("\n", LINE))
         else:
-            fence = "`" * max(3, 1 + max(map(len, _BACKTICKS.findall(code)), default=0))
-            self._text(verbatim(f"{fence}{_language(node)}\n{code}\n{fence}"))
+            self._text(verbatim(fenced(node, code)))
         self._out.append(BLOCK)
 
-    def _is_listing(self, node: LexborNode, code: str) -> bool:
-        """A directory index or an archive: a fence would lose the links that are its whole point."""
-        links = node.css("pre > a[href]")
-        return len(links) > code.count("\n") / 2 and not node.css_first("span, code")
-
-    def _link(self, node: LexborNode, attributes: Attributes) -> None:
+    def _link(self, node: LexborNode) -> None:
+        attributes = node.attributes
         if name := attributes.get("name"):
             self._waiting_names.append(name)
         target = "" if "link" in self._within else self._links.target(attributes.get("href"))
@@ -193,7 +189,8 @@ class Writer:
             lines[index] = f"{lines[index].removesuffix(words)}[{words}]({target})"
         self._block(LINE.join(lines))
 
-    def _image(self, node: LexborNode, attributes: Attributes) -> None:
+    def _image(self, node: LexborNode) -> None:
+        attributes = node.attributes
         alt = one_line(attributes.get("alt") or "").replace("[", "(").replace("]", ")")
         sizes = [size for name in ("width", "height") if (size := attributes.get(name)) and size.isdecimal()]
         is_icon = any(len(size) < 4 and int(size) <= _ICON_PIXELS for size in sizes)
@@ -203,45 +200,48 @@ class Writer:
             source = self._links.target(attributes.get("data-src") or attributes.get("src"))
             self._text(f"![{alt}]({source})" if source else alt)
 
-    def _frame(self, node: LexborNode, attributes: Attributes) -> None:
+    def _frame(self, node: LexborNode) -> None:
+        attributes = node.attributes
         if "0" not in (attributes.get("width"), attributes.get("height")):
             if target := self._links.target(attributes.get("src")):
                 self._text(f" [{one_line(attributes.get('title') or '') or f'Embedded {node.tag}'}]({target}) ")
             elif node.tag in ("video", "audio") and (source := node.css_first("source")):
-                self._frame(source, source.attributes)
+                self._frame(source)
 
-    def _input(self, node: LexborNode, attributes: Attributes) -> None:
+    def _input(self, node: LexborNode) -> None:
+        attributes = node.attributes
         if attributes.get("type") == "checkbox" and "disabled" in attributes:
             self._text("[x] " if "checked" in attributes else "[ ] ")
 
-    def _superscript(self, node: LexborNode, attributes: Attributes) -> None:
+    def _superscript(self, node: LexborNode) -> None:
         self._script(node, "^")
 
-    def _subscript(self, node: LexborNode, attributes: Attributes) -> None:
+    def _subscript(self, node: LexborNode) -> None:
         self._script(node, "_")
 
     def _script(self, node: LexborNode, sign: str) -> None:
         inner = self._write_within("plain", node)
         words = without_anchors(inner).strip()
         is_formula = sign == "_" and words.isdecimal() and self._before()[-1:].isalpha()
-        if is_formula or _RAISED_AS_IS.fullmatch(words) or words.endswith(")") and "](" in words:
+        if is_formula or _RAISED_AS_IS.fullmatch(words) or (words.endswith(")") and "](" in words):
             self._out.append(inner)
         elif _ONE_TERM.fullmatch(words) and not _joins(inner, _after(node)):
             self._wrap(inner, sign, "")
         else:
             self._wrap(inner, f"{sign}(", ")")
 
-    def _ruby_text(self, node: LexborNode, attributes: Attributes) -> None:
+    def _ruby_text(self, node: LexborNode) -> None:
         self._wrap(self.write(node), "(", ")")
 
-    def _inline_quote(self, node: LexborNode, attributes: Attributes) -> None:
+    def _inline_quote(self, node: LexborNode) -> None:
         self._wrap(self.write(node), "“", "”")
 
-    def _quote(self, node: LexborNode, attributes: Attributes) -> None:
+    def _quote(self, node: LexborNode) -> None:
         if text := tidy(self.write(node)):
             self._block(text if "cell" in self._within else "> " + indent(text, "> "))
 
-    def _list(self, node: LexborNode, attributes: Attributes) -> None:
+    def _list(self, node: LexborNode) -> None:
+        attributes = node.attributes
         items = [item for item in node.iter() if item.tag == "li"] if node.tag == "ol" else []
         step = -1 if "reversed" in attributes else 1
         number = _integer(attributes.get("start"), len(items) if step < 0 else 1)
@@ -255,7 +255,8 @@ class Writer:
             text = text.removesuffix(";")
         self._out += (LINE, text, LINE) if is_nested else (BLOCK, text, BLOCK)
 
-    def _item(self, node: LexborNode, attributes: Attributes) -> None:
+    def _item(self, node: LexborNode) -> None:
+        attributes = node.attributes
         if not (text := tidy(self._write_within("item", node))):
             return
         if "cell" in self._within:
@@ -267,12 +268,12 @@ class Writer:
             # Not a LINE, which together with the next item's would make a blank line.
             self._out += (LINE, bullet, indent(text.replace(f"{BLOCK}- ", f"{LINE}- "), " " * len(bullet)))
 
-    def _term(self, node: LexborNode, attributes: Attributes) -> None:
+    def _term(self, node: LexborNode) -> None:
         if text := one_line(self._write_within("plain", node)):
             follows_term = (previous := _previous_element(node)) is not None and previous.tag == "dt"
             self._out += (LINE if follows_term else BLOCK, text)
 
-    def _definition(self, node: LexborNode, attributes: Attributes) -> None:
+    def _definition(self, node: LexborNode) -> None:
         if text := tidy(self.write(node)):
             follows_term = (previous := _previous_element(node)) is not None and previous.tag == "dt"
             if follows_term and not without_anchors(text[:40]).startswith(("```", "|", "#", "- ")):
@@ -280,7 +281,7 @@ class Writer:
             else:
                 self._block(text)
 
-    def _table(self, node: LexborNode, attributes: Attributes) -> None:
+    def _table(self, node: LexborNode) -> None:
         if "cell" in self._within or is_layout(node):
             self._block(self.write(node))
             return
@@ -321,23 +322,7 @@ def _integer(value: str | None, default: int) -> int:
     return int(value) if value and re.fullmatch(r"-?\d{1,9}", value) else default
 
 
-def _keep_lines(text: str) -> str:
-    return text.replace("\n", LINE)
-
-
-def _language(pre: LexborNode) -> str:
-    parent = pre.parent
-    for node in (pre.first_child, pre, parent, parent.parent if parent else None):
-        if (
-            node is not None
-            and node.is_element_node
-            and (named := _LANGUAGE.search(node.attributes.get("class") or ""))
-        ):
-            return named[1]
-    return ""
-
-
-_HANDLERS: dict[str, Callable[[Writer, LexborNode, Attributes], None]] = {
+_HANDLERS: dict[str, Callable[[Writer, LexborNode], None]] = {
     **dict.fromkeys(("h1", "h2", "h3", "h4", "h5", "h6"), Writer._heading),
     **dict.fromkeys(_MARKS, Writer._emphasis),
     **dict.fromkeys(("code", "kbd", "samp", "tt"), Writer._code),

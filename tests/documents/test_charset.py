@@ -1,0 +1,61 @@
+import random
+
+import pytest
+
+from open_deep_research.documents.charset import decode
+
+FRENCH = "Le café coûte 3 € – c’est très cher à Besançon."
+JAPANESE = "東京は日本の首都であり、世界で最も人口の多い都市圏のひとつです。"
+RUSSIAN = "Москва является столицей России и крупнейшим по численности населения городом страны."
+POLISH = "Zażółć gęślą jaźń. Łódź jest miastem położonym w środkowej Polsce, często odwiedzanym przez turystów."
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "declared"),
+    [
+        (FRENCH, "utf-8", ""),
+        (FRENCH, "utf-8-sig", ""),
+        (FRENCH, "utf-8", "text/html; charset=ISO-8859-1"),
+        (FRENCH, "cp1252", "utf-8"),
+        (FRENCH, "cp1252", "latin-1"),
+        (FRENCH, "cp1252", "base64"),
+        (FRENCH, "cp1252", "no such thing"),
+        (FRENCH, "utf-16", "utf-8"),
+        (FRENCH, "utf-16-le", ""),
+        (FRENCH, "utf-16-be", ""),
+        (FRENCH, "utf-32", ""),
+        ("plain", "ascii", "utf-16"),
+        ("Größe;Maß\nMüller;Öl", "latin-1", ""),
+        ("a" * 5000 + " café", "latin-1", ""),
+        ("a" * 100_000 + " café", "utf-8", "ascii"),
+        (JAPANESE, "shift_jis", "Shift_JIS"),
+        (JAPANESE, "shift_jis", ""),
+        (JAPANESE, "euc_jp", "euc-jp"),
+        (JAPANESE, "iso2022_jp", ""),
+        (RUSSIAN, "cp1251", ""),
+        (RUSSIAN, "cp1251", "iso-8859-1"),
+        (f'<meta charset="koi8-r">{RUSSIAN}', "koi8-r", "iso-8859-1"),
+        (POLISH, "iso-8859-2", "iso-8859-2"),
+        (POLISH, "cp1250", ""),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_the_right_text_whatever_the_label(text, codec, declared):
+    assert decode(text.encode(codec), declared) == text
+
+
+def test_utf8_with_a_stray_byte_or_cut_short_stays_utf8():
+    assert decode(FRENCH.encode() + b" \x93oui\x94") == FRENCH + " “oui”"
+    assert decode(JAPANESE.encode()[:-1]) == JAPANESE[:-1]
+
+
+def test_line_ends_are_normalised():
+    assert decode(b"a\r\nb\rc\n") == "a\nb\nc\n"
+
+
+def test_any_bytes_give_encodable_text():
+    rng = random.Random(1)
+    for _ in range(200):
+        data = rng.choice([b"", b"\xff\xfe", b"\xed\xa0\x80", b"\xff\xfe\0\0"]) + rng.randbytes(rng.randrange(40))
+        text = decode(data, rng.choice(["", "utf-16", "utf-7", "unicode_escape", "gbk", "\0"]))
+        assert b"\r" not in text.encode()
