@@ -87,10 +87,10 @@ def build_lines(runs: list[Run]) -> list[Line]:
         spaced = raw[len(text) : len(text) + 1] == " "
 
     for line in lines:
-        if len(line.pieces) == 2 and LIST_MARKER.fullmatch(line.pieces[0].text):
-            marker, item = line.pieces
-            if 0 < item.left - marker.right < 2.5 * line.size:
-                line.pieces = [Piece(f"{marker.text} {item.text}", marker.left, item.right, item.order)]
+        if len(line.pieces) > 1 and LIST_MARKER.fullmatch(line.pieces[0].text):
+            marker, item, *rest = line.pieces
+            if 0 < item.left - marker.right < 2.5 * line.size and (not rest or marker.text == "•"):
+                line.pieces = [Piece(f"{marker.text} {item.text}", marker.left, item.right, item.order), *rest]
     return lines
 
 

@@ -11,7 +11,7 @@ BREAK_HYPHEN = "\ufffe"
 _ITEM = re.compile(rf"(?:{LIST_MARKER.pattern}) ")
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)\]]*(?:\^\d+)?$")
 _UNSPACED_SCRIPT = re.compile("[\u2e80-\u9fff\uff00-\uff9f]{2}")
-_HYPHEN = re.compile(r"-(?<=[^\W\d]-)([^\W\d]+)")
+_PUNCTUATION = ".,;:!?()[]\"'“”‘’„|"
 _WORD = re.compile(r"[^\W\d]*")
 
 
@@ -39,16 +39,19 @@ def join_wrapped(texts: list[str]) -> str:
 
 
 def mend_hyphens(pages: list[str]) -> list[str]:
-    """Drops each hyphen that broke a word, unless the document spells that word with a hyphen elsewhere."""
-    compounds = {
-        (_last_word(page, match.start()), match[1].lower()) for page in pages for match in _HYPHEN.finditer(page)
-    }
+    """Drops each hyphen that broke a word. The rest of the document shows which ones join two words instead."""
+    if not any(BREAK_HYPHEN in page for page in pages):
+        return pages
+    words = {word.strip(_PUNCTUATION).lower() for word in {word for page in pages for word in page.split()}}
 
     def mend(match: re.Match[str]) -> str:
         page, start = match.string, match.start()
-        head = _last_word(page, start)
-        in_longer_compound = page[start - len(head) - 1 : start - len(head)] == "-" and len(head) < 4
-        return ("-" if in_longer_compound or (head, match[1].lower()) in compounds else "") + match[1]
+        head, tail = _last_word(page, start), match[1].lower()
+        if head + tail in words:
+            return match[1]
+        in_longer_compound = page[start - len(head) - 1 : start - len(head)] == "-" and head in words
+        two_words = min(len(head), len(tail)) > 3 and head in words and tail in words
+        return ("-" if f"{head}-{tail}" in words or in_longer_compound or two_words else "") + match[1]
 
     return [re.sub(rf"{BREAK_HYPHEN}([^\W\d]*)", mend, page) for page in pages]
 
@@ -78,6 +81,8 @@ def _joint(lines: list[Line], at: int, before: str, text: str, leading: float) -
         margin = lines[at - 2].right
     first_word = text.find(" ") + 1 or (1 if text[:1] > "\u2e80" else len(text))
     full = last.right + (first_word * 0.6 + 1) * em > margin and last.right - last.left > 9 * em
+    # Lines of code or of a shell session.
+    full = full and before[-1:] not in "{}" and not text.startswith(("$ ", "# ", ">>> ", "}"))
     item = _ITEM.match(text)
     if _SENTENCE_END.search(before[-8:]):
         indented = 0.7 * em < line.left - last.left < 5 * em and not _ITEM.match(before)

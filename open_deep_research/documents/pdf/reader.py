@@ -91,19 +91,19 @@ def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
         flaw = _Flaw.DAMAGED if page.is_damaged else _Flaw.SCAN if page.is_scan else None
         if is_garbled("".join([block.text for block in blocks])):
             flaw = _Flaw.GARBLED
-        elif not title and index < 3:
+        elif not title and not any(earlier.text for earlier in pages[:3]) and index < 3:
             title = _printed_title(lay_out(page.directions[:1]) if len(page.directions) > 1 else blocks)
         pages.append(_Page(to_markdown(blocks, outline.get(index, [])), clean(page.label), flaw, page.annotations))
     return pages, title
 
 
 def _printed_title(blocks: list[Block]) -> str:
-    """The words in the largest type."""
+    """The short paragraph in the largest type, or the first of several."""
     worded = [block for block in blocks if block.size and sum(map(str.isalpha, block.text[:40])) > 3]
-    if not worded:
+    short = [block for block in worded if len(block.text) <= 250]
+    if not short:
         return ""
-    text = mend_hyphens([clean(max(worded, key=lambda block: round(block.size)).text)])[0]
-    return " ".join((text if len(text) <= 200 else text.partition("\n")[0][:200].rsplit(" ", 1)[0]).split())
+    return " ".join(mend_hyphens([clean(max(short, key=lambda block: round(block.size)).text)])[0].split())
 
 
 def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
