@@ -194,7 +194,7 @@ def test_title():
 
 @both_modes
 @pytest.mark.parametrize(
-    "opening", ["<div>", "<b>", "<ul><li>", "<blockquote>", "<table><tr><td>", "<dl><dd>", "<sup>"]
+    "opening", ["<div>", "<div></b>", "<b>", "<ul><li>", "<blockquote>", "<table><tr><td>", "<dl><dd>", "<sup>"]
 )
 @pytest.mark.parametrize("depth", [150, 20_000])
 def test_deep_nesting_keeps_the_text(opening, depth, whole_page):

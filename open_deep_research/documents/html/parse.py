@@ -11,6 +11,7 @@ _NEVER_TEXT = ["script", "style", "svg", "datalist", "rp"]
 _TAG = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(script|style)\b.*?(?:</\1|\Z)|(/?)([a-z][^\s/<>]*+)[^<>]*+>)", re.IGNORECASE | re.DOTALL
 )
+_TAG_NAME = re.compile(r"<(/?[a-zA-Z][\w:-]*+)")
 # Void elements, and those that close when the next one opens.
 _FLAT = frozenset(
     "a area base br col dd dt embed hr img input li link meta option p param source tbody td th tr track wbr".split()  # noqa: SIM905
@@ -38,11 +39,19 @@ def keep_readable(tree: LexborHTMLParser) -> None:
 
 def _may_be_deep(markup: str) -> bool:
     """A quick count of the tags left open, stretch by stretch, which spares ordinary pages the exact one."""
-    depth = 0
-    for start in range(0, len(markup), _HARMLESS_DEPTH * 3):
-        end = start + _HARMLESS_DEPTH * 3
-        depth = max(0, depth + markup.count("<", start, end) - 2 * markup.count("</", start, end + 1))
-        if depth > _HARMLESS_DEPTH:
+    if markup.count("<") <= _HARMLESS_DEPTH:
+        return False
+    stretch = _HARMLESS_DEPTH * 3
+    left_open: dict[str, int] = {}
+    for start in range(0, len(markup), stretch):
+        tags = Counter(_TAG_NAME.findall(markup, start, start + stretch))
+        for name in tags.keys() - _FLAT:
+            if name[0] != "/":
+                left_open[name] = left_open.get(name, 0) + tags[name]
+            elif name[1:] in tags or name[1:] in left_open:
+                left_open[name[1:]] = left_open.get(name[1:], 0) - tags[name]
+        left_open = {name: count for name, count in left_open.items() if count > 0}
+        if sum(left_open.values()) > _HARMLESS_DEPTH:
             return True
     return False
 

@@ -16,6 +16,7 @@ from open_deep_research.documents.html.writer import Writer
 _LONGEST_MARKUP = 50_000_000
 _LITTLE_TEXT = 250
 _MUCH_MARKUP = 10_000
+_EMPTY_APPLICATION = ":is(#root, #app, #__next, #__nuxt, app-root):empty"
 _ASKS_FOR_SCRIPT = re.compile(
     r"(?:enable|turn on|activate|requires?|needs?|without)\b.{0,30}javascript|javascript.{0,30}(?:abled|required)"
     r"|\A\W*(?:loading|please wait)\W*\Z",
@@ -59,7 +60,9 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
             text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
         elif has_script and _is_only_a_notice(words) and not (whole_page and text):
             raise DocumentError(_DRAWN_BY_SCRIPT)
-        elif has_script and (len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)):
+        elif has_script and (
+            tree.css_first(_EMPTY_APPLICATION) or len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)
+        ):
             notes = [_MAYBE_DRAWN_BY_SCRIPT]
     if not text:
         raise DocumentError("the page has no text")

@@ -105,9 +105,13 @@ def _span(value: str | None) -> int:
 def _clip_overhangs(rows: Grid) -> None:
     """Authors write `colspan="999"` to mean "the rest of the row"."""
     if overhanging := [row for row in rows if row[-1].columns > _ORDINARY_SPAN]:
-        width = max(_ORDINARY_SPAN, *(1 + sum(cell.columns for cell in row[:-1]) for row in rows))
+        width = max(_start_of_last(row) + (1 if row[-1].columns > _ORDINARY_SPAN else row[-1].columns) for row in rows)
         for row in overhanging:
-            row[-1] = row[-1]._replace(columns=min(row[-1].columns, width))
+            row[-1] = row[-1]._replace(columns=min(row[-1].columns, width - _start_of_last(row)))
+
+
+def _start_of_last(row: list[Cell]) -> int:
+    return sum(cell.columns for cell in row[:-1])
 
 
 def _spread(groups: list[Grid]) -> Grid | None:
