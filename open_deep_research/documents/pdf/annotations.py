@@ -47,7 +47,7 @@ def _field(annotation: Any, form: Any) -> str:
         name = name or wide_string(pdfium.FPDFAnnot_GetFormFieldName, form, annotation)
         value = wide_string(pdfium.FPDFAnnot_GetFormFieldValue, form, annotation)
         if kind == pdfium.FPDF_FORMFIELD_CHECKBOX:
-            value = "checked" if pdfium.FPDFAnnot_IsChecked(form, annotation) else "not checked"
+            value = "not checked" if (_entry(annotation, b"AS") or value) in ("", "Off") else "checked"
         elif kind == pdfium.FPDF_FORMFIELD_RADIOBUTTON and value == "Off":
             value = "none chosen"
     else:

@@ -10,7 +10,7 @@ import pypdfium2.raw as pdfium
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.pdf.annotations import read_annotations, wide_string
-from open_deep_research.documents.pdf.glyphs import Run, read_runs
+from open_deep_research.documents.pdf.glyphs import GlyphReader, Run
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -39,6 +39,7 @@ class PdfFile:
     def __init__(self, data: bytes) -> None:
         # PDFium reads from these bytes for as long as the file is open.
         self._data = data
+        self._glyphs = GlyphReader()
         with _LOCK:
             handle = pdfium.FPDF_LoadMemDocument64(data, len(data), None)
             if not handle:
@@ -85,24 +86,30 @@ class PdfFile:
             page = pdfium.FPDF_LoadPage(self._handle, index)
             if not page:
                 return Page(is_damaged=True)
-            # PDFium sorts a line's words as the turned page shows them, which can be backwards.
-            if rotation := pdfium.FPDFPage_GetRotation(page):
-                pdfium.FPDFPage_SetRotation(page, 0)
-            text_page = pdfium.FPDFText_LoadPage(page)
+            rotation = pdfium.FPDFPage_GetRotation(page)
             try:
-                directions = read_runs(text_page)
-                few = pdfium.FPDFText_CountChars(text_page) <= _MOST_CHARACTERS_ON_A_SCAN
-                return Page(
-                    directions,
-                    read_annotations(page, text_page, self._form),
-                    wide_string(pdfium.FPDF_GetPageLabel, self._handle, index),
-                    is_scan=few and _is_picture(page, has_text=bool(directions)),
-                )
+                return self._read(page, wide_string(pdfium.FPDF_GetPageLabel, self._handle, index))
             finally:
-                pdfium.FPDFText_ClosePage(text_page)
-                if rotation:
+                if pdfium.FPDFPage_GetRotation(page) != rotation:
                     pdfium.FPDFPage_SetRotation(page, rotation)
                 pdfium.FPDF_ClosePage(page)
+
+    def _read(self, page: Any, label: str) -> Page:
+        text_page = pdfium.FPDFText_LoadPage(page)
+        try:
+            directions = self._glyphs.read_runs(text_page)
+            # PDFium orders a line's words as the page shows them, so turn the page until its text is upright.
+            turns = round(next(iter(directions), 0) / 90) % 4
+            if directions and turns != pdfium.FPDFPage_GetRotation(page):
+                pdfium.FPDFPage_SetRotation(page, turns)
+                pdfium.FPDFText_ClosePage(text_page)
+                text_page = pdfium.FPDFText_LoadPage(page)
+                directions = self._glyphs.read_runs(text_page)
+            few = pdfium.FPDFText_CountChars(text_page) <= _MOST_CHARACTERS_ON_A_SCAN
+            annotations = read_annotations(page, text_page, self._form)
+            return Page(list(directions.values()), annotations, label, few and _is_picture(page, bool(directions)))
+        finally:
+            pdfium.FPDFText_ClosePage(text_page)
 
     def render(self, index: int) -> "Image":
         with _LOCK:

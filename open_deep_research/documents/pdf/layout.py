@@ -14,7 +14,6 @@ from open_deep_research.documents.pdf.tables import Table, with_tables
 _LEADER = re.compile(r"\.(?: ?\.){4,}")
 _SPACES = re.compile("  +")
 _ODD = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufb00-\ufb06\uffff]")
-_LIGATURES = dict(zip("\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06", "ff fi fl ffi ffl st st".split(), strict=True))
 # TeX draws an accent and then its letter. An acute before a consonant is more likely an apostrophe.
 _LOOSE_ACCENT = re.compile("[¨´ˆ˜ˇ˘¸˚](?:(?<!´)[a-zA-Zı]|[aeiouyAEIOUYı])")
 _COMBINING = dict(zip("¨´ˆ˜ˇ˘¸˚", "\u0308\u0301\u0302\u0303\u030c\u0306\u0327\u030a", strict=True))
@@ -62,7 +61,7 @@ def to_markdown(blocks: list[Block], outline: list[tuple[int, str]]) -> str:
 def clean(text: str) -> str:
     """Without control codes, ligatures, rows of dots or halves of surrogate pairs."""
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    text = _ODD.sub(lambda match: _LIGATURES.get(match[0], ""), text)
+    text = _ODD.sub(lambda match: unicodedata.normalize("NFKC", match[0]) if "ﬀ" <= match[0] <= "ﬆ" else "", text)
     text = _LOOSE_ACCENT.sub(_accented, text)
     return _SPACES.sub(" ", _LEADER.sub("…", text).replace("\xa0", " ").replace("\t", " ")).strip()
 

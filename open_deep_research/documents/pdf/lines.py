@@ -44,13 +44,16 @@ def build_lines(runs: list[Run]) -> list[Line]:
     level, spaced = 0, False  # Of the run before: 1 if raised and -1 if lowered; whether a space followed it.
     for order, (raw, left, right, y, size) in enumerate(runs):
         text = raw.rstrip()
+        if not text:
+            spaced = True
+            continue
         if "\n" in text:  # PDFium saw the end of a line where the baseline goes on.
             text = text.replace("\n", " ")
         rise, gap, em = line.y - y, left - piece.right, line.size
         em = size if size > em else em
         was, level = level, 0
         if not -0.15 * em < rise < 0.15 * em or size < 0.8 * em:
-            beside = -0.45 * em < rise < 0.7 * em and -1.5 * em < gap < _CELL_GAP * em
+            beside = (-0.45 if size == line.size else -0.62) * em < rise < 0.7 * em and -1.5 * em < gap < _CELL_GAP * em
             if not beside and not -0.3 * em < rise < 0.3 * em:
                 piece = Piece(text, left, right, order)
                 line = Line([piece], left, right, y, size)

@@ -90,7 +90,7 @@ def _joint(lines: list[Line], at: int, before: str, text: str, leading: float) -
             return "\n\n"
     elif item and (not full or not text[0].isalnum() or line.left < last.left - 0.5 * em or _ITEM.match(before)):
         return "\n"
-    return " " if full and len(last.pieces) == 1 or (full and text[:1].islower()) else "\n"
+    return " " if full and (len(last.pieces) == 1 or text[:1].islower()) else "\n"
 
 
 def _run_on(text: str, after: str) -> str:

@@ -14,6 +14,8 @@ _MOST_REGIONS_TO_SORT = 40
 
 
 def split_regions(lines: list[Line]) -> list[list[Line]]:
+    if not lines:
+        return []
     climbs = [at for at, (last, line) in enumerate(pairwise(lines), 1) if line.y < last.y - 0.5 * line.size]
     regions = [lines[: climbs[0]] if climbs else lines]
     for start, end in pairwise([*climbs, len(lines)]):
@@ -21,6 +23,7 @@ def split_regions(lines: list[Line]) -> list[list[Line]]:
             regions[-1] += lines[start:end]
         else:
             regions.append(lines[start:end])
+    regions = [part for region in regions for part in _split_at_holes(region)]
     if 1 < len(regions) <= _MOST_REGIONS_TO_SORT and not any(_RIGHT_TO_LEFT.search(line.text) for line in lines):
         return _in_reading_order(regions)
     return regions
@@ -37,6 +40,19 @@ def _continues(region: list[Line], descent: list[Line]) -> bool:
         return False
     baselines = {round(line.y) + slack for line in earlier for slack in (-1, 0, 1)}
     return sum(round(line.y) in baselines for line in beside) > 0.7 * len(beside)
+
+
+def _split_at_holes(region: list[Line]) -> list[list[Line]]:
+    """A page's title and its footer are often drawn together, before or after what lies between them."""
+    cuts, lowest = [0], region[0].y
+    for at, line in enumerate(region):
+        if line.y > lowest:
+            if line.y - lowest > 8 * line.size:
+                cuts.append(at)
+            lowest = line.y
+    parts = [region[start:end] for start, end in pairwise([*cuts, len(region)])]
+    # Text that returns above the hole is a table drawn column by column.
+    return parts if all(min(line.y for line in part) > above[-1].y for above, part in pairwise(parts)) else [region]
 
 
 def _in_reading_order(regions: list[list[Line]]) -> list[list[Line]]:

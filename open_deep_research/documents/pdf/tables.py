@@ -177,8 +177,17 @@ def _is_table(rows: list[Row], columns: Columns, grid: Grid, stacks: list[list[P
     # Numbered lines or footnotes.
     if len(stacks) == 2 and any(flowing) and all(piece.text.isdigit() for piece in stacks[flowing[0]]):
         return False
+    # The labels of a chart's axes.
+    if sum(filled) < 0.4 * len(rows) * len(stacks) and all(len(piece.text) < 7 for piece in [*stacks[0], *values]):
+        return False
+    # Entries of a reference manual, each with a tag at the right margin.
+    tagged = len(stacks) == 2 and not figures and _aligned(values, 0.02 * em, (1,)) == len(values)
+    if tagged and gapped < len(rows):
+        return False
     if figures > 0.5 * len(values) and gapped > 2:
         return True
+    if all(_is_justified(row) for row in rows if len(row.pieces) > 1):
+        return False
     misfits = sum(columns.crossings(row) for row in rows if len(row.pieces) > 1)
     misfits += sum(len(cell) > 1 for cells in grid for cell in cells)
     if misfits > 0.15 * sum(count for count in filled if count > 1):
@@ -191,6 +200,12 @@ def _is_table(rows: list[Row], columns: Columns, grid: Grid, stacks: list[list[P
     last_edges = _EDGES if figures or (len(stacks) > 2 and gapped > 2) else (0, 0.5)
     aligned = sum(_aligned(stack, 0.15 * em, _EDGES if stack is not stacks[-1] else last_edges) for stack in stacks[1:])
     return aligned >= 0.6 * len(values)
+
+
+def _is_justified(row: Row) -> bool:
+    """Whether the row is words with equal spaces between them."""
+    gaps = [after.left - piece.right for piece, after in pairwise(row.pieces)]
+    return len(gaps) > 1 and max(gaps) - min(gaps) < 0.03 * row.size and max(gaps) < 4 * row.size
 
 
 def _aligned(stack: list[Piece], slack: float, shares: tuple[float, ...]) -> int:
