@@ -412,3 +412,14 @@ def test_a_mutated_file_gives_text_or_one_clear_error(seed):
             assert document.text_content.encode().startswith(b"[p. ")
             read += 1
     assert read
+
+
+def test_korean_is_joined_where_it_wraps_inside_a_word():
+    pdfmetrics.registerFont(UnicodeCIDFont("HYSMyeongJo-Medium"))
+
+    def page(canvas):
+        canvas.setFont("HYSMyeongJo-Medium", 10)
+        for number, text in enumerate(["등대지기는 매일 아침 항구의 ", "물높이를 재어서 공책에 기록", "하였다."]):
+            canvas.drawString(72, 500 - 12 * number, text)
+
+    assert "항구의 물높이를 재어서 공책에 기록하였다." in text_of(drawn(page))

@@ -26,7 +26,7 @@ class GlyphReader:
 
     def __init__(self) -> None:
         self._page: Any = None
-        self._answers = memoryview(b"")
+        self._answers: Any = memoryview(b"")
         self._slots: list[Any] = []
 
     def read_runs(self, text_page: Any) -> dict[int, list[Run]]:
@@ -114,7 +114,8 @@ class GlyphReader:
     def _baselines(self, indexes: list[int], angle: int) -> list[float]:
         def origins(x_slots: Iterable[Any], y_slots: Iterable[Any]) -> list[float]:
             deque(map(_unchecked("FPDFText_GetCharOrigin"), repeat(self._page), indexes, x_slots, y_slots), maxlen=0)
-            return self._answers[: _SLOT * len(indexes)].cast("d")[:: _SLOT // 8].tolist()
+            values: list[float] = self._answers[: _SLOT * len(indexes)].cast("d")[:: _SLOT // 8].tolist()
+            return values
 
         unwanted = repeat(self._slots[-1])
         ys = origins(unwanted, self._slots)

@@ -109,7 +109,8 @@ def merge_wrapped(rows: list[Row], grid: Grid) -> list[list[str]]:
         (cell[0].order, number, at) for number, cells in enumerate(grid) for at, cell in enumerate(cells) if cell
     )
     label_edge = max((cells[0][-1].right for cells in grid if cells[0] and any(cells[1:])), default=0)
-    continued, tied = set(), set()
+    continued: set[tuple[int, int]] = set()
+    tied: set[int] = set()
     for (_, above, column), (_, below, at) in pairwise(drawn):
         close = 0 < rows[below].y - rows[above].y < 1.5 * rows[below].size
         if at == column and close and _wraps(grid, above, below, at, label_edge):

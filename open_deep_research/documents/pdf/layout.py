@@ -13,6 +13,7 @@ from open_deep_research.documents.pdf.tables import Table, with_tables
 
 _LEADER = re.compile(r"\.(?: ?\.){4,}")
 _SPACES = re.compile("  +")
+_BLANK_LINES = re.compile(r"\n\n\s+")
 _ODD = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufb00-\ufb06\uffff]")
 # TeX draws an accent and then its letter. An acute before a consonant is more likely an apostrophe.
 _LOOSE_ACCENT = re.compile("[¨´ˆ˜ˇ˘¸˚](?:(?<!´)[a-zA-Zı]|[aeiouyAEIOUYı])")
@@ -63,6 +64,7 @@ def clean(text: str) -> str:
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     text = _ODD.sub(lambda match: unicodedata.normalize("NFKC", match[0]) if "ﬀ" <= match[0] <= "ﬆ" else "", text)
     text = _LOOSE_ACCENT.sub(_accented, text)
+    text = _BLANK_LINES.sub("\n\n", text)
     return _SPACES.sub(" ", _LEADER.sub("…", text).replace("\xa0", " ").replace("\t", " ")).strip()
 
 

@@ -29,6 +29,7 @@ class Line:
     y: float
     """The baseline. It grows downwards."""
     size: float
+    ends_in_space: bool = False
 
     @property
     def text(self) -> str:
@@ -58,7 +59,7 @@ def build_lines(runs: list[Run]) -> list[Line]:
                 piece = Piece(text, left, right, order)
                 line = Line([piece], left, right, y, size)
                 lines.append(line)
-                spaced = raw[len(text) : len(text) + 1] == " "
+                spaced = line.ends_in_space = raw[len(text) : len(text) + 1] == " "
                 continue
             if beside and size > 1.1 * line.size and rise < 0 and len(line.pieces) == 1 and len(piece.text) < 5:
                 # The line opened with a footnote's mark.
@@ -87,7 +88,7 @@ def build_lines(runs: list[Run]) -> list[Line]:
             line.right = right
         if left < line.left:
             line.left = left
-        spaced = raw[len(text) : len(text) + 1] == " "
+        spaced = line.ends_in_space = raw[len(text) : len(text) + 1] == " "
 
     for line in lines:
         if len(line.pieces) > 1 and LIST_MARKER.fullmatch(line.pieces[0].text):

@@ -11,6 +11,7 @@ BREAK_HYPHEN = "\ufffe"
 _ITEM = re.compile(rf"(?:{LIST_MARKER.pattern}) ")
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)\]]*(?:\^\d+)?$")
 _UNSPACED_SCRIPT = re.compile("[\u2e80-\u9fff\uff00-\uff9f]{2}")
+_HANGUL = re.compile("[가-힣]{2}")
 _PUNCTUATION = ".,;:!?()[]\"'“”‘’„|"
 _WORD = re.compile(r"[^\W\d]*")
 
@@ -20,6 +21,8 @@ def paragraphs(lines: list[Line]) -> list[tuple[str, float]]:
     steps = sorted(step for a, b in pairwise(lines) if 0.9 < (step := (b.y - a.y) / b.size) < 2.6)
     leading = steps[len(steps) // 3] if len(steps) > 2 else 1.3
     texts = [line.text for line in lines]
+    # Korean wraps inside words too. Where a file keeps the spaces at its lines' ends, they tell the two apart.
+    keeps_spaces = any(line.ends_in_space for line in lines)
     found, parts = [], [texts[0]]
     for at in range(1, len(lines)):
         joint = _joint(lines, at, texts[at - 1], texts[at], leading)
@@ -28,7 +31,7 @@ def paragraphs(lines: list[Line]) -> list[tuple[str, float]]:
             parts = []
         elif joint == "\n":
             parts.append(joint)
-        else:
+        elif lines[at - 1].ends_in_space or not (keeps_spaces and _HANGUL.match(parts[-1][-1:] + texts[at][:1])):
             parts[-1] = _run_on(parts[-1], texts[at])
         parts.append(texts[at])
     return [*found, ("".join(parts), lines[-1].size)]

@@ -84,7 +84,8 @@ def _check_length(count: int) -> None:
 
 def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
     title = "" if _PLACEHOLDER_TITLE.fullmatch(pdf.title) else clean(pdf.title)
-    outline, pages = pdf.outline(), []
+    outline = pdf.outline()
+    pages: list[_Page] = []
     for index in range(pdf.page_count):
         page = pdf.read_page(index)
         blocks = lay_out(page.directions)
