@@ -423,3 +423,7 @@ def test_korean_is_joined_where_it_wraps_inside_a_word():
             canvas.drawString(72, 500 - 12 * number, text)
 
     assert "항구의 물높이를 재어서 공책에 기록하였다." in text_of(drawn(page))
+
+
+def test_a_table_of_one_row_of_figures():
+    assert text_of(flowed(Table([["Q1", "Q2", "Q3"], ["10", "20", "30"]]))).endswith("|Q1|Q2|Q3|\n|-|-|-|\n|10|20|30|")

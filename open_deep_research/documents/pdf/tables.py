@@ -26,7 +26,7 @@ def with_tables(region: list[Line]) -> list[Line | Table]:
     tops: list[float] = []
     found: list[list[Line | Table]] = []
     taken: set[Line] = set()
-    for rows in _candidates(_rows(region)):
+    for rows in _candidates(_rows(region)) if _has_gaps(region) else ():
         used, items = _read(rows)
         if used:
             tops.append(used[0].y)
@@ -39,6 +39,11 @@ def with_tables(region: list[Line]) -> list[Line | Table]:
         if line not in taken:
             bands[bisect_left(tops, line.y)].append(line)
     return [item for band in bands for item in band]
+
+
+def _has_gaps(region: list[Line]) -> bool:
+    """False for plain prose, where every line is whole and lies below the one before."""
+    return any(len(line.pieces) > 1 or line.y - last.y < 0.75 * line.size for last, line in pairwise(region))
 
 
 def _rows(region: list[Line]) -> list[Row]:
@@ -186,7 +191,7 @@ def _is_table(rows: list[Row], columns: Columns, grid: Grid, stacks: list[list[P
         return False
     if figures > 0.5 * len(values) and gapped > 2:
         return True
-    if all(_is_justified(row) for row in rows if len(row.pieces) > 1):
+    if figures < 0.5 * len(values) and all(_is_justified(row) for row in rows if len(row.pieces) > 1):
         return False
     misfits = sum(columns.crossings(row) for row in rows if len(row.pieces) > 1)
     misfits += sum(len(cell) > 1 for cells in grid for cell in cells)
