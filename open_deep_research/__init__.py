@@ -6,9 +6,27 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "ask": "research.ask",
+    "create_agent": "research.standalone",
+    "prepare_response": "research.reformulate",
+    "Result": "core.result",
+    "Citation": "core.result",
+    "Usage": "core.result",
+    "Settings": "core.settings",
+    "ResearchError": "core.errors",
+    "SetupError": "core.errors",
+    "DocumentError": "core.errors",
     "Collection": "search.collection",
     "MarkdownConverter": "documents.converter",
-    "Settings": "core.settings",
+    "SimpleTextBrowser": "browser.text_browser",
+    "TextInspectorTool": "agents.inspector",
+    "WebSearchTool": "agents.tools",
+    "VisitTool": "agents.tools",
+    "PageUpTool": "agents.tools",
+    "PageDownTool": "agents.tools",
+    "FinderTool": "agents.tools",
+    "FindNextTool": "agents.tools",
+    "DownloadTool": "agents.tools",
 }
 __all__ = list(_HOMES)
 

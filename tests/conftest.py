@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import offline
+from tests.support.model_server import ModelServer
 from tests.support.site import Site
 
 _SERVICE_SETTING = re.compile(
@@ -17,6 +18,8 @@ for name in [name for name in os.environ if _SERVICE_SETTING.fullmatch(name)]:
     del os.environ[name]
 # `scripts/test` downloads the models beforehand.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# smolagents would load the checkout's own .env when it is imported.
+os.environ["PYTHON_DOTENV_DISABLED"] = "1"
 # Python children load the same guard from this folder's sitecustomize.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "child")
 offline.install()
@@ -37,3 +40,15 @@ def isolated(tmp_path_factory, monkeypatch):
 def site():
     with Site() as running:
         yield running
+
+
+@pytest.fixture
+def server():
+    """A scripted model."""
+    with ModelServer() as running:
+        yield running
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("open_deep_research.models.metered._FIRST_WAIT", 0.005)

@@ -1,7 +1,11 @@
 """What passes between the agents and a model, whoever serves it."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from open_deep_research.core.budget import Price
+from open_deep_research.core.errors import ModelError
 
 Message = dict[str, Any]
 """A chat message in OpenAI's shape, which every provider can be given."""
@@ -13,6 +17,8 @@ class Request:
     tools: list[dict[str, Any]] = field(default_factory=list)
     max_tokens: int | None = None
     timeout: float | None = None
+    continued: bool = False
+    """Whether later prompts will start with this one, which makes it worth a place in the provider's cache."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,67 @@ class Reply:
     output_tokens: int = 0
     confidence: float | None = None
     """The probability of the reply, from models that tell it."""
+    cached_tokens: int = 0
+    cost: float | None = None
+    cut_off: bool = False
+    """It ended at the limit on output, not because it was complete."""
+    reasoning: dict[str, Any] = field(default_factory=dict)
+    """Opaque fields that the provider wants back with this message, such as signed thinking."""
+
+    def as_message(self) -> Message:
+        message: Message = {"role": "assistant", "content": self.text or None, **self.reasoning}
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for call in self.tool_calls
+            ]
+        return message
 
 
 class Backend(Protocol):
     model_id: str
 
     def complete(self, request: Request) -> Reply: ...
+
+
+@dataclass
+class Traits:
+    """What is known of a model, from its provider's table, the settings or its own errors."""
+
+    window: int = 128_000
+    """Tokens of prompt and reply together."""
+    most_output: int = 4096
+    price: Price | None = None
+    tokens_per_byte: float = 1 / 3
+    """On the high side for prose, and raised if the provider counts more."""
+
+    def estimate(self, request: Request) -> int:
+        return int(size_of(request.messages, request.tools) * self.tokens_per_byte) + 1
+
+
+class TransientError(ModelError):
+    """The same call may succeed later."""
+
+    def __init__(self, message: str, retry_after: float | None = None, *, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
+
+
+class UnansweredError(TransientError):
+    """The call timed out, so the provider may have billed it."""
+
+
+class ContextOverflowError(ModelError):
+    """The prompt does not fit the model's window."""
+
+
+def size_of(messages: list[Message], tools: list[dict[str, Any]] | None = None) -> int:
+    """A prompt's size in bytes, which follow tokens more closely across scripts than characters do."""
+    size = len(json.dumps(tools)) if tools else 0
+    for message in messages:
+        content = message.get("content") or ""
+        parts = [{"text": content}] if isinstance(content, str) else content
+        size += 16 + sum(len(part["text"].encode(errors="replace")) if "text" in part else 6000 for part in parts)
+        size += sum(100 + len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))
+    return size

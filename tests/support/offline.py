@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import sys
+import types
 
 REPORT_VARIABLE = "TEST_OUTSIDE_CONNECTIONS"
 
@@ -23,6 +24,10 @@ def _guard(event, args):
         return
     if host in (None, "", "localhost", b"localhost") or getattr(_address(host), "is_loopback", False):
         return
+    _refuse(host)
+
+
+def _refuse(host):
     if report := os.environ.get(REPORT_VARIABLE):
         with open(report, "a") as file:  # noqa: PTH123
             print(host, file=file)
@@ -31,3 +36,8 @@ def _guard(event, args):
 
 def install():
     sys.addaudithook(_guard)
+    # ddgs does its HTTP in native code, which the hook cannot see.
+    primp = sys.modules["primp"] = types.ModuleType("primp")
+    primp.Client = lambda *args, **kwargs: _refuse("a search engine")
+    primp.Response = object
+    primp.TimeoutError = TimeoutError

@@ -1,0 +1,95 @@
+"""From the labels that a model wrote to citations. Quote, address and locator come from the stored source alone."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from open_deep_research.agents.context import Context
+from open_deep_research.core.evidence import Passage
+from open_deep_research.core.result import Citation
+from open_deep_research.retrieval.passages import best_quote
+from open_deep_research.runs.evidence import CITATION, Evidence
+
+_SENTENCE_END = re.compile(r"[.!?。]\s+(?=\S)|\n")
+_ADDRESS = re.compile(r"\[([^\[\]]*)\]\((https?://[^\s)]+)\)|<?(https?://[^\s<>\[\]\"']*[^\s<>\[\]\"'.,;:!?)])>?")
+_SPACED_CITATION = re.compile(rf"[ \t]?(?:{CITATION.pattern})")
+
+
+class Claim(NamedTuple):
+    """Words, the passages cited for them, and where their labels stand in the text."""
+
+    words: str
+    passages: list[Passage]
+    start: int
+    end: int
+
+
+def without_invented_labels(context: Context, text: str) -> str:
+    """The text with only labels that the run has shown, each in its plain form."""
+
+    def real_ones(citation: re.Match[str]) -> str:
+        labels = context.evidence.labels_in(citation)
+        for label in labels:
+            if not context.evidence.passage(label):
+                context.span.warn(f"A citation was dropped, because the run never showed a passage [@{label[:40]}].")
+        real = "".join(f"[@{label.lower()}]" for label in labels if context.evidence.passage(label))
+        return citation[0] if not labels else real and _space_before(citation) + real
+
+    return _SPACED_CITATION.sub(real_ones, text)
+
+
+def without_invented_addresses(context: Context, text: str, question: str) -> str:
+    def if_seen(link: re.Match[str]) -> str:
+        url = link[2] or link[3]
+        if url in question or context.evidence.has_seen(url):
+            return link[0]
+        context.span.warn("An address was dropped, because the run never saw it.")
+        return link[1] or "(address removed)"
+
+    return _ADDRESS.sub(if_seen, text)
+
+
+def without_labels(evidence: Evidence, text: str) -> str:
+    return _SPACED_CITATION.sub(lambda citation: "" if evidence.labels_in(citation) else citation[0], text).strip()
+
+
+def claims_in(evidence: Evidence, text: str) -> Iterator[Claim]:
+    position, words = 0, ""
+    for citation in CITATION.finditer(text):
+        if passages := [passage for label in evidence.labels_in(citation) if (passage := evidence.passage(label))]:
+            # Labels that follow one another share their claim.
+            words = _SENTENCE_END.split(text[position : citation.start()].strip(" ,;"))[-1] or words
+            position = citation.end()
+            yield Claim(words, passages, *citation.span())
+
+
+def citation_of(quote: Passage) -> Citation:
+    source = quote.source
+    return Citation(
+        url=source.url,
+        title=source.title or source.url.rstrip("/").rpartition("/")[2],
+        quote=quote.text,
+        locator=quote.locator,
+        source_id=source.id,
+        start=quote.start,
+        end=quote.end,
+        retrieved_at=source.retrieved_at,
+    )
+
+
+def numbered(evidence: Evidence, text: str, answer: str = "") -> tuple[str, list[Citation]]:
+    """The text with [1], [2], … for its labels, and what they stand for: the words that best support each claim."""
+    quotes: list[Passage] = []
+    pieces, position = [], 0
+    for claim in claims_in(evidence, text):
+        about = claim.words if len(claim.words.split()) > 3 else f"{claim.words} {answer}"
+        cited = dict.fromkeys(best_quote(passage, about) for passage in claim.passages)
+        quotes += [quote for quote in cited if quote not in quotes]
+        pieces += [text[position : claim.start], *(f"[{quotes.index(quote) + 1}]" for quote in cited)]
+        position = claim.end
+    joined = re.sub(r"(\[\d+\])\1+", r"\1", "".join(pieces)) + text[position:]
+    return joined, [citation_of(quote) for quote in quotes]
+
+
+def _space_before(citation: re.Match[str]) -> str:
+    return citation[0][0] if citation[0][0].isspace() else ""

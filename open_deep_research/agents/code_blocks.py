@@ -1,0 +1,58 @@
+"""Finds the action in a reply whose thought may itself speak of code."""
+
+import ast
+import re
+import textwrap
+import warnings
+from typing import NamedTuple
+
+_OPENING = re.compile(r"<code>")
+_CLOSING = re.compile(r"</code>")
+_FENCED = re.compile(
+    r"```(python3?|py|tool_code)?[ \t]*\n(.*?)(?:^[ \t]*```|```[ \t]*$)", re.DOTALL | re.MULTILINE | re.I
+)
+_MOST_TAGS = 20
+
+
+class Action(NamedTuple):
+    thought: str
+    code: str
+
+
+def find_action(reply: str, *, complete: bool = True) -> Action | None:
+    """The first <code> block that starts a line, else the last block of any form.
+
+    What follows the first block was written without its result, so it never runs.
+    """
+    openings = list(_OPENING.finditer(reply))[:_MOST_TAGS]
+    closings = [closing.start() for closing in _CLOSING.finditer(reply)][:_MOST_TAGS]
+    leading, others = [], []
+    for opening in openings:
+        # Code may hold the closing tag in a string, and a server's stop word may have eaten the real one.
+        ends = [end for end in closings if end >= opening.end()] or [len(reply)] * complete
+        bodies = [_unfenced(reply[opening.end() : end]) for end in ends]
+        if bodies and (code := next(filter(_is_python, bodies), bodies[0])):
+            starts_line = not reply[: opening.start()].rpartition("\n")[2].strip()
+            (leading if starts_line else others).append((opening.start(), code))
+    others += [(fence.start(), textwrap.dedent(fence[2]).strip()) for fence in _FENCED.finditer(reply)]
+    candidates = leading + sorted(others, reverse=True)
+    valid = (candidate for candidate in candidates if _is_python(candidate[1]))
+    # Code that does not parse still runs if it was meant as an action, so that the model sees the error.
+    meant = leading or [(start, code) for start, code in sorted(others, reverse=True) if "(" in code]
+    start, code = next(valid, meant[0] if meant else (0, ""))
+    return Action(reply[:start].strip(), code) if code else None
+
+
+def _unfenced(body: str) -> str:
+    fence = _FENCED.fullmatch(body.strip())
+    return textwrap.dedent(fence[2] if fence else body).strip()
+
+
+def _is_python(code: str) -> bool:
+    """A lone name or value parses too, but it is a thought's markup rather than an action."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return any(not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Name | ast.Constant)) for s in body)

@@ -1,0 +1,49 @@
+"""All that an agent needs of its run, handed to it explicitly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from open_deep_research.browser.opener import Opener
+from open_deep_research.browser.searcher import Searcher
+from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBrowser
+from open_deep_research.browser.views import Views
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.settings import Role, Settings
+from open_deep_research.models.metered import Model
+from open_deep_research.models.roster import Roster
+from open_deep_research.runs.evidence import Evidence
+from open_deep_research.runs.span import Span
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    span: Span
+    roster: Roster
+    opener: Opener
+    searcher: Searcher
+    work_folder: Path
+    today: str
+    attachments: Sequence[str] = ()
+    """Their names in the work folder."""
+    tools: Sequence[Any] = ()
+    """The user's own."""
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.opener.evidence
+
+    @property
+    def views(self) -> Views:
+        return Views(self.evidence, self.span)
+
+    def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Context":
+        return replace(self, span=self.span.child(role, task, budget))
+
+    def model(self, role: Role) -> Model:
+        return Model(self.roster, role, self.span)
+
+    def browser(self, viewport_size: int = VIEWPORT_SIZE) -> SimpleTextBrowser:
+        return SimpleTextBrowser(None, viewport_size, opener=self.opener, searcher=self.searcher, span=self.span)

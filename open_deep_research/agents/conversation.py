@@ -1,0 +1,128 @@
+"""An agent's prompt. It only grows at the end, so that providers can cache it, until it has to be shortened."""
+
+from dataclasses import dataclass, field
+
+from open_deep_research.browser.views import framed, heading
+from open_deep_research.core.evidence import Passage, without_links
+from open_deep_research.core.text import clip, cut_middle
+from open_deep_research.models.base import Message, size_of
+from open_deep_research.retrieval.ranking import rank
+from open_deep_research.runs.evidence import Evidence
+
+_WORTH_SHORTENING = 900
+_RESTART = "Your earlier turns no longer fit, so they are condensed here. Labels still hold. Go on from this point."
+
+
+@dataclass
+class _Turn:
+    said: Message
+    results: list[Message]
+    note: str
+    """What the agent thought and did, for when the turn itself is gone."""
+    shown: list[Passage] = field(default_factory=list)
+    shortened: bool = False
+
+
+class Conversation:
+    """Old results are shortened once they add up to `keep` characters: in batches, since each edit costs the cache."""
+
+    def __init__(self, system: str, task: str, evidence: Evidence, keep: int | None) -> None:
+        self._system: Message = {"role": "system", "content": system}
+        self._opening: Message = {"role": "user", "content": task}
+        self._task, self._evidence, self._keep = task, evidence, keep
+        self._turns: list[_Turn] = []
+        self._notes: list[str] = []
+        self._best_seen: list[Passage] = []
+
+    def messages(self) -> list[Message]:
+        return [self._system, self._opening, *(m for turn in self._turns for m in (turn.said, *turn.results))]
+
+    def add(self, said: Message, results: list[Message], note: str) -> None:
+        shown = self._evidence.cited_in("\n".join(result["content"] for result in results))
+        self._turns.append(_Turn(said, results, note, shown))
+
+    def remark(self, text: str) -> None:
+        """Adds a line to the last message, which has not been sent yet."""
+        if self._turns:
+            results = self._turns[-1].results
+            results[-1] = results[-1] | {"content": f"{results[-1]['content']}\n{text}"}
+        else:
+            self._opening = self._opening | {"content": f"{self._opening['content']}\n\n{text}"}
+
+    def shows(self, result: str) -> bool:
+        """Whether the model can still read this result."""
+        return any(message["content"].startswith(result) for turn in self._turns for message in turn.results)
+
+    def findings(self, characters: int) -> str:
+        """The agent's notes and the passages that matter most, in about this many characters."""
+        notes = [*self._notes, *(turn.note for turn in self._turns)]
+        return self._condense(notes, [passage for turn in self._turns for passage in turn.shown], characters)
+
+    def fit(self, room: int) -> None:
+        """Makes the prompt at most `room` bytes, giving up as little as will last for some steps."""
+        old = [turn for turn in self._turns[:-1] if not turn.shortened]
+        too_long = size_of(self.messages()) > room
+        if too_long or (self._keep and sum(size_of(turn.results) for turn in old) > self._keep):
+            for turn in old:
+                self._shorten(turn)
+        # Shortened turns pile up too, and are paid for at every step.
+        ceiling = room * 0.7 if too_long else min(room, self._keep * 3 + len(self._task)) if self._keep else room
+        if len(self._turns) > 1 and size_of(self.messages()[:-1] if not too_long else self.messages()) > ceiling:
+            self._restart(min(room // 4, self._keep or room))
+        if (excess := size_of(self.messages()) - room) > 0:
+            self._cut(excess)
+
+    def _shorten(self, turn: _Turn) -> None:
+        turn.shortened = True
+        for index, result in enumerate(turn.results):
+            if len(text := result["content"]) > _WORTH_SHORTENING:
+                turn.results[index] = result | {"content": self._stub(text)}
+
+    def _stub(self, text: str) -> str:
+        passages = self._evidence.cited_in(text)
+        if not passages or not self._keep:
+            return cut_middle(text, _WORTH_SHORTENING)
+        best = rank(self._task, passages)[:1]
+        lines = list(dict.fromkeys(heading(passage.source) for passage in passages))
+        lines += [f"[@{p.label}] {clip(without_links(p.text), 300 if p in best else 40)}" for p in passages]
+        return "Shortened. visit_page(label) opens one again.\n" + framed("\n".join(lines))
+
+    def _restart(self, characters: int) -> None:
+        *gone, last = self._turns
+        self._notes += [turn.note for turn in gone]
+        condensed = self._condense(self._notes, [passage for turn in gone for passage in turn.shown], characters)
+        self._opening = {"role": "user", "content": f"{self._task}\n\n{_RESTART}\n{condensed}"}
+        self._turns = [last]
+        # Notes without evidence are of use only while they are recent.
+        recent = len(self._notes) - 60
+        self._notes = [note for n, note in enumerate(self._notes) if n >= recent or "[@" in note]
+
+    def _condense(self, notes: list[str], shown: list[Passage], characters: int) -> str:
+        by_worth = sorted(range(len(notes)), key=lambda n: ("[@" not in notes[n], -n))
+        kept = sorted(by_worth[: _fitting([notes[n] for n in by_worth], characters // 2)])
+        text = "\n".join(notes[n] for n in kept)
+        self._best_seen = rank(self._task, list(dict.fromkeys([*self._best_seen, *shown])))[:12]
+        passages = dict.fromkeys([*self._evidence.cited_in("\n".join(notes)), *self._best_seen])
+        quoted = [f"[@{p.label}] ({clip(p.title, 60)}) {without_links(p.text).strip()}" for p in passages]
+        quoted = quoted[: _fitting(quoted, characters - len(text))] or [clip(q, characters // 2) for q in quoted[:1]]
+        return "\n".join([text, framed("\n".join(quoted))] if quoted else [text]).strip()
+
+    def _cut(self, excess: int) -> None:
+        """The last resort, for a result or a task that is too long by itself."""
+        results = self._turns[-1].results if self._turns else []
+        size = size_of(results)
+        if size > excess + 300 * len(results):
+            share = 1 - (excess + 100 * len(results)) / size
+            results[:] = [m | {"content": cut_middle(m["content"], int(len(m["content"]) * share))} for m in results]
+        else:
+            task = self._opening["content"]
+            self._opening = self._opening | {"content": cut_middle(task, max(len(task) - excess - 60, 1000))}
+
+
+def _fitting(lines: list[str], characters: int) -> int:
+    """How many of the leading lines fit."""
+    for number, line in enumerate(lines):
+        characters -= len(line.encode(errors="replace")) + 1
+        if characters < 0:
+            return number
+    return len(lines)

@@ -1,0 +1,65 @@
+"""Delegation: a task goes to a fresh researcher, and its words and evidence come back, never its transcript."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from open_deep_research.agents.citations import claims_in, without_invented_labels
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.researcher import Researcher
+from open_deep_research.browser.views import framed
+from open_deep_research.core.effort import preset_for
+from open_deep_research.core.errors import ModelError
+from open_deep_research.core.evidence import without_links
+from open_deep_research.core.text import clip
+from open_deep_research.retrieval.passages import best_quote
+
+# The rest stays with the caller, to read the reports and go on.
+_SHARE = 0.8
+_QUOTES_PER_REPORT = 12
+
+
+@dataclass(frozen=True)
+class Findings:
+    task: str
+    report: str
+    """In the researcher's own words, with labels."""
+    quotes: str = ""
+    """What the cited passages really say."""
+    gap: str = ""
+    """Why the work is incomplete, if it is."""
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.gap and f"[Incomplete: {self.gap}.]", self.report, self.quotes]))
+
+
+def investigate(context: Context, tasks: Sequence[str]) -> list[Findings]:
+    """Researches the tasks at once. One that fails leaves a gap, and costs no other's result."""
+    budget, at_once = context.span.budget, context.settings.researchers
+    children = [context.child("researcher", task, budget.share(_SHARE, len(tasks))) for task in tasks]
+    return budget.in_parallel([partial(_research, *pair) for pair in zip(children, tasks, strict=True)], at_once)
+
+
+def _research(context: Context, task: str) -> Findings:
+    with context.span:
+        researcher = Researcher(context, preset_for(context.settings).researcher_steps)
+        try:
+            report, gap = str(researcher.run(task)), researcher.stopped_by or ""
+        except ModelError as error:
+            report, gap = researcher.notes(), f"the researcher failed ({error})"
+        if gap:
+            context.span.warn(f"The research on “{clip(task, 80)}” is incomplete: {gap}.")
+        report = without_invented_labels(context, report)
+        return Findings(task, report, _quotes(context, report), gap)
+
+
+def _quotes(context: Context, report: str) -> str:
+    if "<data>" in report:
+        return ""
+    lines = dict.fromkeys(
+        f"[@{passage.label}] {clip(passage.title or passage.source.url, 80)}: "
+        + clip(without_links(best_quote(passage, claim.words).text), 400)
+        for claim in claims_in(context.evidence, report)
+        for passage in claim.passages
+    )
+    return framed("\n".join(list(lines)[:_QUOTES_PER_REPORT])) if lines else ""

@@ -1,0 +1,132 @@
+"""Fetch, convert, store: the one way in which an address becomes a source."""
+
+import re
+import threading
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urldefrag
+
+from open_deep_research.browser.workspace import Workspace
+from open_deep_research.core.clock import now
+from open_deep_research.core.errors import FetchError, SetupError
+from open_deep_research.core.evidence import Source
+from open_deep_research.core.settings import Settings
+from open_deep_research.documents.converter import MarkdownConverter
+from open_deep_research.runs.evidence import Evidence
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.span import Span
+
+if TYPE_CHECKING:
+    from open_deep_research.net.client import HttpClient
+    from open_deep_research.search.collection import Collection
+
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+
+
+def is_web(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
+
+
+class Opener:
+    """Shared by all agents of a run. Without a workspace, local files are refused but for those in `docs`."""
+
+    def __init__(self, settings: Settings, workspace: Workspace | None = None, folder: RunFolder | None = None) -> None:
+        self.settings = settings
+        self.evidence = Evidence(folder)
+        self.workspace = workspace
+        self.converter = MarkdownConverter()
+        self._folder = folder
+        self._fetched: dict[str, Source] = {}
+        self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    @cached_property
+    def client(self) -> "HttpClient":
+        from open_deep_research.net.client import HttpClient
+
+        return HttpClient(self.settings.allow_host, self.settings.contact)
+
+    @cached_property
+    def collections(self) -> list["Collection"]:
+        from open_deep_research.search.collection import Collection
+
+        rerank, home = self.settings.rerank, self.settings.home
+        return [Collection(path, reranker="auto" if rerank else None, home=home) for path in self.settings.docs]
+
+    def open(self, span: Span, address: str) -> Source:
+        def look() -> str:
+            return self.evidence.store(span, span.budget.wait_for(lambda: self._load(address))).id
+
+        return self.evidence.source(span.observe("open", address, look))
+
+    def attach(self, span: Span, path: Path) -> str:
+        """Puts the user's file in the work folder, and gives its name there."""
+
+        def keep(folder: RunFolder) -> str:
+            try:
+                return folder.keep_file(path)
+            except OSError as error:
+                raise SetupError(f"Cannot attach {path}: {error.strerror}") from None
+
+        folder, workspace = self._places()
+        name = workspace.free_name(path.name, path.as_uri())
+        workspace.place(folder.kept_file(span.observe("attach", name, lambda: keep(folder))), name, path.as_uri())
+        return name
+
+    def download(self, span: Span, address: str) -> str:
+        """Saves what is at an address in the work folder, and gives its name there."""
+        folder, workspace = self._places()
+
+        def look() -> list[str]:
+            data, name, origin = span.budget.wait_for(lambda: self._bytes(address))
+            return [folder.keep_file(data), workspace.free_name(name, origin), origin]
+
+        kept, name, origin = span.observe("download", address, look)
+        workspace.place(folder.kept_file(kept), name, origin)
+        return name
+
+    def _places(self) -> tuple[RunFolder, Workspace]:
+        if self._folder is None or self.workspace is None:
+            raise FetchError("There is no work folder to save files in")
+        return self._folder, self.workspace
+
+    def _load(self, address: str) -> Source:
+        if is_web(address):
+            return self._fetch_once(urldefrag(address).url)
+        if source := self._from_collections(address):
+            return source
+        data, name, origin = self._local(address)
+        return Source(origin, self.converter.convert_bytes(data, name=name, url=origin * is_web(origin)), now())
+
+    def _fetch_once(self, url: str) -> Source:
+        self._require_web(url)
+        with self._fetching[url]:
+            if url not in self._fetched:
+                response = self.client.fetch(url)
+                document = self.converter.convert_bytes(
+                    response.body, name=response.filename, content_type=response.content_type, url=response.url
+                )
+                self._fetched[url] = Source(urldefrag(response.url).url, document, now())
+            return self._fetched[url]
+
+    def _bytes(self, address: str) -> tuple[bytes, str, str]:
+        if is_web(address):
+            self._require_web(address)
+            response = self.client.fetch(address)
+            return response.body, response.filename, response.url
+        if source := self._from_collections(address):
+            return Workspace(None).read(source.url)
+        return self._local(address)
+
+    def _from_collections(self, address: str) -> Source | None:
+        return next((source for collection in self.collections if (source := collection.open(address))), None)
+
+    def _local(self, address: str) -> tuple[bytes, str, str]:
+        if self.workspace is None or (_SCHEME.match(address) and not address.lower().startswith("file:")):
+            raise FetchError(f"Refused: {address} is not an http:// or https:// address")
+        return self.workspace.read(address)
+
+    def _require_web(self, url: str) -> None:
+        if not self.settings.uses_web:
+            raise FetchError(f"Cannot open {url}: the web is off, so use only the local documents")

@@ -1,0 +1,28 @@
+"""Shows as much of a source as there is room for, and says what was left out."""
+
+from open_deep_research.browser.views import Views, within
+from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.retrieval.index import PassageIndex
+from open_deep_research.retrieval.passages import cut
+
+
+def best_passages(source: Source, question: str, top: int) -> list[Passage]:
+    index = PassageIndex()
+    index.add(source)
+    return index.search(question, top)
+
+
+def read_within(views: Views, source: Source, characters: int, question: str | None = None) -> tuple[str, str]:
+    """A caveat, empty if all is shown, and the text."""
+    passages = cut(source)
+    if len(source.text) <= characters:
+        return "", views.page(passages)
+    size = f"The file has {len(source.text):,} characters."
+    if not question:
+        caveat = f"{size} This is only its start: ask a question to see other parts."
+        return caveat, views.page(within(passages, characters))
+    # Questions on "the last line" or "the title" share no words with their answer.
+    ranked = best_passages(source, question, 40)
+    chosen = within(dict.fromkeys([*ranked[:1], passages[-1], passages[0], *ranked[1:]]), characters)
+    caveat = f"{size} These are only its start, its end and the parts that best match the question."
+    return caveat, views.excerpts(sorted(chosen, key=lambda passage: passage.start))

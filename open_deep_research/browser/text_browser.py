@@ -1,0 +1,207 @@
+"""A browser that shows any document as pages of labelled text."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import unquote, urldefrag, urljoin
+
+from open_deep_research.browser.find import find_all, with_context
+from open_deep_research.browser.opener import Opener, is_web
+from open_deep_research.browser.reading import best_passages
+from open_deep_research.browser.searcher import Searcher
+from open_deep_research.browser.views import Views, within
+from open_deep_research.core.errors import DocumentError, FetchError
+from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.core.settings import load_settings
+from open_deep_research.core.text import clip, count
+from open_deep_research.retrieval.passages import cut
+from open_deep_research.runs.span import Span
+
+VIEWPORT_SIZE = 5000
+_GOAL_VIEW_SIZE = 4400
+_OUTLINE_SIZE = 500
+_BARE_HOST = re.compile(r"([\w-]+\.)+(com|org|net|edu|gov|int|io|info|ai|dev|[a-z]{2}(?=/))(:\d+)?(/|$)")
+
+
+@dataclass(frozen=True)
+class _Tab:
+    """Replaced whole and never changed, so that no thread can see one page's text under another's address."""
+
+    address: str = "about:blank"
+    pages: tuple[tuple[Passage, ...], ...] = ()
+    index: int = 0
+    problem: str = "No page is open: call visit_page first."
+    wanted: str = ""
+    unlisted_hits: tuple[Passage, ...] = ()
+
+    @property
+    def source(self) -> Source:
+        return self.pages[0][0].source
+
+    def at(self, offset: int) -> "_Tab":
+        index = bisect_right(self.pages, offset, key=lambda page: page[-1].end)
+        return replace(self, index=min(index, len(self.pages) - 1))
+
+
+class SimpleTextBrowser:
+    """Each method returns what a model is shown. A page that cannot be opened gives its reason, and sets `error`.
+
+    `settings` are those of `Settings`, such as `allow_host` and `docs`.
+    """
+
+    def __init__(
+        self,
+        start_page: str | None = None,
+        viewport_size: int = VIEWPORT_SIZE,
+        *,
+        opener: Opener | None = None,
+        searcher: Searcher | None = None,
+        span: Span | None = None,
+        **settings: Any,
+    ) -> None:
+        self.viewport_size = viewport_size
+        self.opener = opener or Opener(load_settings(**settings))
+        self.searcher = searcher or Searcher(self.opener)
+        self.span = span or Span()
+        self.views = Views(self.opener.evidence, self.span)
+        self._tab = _Tab()
+        self._visited: dict[Source, None] = {}
+        if start_page:
+            self.visit_page(start_page)
+
+    @property
+    def address(self) -> str:
+        return self._tab.address
+
+    @property
+    def error(self) -> str | None:
+        return self._tab.problem or None
+
+    @property
+    def page_title(self) -> str:
+        tab = self._tab
+        return tab.source.title if tab.pages else ""
+
+    @property
+    def page_content(self) -> str:
+        tab = self._tab
+        return tab.source.text if tab.pages else tab.problem
+
+    @property
+    def viewport(self) -> str:
+        """The plain text of the part in view."""
+        tab = self._tab
+        if not tab.pages:
+            return tab.problem
+        page = tab.pages[tab.index]
+        return tab.source.text[page[0].start : page[-1].end]
+
+    def search(self, query: str, year: int | None = None) -> str:
+        found = self.searcher.search(self.span, query, year)
+        return self.views.search(replace(found, passages=within(found.passages, self.viewport_size)))
+
+    def visit_page(self, url: str, goal: str | None = None) -> str:
+        """Opens an address, a link of a visited page, or the place of a label. With a goal, shows what bears on it."""
+        try:
+            source, offset = self._open(url.strip())
+        except (FetchError, DocumentError) as error:
+            return self._view(_Tab(url, problem=f"Error: {error}"))
+        return self.show(source, offset, goal)
+
+    def show(self, source: Source, offset: int = 0, goal: str | None = None) -> str:
+        self._visited.pop(source, None)
+        self._visited[source] = None
+        tab = _Tab(source.url, self._paginate(source, offset), problem="").at(offset)
+        if not goal or len(tab.pages) == 1:
+            return self._view(tab)
+        return self._view_for_goal(tab, goal)
+
+    def page_down(self) -> str:
+        return self._turn(1, "This is the end of the document.")
+
+    def page_up(self) -> str:
+        return self._turn(-1, "This is the start of the document.")
+
+    def find_on_page(self, text: str) -> str | None:
+        """Lists the hits and moves to the first. None if there is none."""
+        tab = self._tab
+        hits = find_all(tab.source, text) if tab.pages else []
+        if not hits:
+            return None
+        tab = replace(tab.at(hits[0][0]), wanted=text, unlisted_hits=tuple(with_context(tab.source, hits)))
+        return self._list_hits(tab, f"{count(len(hits), 'hit')} for {text!r}.")
+
+    def find_next(self) -> str | None:
+        """Lists more hits of the last find. None if all have been listed."""
+        tab = self._tab
+        if not tab.unlisted_hits:
+            return None
+        return self._list_hits(tab.at(tab.unlisted_hits[0].start), f"More hits for {tab.wanted!r}.")
+
+    def _open(self, address: str) -> tuple[Source, int]:
+        if passage := self.opener.evidence.passage(address):
+            return passage.source, passage.start
+        address = self.resolve(address)
+        source = self.opener.open(self.span, address)
+        return source, source.document.anchors.get(unquote(address.partition("#")[2]), 0)
+
+    def resolve(self, address: str) -> str:
+        """The whole address for a link as a page showed it."""
+        address = address.removeprefix("<").removesuffix(">")
+        workspace = self.opener.workspace
+        if is_web(address) or "://" in address or (workspace and workspace.holds(address)):
+            return address
+        # Pages may have been visited side by side, so a relative link belongs to the latest one that has it.
+        visited = list(self._visited)[::-1]
+        try:
+            for source in visited:
+                if f"]({urldefrag(joined := urljoin(source.url, address)).url}" in source.text or address[:1] == "#":
+                    return joined
+            if _BARE_HOST.match(address):
+                return f"https://{address}"
+            return urljoin(visited[0].url, address) if visited else address
+        except ValueError:
+            raise FetchError(f"{address!r} is not a valid address") from None
+
+    def _paginate(self, source: Source, opening_at: int) -> tuple[tuple[Passage, ...], ...]:
+        pages: list[list[Passage]] = [[]]
+        for passage in cut(source) or [Passage(source, 0, len(source.text))]:
+            page = pages[-1]
+            if page and (
+                page[-1].end - page[0].start >= self.viewport_size or page[-1].end <= opening_at < passage.end
+            ):
+                pages.append([])
+            pages[-1].append(passage)
+        return tuple(map(tuple, pages))
+
+    def _turn(self, by: int, at_edge: str) -> str:
+        tab = self._tab
+        if tab.pages and not 0 <= tab.index + by < len(tab.pages):
+            return at_edge
+        return self._view(replace(tab, index=tab.index + by))
+
+    def _view(self, tab: _Tab) -> str:
+        self._tab = tab
+        if not tab.pages:
+            return tab.problem
+        return f"Page {tab.index + 1} of {len(tab.pages)}.\n{self.views.page(tab.pages[tab.index])}"
+
+    def _view_for_goal(self, tab: _Tab, goal: str) -> str:
+        ranked = best_passages(tab.source, goal, 12)
+        if not ranked:
+            return f"Nothing here has the goal's words. {self._view(tab)}"
+        self._tab = tab.at(ranked[0].start)
+        sections = " · ".join(mark.locator for mark in tab.source.headings)
+        outline = f"Outline: {clip(sections, _OUTLINE_SIZE)}" if sections else ""
+        room = min(self.viewport_size, _GOAL_VIEW_SIZE) - len(outline) - len(tab.address) - 300
+        return (
+            f"Only the best passages for the goal, from {len(tab.pages)} pages. Visit a label to read on from it.\n"
+            + self.views.excerpts(within(ranked, room), outline)
+        )
+
+    def _list_hits(self, tab: _Tab, summary: str) -> str:
+        listed = within(tab.unlisted_hits, self.viewport_size * 3 // 5)
+        self._tab = replace(tab, unlisted_hits=tab.unlisted_hits[len(listed) :])
+        more = " find_next lists more." if len(listed) < len(tab.unlisted_hits) else ""
+        return f"{summary}{more}\n{self.views.excerpts(listed)}"

@@ -1,0 +1,79 @@
+"""How sources look to a model: passages under their labels, inside a frame that marks them as data."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from urllib.parse import urljoin
+
+from open_deep_research.browser.searcher import Found
+from open_deep_research.core.evidence import Passage, Source, without_links
+from open_deep_research.core.text import clip
+from open_deep_research.runs.evidence import Evidence
+from open_deep_research.runs.span import Span
+
+_FRAME_TAG = re.compile(r"<(?=\s*/?\s*data\s*>)", re.IGNORECASE)
+
+
+def framed(text: str) -> str:
+    return f"<data>\n{_FRAME_TAG.sub('‹', text)}\n</data>"
+
+
+def within(passages: Iterable[Passage], characters: int) -> list[Passage]:
+    """The leading passages that fit, and at least one."""
+    chosen: list[Passage] = []
+    for passage in passages:
+        characters -= len(without_links(passage.text)) + len(passage.locator) + 16
+        if characters < 0 and chosen:
+            break
+        chosen.append(passage)
+    return chosen
+
+
+def heading(source: Source) -> str:
+    return f"{clip(source.title, 150)} <{source.url}>".lstrip()
+
+
+class Views:
+    """Whatever is rendered here has been shown, and so can be cited."""
+
+    def __init__(self, evidence: Evidence, span: Span) -> None:
+        self._evidence, self._span = evidence, span
+
+    def page(self, passages: Sequence[Passage]) -> str:
+        """A run of text, with its links."""
+        self._evidence.show(self._span, passages)
+        source = passages[0].source
+        text = "\n".join(f"[@{passage.label}] {passage.text.strip()}" for passage in passages)
+        notes = "".join(f"\nNote: {note}" for note in source.document.notes)
+        return framed(f"{heading(source)}{notes}\n{_with_short_links(text, source.url)}")
+
+    def excerpts(self, passages: Sequence[Passage], preface: str = "") -> str:
+        """Passages out of their context, each with its place, grouped by source."""
+        return framed(self._excerpts(passages, preface))
+
+    def search(self, found: Found) -> str:
+        parts = [self._excerpts(found.passages)] if found.passages else []
+        for hit in found.hits:
+            date = f" ({hit.date})" if hit.date else ""
+            parts.append(f"{clip(hit.title, 150)} <{hit.url}>{date}\n{clip(hit.snippet, 300)}")
+        body = framed("\n".join(parts)) if parts else "Nothing was found. Try fewer or other words."
+        return "\n".join([*found.notes, body])
+
+    def _excerpts(self, passages: Sequence[Passage], preface: str = "") -> str:
+        self._evidence.show(self._span, passages)
+        sources = list(dict.fromkeys(passage.source for passage in passages))
+        lines: list[str] = []
+        for source, group in groupby(sorted(passages, key=lambda p: sources.index(p.source)), lambda p: p.source):
+            lines += [heading(source), *(f"Note: {note}" for note in source.document.notes), *filter(None, [preface])]
+            for passage in group:
+                place = f"({clip(passage.locator, 60)}) " if passage.locator else ""
+                lines.append(f"[@{passage.label}] {place}{without_links(passage.text).strip()}")
+        return "\n".join(lines)
+
+
+def _with_short_links(text: str, url: str) -> str:
+    """The browser resolves them again."""
+    folder, site = urljoin(url, "."), urljoin(url, "/")
+    if folder != site:
+        text = text.replace(f"]({folder}", "](./")
+    return text.replace(f"]({site}", "](/") if site.startswith("http") else text

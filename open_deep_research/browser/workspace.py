@@ -1,0 +1,104 @@
+"""The files that tools may read for a model. Tools run outside the sandbox, so they check every path themselves."""
+
+import hashlib
+import os
+import secrets
+import shutil
+import stat
+import threading
+from pathlib import Path, PurePath
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from open_deep_research.core.errors import DocumentError, FetchError
+
+_LARGEST_FILE = 500_000_000
+
+
+class Workspace:
+    """A work folder. With None for it, any file may be read: that is for paths that the user chose."""
+
+    def __init__(self, root: Path | None) -> None:
+        self._root = root.resolve() if root else None
+        self._origins: dict[str, tuple[str, str]] = {}
+        """For each name placed here: its content's hash and the address that it came from."""
+        self._lock = threading.Lock()
+
+    def free_name(self, wanted: str, origin: str) -> str:
+        """Reserves a plain file name that no file from elsewhere has."""
+        path = PurePath(
+            "".join(c if c.isprintable() and c not in '/\\:"' else "_" for c in wanted).lstrip(".") or "file"
+        )
+        stem, suffix = path.stem.encode()[:150].decode(errors="ignore"), path.suffix[:20]
+        with self._lock:
+            name, number = stem + suffix, 1
+            while self._origins.setdefault(name, ("", origin))[1] != origin:
+                number += 1
+                name = f"{stem}-{number}{suffix}"
+        return name
+
+    def place(self, kept: Path, name: str, origin: str) -> None:
+        """Copies in a file that the run has kept."""
+        assert self._root is not None
+        # Renamed into place, since the model's code may have left a link under that name.
+        draft = self._root.parent / f".{secrets.token_hex(8)}"
+        try:
+            shutil.copyfile(kept, draft)
+            draft.replace(self._root / name)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise FetchError(f"Could not save {name}: {error.strerror}") from None
+        self._origins[name] = (kept.name, origin)
+
+    def holds(self, address: str) -> bool:
+        try:
+            return self._resolve(address).is_file()
+        except (FetchError, OSError):
+            return False
+
+    def read(self, address: str) -> tuple[bytes, str, str]:
+        """The content, name and address of a file. A copy that is unchanged has the address that it came from."""
+        path = self._resolve(address)
+        try:
+            descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+        except OSError as error:
+            raise FetchError(f"Cannot open {address}: {error.strerror}{self._listing()}") from None
+        try:
+            status = os.fstat(descriptor)
+            # Code that is still running could have swapped in a link since the path was checked.
+            if (opened := Path(f"/proc/self/fd/{descriptor}")).exists():
+                self._confine(opened.resolve(), address)
+            if (self._root and not stat.S_ISREG(status.st_mode)) or stat.S_ISDIR(status.st_mode):
+                raise FetchError(f"Cannot open {address}: it is not a file")
+            if status.st_size > _LARGEST_FILE:
+                raise DocumentError(f"Cannot read {path.name}: it is larger than {_LARGEST_FILE // 10**6} MB")
+            with os.fdopen(descriptor, "rb", closefd=False) as file:
+                data = file.read(_LARGEST_FILE)
+        finally:
+            os.close(descriptor)
+        kept, origin = self._origins.get(path.name, ("", ""))
+        unchanged = kept and hashlib.sha256(data).hexdigest().startswith(kept)
+        return data, path.name, origin if unchanged else path.as_uri()
+
+    def _resolve(self, address: str) -> Path:
+        for name, (_, origin) in list(self._origins.items()):
+            if address in (origin, _path_in(origin)):
+                address = name
+        try:
+            path = Path(_path_in(address))
+            return self._confine((self._root / path if self._root else path.expanduser()).resolve(), address)
+        except (ValueError, RuntimeError, OSError):
+            raise FetchError(f"{address!r} is not a usable file name") from None
+
+    def _confine(self, path: Path, address: str) -> Path:
+        if self._root and not path.is_relative_to(self._root):
+            raise FetchError(f"Refused: {address} is outside the work folder{self._listing()}")
+        return path
+
+    def _listing(self) -> str:
+        names = sorted(path.name for path in self._root.iterdir())[:20] if self._root else []
+        return f". The files there: {', '.join(names)}" if names else ""
+
+
+def _path_in(address: str) -> str:
+    return url2pathname(urlsplit(address).path) if address.lower().startswith("file:") else address

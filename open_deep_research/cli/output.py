@@ -1,0 +1,83 @@
+"""What commands print. Text from pages and models is never allowed to steer the terminal."""
+
+import argparse
+import json
+import re
+import shutil
+import sys
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from open_deep_research.core.evidence import without_links
+from open_deep_research.core.secrets import redact
+from open_deep_research.core.text import count
+
+if TYPE_CHECKING:
+    from open_deep_research.core.result import Result, Usage
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+def say(text: str) -> None:
+    print(harmless(text))
+
+
+def tell(text: str) -> None:
+    """For the person, beside the result."""
+    print(harmless(text), file=sys.stderr)
+
+
+def complain(message: str) -> None:
+    tell(f"odr: {' '.join(redact(message).split())}")
+
+
+def say_json(value: Any) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2, default=str)
+    print(_CONTROL.sub(lambda character: f"\\u{ord(character[0]):04x}", text))
+
+
+def settings_in(arguments: argparse.Namespace) -> dict[str, Any]:
+    from open_deep_research.core.settings import Settings
+
+    return {name: value for name, value in vars(arguments).items() if name in Settings.model_fields}
+
+
+def spent(usage: "Usage") -> str:
+    parts = [count(usage.model_calls, "model call"), count(usage.tokens, "token")]
+    parts += [f"${usage.cost_usd:.{2 if usage.cost_usd >= 1 else 4}f}"] if usage.cost_usd else []
+    return ", ".join([*parts, f"{usage.seconds:.1f} s"])
+
+
+def show_result(result: "Result", *, as_json: bool) -> int:
+    """Prints a result and gives the exit code."""
+    if as_json:
+        say_json(result.model_dump())
+    elif result.status != "failed":
+        say(_as_text(result))
+    sys.stdout.flush()
+    for warning in result.warnings:
+        tell(f"Warning: {warning}")
+    if result.error:
+        complain(result.error)
+    return 0 if result.answer else 1
+
+
+def _as_text(result: "Result") -> str:
+    parts = [result.answer or "No answer was found.", _wrapped(result.explanation)]
+    for number, citation in enumerate(result.citations, 1):
+        place = f", {citation.locator}" if citation.locator else ""
+        quote = " ".join(without_links(citation.quote).split())
+        parts.append(f"[{number}] {citation.title}{place}\n    {citation.url}\n{_wrapped(f'“{quote}”', '    ')}")
+    return "\n\n".join(filter(None, parts))
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    if not sys.stdout.isatty():
+        return textwrap.indent(text, indent)
+    width = min(shutil.get_terminal_size().columns, 100)
+    lines = (textwrap.fill(line, width, initial_indent=indent, subsequent_indent=indent) for line in text.splitlines())
+    return "\n".join(lines)

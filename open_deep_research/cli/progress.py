@@ -1,0 +1,117 @@
+"""A run's events as progress on stderr: a live panel in a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from open_deep_research.cli.output import harmless, spent, tell
+from open_deep_research.core import events
+from open_deep_research.core.result import Usage
+from open_deep_research.core.text import clip, count
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_VERBS = {
+    "web_search": "searches for",
+    "visit_page": "opens",
+    "page_down": "reads on",
+    "page_up": "pages back",
+    "find_on_page_ctrl_f": "looks for",
+    "find_next": "looks further",
+    "download_file": "downloads",
+    "inspect_file_as_text": "reads",
+}
+
+
+def agent_name(span: str) -> str:
+    name = span.rpartition("/")[2]
+    return name.replace("-", " ") if name.startswith("researcher") else name.removesuffix("-1")
+
+
+def describe(event: events.Event) -> str | None:
+    """One line for a person, or None if the event is only bookkeeping."""
+    match event:
+        case events.SpanStarted(role="researcher"):
+            return f"takes on: {clip(event.task, 160)}"
+        case events.ToolCalled():
+            subject = str(next(iter(event.arguments.values()), ""))
+            return f"{_VERBS.get(event.name, f'calls {event.name}')} {clip(subject, 140)}".rstrip()
+        case events.CodeStarted():
+            return clip(event.thought, 200) or f"runs {clip(event.code, 140)}"
+        case events.Failed(kind="open" | "search" | "download" | "tool"):
+            return clip(event.message, 240)
+        case events.Notice(level="info"):
+            return event.message
+    return None
+
+
+class Progress:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self.run_id = ""
+        self._quiet = quiet
+        self._usage = Usage()
+        self._sources = 0
+        self._doing: dict[str, str] = {}
+        self._started = time.monotonic()
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty() and not self._quiet:
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(console=Console(stderr=True), get_renderable=self._panel, transient=True)
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._live:
+            self._live.stop()
+
+    def __call__(self, event: events.Event) -> None:
+        line = describe(event)
+        match event:
+            case events.RunStarted():
+                self.run_id = event.run_id
+            case events.ModelCalled():
+                self._usage += event.usage
+            case events.SourceStored():
+                self._sources += 1
+            case events.SpanStarted():
+                self._doing[event.span] = "is thinking"
+            case events.SpanEnded():
+                self._doing.pop(event.span, None)
+                if event.span.rpartition("/")[2].startswith("researcher") and not event.error:
+                    line = f"is done ({self.totals()})"
+        if line and not self._quiet:
+            if event.span in self._doing:
+                self._doing[event.span] = line
+            self._print(agent_name(event.span), harmless(line))
+
+    def totals(self) -> str:
+        usage = self._usage.model_copy(update={"seconds": time.monotonic() - self._started})
+        return f"{count(self._sources, 'source')}, {spent(usage)}"
+
+    def _print(self, who: str, line: str) -> None:
+        if self._live is None:
+            tell(f"{who}: {line}" if who else line)
+            return
+        from rich.text import Text
+
+        self._live.console.print(Text.assemble((f"{who} " if who else "", "cyan"), (line, "dim")))
+
+    def _panel(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.text import Text
+
+        frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.monotonic() * 8) % 10]
+        lanes = [
+            Text.assemble(
+                (f"{frame} {agent_name(span)} ", "bold cyan"), harmless(doing), no_wrap=True, overflow="ellipsis"
+            )
+            for span, doing in list(self._doing.items())
+        ]
+        return Group(*lanes or [Text(f"{frame} starting", "cyan")], Text(self.totals(), "dim"))

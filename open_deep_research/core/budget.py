@@ -1,0 +1,179 @@
+"""Nested limits on steps, tokens, money and time. A budget also carries cancellation to all who draw on it."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from open_deep_research.core.errors import BudgetExceededError, Cancelled, SetupError
+from open_deep_research.core.result import Usage
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.05
+_SHORTEST_REPLY = 128
+
+
+class Limits(NamedTuple):
+    steps: float = math.inf
+    """Model calls."""
+    tokens: float = math.inf
+    cost: float = math.inf
+    seconds: float = math.inf
+
+
+class Price(NamedTuple):
+    """Dollars per token."""
+
+    input: float = 0.0
+    output: float = 0.0
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return input_tokens * self.input + output_tokens * self.output
+
+
+@dataclass
+class Hold:
+    """What is set aside for one model call in flight."""
+
+    output_tokens: int
+    tokens: int
+    cost: float
+    forfeited: bool = False
+    """Set when the call was abandoned: the provider may bill it, so it keeps counting against the limits."""
+
+
+class Budget:
+    def __init__(self, limits: Limits = Limits(), parent: "Budget | None" = None) -> None:  # noqa: B008
+        self.limits = limits
+        self.usage = Usage()
+        self._lineage: tuple[Budget, ...] = (self, *parent._lineage) if parent else (self,)
+        self._changed: threading.Condition = parent._changed if parent else threading.Condition()
+        self._started = time.monotonic()
+        self._cancelled = False
+        self._tokens = 0
+        self._cost = 0.0
+        self._holds: list[Hold] = []
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def left(self, *, less_holds: bool = False) -> Limits:
+        """What remains under the tightest of this budget and those that contain it."""
+        with self._changed:
+            each = [budget._own_left(less_holds) for budget in self._lineage]
+        return Limits(*(max(0, min(amounts)) for amounts in zip(*each, strict=True)))
+
+    def _own_left(self, less_holds: bool) -> Limits:
+        holds = self._holds if less_holds else []
+        return Limits(
+            self.limits.steps - self.usage.model_calls - len(holds),
+            self.limits.tokens - self._tokens - sum(hold.tokens for hold in holds),
+            self.limits.cost - self._cost - sum(hold.cost for hold in holds),
+            self.limits.seconds - self.elapsed,
+        )
+
+    def share(self, fraction: float, among: int = 1) -> "Budget":
+        """A budget for one of `among` workers who get `fraction` of what is left. They share the clock."""
+        steps, tokens, cost, seconds = (amount * fraction for amount in self.left())
+        return Budget(Limits(steps / among, tokens / among, cost / among, seconds), self)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def check(self) -> None:
+        if any(budget._cancelled for budget in self._lineage):
+            raise Cancelled
+        if any(budget.elapsed >= budget.limits.seconds for budget in self._lineage):
+            raise BudgetExceededError("the time limit was reached")
+
+    def affords(self, input_tokens: int, price: Price, calls: int = 1) -> str | None:
+        """None if `calls` more calls of this size fit; else the name of the limit that they would pass."""
+        return _shortfall(self.left(), calls, input_tokens * calls, price)
+
+    @contextmanager
+    def hold(self, input_tokens: int, most_output: int, price: Price) -> Iterator[Hold]:
+        """Sets aside the most that a call can cost, so that calls in flight cannot pass a limit together."""
+        with self._changed:
+            while True:
+                self.check()
+                if limit := self.affords(input_tokens, price):
+                    raise BudgetExceededError(f"the {limit} limit was reached")
+                output = _affordable_output(self.left(), input_tokens, most_output, price)
+                free = self.left(less_holds=True)
+                if free.steps >= 1 and _affordable_output(free, input_tokens, most_output, price) >= output:
+                    break
+                self._changed.wait(_POLL_SECONDS)
+            hold = Hold(output, input_tokens + output, price.of(input_tokens, output))
+            for budget in self._lineage:
+                budget._holds.append(hold)
+        try:
+            yield hold
+        finally:
+            with self._changed:
+                for budget in self._lineage:
+                    budget._holds[:] = [other for other in budget._holds if other is not hold]
+                    if hold.forfeited:
+                        budget._tokens += hold.tokens
+                        budget._cost += hold.cost
+                self._changed.notify_all()
+
+    def charge(self, usage: Usage) -> None:
+        with self._changed:
+            for budget in self._lineage:
+                budget.usage += usage
+                budget._tokens += usage.tokens
+                budget._cost += usage.cost_usd or 0
+
+    def sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (remaining := until - time.monotonic()) > 0:
+            self.check()
+            time.sleep(min(remaining, _POLL_SECONDS))
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """Runs blocking work, but stops waiting for it once the time is up or the run is cancelled."""
+        self.check()
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not wait([future], _POLL_SECONDS).done:
+            self.check()
+        return future.result()
+
+    def in_parallel(self, jobs: Sequence[Callable[[], T]], at_once: int) -> list[T]:
+        """The jobs' results in order. What ends the run in one job, or Ctrl-C, stops the others."""
+        if len(jobs) < 2:
+            return [job() for job in jobs]
+        with ThreadPoolExecutor(at_once) as pool:
+            try:
+                futures = [pool.submit(job) for job in jobs]
+                for future in as_completed(futures):
+                    future.result()
+            except (KeyboardInterrupt, Cancelled, SetupError):
+                self.cancel()
+                pool.shutdown(cancel_futures=True)
+                raise
+        return [future.result() for future in futures]
+
+
+def _shortfall(left: Limits, calls: int, input_tokens: int, price: Price) -> str | None:
+    output_tokens = _SHORTEST_REPLY * calls
+    needed = Limits(calls, input_tokens + output_tokens, price.of(input_tokens, output_tokens), 1e-9)
+    names = ("step", "token", "cost", "time")
+    return next((name for name, have, need in zip(names, left, needed, strict=True) if have < need), None)
+
+
+def _affordable_output(left: Limits, input_tokens: int, most: int, price: Price) -> int:
+    by_cost = (left.cost - price.of(input_tokens, 0)) / price.output if price.output else math.inf
+    return int(min(most, left.tokens - input_tokens, by_cost))

@@ -1,0 +1,126 @@
+"""What can happen in a run. The log, the terminal and replay all read these same records."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from open_deep_research.core.result import Result, Usage
+
+FORMAT_VERSION = 1
+
+
+class BaseEvent(BaseModel):
+    seq: int = 0
+    time: float = 0.0
+    """Seconds since 1970."""
+    span: str = ""
+    """The path of the agent that it happened to, such as `manager/researcher-2`; empty for the run itself."""
+
+
+class RunStarted(BaseEvent):
+    type: Literal["run_started"] = "run_started"
+    format_version: int = FORMAT_VERSION
+    version: str
+    run_id: str
+    question: str
+    settings: dict[str, Any]
+
+
+class RunEnded(BaseEvent):
+    type: Literal["run_ended"] = "run_ended"
+    result: Result
+
+
+class SpanStarted(BaseEvent):
+    type: Literal["span_started"] = "span_started"
+    role: str
+    task: str
+
+
+class SpanEnded(BaseEvent):
+    type: Literal["span_ended"] = "span_ended"
+    error: str | None = None
+
+
+class ModelCalled(BaseEvent):
+    """The prompt is the first `kept` messages of the span's previous call, then `messages`."""
+
+    type: Literal["model_called"] = "model_called"
+    key: str
+    role: str
+    model: str
+    kept: int
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] | None = None
+    """None if they are those of the previous call."""
+    reply: dict[str, Any]
+    usage: Usage
+
+
+class Observed(BaseEvent):
+    """Something from outside that could differ next time: a search, a fetch, the date, what code printed."""
+
+    type: Literal["observed"] = "observed"
+    key: str
+    kind: str
+    value: Any = None
+
+
+class Failed(BaseEvent):
+    """A model call or a look outside that ended in an error."""
+
+    type: Literal["failed"] = "failed"
+    key: str
+    kind: str
+    error: str
+    message: str
+
+
+class ToolCalled(BaseEvent):
+    type: Literal["tool_called"] = "tool_called"
+    name: str
+    arguments: dict[str, Any]
+
+
+class CodeStarted(BaseEvent):
+    type: Literal["code_started"] = "code_started"
+    thought: str
+    code: str
+
+
+class SourceStored(BaseEvent):
+    type: Literal["source_stored"] = "source_stored"
+    source_id: str
+    url: str
+    title: str
+
+
+class PassagesShown(BaseEvent):
+    """From now on these labels can be cited. Each stands for (source id, start, end)."""
+
+    type: Literal["passages_shown"] = "passages_shown"
+    labels: dict[str, tuple[str, int, int]]
+
+
+class Notice(BaseEvent):
+    """A `warning` also goes into the result."""
+
+    type: Literal["notice"] = "notice"
+    level: Literal["info", "warning"] = "info"
+    message: str
+
+
+Record = ModelCalled | Observed | Failed
+Event = (
+    RunStarted
+    | RunEnded
+    | SpanStarted
+    | SpanEnded
+    | Record
+    | ToolCalled
+    | CodeStarted
+    | SourceStored
+    | PassagesShown
+    | Notice
+)
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

@@ -1,0 +1,62 @@
+"""What a run hands back."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Status = Literal["answered", "partial", "unanswered", "failed"]
+
+
+class Usage(BaseModel):
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its cache."""
+    cost_usd: float | None = None
+    """None unless the price of every call is known."""
+    seconds: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [part.cost_usd for part in (self, other) if part.model_calls]
+        return Usage(
+            model_calls=self.model_calls + other.model_calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost_usd=sum(cost or 0 for cost in costs) if costs and None not in costs else None,
+            seconds=self.seconds + other.seconds,
+        )
+
+
+class Citation(BaseModel):
+    """`quote` is characters `start` to `end` of the run's file `sources/<source_id>.md`."""
+
+    url: str
+    title: str
+    quote: str
+    locator: str
+    source_id: str
+    start: int
+    end: int
+    retrieved_at: str
+
+
+class Result(BaseModel):
+    run_id: str = ""
+    question: str = ""
+    status: Status
+    answer: str = ""
+    explanation: str = ""
+    """Its markers [1], [2], … count into `citations`."""
+    warnings: list[str] = []
+    citations: list[Citation] = []
+    confidence: float | None = None
+    """The embedded reader's probability for its answer."""
+    error: str | None = None
+    """Why the status is `failed`."""
+    usage: Usage = Usage()

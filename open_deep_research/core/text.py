@@ -1,0 +1,27 @@
+"""Small string helpers."""
+
+import hashlib
+import json
+from typing import Any
+
+
+def clip(text: str, most: int) -> str:
+    """At most `most` characters, on one line."""
+    line = " ".join(text[: most * 4].split())
+    return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1].rstrip() + "…"
+
+
+def cut_middle(text: str, most: int) -> str:
+    """At most about `most` characters, saying how many were left out."""
+    if len(text) <= most:
+        return text
+    head = most * 2 // 3
+    return f"{text[:head]}\n[… {len(text) - most:,} characters left out …]\n{text[len(text) - (most - head) :]}"
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,85 @@
+"""Tells what a provider's exception means, by its type and status rather than by numbers in its text."""
+
+import json
+import re
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from open_deep_research.core.errors import ModelError, ResearchError, SetupError
+from open_deep_research.core.secrets import redact
+from open_deep_research.core.text import clip
+from open_deep_research.models.base import ContextOverflowError, TransientError, UnansweredError
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size|limit)|prompt is too long|input is too long|too many (input )?tokens"
+    r"|maximum (model )?length|exceeds the maximum number of tokens|request[ _]too[ _]large",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota, please check your plan|credit balance", re.I)
+_BAD_KEY = re.compile(r"api[ _-]key (is )?(not valid|invalid)|(invalid|incorrect) (x-)?api[ _-]key", re.IGNORECASE)
+_LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception|Timeout)\s*[:-]\s*)+")
+_KEY_VARIABLES = {
+    "huggingface": "HF_TOKEN",
+    "together_ai": "TOGETHERAI_API_KEY",
+    "bedrock": "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    "vertex_ai": "GOOGLE_APPLICATION_CREDENTIALS",
+    "ollama_chat": "OLLAMA_API_KEY",
+    "": "the model's key",
+}
+
+
+def key_variable(provider: str) -> str:
+    return _KEY_VARIABLES.get(provider, f"{provider.upper()}_API_KEY")
+
+
+def classify(error: Exception, model_id: str, provider: str = "") -> ResearchError:
+    if isinstance(error, ResearchError):
+        return error
+    status, said = getattr(error, "status_code", None), _message(error)
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    if status == 401 or _BAD_KEY.search(said):
+        return SetupError(f"The key for {model_id} was refused: check {key_variable(provider)}")
+    if status == 402 or (_NO_CREDIT.search(str(error)) and "retry" not in said.lower()):
+        return SetupError(f"The account behind {key_variable(provider)} has no credit left: {said}")
+    if status == 429:
+        return TransientError(f"{model_id} is rate limited", _retry_after(error), rate_limited=True)
+    if status == 413 or "ContextWindowExceeded" in kinds or _OVERFLOW.search(said):
+        return ContextOverflowError(f"The prompt is too long for {model_id}: {said}")
+    if status == 403:
+        return SetupError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
+    if status == 404:
+        return SetupError(f"{model_id} was not found: check --model-id and --api-base ({said})")
+    if status == 408 or "Timeout" in kinds:
+        return UnansweredError(f"{model_id} did not answer in time")
+    if "Connection" in kinds or (isinstance(status, int) and (status >= 500 or status == 409)):
+        return TransientError(f"{model_id} is unavailable: {said}", _retry_after(error))
+    return ModelError(f"{model_id} failed: {said}")
+
+
+def _message(error: Exception) -> str:
+    text = _LIBRARY_PREFIX.sub("", str(error))
+    if quoted := re.search(r'"message":\s*("(?:[^"\\]|\\.)*")', text):
+        try:
+            text = json.loads(quoted[1], strict=False)
+        except ValueError:
+            text = quoted[1]
+    return clip(redact(text), 300) or type(error).__name__
+
+
+def _retry_after(error: Exception) -> float | None:
+    places: list[Any] = [
+        getattr(error, "litellm_response_headers", None),
+        getattr(getattr(error, "response", None), "headers", None),
+        getattr(error, "headers", None),
+    ]
+    value = next((headers.get("retry-after") for headers in places if headers and headers.get("retry-after")), None)
+    if value is None:
+        return None
+    try:
+        return max(0.0, float(value))
+    except ValueError:
+        try:
+            return max(0.0, float(parsedate_to_datetime(value).timestamp()) - time.time())
+        except ValueError:
+            return None

@@ -1,0 +1,75 @@
+"""Which model serves which role in a run."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from open_deep_research.core.budget import Price
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.settings import EMBEDDED, Role, Settings
+from open_deep_research.models.base import Backend, Traits
+
+
+@dataclass(frozen=True)
+class Served:
+    backend: Backend
+    traits: Traits
+
+
+class Roster:
+    """Models are set up on first use. `model`, a smolagents model, serves each role that names none of its own."""
+
+    def __init__(self, settings: Settings, model: Any = None) -> None:
+        self.settings = settings
+        self._model = model
+        self._served: dict[str | None, Served] = {}
+        self._lock = threading.Lock()
+
+    def model_id(self, role: Role) -> str | None:
+        """None stands for the model that the program handed in."""
+        if self._model is not None:
+            return getattr(self.settings, f"{role}_model") or None
+        return self.settings.model_for(role)
+
+    def is_embedded(self, role: Role) -> bool:
+        return self.model_id(role) == EMBEDDED
+
+    def serving(self, role: Role) -> Served:
+        return self._get(self.model_id(role))
+
+    def fallback(self) -> Served | None:
+        return self._get(self.settings.fallback_model) if self.settings.fallback_model else None
+
+    def check(self, *roles: Role) -> None:
+        """Finds a missing key or price before anything is spent."""
+        for role in roles:
+            self.serving(role)
+        self.fallback()
+
+    def _get(self, model_id: str | None) -> Served:
+        with self._lock:
+            if model_id not in self._served:
+                served = self._set_up(model_id)
+                if self.settings.max_cost and served.traits.price is None:
+                    raise SetupError(
+                        f"--max-cost cannot hold, because the price of {served.backend.model_id} is unknown: "
+                        "give --price IN,OUT in dollars per million tokens, or use --max-tokens"
+                    )
+                self._served[model_id] = served
+            return self._served[model_id]
+
+    def _set_up(self, model_id: str | None) -> Served:
+        # Each of these brings in a library that takes seconds to import.
+        if model_id is None:
+            from open_deep_research.models.smol import SmolagentsModel
+
+            given = SmolagentsModel(self._model, self.settings)
+            return Served(given, given.traits)
+        if model_id == EMBEDDED:
+            from open_deep_research.models.embedded import EmbeddedModel
+
+            return Served(EmbeddedModel(), Traits(most_output=32, price=Price()))
+        from open_deep_research.models.hosted import HostedModel
+
+        hosted = HostedModel(model_id, self.settings)
+        return Served(hosted, hosted.traits)

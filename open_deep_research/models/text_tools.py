@@ -1,0 +1,73 @@
+"""Tool calling in plain text, for models that have no other and for replies that ignore the one they have."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from open_deep_research.models.base import Message, Reply, Request, ToolCall
+
+_HOW_TO_CALL = (
+    "\n\nTo call a tool, write one JSON object on a line of its own, then stop: "
+    '{"name": "tool_name", "arguments": {"argument": "value"}}\nThe tools:\n'
+)
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A[^<]*</think>\s*", re.DOTALL)
+_WRAPPING = re.compile(r"</?tool_call>|```(?:json)?|^\s*(?:Action:|[\[\],]+)\s*$", re.MULTILINE)
+_OBJECT_START = re.compile(r'\{\s*"')
+
+
+def in_plain_text(request: Request) -> Request:
+    """The same conversation with only system, user and assistant turns, and no `tools`."""
+    messages: list[Message] = []
+    for message in request.messages:
+        role, content = message["role"], message.get("content") or ""
+        if role == "tool":
+            role, content = "user", f"Result of the call:\n{content}"
+        for call in message.get("tool_calls", ()):
+            function = call["function"]
+            content += f'\n{{"name": {json.dumps(function["name"])}, "arguments": {function["arguments"]}}}'
+        if role == "system" and request.tools:
+            content += _HOW_TO_CALL + "\n".join(json.dumps(tool["function"]) for tool in request.tools)
+        if messages and messages[-1]["role"] == role and isinstance(content, str):
+            messages[-1]["content"] += f"\n\n{content}"
+        else:
+            messages.append({"role": role, "content": content})
+    return replace(request, messages=messages, tools=[])
+
+
+def understood(reply: Reply, request: Request) -> Reply:
+    """The reply without inline thinking, and with tool calls that it wrote as text made real."""
+    text = _THINKING.sub("", reply.text)
+    names = {tool["function"]["name"] for tool in request.tools}
+    if reply.tool_calls or not names:
+        return replace(reply, text=text)
+    found = [(start, call) for start, value in _json_objects(text) for call in _calls_in(value, names)]
+    if not found:
+        return replace(reply, text=text)
+    thought = _WRAPPING.sub("", text[: found[0][0]]).strip()
+    return replace(reply, text=thought, tool_calls=tuple(call for _, call in found))
+
+
+def _json_objects(text: str) -> Iterator[tuple[int, Any]]:
+    decoder, position = json.JSONDecoder(strict=False), 0
+    while opening := _OBJECT_START.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, opening.start())
+            yield opening.start(), value
+        except (ValueError, RecursionError):
+            position = opening.end()
+
+
+def _calls_in(value: Any, names: set[str]) -> Iterator[ToolCall]:
+    if not isinstance(value, dict):
+        return
+    name = next((value[key] for key in ("name", "tool", "action") if isinstance(value.get(key), str)), None)
+    if name is not None and name in names:
+        keys = ("arguments", "parameters", "args", "input", "action_input")
+        arguments = next((value[key] for key in keys if key in value), {})
+        yield ToolCall("", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+    else:
+        inner = value.get("tool_calls")
+        for item in inner if isinstance(inner, list) else [value.get("function")]:
+            yield from _calls_in(item, names)

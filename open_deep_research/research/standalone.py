@@ -1,0 +1,81 @@
+"""The manager by itself, for programs that are built on smolagents."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from open_deep_research.agents.citations import numbered, without_invented_labels, without_labels
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.manager import Manager
+from open_deep_research.browser.opener import Opener
+from open_deep_research.browser.searcher import Searcher
+from open_deep_research.core.errors import ResearchError, SetupError
+from open_deep_research.core.result import Result
+from open_deep_research.core.settings import Settings, load_settings
+from open_deep_research.models.roster import Roster
+from open_deep_research.research.ask import as_tools, roster_for
+from open_deep_research.research.run import Run, check_request
+from open_deep_research.research.standard import conclude, manager_context
+from open_deep_research.runs.log import Listener
+from open_deep_research.runs.span import Span
+
+
+class StandaloneManager(Manager):
+    """Each `run` is a run of its own, with its folder and limits. `result` holds the last one's citations and usage."""
+
+    result: Result | None = None
+
+    def __init__(self, roster: Roster, tools: Sequence[Any], on_event: Listener | None) -> None:
+        self._on_event = on_event
+        settings, opener = roster.settings, Opener(roster.settings)
+        # Between runs it belongs to none. No code runs then, so the work folder is never used.
+        self._idle = Context(settings, Span(), roster, opener, Searcher(opener), Path("unused"), "", tools=tools)
+        super().__init__(self._idle)
+
+    def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
+        check_request(task, self.context.settings)
+        if images:
+            raise SetupError("Attach pictures with create_agent(files=[...])")
+        self.result = None
+        self._run = run = Run(task, self.context.roster, self._on_event, self.context.tools)
+        try:
+            self.rejoin(manager_context(run.prepare(), task))
+            self.python_executor.send_variables(self.state)
+            with self.context.span:
+                yield from super()._run_stream(task, max_steps, images)
+            self.result = run.finish(self.result or Result(status="unanswered"))
+        except ResearchError as error:
+            self.result = run.fail(error)
+            raise
+        finally:
+            run.context.span.budget.cancel()
+            self.rejoin(self._idle)
+
+    def _answer(self, value: Any) -> Any:
+        evidence = self.context.evidence
+        text = without_invented_labels(self.context, super()._answer(value))
+        explanation, citations = numbered(evidence, text)
+        answer = without_labels(evidence, text)
+        self.result = Result(status="answered", answer=answer, explanation=explanation, citations=citations)
+        return answer if isinstance(value, str) else value
+
+    def _wrap_up(self) -> str:
+        super()._wrap_up()
+        self.result = conclude(self._run.context, self.task, self.transcript, "", self.stopped_by)
+        return self.result.answer or self.result.explanation
+
+
+def create_agent(
+    model_id: str | None = None,
+    *,
+    model: Any = None,
+    tools: Sequence[Any] = (),
+    on_event: Listener | None = None,
+    settings: Settings | None = None,
+    **options: Any,
+) -> StandaloneManager:
+    """The manager, a smolagents `CodeAgent` with its team. It takes the same arguments as `ask`."""
+    chosen = load_settings(settings, model_id=model_id, **options)
+    if chosen.effort in (None, "quick"):
+        chosen = chosen.changed(effort="standard")
+    return StandaloneManager(roster_for(chosen, model), as_tools(tools), on_event)

@@ -1,0 +1,81 @@
+"""One agent's part of a run: where it writes events, what it may spend, and how its records are keyed."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import ResearchError, SetupError
+from open_deep_research.core.events import Event, Failed, Notice, Observed, SpanEnded, SpanStarted
+from open_deep_research.core.text import digest
+from open_deep_research.runs.log import EventLog
+
+T = TypeVar("T")
+
+
+class Span:
+    """`Span()` stands alone, for parts that are used outside a run: it has no limits and keeps nothing."""
+
+    def __init__(self, log: EventLog | None = None, budget: Budget | None = None) -> None:
+        self.log = log or EventLog()
+        self.budget = budget or Budget()
+        self.path = ""
+        self._role = self._task = self._scope = ""
+        self._counts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Span":
+        """Children are numbered as they are made, so make them before handing them to threads."""
+        child = Span(self.log, budget or Budget(parent=self.budget))
+        child.path = f"{self.path}/{role}-{self._count(role)}".lstrip("/")
+        child._role, child._task = role, task
+        child._scope = digest(self._scope, role, task)
+        return child
+
+    def __enter__(self) -> Self:
+        self.emit(SpanStarted(role=self._role, task=self._task))
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.emit(SpanEnded(error=(str(error) or type(error).__name__) if error else None))
+
+    def emit(self, event: Event) -> None:
+        event.span = self.path
+        self.log.append(event)
+
+    def inform(self, message: str) -> None:
+        self.emit(Notice(message=message))
+
+    def warn(self, message: str) -> None:
+        self.emit(Notice(level="warning", message=message))
+
+    def key(self, kind: str, request: Any) -> str:
+        """Names the nth such request of this span. Thread order cannot change it; another task does."""
+        name = digest(self._scope, kind, request)
+        return f"{name}-{self._count(name)}"
+
+    def observe(self, kind: str, request: Any, look: Callable[[], T]) -> T:
+        """Looks outside and records what came back, which must be JSON."""
+        key = self.key(kind, request)
+        with self.recording_failure(kind, key):
+            value = look()
+        self.emit(Observed(key=key, kind=kind, value=value))
+        return value
+
+    @contextmanager
+    def recording_failure(self, kind: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except SetupError:
+            raise
+        except ResearchError as error:
+            self.emit(Failed(key=key, kind=kind, error=type(error).__name__, message=str(error)))
+            raise
+
+    def _count(self, name: str) -> int:
+        with self._lock:
+            self._counts[name] += 1
+            return self._counts[name]

@@ -1,0 +1,167 @@
+"""A scripted model behind the OpenAI, Anthropic and Ollama wire formats. It shows the machinery, never accuracy."""
+
+import itertools
+import json
+import re
+import threading
+import uuid
+from dataclasses import dataclass
+
+from tests.support.site import Response, Site
+
+_ROLES = {
+    "You lead": "manager",
+    "You are a researcher": "researcher",
+    "You give the final answer": "writer",
+}
+
+
+def call(name, /, **arguments):
+    return {"name": name, "arguments": arguments}
+
+
+def code(source, thought="Next step."):
+    return f"{thought}\n<code>\n{source}\n</code>"
+
+
+def error(status, message, **headers):
+    body = {"type": "error", "error": {"type": "error", "message": message}}
+    return Response(body, status, headers={name.replace("_", "-"): value for name, value in headers.items()})
+
+
+@dataclass
+class Said:
+    """A reply with more than text or calls alone."""
+
+    text: str | None = None
+    calls: tuple = ()
+    cut_off: bool = False
+
+
+def _text(content):
+    if isinstance(content, list):
+        return "\n".join(_text(part.get("text") or part.get("content") or part.get("input") or "") for part in content)
+    return content if isinstance(content, str) else json.dumps(content) if content else ""
+
+
+class Prompt:
+    def __init__(self, request):
+        self.body, self.headers = request.json(), request.headers
+        messages = self.body["messages"]
+        if "system" in self.body:
+            messages = [{"role": "system", "content": self.body["system"]}, *messages]
+        self.texts = [_text(m.get("content")) + _text(m.get("tool_calls") and {"": m["tool_calls"]}) for m in messages]
+        self.role = next((role for start, role in _ROLES.items() if self.texts[0].startswith(start)), "other")
+        self.task = self.texts[1] if len(self.texts) > 1 else ""
+        self.last = self.texts[-1]
+        self.turn = sum(message["role"] == "assistant" for message in messages)
+        self.text = (json.dumps(self.body["tools"]) if self.body.get("tools") else "") + "".join(self.texts)
+        self.tokens = len(self.text) // 4
+
+    def label(self, words):
+        """The label of the latest passage that holds these words."""
+        pieces = re.findall(r"(\[@[a-z2-7]{7}\]) ((?:(?!\[@[a-z2-7]{7}\] ).)*)", "\n".join(self.texts[1:]), re.DOTALL)
+        return next(label for label, text in reversed(pieces) if words in text)
+
+
+class ModelServer(Site):
+    """Each role's script is a list that is used up in order, its last entry repeating, or one entry for every call.
+
+    An entry is text, a `call`, a list of calls, `Said`, a `Response`, or a function from the `Prompt` to one of them.
+    """
+
+    def __init__(self):
+        super().__init__()
+        self.prompts, self.input_tokens, self.output_tokens, self.replies = [], 0, 0, 0
+        self.scripts, self._lock = {}, threading.Lock()
+        self.before = lambda prompt: None
+        """May give a `Response` in place of the script's, without using it up."""
+        # Its own name, since what a process learns of a model's pace outlives a test.
+        self.name = f"scripted-{uuid.uuid4().hex[:6]}"
+        self.add("/v1/chat/completions", lambda request: self._answer(request, _openai))
+        self.add("/v1/messages", lambda request: self._answer(request, _anthropic))
+        self.add("/api/chat", lambda request: self._answer(request, _ollama))
+
+    def script(self, **scripts):
+        for role, entries in scripts.items():
+            entries = entries if isinstance(entries, list) else [entries]
+            self.scripts[role] = itertools.chain(entries, itertools.repeat(entries[-1]))
+
+    def settings(self, wire="openai", **more):
+        name = f"claude-{self.name}" if wire == "anthropic" else self.name
+        api_base = self.url + ("/v1" if wire == "openai" else "")
+        return {"model_id": f"{wire}/{name}", "api_base": api_base, "allow_host": ["127.0.0.1"], **more}
+
+    def flags(self):
+        return ["--model-id", f"openai/{self.name}", "--api-base", f"{self.url}/v1", "--allow-host", "127.0.0.1"]
+
+    def seen_by(self, role):
+        return [prompt for prompt in self.prompts if prompt.role == role]
+
+    def _answer(self, request, wire):
+        prompt = Prompt(request)
+        self.prompts.append(prompt)
+        if response := self.before(prompt):
+            return response
+        with self._lock:
+            entry = next(self.scripts[prompt.role])
+        entry = entry(prompt) if callable(entry) else entry
+        if isinstance(entry, Response):
+            return entry
+        if not isinstance(entry, Said):
+            calls = [entry] if isinstance(entry, dict) else entry
+            entry = Said(calls=calls) if isinstance(calls, list) else Said(entry)
+        written = len((entry.text or "") + json.dumps(entry.calls)) // 4 + 1
+        written = min(written, prompt.body.get("max_tokens") or prompt.body.get("max_completion_tokens") or written)
+        with self._lock:
+            self.input_tokens += prompt.tokens
+            self.output_tokens += written
+            self.replies += 1
+        return wire(entry, prompt.tokens, written)
+
+
+def _call_id(each):
+    return each.get("id", f"call_{uuid.uuid4().hex[:12]}")
+
+
+def _openai(said, read, written):
+    message = {"role": "assistant", "content": said.text}
+    if said.calls:
+        message["tool_calls"] = [
+            {
+                "id": _call_id(each),
+                "type": "function",
+                "function": {"name": each["name"], "arguments": each.get("raw") or json.dumps(each["arguments"])},
+            }
+            for each in said.calls
+        ]
+    finish = "length" if said.cut_off else "tool_calls" if said.calls else "stop"
+    return {
+        "id": "reply",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "scripted",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+    }
+
+
+def _anthropic(said, read, written):
+    content = [{"type": "text", "text": said.text}] if said.text else []
+    content += [{"type": "tool_use", "id": _call_id(c), "name": c["name"], "input": c["arguments"]} for c in said.calls]
+    return {
+        "id": "reply",
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+        "content": content,
+        "stop_reason": "max_tokens" if said.cut_off else "tool_use" if said.calls else "end_turn",
+        "usage": {"input_tokens": read, "output_tokens": written},
+    }
+
+
+def _ollama(said, read, written):
+    message = {"role": "assistant", "content": said.text or ""}
+    if said.calls:
+        message["tool_calls"] = [{"function": each} for each in said.calls]
+    return {"model": "scripted", "message": message, "done": True, "prompt_eval_count": read, "eval_count": written}
