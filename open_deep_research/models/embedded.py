@@ -16,7 +16,8 @@ class EmbeddedModel:
     model_id = "embedded"
 
     def complete(self, request: Request) -> Reply:
-        loaded = pretrained.load(MODEL, "AutoModelForSeq2SeqLM")
+        # The activation that the model was trained with, as one operation instead of eight.
+        loaded = pretrained.load(MODEL, "AutoModelForSeq2SeqLM", dense_act_fn="gelu_pytorch_tanh")
         import torch
 
         prompt = "\n\n".join(_text_of(message) for message in request.messages).encode(errors="replace").decode()
@@ -28,13 +29,15 @@ class EmbeddedModel:
             output = loaded.model.generate(
                 torch.tensor([tokens]),
                 max_new_tokens=request.max_tokens or _DEFAULT_OUTPUT_TOKENS,
+                min_new_tokens=1,
                 max_time=request.timeout,
                 do_sample=False,
                 output_logits=True,
                 return_dict_in_generate=True,
             )
             written = output.sequences[0, 1:]
-            log_probability = sum(float(step[0].log_softmax(-1).max()) for step in output.logits)
+            steps = zip(output.logits, written, strict=True)
+            log_probability = sum(float(logits[0].float().log_softmax(-1)[token]) for logits, token in steps)
             return Reply(
                 text=loaded.tokenizer.decode(written, skip_special_tokens=True).strip(),
                 input_tokens=len(tokens),

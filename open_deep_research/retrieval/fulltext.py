@@ -4,23 +4,24 @@ import re
 import sqlite3
 
 from open_deep_research.core.evidence import Passage
-from open_deep_research.retrieval.terms import indexable, is_unspaced, query_terms
+from open_deep_research.retrieval.terms import indexable, is_unspaced, name_key, name_keys, query_terms, subject_of
 
-SCHEMA = "CREATE VIRTUAL TABLE words USING fts5(title, heading, body, menu, content='', tokenize='porter unicode61')"
-_WEIGHTS = "3, 2, 1, 0.15"
+_COLUMNS = "title, heading, body, menu, subject"
+SCHEMA = f"CREATE VIRTUAL TABLE words USING fts5({_COLUMNS}, content='', tokenize='porter unicode61')"
+_WEIGHTS = "3, 2, 1, 0.15, 0.5"
 _LINK_WORDS = re.compile(r"\[([^\[\]]*)\]\(")
 # Scoring costs time for each matching row, and a word that is everywhere says little.
 _MAX_ROWS_SCORED = 30_000
 
 
 def add(db: sqlite3.Connection, row: int, passage: Passage) -> None:
-    db.execute("INSERT INTO words(rowid, title, heading, body, menu) VALUES (?, ?, ?, ?, ?)", (row, *_columns(passage)))
+    db.execute(f"INSERT INTO words(rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", (row, *_columns(passage)))
 
 
 def remove(db: sqlite3.Connection, row: int, passage: Passage) -> None:
     """The table keeps no text, so it must be told again what the row held."""
     db.execute(
-        "INSERT INTO words(words, rowid, title, heading, body, menu) VALUES ('delete', ?, ?, ?, ?, ?)",
+        f"INSERT INTO words(words, rowid, {_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
         (row, *_columns(passage)),
     )
 
@@ -28,11 +29,13 @@ def remove(db: sqlite3.Connection, row: int, passage: Passage) -> None:
 def matches(db: sqlite3.Connection, query: str) -> tuple[str, str]:
     """A subquery that gives `row` and `cost` (lower is better) for any query text, and its one parameter."""
     counted = sorted(_spelling_in_index(db, term) for term in query_terms(query))
-    chosen, rows = [], 0
+    chosen, rows = list[str](), 0
     for count, expression in counted:
         rows += count
         if count and (not chosen or rows <= _MAX_ROWS_SCORED):
             chosen.append(expression)
+    # A query that names a document finds its opening, which short pages that merely mention it would outscore.
+    chosen += [f'"{_subject_token(key)}"' for key in sorted(name_keys(query))]
     subquery = f"SELECT rowid AS row, bm25(words, {_WEIGHTS}) AS cost FROM words WHERE words MATCH ?"
     return subquery, " OR ".join(chosen) or '""'
 
@@ -50,10 +53,22 @@ def _spelling_in_index(db: sqlite3.Connection, term: str) -> tuple[int, str]:
     return 0, ""
 
 
-def _columns(passage: Passage) -> tuple[str, str, str, str]:
+def _columns(passage: Passage) -> tuple[str, ...]:
     text = indexable(passage.text)
-    links = _LINK_WORDS.findall(passage.text)
-    # A table of contents or an index names everything and explains nothing.
-    is_menu = len(links) >= 5 and sum(map(len, links)) > 0.5 * len(text)
     heading = passage.source.heading_at(passage.start)
-    return indexable(passage.title), indexable(heading), "" if is_menu else text, text if is_menu else ""
+    body, menu = ("", text) if _is_menu(passage.text, len(text)) else (text, "")
+    subject = _subject_token(name_key(subject_of(passage.title))) if passage.start == 0 else ""
+    return indexable(passage.title), indexable(heading), body, menu, subject
+
+
+def _is_menu(markdown: str, visible: int) -> bool:
+    """A table of contents, an index or a site's minified search data names everything and explains nothing."""
+    links = _LINK_WORDS.findall(markdown)
+    if len(links) >= 5:
+        return sum(map(len, links)) > 0.5 * visible
+    return visible > 500 and "\n" not in markdown and sum(map(markdown.count, '"[]{}')) > 0.08 * visible
+
+
+def _subject_token(key: str) -> str:
+    """The digits keep it apart from ordinary words, and from the stemmer."""
+    return f"0{key}0" if key else ""

@@ -1,16 +1,134 @@
-"""Finds the passage that a question does not name, through the one that it does."""
+"""Finds the passage that a question does not name, through the one that it does.
 
-from collections.abc import Callable
+"When did the band that sang X form?" leads to a passage on X. That passage names the band, and the band's name with
+the rest of the question leads to the answer. The best evidence is then a pair that is linked and covers the question.
+"""
 
-from open_deep_research.core.evidence import Passage
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, permutations
+
+from open_deep_research.core.evidence import Passage, without_links
+from open_deep_research.retrieval.passages import sentences
+from open_deep_research.retrieval.terms import STOP_WORDS, keywords, name_key, name_keys, plain_words, subject_of
 
 Gather = Callable[[str], list[Passage]]
 """One query to ranked passages, best first."""
 
+_TOKEN = re.compile(r"[^\W_]+(?:['’._-][^\W_]+)*|[^\w\s]")
+_ENOUGH_COVERAGE = 0.85
+_MAX_NAMES = 6
+_MAX_PAIRED = 20
+_PASSAGES_PER_SOURCE = 2
+
 
 def search_with_hop(question: str, gather: Gather, top: int = 5) -> list[Passage]:
+    """The passages that together answer the question, best first. Calls `gather` once or twice."""
     first = gather(question)
-    if not first:
-        return []
-    second = gather(f"{question} {first[0].title}")
-    return list(dict.fromkeys(first[:3] + second + first))[:top]
+    if not first or top < 2 or stands_alone(question, first[0]):
+        return first[: max(top, 0)]
+    anchor = anchor_of(question, first)
+    query = _onward_query(question, anchor)
+    second = gather(query) if query else []
+    paired = _by_strongest_pair(question, anchor, first[:_MAX_PAIRED], second[:_MAX_PAIRED])
+    # The question may have needed no hop after all, so its own best match keeps a place.
+    ranked = list(dict.fromkeys(paired[:2] + first[:1] + paired + first + second))
+    return _varied(ranked)[:top]
+
+
+def coverage(question: str, passages: Iterable[Passage]) -> float:
+    """The share of the question's keywords that the passages hold."""
+    wanted = keywords(question)
+    return len(wanted & set().union(*map(_keywords_of, passages))) / len(wanted) if wanted else 0.0
+
+
+def stands_alone(question: str, passage: Passage) -> bool:
+    """Whether the passage speaks of everything that the question does."""
+    return coverage(question, [passage]) >= _ENOUGH_COVERAGE
+
+
+def anchor_of(question: str, ranking: list[Passage]) -> Passage:
+    """Where a hop starts: a good match whose subject the question names, else the best match."""
+    names = name_keys(question)
+    return next((passage for passage in ranking[:4] if name_key(subject_of(passage.title)) in names), ranking[0])
+
+
+def _onward_query(question: str, anchor: Passage) -> str:
+    """What the question asks and the anchor does not tell, with the names that the anchor brings in."""
+    told, seen = _keywords_of(anchor), keywords(question)
+    rest = [word for word in _TOKEN.findall(question) if keywords(word) - told]
+    clues = seen - keywords(anchor.title)
+    parts = sorted(sentences(anchor), key=lambda part: -len(keywords(part.text) & clues))
+    names = []
+    for name in (subject_of(anchor.title), *(name for part in parts for name in _names_in(part.text))):
+        if keywords(name) - seen:
+            names.append(name)
+            seen |= keywords(name)
+    return " ".join([*rest, ", ".join(names[:_MAX_NAMES])]).strip()
+
+
+def _names_in(text: str) -> Iterator[str]:
+    tokens = _TOKEN.findall(without_links(text))
+    for is_name, words in groupby(tokens, lambda word: word[0].isupper() and word.lower() not in STOP_WORDS):
+        if is_name:
+            yield " ".join(words)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    passage: Passage
+    words: str
+    subject: str
+    covers: set[str]
+    relevance: float
+
+    def mentions(self, other: "_Candidate") -> bool:
+        return bool(other.subject.strip()) and other.subject != self.subject and other.subject in self.words
+
+
+def _by_strongest_pair(question: str, anchor: Passage, first: list[Passage], second: list[Passage]) -> list[Passage]:
+    """Ranked alone, a hop's results lose to passages that merely repeat the question. So pairs are ranked."""
+    wanted, names = keywords(question), name_keys(question)
+    pool = [
+        _Candidate(
+            passage,
+            words=plain_words(f"{passage.title} {passage.text}"),
+            subject=plain_words(subject_of(passage.title)),
+            covers=_keywords_of(passage) & wanted,
+            relevance=_standing(passage, first) + 0.5 * (name_key(subject_of(passage.title)) in names),
+        )
+        for passage in dict.fromkeys(first + second)
+    ]
+    holders = Counter(word for candidate in pool for word in candidate.covers)
+    rarity: dict[str, float] = {word: holders[word] ** -0.5 for word in sorted(holders)}
+    whole = sum(rarity.values()) or 1.0
+
+    def strength(pair: tuple[_Candidate, _Candidate]) -> float:
+        start, end = pair
+        reached = _standing(end.passage, second) if start.passage == anchor else 0.0
+        link = 1.0 if start.mentions(end) else 0.4 if end.mentions(start) else 0.0
+        covered = sum(rarity[word] for word in sorted(start.covers | end.covers)) / whole
+        return start.relevance + 0.5 * end.relevance + 0.6 * reached + link + 2 * covered
+
+    pairs = sorted(permutations(pool, 2), key=strength, reverse=True)
+    return list(dict.fromkeys(candidate.passage for pair in pairs for candidate in pair))
+
+
+def _standing(passage: Passage, ranking: list[Passage]) -> float:
+    return 2 / (2 + ranking.index(passage)) if passage in ranking else 0.0
+
+
+def _varied(ranking: list[Passage]) -> list[Passage]:
+    """Keeps one long document from taking every place."""
+    taken: Counter[str] = Counter()
+    surplus = {}
+    for passage in ranking:
+        taken[passage.source.id] += 1
+        surplus[passage] = taken[passage.source.id] > _PASSAGES_PER_SOURCE
+    return sorted(ranking, key=surplus.__getitem__)
+
+
+def _keywords_of(passage: Passage) -> set[str]:
+    return keywords(f"{passage.title} {passage.source.heading_at(passage.start)} {passage.text}")

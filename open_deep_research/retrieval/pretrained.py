@@ -25,24 +25,29 @@ def is_installed() -> bool:
     return all(find_spec(package) for package in ("torch", "transformers"))
 
 
-def load(name: str, auto_class: str) -> Pretrained:
+def load(name: str, auto_class: str, **config: str) -> Pretrained:
     """The model `name`, as the class of `transformers` called `auto_class`. The network is used only to download it."""
     with _loading:
         if name not in _loaded:
             if not is_installed():
                 raise MissingExtraError(f"The model {name}", "local")
-            _loaded[name] = _from_cache_or_hub(name, auto_class)
+            _loaded[name] = _from_cache_or_hub(name, auto_class, config)
         return _loaded[name]
 
 
-def _from_cache_or_hub(name: str, auto_class: str) -> Pretrained:
+def _from_cache_or_hub(name: str, auto_class: str, config: dict[str, str]) -> Pretrained:
+    import torch
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    # bfloat16 is over twice as fast where the processor has it, and far slower where it is emulated.
+    dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
     def read(*, cached: bool) -> Pretrained:
-        model = getattr(transformers, auto_class).from_pretrained(name, local_files_only=cached, use_safetensors=True)
+        model = getattr(transformers, auto_class).from_pretrained(
+            name, local_files_only=cached, use_safetensors=True, dtype=dtype, **config
+        )
         return Pretrained(transformers.AutoTokenizer.from_pretrained(name, local_files_only=cached), model.eval())
 
     # The hub client, the weights reader and the tokenizers share no exception type.

@@ -13,6 +13,8 @@ _DIRECTIVE = re.compile(r"%([a-zA-Z])\b")
 _SUFFIXED_LETTER = re.compile(r"(?:\+\+|#)(?<=\b[a-zA-Z]#)|\+\+(?<=\b[a-zA-Z]\+\+)")
 _WORD = re.compile(r"[^\W_]+")
 _COMPOUND = re.compile(r"[^\W_]+(?:(?:\\?_)+[^\W_]+|(?:[./,-]|::)[^\W_]+)*")
+_IDENTIFIER = re.compile(r"_|::|[a-z]\.[a-z]{2}")
+_QUALIFIER = re.compile(r" \(|, | [-–—|] ")
 _MAX_QUERY_CHARACTERS = 2000
 _MAX_TERMS = 64
 
@@ -47,17 +49,43 @@ def indexable(markdown: str) -> str:
 
 def query_terms(query: str) -> list[str]:
     """The query's words, and as phrases its compounds such as `os.eventfd`. A term holds no FTS5 syntax."""
-    terms = []
+    terms, identifiers = [], []
     for compound in _COMPOUND.findall(indexable(query[:_MAX_QUERY_CHARACTERS])):
         parts = _WORD.findall(compound)
         terms += [" ".join(parts), *parts]
+        if _IDENTIFIER.search(compound):
+            identifiers.append(" ".join(parts))
     telling = [term for term in terms if term not in STOP_WORDS]
-    return list(dict.fromkeys(telling or terms))[:_MAX_TERMS]
+    # An identifier counts twice, so that it outweighs its parts.
+    return [*dict.fromkeys(telling or terms), *dict.fromkeys(identifiers)][:_MAX_TERMS]
 
 
 def keywords(text: str) -> set[str]:
     """The words that carry meaning, roughly stemmed, for comparing two short texts."""
     return {_stem(word) for word in _WORD.findall(indexable(text)) if word not in STOP_WORDS}
+
+
+def plain_words(text: str) -> str:
+    """The words with a space on each side, so that `in` finds whole words whatever their case and punctuation."""
+    return f" {' '.join(_WORD.findall(fold(without_links(text))))} "
+
+
+def subject_of(title: str) -> str:
+    """What a document with this title is about: "Mercury (planet)" and "Mercury - Encyclopedia" give "Mercury"."""
+    return _QUALIFIER.split(title[:200], maxsplit=1)[0].strip()
+
+
+def name_key(name: str) -> str:
+    """A whole name as one token."""
+    return "".join(word for word in plain_words(name).split() if word not in STOP_WORDS)
+
+
+def name_keys(text: str) -> set[str]:
+    """The key of every name that the text may hold: each capitalised word, and each short run of words."""
+    words = [word for word in _WORD.findall(text[:_MAX_QUERY_CHARACTERS]) if word.lower() not in STOP_WORDS]
+    keys = [name_key(word) for word in words]
+    runs = {"".join(keys[at : at + length]) for length in range(2, 8) for at in range(len(keys) - length + 1)}
+    return (runs | {key for key, word in zip(keys, words, strict=True) if not word[0].islower()}) - {""}
 
 
 def is_unspaced(term: str) -> bool:

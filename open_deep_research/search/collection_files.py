@@ -83,7 +83,7 @@ def read_entries(path: Path, name: str, converter: Converter | None, skip: Calla
     except OSError as error:
         skip(f"{name}: {error.strerror or error}")
     except DocumentError as error:
-        skip(_storable(" ".join(f"{name}: {str(error).removeprefix(f'{path.name}: ')}".split())))
+        skip(_storable(" ".join(f"{name}: {str(error).removeprefix(f'Cannot read {path.name}: ')}".split())))
 
 
 def _records(path: Path, name: str, skip: Callable[[str], None]) -> Iterator[Entry]:
