@@ -26,7 +26,6 @@ _HOMES = {
     "PageDownTool": "agents.tools",
     "FinderTool": "agents.tools",
     "FindNextTool": "agents.tools",
-    "DownloadTool": "agents.tools",
 }
 __all__ = list(_HOMES)
 

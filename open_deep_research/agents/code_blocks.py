@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 _OPENING = re.compile(r"<code>")
 _CLOSING = re.compile(r"</code>")
-_FENCED = re.compile(
-    r"```(python3?|py|tool_code)?[ \t]*\n(.*?)(?:^[ \t]*```|```[ \t]*$)", re.DOTALL | re.MULTILINE | re.I
-)
+_FENCED = re.compile(r"```(\w*)[ \t]*\n(.*?)(?:^[ \t]*```|```[ \t]*$)", re.DOTALL | re.MULTILINE)
+_PYTHON = ("", "py", "python", "python3", "tool_code")
 _MOST_TAGS = 20
 
 
@@ -26,7 +25,8 @@ def find_action(reply: str, *, complete: bool = True) -> Action | None:
     """
     openings = list(_OPENING.finditer(reply))[:_MOST_TAGS]
     closings = [closing.start() for closing in _CLOSING.finditer(reply)][:_MOST_TAGS]
-    leading, others = [], []
+    leading: list[tuple[int, str]] = []
+    others: list[tuple[int, str]] = []
     for opening in openings:
         # Code may hold the closing tag in a string, and a server's stop word may have eaten the real one.
         ends = [end for end in closings if end >= opening.end()] or [len(reply)] * complete
@@ -34,7 +34,8 @@ def find_action(reply: str, *, complete: bool = True) -> Action | None:
         if bodies and (code := next(filter(_is_python, bodies), bodies[0])):
             starts_line = not reply[: opening.start()].rpartition("\n")[2].strip()
             (leading if starts_line else others).append((opening.start(), code))
-    others += [(fence.start(), textwrap.dedent(fence[2]).strip()) for fence in _FENCED.finditer(reply)]
+    fences = (fence for fence in _FENCED.finditer(reply) if fence[1].lower() in _PYTHON)
+    others += [(fence.start(), textwrap.dedent(fence[2]).strip()) for fence in fences]
     candidates = leading + sorted(others, reverse=True)
     valid = (candidate for candidate in candidates if _is_python(candidate[1]))
     # Code that does not parse still runs if it was meant as an action, so that the model sees the error.

@@ -79,12 +79,24 @@ class Member(MultiStepAgent):
     def _opening(self, task: str) -> str:
         return task
 
+    @property
+    def _goes_on(self) -> bool:
+        """Whether `run` was called with `reset=False` after a run that reached its end."""
+        return len(self.memory.steps) > 1 and bool(getattr(self.memory.steps[-2], "is_final_answer", False))
+
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         self.stopped_by, self._steps_allowed = None, max_steps
         self._seen: Counter[str] = Counter()
         self._repeated_turns = self._turns_without_action = 0
         self._schemas_sent = self._schemas()
-        self._conversation = Conversation(self.system_prompt, self._opening(task), self.context.evidence, self.keep)
+        if self._goes_on:
+            said = {"role": "assistant", "content": str(self.memory.steps[-2].model_output or "Done.")}
+            self._conversation.add(said, [{"role": "user", "content": f"Next task: {task}"}], f"Next task: {task}")
+        else:
+            opening = self._opening(task)
+            self._conversation: Conversation = Conversation(
+                self.system_prompt, opening, self.context.evidence, self.keep
+            )
         yield from super()._run_stream(task, max_steps, images)
 
     def _step_stream(self, memory_step: ActionStep) -> Iterator[ActionOutput]:

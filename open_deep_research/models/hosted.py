@@ -154,7 +154,7 @@ def _refused_parameter(error: Exception, options: dict[str, Any]) -> str | None:
     text = str(error).lower()
     if getattr(error, "status_code", None) not in (400, 404, 422, 500) or not _REFUSAL.search(text):
         return None
-    sent = [name for name in ("temperature", "reasoning_effort", "max_tokens", "num_ctx") if name in options]
+    sent: list[str] = [name for name in ("temperature", "reasoning_effort", "max_tokens", "num_ctx") if name in options]
     sent += ["cache_control"] if any("cache_control" in message for message in options["messages"]) else []
     if named := [name for name in sent if name in text]:
         return min(named, key=text.index)

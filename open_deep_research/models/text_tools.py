@@ -65,7 +65,7 @@ def _calls_in(value: Any, names: set[str]) -> Iterator[ToolCall]:
     name = next((value[key] for key in ("name", "tool", "action") if isinstance(value.get(key), str)), None)
     if name is not None and name in names:
         keys = ("arguments", "parameters", "args", "input", "action_input")
-        arguments = next((value[key] for key in keys if key in value), {})
+        arguments: Any = next((value[key] for key in keys if key in value), {})
         yield ToolCall("", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
     else:
         inner = value.get("tool_calls")

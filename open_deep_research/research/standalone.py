@@ -24,32 +24,35 @@ class StandaloneManager(Manager):
     """Each `run` is a run of its own, with its folder and limits. `result` holds the last one's citations and usage."""
 
     result: Result | None = None
+    _run: Run | None = None
 
     def __init__(self, roster: Roster, tools: Sequence[Any], on_event: Listener | None) -> None:
         self._on_event = on_event
         settings, opener = roster.settings, Opener(roster.settings)
-        # Between runs it belongs to none. No code runs then, so the work folder is never used.
-        self._idle = Context(settings, Span(), roster, opener, Searcher(opener), Path("unused"), "", tools=tools)
-        super().__init__(self._idle)
+        # Until it is run it belongs to no run, and its work folder is never used.
+        super().__init__(Context(settings, Span(), roster, opener, Searcher(opener), Path(), "", tools=tools))
 
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         check_request(task, self.context.settings)
         if images:
             raise SetupError("Attach pictures with create_agent(files=[...])")
-        self.result = None
-        self._run = run = Run(task, self.context.roster, self._on_event, self.context.tools)
+        starts = self._run is None or not self._goes_on
+        if self._run is None or starts:
+            self._run = Run(task, self.context.roster, self._on_event, self.context.tools)
+        run, self.result = self._run, None
         try:
-            self.rejoin(manager_context(run.prepare(), task))
-            self.python_executor.send_variables(self.state)
+            if starts:
+                self.rejoin(manager_context(run.prepare(), task))
+                self.python_executor.send_variables(self.state)
             with self.context.span:
                 yield from super()._run_stream(task, max_steps, images)
-            self.result = run.finish(self.result or Result(status="unanswered"))
-        except ResearchError as error:
-            self.result = run.fail(error)
-            raise
-        finally:
+        except BaseException as error:
+            self._run = None
             run.context.span.budget.cancel()
-            self.rejoin(self._idle)
+            if isinstance(error, ResearchError):
+                self.result = run.fail(error)
+            raise
+        self.result = run.finish(self.result or Result(status="unanswered"))
 
     def _answer(self, value: Any) -> Any:
         evidence = self.context.evidence
@@ -61,6 +64,7 @@ class StandaloneManager(Manager):
 
     def _wrap_up(self) -> str:
         super()._wrap_up()
+        assert self._run is not None
         self.result = conclude(self._run.context, self.task, self.transcript, "", self.stopped_by)
         return self.result.answer or self.result.explanation
 
