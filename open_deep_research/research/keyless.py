@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import permutations
 
 from open_deep_research.core.evidence import Passage
 from open_deep_research.models.base import Reply
@@ -16,7 +17,7 @@ from open_deep_research.research import keyless_questions as questions
 from open_deep_research.research.keyless_spelling import as_written
 from open_deep_research.retrieval.hops import Gather, anchor_of, coverage, search_with_hop, stands_alone
 from open_deep_research.retrieval.index import in_context
-from open_deep_research.retrieval.terms import keywords, name_key, name_keys, subject_of
+from open_deep_research.retrieval.terms import keywords, name_key, name_keys, plain_words, subject_of
 
 _PROMPT = "{context}\n\nAnswer from the text above: {question}"
 _MAX_QUESTION_CHARACTERS = 1000
@@ -68,7 +69,7 @@ class _Reader:
             [
                 self._ask(question, passages[:2]),
                 self._ask(question, first[:1]),
-                self._ask(question, passages[1:2], known=passages[:1]),
+                self._ask(question, passages[1:2], known=passages[:1]) if _linked(passages[:2]) else _NOTHING,
                 replace(wide, confidence=wide.confidence / 2),
             ]
         )
@@ -144,10 +145,19 @@ def _named_in(question: str, passages: Sequence[Passage]) -> list[Passage]:
 
 
 def _evidence(question: str, holder: Passage, others: Sequence[Passage]) -> tuple[Passage, ...]:
-    """The passage with the answer, and the one that adds most of what it leaves out of the question."""
+    """The passage with the answer, and a bridge if one supplies what that leaves out of the question."""
     bridge = max(others, key=lambda passage: coverage(question, [holder, passage]))
-    adds = coverage(question, [holder, bridge]) > coverage(question, [holder])
-    return (holder, bridge) if adds and not stands_alone(question, holder) else (holder,)
+    words_added = round((coverage(question, [holder, bridge]) - coverage(question, [holder])) * len(keywords(question)))
+    needed = words_added >= (1 if _linked([holder, bridge]) else 2) and not stands_alone(question, holder)
+    return (holder, bridge) if needed else (holder,)
+
+
+def _linked(passages: Sequence[Passage]) -> bool:
+    """Whether one of the passages names the subject of another."""
+    return any(
+        (subject := plain_words(subject_of(named.title))).strip() and subject in plain_words(naming.text)
+        for naming, named in permutations(passages, 2)
+    )
 
 
 def _unquoted(answer: str) -> str:
