@@ -1,7 +1,7 @@
 """Any file to Markdown, or one error that says why not."""
 
 import stat
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from open_deep_research.core.errors import DocumentError, ResearchError
@@ -9,6 +9,7 @@ from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import without_surrogates
 from open_deep_research.documents.formats import identify
 from open_deep_research.documents.payload import Payload
+from open_deep_research.documents.senses import Senses
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,7 @@ class MarkdownConverter:
     max_bytes: int = 200_000_000
     max_depth: int = 4
     """How many containers may lie within one another."""
+    senses: Senses = field(default_factory=Senses)
 
     def convert(self, path: str | Path, *, whole_page: bool = False) -> Document:
         """Read a file. `whole_page` keeps the menus, footers and hidden parts of a web page."""
@@ -32,7 +34,7 @@ class MarkdownConverter:
         self, data: bytes, *, name: str = "", content_type: str = "", url: str = "", whole_page: bool = False
     ) -> Document:
         """Read bytes. `name` and `content_type` are hints; links are resolved against `url`."""
-        return self._convert(Payload(data, self._convert, name, content_type, url, whole_page))
+        return self._convert(Payload(data, self._convert, name, content_type, url, whole_page, senses=self.senses))
 
     def _load(self, path: Path) -> bytes:
         status = path.stat()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import NamedTuple
 
 from open_deep_research.core.evidence import Document
@@ -61,10 +62,15 @@ def _is_html(payload: Payload) -> bool:
     )
 
 
+def _reader(location: str) -> Callable[[Payload], Document]:
+    module, function = location.split(":")
+    return lambda payload: getattr(import_module(f"{__package__}.{module}"), function)(payload)
+
+
 def _read_pdf(payload: Payload) -> Document:
     from open_deep_research.documents.pdf import read_pdf
 
-    return read_pdf(payload.data)
+    return read_pdf(payload.data, payload.senses.ocr)
 
 
 def _read_html(payload: Payload) -> Document:
@@ -73,19 +79,18 @@ def _read_html(payload: Payload) -> Document:
     return read_html(payload.text, url=payload.url, whole_page=payload.whole_page)
 
 
-def _read_text(payload: Payload) -> Document:
-    from open_deep_research.documents.text import read_text
-
-    return read_text(payload)
-
-
 # The first match wins, so a format stands before any that it is built on.
 FORMATS = (
     Format("a PDF", _is_pdf, _read_pdf),
     Format("a Word document", _zip_with(b"word/document")),
-    Format("an Excel workbook", _zip_with(b"xl/workbook")),
+    Format("an Excel workbook", _zip_with(b"xl/workbook"), _reader("sheets:read_workbook")),
     Format("a PowerPoint presentation", _zip_with(b"ppt/presentation")),
     Format("an EPUB book", _signature(rb"PK\x03\x04.{26}mimetypeapplication/epub")),
+    Format(
+        "an OpenDocument spreadsheet",
+        _signature(rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet"),
+        _reader("sheets:read_workbook"),
+    ),
     Format("an OpenDocument file", _signature(rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis")),
     Format("a zip archive", _signature(rb"PK(\x03\x04|\x05\x06)")),
     Format("an old or encrypted Office file, or an Outlook message", _signature(rb"\xd0\xcf\x11\xe0")),
@@ -95,12 +100,22 @@ FORMATS = (
     ),
     Format("a compressed file", _signature(rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!")),
     Format(
-        "an image", _signature(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0|....ftyp(hei|avif)")
+        "an image",
+        _signature(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0|....ftyp(hei|avif)"),
+        _reader("image:read_image"),
     ),
-    Format("a sound recording", _signature(rb"ID3|\xff[\xfb\xf3\xf2\xf1]|RIFF....WAVE|fLaC|OggS|....ftypM4A")),
-    Format("a video", _signature(rb"....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI")),
+    Format(
+        "a sound recording",
+        _signature(rb"ID3|\xff[\xfb\xf3\xf2\xf1]|RIFF....WAVE|fLaC|OggS|....ftypM4A"),
+        _reader("recording:read_recording"),
+    ),
+    Format(
+        "a video",
+        _signature(rb"....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI"),
+        _reader("recording:read_recording"),
+    ),
     Format("a web page", _is_html, _read_html),
-    Format("text", lambda payload: payload.is_text, _read_text),
+    Format("text", lambda payload: payload.is_text, _reader("text:read_text")),
 )
 
 

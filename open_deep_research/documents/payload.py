@@ -1,13 +1,14 @@
 """What a reader is handed: the bytes, what is claimed about them, and a way to read files inside them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode, looks_like_text
+from open_deep_research.documents.senses import Senses
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Payload:
     whole_page: bool = False
     depth: int = 0
     """How many containers this file lies within."""
+    senses: Senses = field(default_factory=Senses, repr=False)
 
     @cached_property
     def is_text(self) -> bool:
@@ -40,4 +42,6 @@ class Payload:
 
     def read_inner(self, data: bytes, *, name: str = "", content_type: str = "") -> Document:
         """Convert a member or an attachment. Raises `DocumentError`, as for any file."""
-        return self.convert(Payload(data, self.convert, name, content_type, "", self.whole_page, self.depth + 1))
+        return self.convert(
+            replace(self, data=data, name=name, content_type=content_type, url="", depth=self.depth + 1)
+        )
