@@ -8,6 +8,7 @@ from typing import NamedTuple
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.payload import Payload
 
+_OLE = b"\xd0\xcf\x11\xe0"
 _PROLOGUE = r"(?:\s|<\?[^>]*>|<!--.*?-->)*+"
 _HTML_DOCUMENT = re.compile(_PROLOGUE + r"<(?:!doctype\s+html|html)[\s>]", re.IGNORECASE | re.DOTALL)
 _HTML_TAG = (
@@ -37,6 +38,24 @@ def _zip_with(member: bytes) -> Callable[[Payload], bool]:
     # Member names are stored uncompressed, just after a 46-byte entry of the zip's directory.
     entry = rb"PK\x01\x02.{42}" + re.escape(member)
     return lambda payload: payload.data.startswith(b"PK\x03\x04") and bool(re.search(entry, payload.data, re.DOTALL))
+
+
+def _ole_with(*streams: str) -> Callable[[Payload], bool]:
+    """Old Office files and Outlook messages, by a stream at their top level: an embedded file does not count."""
+
+    def recognises(payload: Payload) -> bool:
+        return payload.data.startswith(_OLE) and any(
+            f"{name}\0".encode("utf-16-le") in payload.data for name in streams
+        )
+
+    return recognises
+
+
+def _is_delimited(payload: Payload) -> bool:
+    try:
+        return payload.is_text and bool(import_module(f"{__package__}.sheets.sniff").is_delimited(payload))
+    except ModuleNotFoundError:
+        return False
 
 
 def _is_pdf(payload: Payload) -> bool:
@@ -93,6 +112,7 @@ FORMATS = (
     ),
     Format("an OpenDocument file", _signature(rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis")),
     Format("a zip archive", _signature(rb"PK(\x03\x04|\x05\x06)")),
+    Format("an Excel 97 workbook", _ole_with("Workbook", "Book"), _reader("sheets:read_workbook")),
     Format("an old or encrypted Office file, or an Outlook message", _signature(rb"\xd0\xcf\x11\xe0")),
     Format(
         "a tar archive",
@@ -115,6 +135,7 @@ FORMATS = (
         _reader("recording:read_recording"),
     ),
     Format("a web page", _is_html, _read_html),
+    Format("a table", _is_delimited, _reader("sheets:read_delimited")),
     Format("text", lambda payload: payload.is_text, _reader("text:read_text")),
 )
 
