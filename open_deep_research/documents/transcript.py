@@ -1,0 +1,38 @@
+"""Timed words as a document, whether a model heard them or captions gave them."""
+
+from collections.abc import Iterable
+
+from open_deep_research.core.evidence import Document, Mark
+
+# A line ends with the first sentence that passes the shorter time, so that a phrase can be found and quoted whole.
+_SHORTEST_LINE, _LONGEST_LINE = 10, 30
+_SENTENCE_ENDS = tuple(".?!。？！")
+
+
+def timestamp(seconds: float) -> str:
+    minutes, second = divmod(max(int(seconds), 0), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute:02}:{second:02}"
+
+
+def transcript(
+    stretches: Iterable[tuple[float, str]], *, preface: str = "", title: str = "", notes: tuple[str, ...] = ()
+) -> Document:
+    lines: list[tuple[float, list[str]]] = []
+    for start, said in stretches:
+        if not (words := said.split()):
+            continue
+        if lines and start - lines[-1][0] < (
+            _SHORTEST_LINE if lines[-1][1][-1].endswith(_SENTENCE_ENDS) else _LONGEST_LINE
+        ):
+            lines[-1][1].extend(words)
+        else:
+            lines.append((start, words))
+    parts = [preface] if preface else []
+    marks, anchors, offset = [], {}, len(preface) + 2 if preface else 0
+    for start, words in lines:
+        marks.append(Mark(offset, timestamp(start)))
+        anchors[f"t={int(start)}"] = offset
+        parts.append(f"[{timestamp(start)}] {' '.join(words)}")
+        offset += len(parts[-1]) + 2
+    return Document("\n\n".join(parts), title, tuple(marks), anchors, notes)
