@@ -1,7 +1,7 @@
 """From the labels that a model wrote to citations. Quote, address and locator come from the stored source alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from open_deep_research.agents.context import Context
@@ -77,18 +77,28 @@ def citation_of(quote: Passage) -> Citation:
     )
 
 
+def quotes_for(claims: Iterable[Claim], answer: str = "") -> dict[Passage, Passage]:
+    """For each cited passage, the part that covers all that it is cited for."""
+    quotes: dict[Passage, Passage] = {}
+    for claim in claims:
+        for passage in claim.passages:
+            quote = best_quote(passage, claim.words if len(claim.words.split()) > 3 else f"{claim.words} {answer}")
+            earlier = quotes.get(passage, quote)
+            quotes[passage] = Passage(passage.source, min(quote.start, earlier.start), max(quote.end, earlier.end))
+    return quotes
+
+
 def numbered(evidence: Evidence, text: str, answer: str = "") -> tuple[str, list[Citation]]:
-    """The text with [1], [2], … for its labels, and what they stand for: the words that best support each claim."""
-    quotes: list[Passage] = []
+    """The text with [1], [2], … for its labels, and what they stand for."""
+    claims = list(claims_in(evidence, text))
+    quotes = quotes_for(claims, answer)
+    numbers = {quote: number for number, quote in enumerate(dict.fromkeys(quotes.values()), 1)}
     pieces, position = [], 0
-    for claim in claims_in(evidence, text):
-        about = claim.words if len(claim.words.split()) > 3 else f"{claim.words} {answer}"
-        cited = dict.fromkeys(best_quote(passage, about) for passage in claim.passages)
-        quotes += [quote for quote in cited if quote not in quotes]
-        pieces += [text[position : claim.start], *(f"[{quotes.index(quote) + 1}]" for quote in cited)]
+    for claim in claims:
+        pieces += [text[position : claim.start], *(f"[{numbers[quotes[passage]]}]" for passage in claim.passages)]
         position = claim.end
     joined = re.sub(r"(\[\d+\])\1+", r"\1", "".join(pieces)) + text[position:]
-    return joined, [citation_of(quote) for quote in quotes]
+    return joined, [citation_of(quote) for quote in numbers]
 
 
 def _space_before(citation: re.Match[str]) -> str:

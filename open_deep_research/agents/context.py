@@ -39,6 +39,12 @@ class Context:
     def views(self) -> Views:
         return Views(self.evidence, self.span)
 
+    @property
+    def reach(self) -> str:
+        """What can be searched, for prompts."""
+        places = ["the web"] * self.settings.uses_web + ["the user's documents"] * bool(self.settings.docs)
+        return " and ".join(places) or "the files at hand"
+
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Context":
         return replace(self, span=self.span.child(role, task, budget))
 

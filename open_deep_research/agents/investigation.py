@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from open_deep_research.agents.citations import claims_in, without_invented_labels
+from open_deep_research.agents.citations import claims_in, quotes_for, without_invented_labels
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.researcher import Researcher
 from open_deep_research.browser.views import framed
@@ -12,7 +12,6 @@ from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import ModelError
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.text import clip
-from open_deep_research.retrieval.passages import best_quote
 
 # The rest stays with the caller, to read the reports and go on.
 _SHARE = 0.8
@@ -56,10 +55,8 @@ def _research(context: Context, task: str) -> Findings:
 def _quotes(context: Context, report: str) -> str:
     if "<data>" in report:
         return ""
-    lines = dict.fromkeys(
-        f"[@{passage.label}] {clip(passage.title or passage.source.url, 80)}: "
-        + clip(without_links(best_quote(passage, claim.words).text), 400)
-        for claim in claims_in(context.evidence, report)
-        for passage in claim.passages
-    )
-    return framed("\n".join(list(lines)[:_QUOTES_PER_REPORT])) if lines else ""
+    lines = [
+        f"[@{passage.label}] {clip(passage.title or passage.source.url, 80)}: {clip(without_links(quote.text), 1000)}"
+        for passage, quote in quotes_for(claims_in(context.evidence, report)).items()
+    ]
+    return framed("\n".join(lines[:_QUOTES_PER_REPORT])) if lines else ""

@@ -79,7 +79,14 @@ class Manager(Member, CodeAgent):
         functions += [f"{signature_of(t)}: {t.description}" for t in self.tools.values() if t.name != "final_answer"]
         abilities = self.python_executor.sandbox.abilities
         today = self.context.today
-        return prompt("manager", today=today, abilities=abilities, functions=functions, instructions=self.instructions)
+        return prompt(
+            "manager",
+            today=today,
+            reach=self.context.reach,
+            abilities=abilities,
+            functions=functions,
+            instructions=self.instructions,
+        )
 
     def _opening(self, task: str) -> str:
         names = self.context.attachments
@@ -118,10 +125,10 @@ class Manager(Member, CodeAgent):
         if execution.is_final and (answer is None or not str(answer).strip()):
             execution = Execution(execution.output, error="final_answer needs the answer as its argument.")
         step.observations = self._observation(execution)
-        self.transcript.append(f"Output:\n{step.observations}")
+        self.transcript += [f"Output:\n{step.observations}"] * bool(step.observations)
         if execution.is_final:
             return ActionOutput(self._answer(answer), is_final_answer=True)
-        [shown] = self._without_repeats([action.code], [f"Output:\n{step.observations}"])
+        [shown] = self._without_repeats([action.code], [f"Output:\n{step.observations or '(none)'}"])
         note = f"{clip(action.thought, 400)}\n{cut_middle(action.code, 500)}\n→ {cut_middle(step.observations, 1500)}"
         self._conversation.add({"role": "assistant", "content": said}, [{"role": "user", "content": shown}], note)
         return ActionOutput(None, is_final_answer=False)
@@ -130,7 +137,7 @@ class Manager(Member, CodeAgent):
         value = None if execution.is_final else execution.value
         printed = "\n".join(filter(None, [execution.output.rstrip(), value]))
         error = execution.error and f"Error: {execution.error}"
-        return "\n".join(filter(None, [printed, *self._unprinted_reports(printed), error])) or "(nothing was printed)"
+        return "\n".join(filter(None, [printed, *self._unprinted_reports(printed), error]))
 
     def _unprinted_reports(self, printed: str) -> list[str]:
         """Research is too dear to lose to a forgotten `print` or a later error."""

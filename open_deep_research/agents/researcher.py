@@ -54,12 +54,8 @@ class Researcher(Member, ToolCallingAgent):
         super().__init__(context, tools=list(tools.values()), max_steps=max_steps, name="search_agent")
 
     def initialize_system_prompt(self) -> str:
-        settings = self.context.settings
-        places = ["the web"] * settings.uses_web + ["the user's documents, which web_search finds"] * bool(
-            settings.docs
-        )
-        reach = " and ".join(places) or "the files at hand"
-        return prompt("researcher", today=self.context.today, reach=reach, web=settings.uses_web)
+        context = self.context
+        return prompt("researcher", today=context.today, reach=context.reach, web=context.settings.uses_web)
 
     def _opening(self, task: str) -> str:
         names = self.context.attachments

@@ -77,14 +77,24 @@ class Opener:
     def download(self, span: Span, address: str) -> str:
         """Saves what is at an address in the work folder, and gives its name there."""
         folder, workspace = self._places()
-
-        def look() -> list[str]:
-            data, name, origin = span.budget.wait_for(lambda: self._bytes(address))
-            return [folder.keep_file(data), workspace.free_name(name, origin), origin]
-
-        kept, name, origin = span.observe("download", address, look)
+        kept, name, origin = self._keep(span, folder, address)
+        name = span.observe("name", origin, lambda: workspace.free_name(name, origin))
         workspace.place(folder.kept_file(kept), name, origin)
         return name
+
+    def load_bytes(self, span: Span, address: str) -> tuple[bytes, str, str]:
+        """The content, file name and true address of what is at an address."""
+        if self._folder is None:
+            return self._bytes(address)
+        kept, name, origin = self._keep(span, self._folder, address)
+        return self._folder.kept_file(kept).read_bytes(), name, origin
+
+    def _keep(self, span: Span, folder: RunFolder, address: str) -> list[str]:
+        def look() -> list[str]:
+            data, name, origin = span.budget.wait_for(lambda: self._bytes(address))
+            return [folder.keep_file(data), name, origin]
+
+        return span.observe("download", address, look)
 
     def _places(self) -> tuple[RunFolder, Workspace]:
         if self._folder is None or self.workspace is None:

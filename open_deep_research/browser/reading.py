@@ -1,15 +1,35 @@
 """Shows as much of a source as there is room for, and says what was left out."""
 
 from open_deep_research.browser.views import Views, within
-from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.core.evidence import Mark, Passage, Source
 from open_deep_research.retrieval.index import PassageIndex
 from open_deep_research.retrieval.passages import cut
+from open_deep_research.retrieval.terms import keywords
+
+_OUTLINE_SIZE = 500
 
 
 def best_passages(source: Source, question: str, top: int) -> list[Passage]:
     index = PassageIndex()
     index.add(source)
     return index.search(question, top)
+
+
+def outline_of(source: Source, goal: str) -> str:
+    """The headings in order. If they are too many, those that bear on the goal and those of the top levels."""
+    wanted = keywords(goal)
+
+    def worth(heading: Mark) -> tuple[int, int]:
+        depth = source.text[heading.offset : heading.offset + 7].count("#")
+        return -len(keywords(heading.locator) & wanted), depth
+
+    chosen, room = [], _OUTLINE_SIZE
+    for heading in sorted(source.headings[1:], key=worth):
+        if (room := room - len(heading.locator) - 3) < 0:
+            break
+        chosen.append(heading)
+    partly = " (in part)" if room < 0 else ""
+    return f"Outline{partly}: {' · '.join(heading.locator for heading in sorted(chosen))}" if chosen else ""
 
 
 def read_within(views: Views, source: Source, characters: int, question: str | None = None) -> tuple[str, str]:

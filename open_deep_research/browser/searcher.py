@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from open_deep_research.browser.opener import Opener
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.retrieval.ranking import distinct
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit
 
@@ -41,10 +42,9 @@ class Searcher:
         if self._opener.settings.docs:
             span.inform("Checking the index of the documents (the first time, this builds it)")
         skipped = [line for collection in self._opener.collections for line in collection.skipped]
-        for line in skipped[:3]:
-            span.inform(f"Skipped: {line}")
         if skipped:
-            span.warn(f"{len(skipped)} of the documents could not be read, such as: {skipped[0]}")
+            more = f" (and {len(skipped) - 3} more; `odr search` lists them)" if len(skipped) > 3 else ""
+            span.warn(f"Not searched: {'; '.join(skipped[:3])}{more}")
 
     def search(self, span: Span, query: str, year: int | None = None, top: int = 6) -> Found:
         evidence = self._opener.evidence
@@ -64,7 +64,9 @@ class Searcher:
         return Found(passages, hits, record["notes"])
 
     def _search(self, query: str, year: int | None, top: int) -> Found:
-        rankings = [collection.search(query, top, hop=False) for collection in self._opener.collections]
+        rankings = [
+            distinct(query, collection.search(query, 2 * top, hop=False)) for collection in self._opener.collections
+        ]
         passages: list[Passage] = [passage for passage in chain(*zip_longest(*rankings)) if passage][:top]
         notes = ["Local documents cannot be filtered by year."] if year and rankings else []
         if not self._opener.settings.uses_web:

@@ -8,19 +8,18 @@ from urllib.parse import unquote, urldefrag, urljoin
 
 from open_deep_research.browser.find import find_all, with_context
 from open_deep_research.browser.opener import Opener, is_web
-from open_deep_research.browser.reading import best_passages
+from open_deep_research.browser.reading import best_passages, outline_of
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.views import Views, within
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.settings import load_settings
-from open_deep_research.core.text import clip, count
+from open_deep_research.core.text import count
 from open_deep_research.retrieval.passages import cut
 from open_deep_research.runs.span import Span
 
 VIEWPORT_SIZE = 5000
 _GOAL_VIEW_SIZE = 4400
-_OUTLINE_SIZE = 500
 _BARE_HOST = re.compile(r"([\w-]+\.)+(com|org|net|edu|gov|int|io|info|ai|dev|[a-z]{2}(?=/))(:\d+)?(/|$)")
 
 
@@ -192,11 +191,10 @@ class SimpleTextBrowser:
         if not ranked:
             return f"Nothing here has the goal's words. {self._view(tab)}"
         self._tab = tab.at(ranked[0].start)
-        sections = " · ".join(mark.locator for mark in tab.source.headings)
-        outline = f"Outline: {clip(sections, _OUTLINE_SIZE)}" if sections else ""
+        outline = outline_of(tab.source, goal)
         room = min(self.viewport_size, _GOAL_VIEW_SIZE) - len(outline) - len(tab.address) - 300
         return (
-            f"Only the best passages for the goal, from {len(tab.pages)} pages. Visit a label to read on from it.\n"
+            f"The best passages of this {len(tab.pages)}-page document. Visit a label to read on from it.\n"
             + self.views.excerpts(within(ranked, room), outline)
         )
 

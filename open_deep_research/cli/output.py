@@ -70,7 +70,9 @@ def _as_text(result: "Result") -> str:
     parts = [result.answer or "No answer was found.", _wrapped(result.explanation)]
     for number, citation in enumerate(result.citations, 1):
         place = f", {citation.locator}" if citation.locator else ""
-        quote = " ".join(without_links(citation.quote).split())
+        lines = without_links(citation.quote).splitlines()
+        # Prose that a file wraps is joined again; rows and items keep their lines.
+        quote = re.sub(r"(?<=[^\n|:]{50})\n(?=[a-zA-Z(])", " ", "\n".join(filter(str.strip, lines)))
         parts.append(f"[{number}] {citation.title}{place}\n    {citation.url}\n{_wrapped(f'“{quote}”', '    ')}")
     return "\n\n".join(filter(None, parts))
 

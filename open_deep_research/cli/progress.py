@@ -85,7 +85,7 @@ class Progress:
             case events.SpanEnded():
                 self._doing.pop(event.span, None)
                 if event.span.rpartition("/")[2].startswith("researcher") and not event.error:
-                    line = f"is done ({self.totals()})"
+                    line = f"is done. The run so far: {self.totals()}"
         if line and not self._quiet:
             if event.span in self._doing:
                 self._doing[event.span] = line

@@ -6,19 +6,18 @@ from dataclasses import asdict
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.cli.output import say, say_json, settings_in, tell
-from open_deep_research.cli.progress import Progress
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import clip
-from open_deep_research.runs.log import EventLog
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit
 
 
 def search(arguments: argparse.Namespace) -> int:
-    searcher = Searcher(Opener(load_settings(**settings_in(arguments))))
-    searcher.check(Span(EventLog(listener=Progress())))
-    found = searcher.search(Span(), arguments.query, arguments.year, top=10)
+    opener = Opener(load_settings(**settings_in(arguments)))
+    for line in (line for collection in opener.collections for line in collection.skipped):
+        tell(f"Not searched: {line}")
+    found = Searcher(opener).search(Span(), arguments.query, arguments.year, top=10)
     hits = [Hit(p.source.url, p.title, " ".join(without_links(p.text).split())) for p in found.passages] + found.hits
     for note in found.notes + ["Nothing was found."] * (not hits):
         tell(note)

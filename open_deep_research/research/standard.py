@@ -24,7 +24,8 @@ def conclude(context: Context, question: str, transcript: list[str], conclusion:
     context = context.child("writer")
     with context.span:
         conclusion = without_invented_labels(context, conclusion)
-        notes = [*transcript, f"Conclusion: {conclusion}" if conclusion else f"The work stopped early: {stopped_by}."]
+        ending = f"Conclusion: {conclusion}" if conclusion else f"The work stopped early: {stopped_by}."
+        notes = [*transcript, ending]
         passages = context.evidence.cited_in("\n".join([conclusion, *reversed(transcript)]))
         if stopped_by:
             context.span.warn(f"The research was cut short: {stopped_by}. This is the best answer from what it found.")

@@ -14,7 +14,7 @@ MAX_VISIBLE = 1000
 """The most characters in a passage, link targets aside."""
 MAX_LENGTH = 3000
 """The most characters in a passage, link targets included. Only a link longer than this is ever cut."""
-MAX_QUOTE = 400
+_MAX_SENTENCE = 400
 
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
@@ -41,18 +41,18 @@ def cut(source: Source) -> list[Passage]:
 
 
 def sentences(passage: Passage) -> list[Passage]:
-    """The passage's sentences, table rows and list items, none longer than a quote."""
+    """The passage's sentences, table rows and list items, with very long ones cut up."""
     layout = _Layout(passage.text)
     ends = {match.end() for pattern in (_SENTENCE, _NEW_BLOCK) for match in pattern.finditer(layout.masked)}
     return [
         replace(passage, start=passage.start + first, end=passage.start + last)
         for start, end in pairwise(sorted({0, len(passage.text)} | ends))
-        for first, last in layout.pieces(start, end, MAX_QUOTE)
+        for first, last in layout.pieces(start, end, _MAX_SENTENCE)
     ]
 
 
 def best_quote(passage: Passage, about: str) -> Passage:
-    """The sentence, row or short run of them that best supports `about`."""
+    """The run of sentences or rows that best supports `about`: one, unless the claim draws on more."""
     parts = sentences(passage)
     if not parts:
         return passage
@@ -65,16 +65,18 @@ def best_quote(passage: Passage, about: str) -> Passage:
         first, last = run
         words = set().union(*shared[first : last + 1])
         verbatim = bool(phrase) and phrase in fold(passage.source.text[parts[first].start : parts[last].end])
-        # A further sentence must earn its place with a word that few others have.
-        return sum(spread[word] ** -0.5 for word in sorted(words)) + verbatim - 0.6 * (last - first)
+        length = layout.visible(parts[first].start - passage.start, parts[last].end - passage.start)
+        # A further sentence must earn its place with a word that few others have. Short rows come cheaper.
+        cost = min(0.6 * (last - first), 0.2 + length / 250)
+        return sum(spread[word] ** -0.5 for word in sorted(words)) + verbatim - cost
 
-    runs = [
-        (first, last)
-        for first in range(len(parts))
-        for last in range(first, min(first + 4, len(parts)))
-        if layout.visible(parts[first].start - passage.start, parts[last].end - passage.start) <= MAX_QUOTE
-    ]
-    first, last = max(runs, key=support)
+    ends = [index for index, words in enumerate(shared) if words] or [0]
+    first, last = max(((first, last) for first in ends for last in ends if first <= last), key=support)
+    # Words that announce a list say nothing without it.
+    if parts[last].text.endswith(":"):
+        last = min(last + 1, len(parts) - 1)
+        while last + 1 < len(parts) and _ITEM.match(parts[last + 1].text):
+            last += 1
     return replace(passage, start=parts[first].start, end=parts[last].end)
 
 
@@ -98,7 +100,7 @@ class _Layout:
         self.masked = _LINK.sub(self._mask, text.replace("\0", "\1"))
 
     def _mask(self, link: re.Match[str]) -> str:
-        if len(link[0]) > MAX_LENGTH or len(link[1]) > MAX_QUOTE:
+        if len(link[0]) > MAX_LENGTH or len(link[1]) > _MAX_SENTENCE:
             return link[0]
         self._links.append(link.span())
         return ("X" * len(link[1])).ljust(len(link[0]), "\0")

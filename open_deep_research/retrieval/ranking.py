@@ -1,4 +1,4 @@
-"""Orders a handful of passages by a query."""
+"""Orders and thins a handful of passages."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from contextlib import closing
 
 from open_deep_research.core.evidence import Passage
 from open_deep_research.retrieval import fulltext
+from open_deep_research.retrieval.terms import keywords
 
 
 def rank(query: str, passages: Sequence[Passage]) -> list[Passage]:
@@ -16,3 +17,15 @@ def rank(query: str, passages: Sequence[Passage]) -> list[Passage]:
             fulltext.add(db, row, passage)
         subquery, expression = fulltext.matches(db, query)
         return [passages[row] for row, _ in db.execute(f"{subquery} ORDER BY cost, row", (expression,))]
+
+
+def distinct(query: str, passages: Sequence[Passage]) -> list[Passage]:
+    """Without those that repeat a better one from another source, as a mirror or a page's own source text does."""
+    asked, kept = keywords(query), dict[Passage, set[str]]()
+    for passage in passages:
+        words = keywords(f"{passage.title} {passage.text}")
+        additions = (words - theirs for other, theirs in kept.items() if other.source != passage.source)
+        # A near copy with another figure is a disagreement, which must be seen.
+        if all(len(new) > len(words) / 8 or new & asked or any(map(str.isdigit, new)) for new in additions):
+            kept[passage] = words
+    return list(kept)

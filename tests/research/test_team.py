@@ -222,3 +222,27 @@ def test_a_users_tool_serves_both_agents_and_can_be_cited(server):
 def test_a_listener_that_fails_does_not_cost_the_run(server, site):
     script_lookup(server, site)
     assert odr.ask(QUESTION, on_event=lambda event: 1 / 0, **server.settings()).answer == "41"
+
+
+def test_a_passage_is_one_citation_whose_quote_covers_all_that_it_is_cited_for(server, tmp_path):
+    rows = "".join(
+        f"|{name}|{n}|\n" for n, name in enumerate(["ash", "birch", "cedar", "elm", "fir", "oak", "pine", "yew"])
+    )
+    (file := tmp_path / "trees.md").write_text(f"Nothing grows by the sea.\n\nThese were felled:\n\n{rows}\nThe end.")
+    script_code(server)
+    server.script(
+        writer=lambda p: "Felled were birch and pine {0}. So was the yew {0}.\nFINAL ANSWER: 3".format(p.label("oak"))
+    )
+    [citation] = odr.ask("Which?", file=file, **server.settings()).citations
+    assert all(tree in citation.quote for tree in ("birch", "pine", "yew"))
+    assert "sea" not in citation.quote
+
+
+def test_a_search_shows_a_copied_passage_once_but_a_changed_figure_twice(server, tmp_path):
+    text = "The lighthouse on the northern reef was built from granite by island masons and is {} metres tall."
+    for name, metres in {"a": 41, "copy": 41, "other": 44}.items():
+        (tmp_path / f"{name}.txt").write_text(text.format(metres))
+    script_calls(server, call("web_search", query="lighthouse"))
+    odr.ask(QUESTION, docs=tmp_path, **server.settings())
+    shown = server.seen_by("researcher")[1].last
+    assert (shown.count("41 metres"), shown.count("44 metres")) == (1, 1)

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from open_deep_research.core.evidence import Document, Mark, Passage, Source, without_links
-from open_deep_research.retrieval.passages import MAX_LENGTH, MAX_QUOTE, MAX_VISIBLE, best_quote, cut
+from open_deep_research.retrieval.passages import MAX_LENGTH, MAX_VISIBLE, best_quote, cut
 
 SENTENCE = "The ferry leaves the north pier at dawn and returns before dark. "
 LINK = "[the harbour. Rules](https://example.org/a_(b)/" + "long/" * 20 + ")"
@@ -47,7 +47,7 @@ def test_passages_cover_any_text_in_order_within_bounds_and_keep_links_whole(see
         assert len(without_links(passage.text)) <= MAX_VISIBLE and len(passage.text) <= MAX_LENGTH
         found = best_quote(passage, "ferry rules 東京")
         assert passage.start <= found.start < found.end <= passage.end
-        assert len(without_links(found.text)) <= MAX_QUOTE
+        assert len(without_links(found.text)) <= MAX_VISIBLE
         position = passage.end
     assert not text[position:].strip()
     assert sum(passage.text.count(LINK) for passage in passages) == text.count(LINK)
