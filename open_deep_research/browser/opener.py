@@ -13,7 +13,7 @@ from open_deep_research.core.clock import now
 from open_deep_research.core.errors import FetchError, SetupError
 from open_deep_research.core.evidence import Source
 from open_deep_research.core.settings import Settings
-from open_deep_research.documents.converter import MarkdownConverter
+from open_deep_research.documents.isolated import IsolatedConverter
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
@@ -36,7 +36,7 @@ class Opener:
         self.settings = settings
         self.evidence = Evidence(folder)
         self.workspace = workspace
-        self.converter = MarkdownConverter()
+        self.converter = IsolatedConverter()
         self._folder = folder
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)

@@ -27,6 +27,7 @@ _CLAUSE = re.compile(r"[,;|](?=\s)|[，；、]")
 _SPACE = re.compile(r"\s")
 _NEW_BLOCK = re.compile(r"\n(?=[ \t\r]*(?:\n|\||[-*+] |\d+\. |#))|\|[ \t\r]*\n")
 _ITEM = re.compile(r"\||[-*+] |\d+\. |```|: ")
+_RULE = re.compile(r"\|[-:| ]*-[-:| ]*")
 _NOT_BLANK = re.compile(r"\S")
 
 Span = tuple[int, int]
@@ -70,7 +71,10 @@ def best_quote(passage: Passage, about: str) -> Passage:
         cost = min(0.6 * (last - first), 0.2 + length / 250)
         return sum(spread[word] ** -0.5 for word in sorted(words)) + verbatim - cost
 
-    ends = [index for index, words in enumerate(shared) if words] or [0]
+    # A table's header shares words with every claim about it, and would pull in all the rows between.
+    headers = {index - 1 for index, part in enumerate(parts) if _RULE.fullmatch(part.text)}
+    ends = [index for index, words in enumerate(shared) if words]
+    ends = [index for index in ends if index not in headers] or ends or [0]
     first, last = max(((first, last) for first in ends for last in ends if first <= last), key=support)
     # Words that announce a list say nothing without it.
     if parts[last].text.endswith(":"):

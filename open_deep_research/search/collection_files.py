@@ -73,9 +73,9 @@ def read_entries(path: Path, name: str, converter: Converter | None, skip: Calla
             yield from _records(path, name, skip)
             return
         if converter is None:
-            from open_deep_research.documents.converter import MarkdownConverter
+            from open_deep_research.documents.isolated import IsolatedConverter
 
-            converter = MarkdownConverter()
+            converter = IsolatedConverter()
         document = converter.convert(path)
         if not document.text_content.strip():
             raise DocumentError(document.notes[0] if document.notes else "no text in it")

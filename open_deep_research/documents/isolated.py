@@ -1,0 +1,112 @@
+"""Converts in helper processes, so that a parser that hangs or crashes costs one document and nothing else."""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from open_deep_research.core.errors import DocumentError, ResearchError
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.converter import MarkdownConverter
+
+# What `faulthandler` exits with when it ends a worker that took too long.
+_TIMED_OUT = 1
+_START = "import sys; sys.path.insert(0, sys.argv[1]); from open_deep_research.documents.worker import serve; serve()"
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def exchange(self, message: Any) -> Any:
+        assert self.process.stdin and self.process.stdout
+        pickle.dump(message, self.process.stdin)
+        self.process.stdin.flush()
+        return pickle.load(self.process.stdout)
+
+    def stop(self) -> None:
+        self.process.kill()
+        with suppress(OSError, ValueError):
+            self.process.communicate()
+
+
+_idle: list[_Worker] = []
+_places = threading.BoundedSemaphore(min(max(os.cpu_count() or 1, 4), 16))
+
+
+@atexit.register
+def _stop_idle_workers() -> None:
+    while _idle:
+        _idle.pop().stop()
+
+
+def _take_worker() -> _Worker:
+    with suppress(IndexError):
+        while (worker := _idle.pop()).process.poll() is not None:
+            worker.stop()
+        return worker
+    return _Worker()
+
+
+@dataclass(frozen=True, kw_only=True)
+class IsolatedConverter(MarkdownConverter):
+    """The senses stay in this process, where their models are loaded once, and their time does not count."""
+
+    seconds: float = 60
+    """For any document, with three more for each megabyte."""
+
+    def convert_bytes(
+        self, data: bytes, *, name: str = "", content_type: str = "", url: str = "", whole_page: bool = False
+    ) -> Document:
+        self._check_size(len(data))
+        seconds = self.seconds + 3 * len(data) / 1e6
+        senses = {sense.name: use for sense in fields(self.senses) if (use := getattr(self.senses, sense.name))}
+        limits = {each.name: getattr(self, each.name) for each in fields(MarkdownConverter) if each.name != "senses"}
+        hints = {"name": name, "content_type": content_type, "url": url, "whole_page": whole_page}
+        with _places:
+            worker = _take_worker()
+            try:
+                outcome = _converse(worker, (data, hints, limits, list(senses), seconds), senses)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                with suppress(subprocess.TimeoutExpired):
+                    worker.process.wait(5)
+                worker.stop()
+                hung = worker.process.returncode == _TIMED_OUT
+                cause = f"reading it took more than {seconds:.0f} s" if hung else "it crashed the parser"
+                raise DocumentError(f"Cannot read {name or 'the document'}: {cause}") from None
+            except BaseException:
+                worker.stop()
+                raise
+            _idle.append(worker)
+        if isinstance(outcome, str):
+            raise DocumentError(outcome)
+        return outcome
+
+
+def _converse(worker: _Worker, job: Any, senses: dict[str, Callable[[Any], Any]]) -> Document | str:
+    """The document, or why there is none."""
+    while isinstance(reply := worker.exchange(job), tuple):
+        sense, argument = reply
+        try:
+            job = senses[sense](argument)
+        except DocumentError as error:
+            job = DocumentError(str(error))
+        except ResearchError:
+            raise
+        except Exception as error:
+            job = DocumentError(f"{sense} failed ({type(error).__name__}: {error})")
+    outcome: Document | str = reply
+    return outcome

@@ -1,0 +1,53 @@
+"""The helper process of `IsolatedConverter`. It ends when its input does."""
+
+import faulthandler
+import os
+import pickle
+import sys
+from functools import partial
+from typing import Any, BinaryIO
+
+from open_deep_research.core.errors import DocumentError
+from open_deep_research.documents.converter import MarkdownConverter
+from open_deep_research.documents.senses import Senses
+
+_CRASHED = 70
+
+
+def serve() -> None:
+    # A library that prints must not write into the replies.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    try:
+        while True:
+            _send(replies, _convert(replies, *pickle.load(sys.stdin.buffer)))
+    finally:
+        os._exit(_CRASHED)
+
+
+def _convert(
+    replies: BinaryIO, data: bytes, hints: dict[str, Any], limits: dict[str, Any], senses: list[str], seconds: float
+) -> Any:
+    def use(sense: str, argument: Any) -> Any:
+        faulthandler.cancel_dump_traceback_later()
+        _send(replies, (sense, argument))
+        answer = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        if isinstance(answer, DocumentError):
+            raise answer
+        return answer
+
+    # Its watchdog is a native thread, so it ends the process even while a parser holds the interpreter.
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        relayed = Senses(**{sense: partial(use, sense) if sense in senses else None for sense in ("ocr", "speech")})
+        return MarkdownConverter(senses=relayed, **limits).convert_bytes(data, **hints)
+    except DocumentError as error:
+        return str(error)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _send(replies: BinaryIO, message: Any) -> None:
+    pickle.dump(message, replies)
+    replies.flush()
