@@ -11,6 +11,15 @@ from typing import NamedTuple
 
 _HEADING_OR_FENCE = re.compile(r"^(?:(`{3,}).*|#{1,6} +(.+))$", re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
+_TABLE_RULE = re.compile(r"\n\|(?: *:?-+:? *\|)+ *(?=\n)")
+_TABLE_END = re.compile(r"\n(?!\|)|\Z")
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
+_ROW_NUMBER = re.compile(r"\|(\d+)[ |]")
+_ROWS_SEARCHED_FOR_HEADER = 12
+
+GRID_CORNER = "|row|"
+"""Opens a sheet's table: column letters follow it, and each row begins with its number."""
+_GRID_TOP = re.compile(re.escape(GRID_CORNER) + r"(?:[A-Z]+\|)+\n")
 
 
 class Mark(NamedTuple):
@@ -18,6 +27,14 @@ class Mark(NamedTuple):
 
     offset: int
     locator: str
+
+
+class _Table(NamedTuple):
+    """Offsets in a pipe table: its first line, the line after its rule, and its end."""
+
+    start: int
+    body: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -69,12 +86,69 @@ class Source:
     def heading_at(self, offset: int) -> str:
         return _mark_at(self.headings, offset)
 
-    def locate(self, offset: int) -> str:
-        """Where a person would look for the text at `offset`; empty if the document has no landmarks."""
+    def locate(self, offset: int, end: int | None = None) -> str:
+        """Where a person would look for the text at `offset`; empty if the document has no landmarks.
+
+        In a sheet it names the cell, or the cells up to `end`: "Sheet1!B4", "Sheet1!A4:F6".
+        """
+        place = _mark_at(self.document.marks, offset)
+        if cells := self._cells(offset, max(end or 0, offset + 1)):
+            return f"{place}!{cells}" if place else cells
         if self.document.marks:
-            return _mark_at(self.document.marks, offset)
+            return place
         heading = self.heading_at(offset)
         return f"§ {heading}" if heading else ""
+
+    def header_at(self, offset: int) -> str:
+        """The header lines of the pipe table that `offset` is in; empty outside a table and at its top."""
+        table = self._table_before(offset)
+        if not table or not table.body <= offset < table.end:
+            return ""
+        lines = [self.text[table.start : self.text.index("\n", table.start)]]
+        if _GRID_TOP.match(self.text, table.start):
+            lines += [line for end, line in _header_rows(self.text, table) if end < offset]
+        return "\n".join(lines)
+
+    @cached_property
+    def _tables(self) -> tuple[_Table, ...]:
+        text, tables, position = self.text, [], 0
+        while rule := _TABLE_RULE.search(text, position):
+            start, position = text.rfind("\n", 0, rule.start()) + 1, rule.end()
+            if text.startswith("|", start) and (end := _TABLE_END.search(text, position)):
+                position = end.start()
+                tables.append(_Table(start, rule.end() + 1, position))
+        return tuple(tables)
+
+    def _table_before(self, offset: int) -> _Table | None:
+        index = bisect_right(self._tables, offset, key=lambda table: table.start)
+        return self._tables[index - 1] if index else None
+
+    def _cells(self, start: int, end: int) -> str:
+        """The range that a span covers of a sheet's table, read from the table's own letters and numbers."""
+        text, table = self.text, self._table_before(start)
+        if not table or start >= table.end:
+            # The span may open with the sheet's name and shape.
+            table = self._table_before(end - 1)
+            if not table or _mark_at(self.document.marks, start) != _mark_at(self.document.marks, table.start):
+                return ""
+        if not (top := _GRID_TOP.match(text, table.start)):
+            return ""
+        start, end = max(start, table.body), min(end, table.end)
+        start += text.startswith("\n", start)
+        end -= text.endswith("\n", 0, end)
+        if start >= end:
+            return ""
+        first_line, last_line = (text.rfind("\n", 0, at) + 1 for at in (start, end))
+        first_row, last_row = (_ROW_NUMBER.match(text, line) for line in (first_line, last_line))
+        if not first_row or not last_row:
+            return ""
+        columns = top[0].split("|")[2:-1]
+        left, right = 0, len(columns) - 1
+        if first_line == last_line:
+            edges = (len(_CELL_EDGE.findall(text, first_line, at)) for at in (start + 1, max(end - 1, start + 1)))
+            left, right = (min(max(count - 2, 0), len(columns) - 1) for count in edges)
+        first, last = columns[left] + first_row[1], columns[right] + last_row[1]
+        return first if first == last else f"{first}:{last}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source) and self.id == other.id
@@ -101,7 +175,7 @@ class Passage:
 
     @property
     def locator(self) -> str:
-        return self.source.locate(self.start)
+        return self.source.locate(self.start, self.end)
 
     @cached_property
     def label(self) -> str:
@@ -113,6 +187,22 @@ class Passage:
 def without_links(markdown: str) -> str:
     """The text with each link reduced to its words."""
     return _LINK.sub(r"\1", markdown)
+
+
+def _header_rows(text: str, table: _Table) -> list[tuple[int, str]]:
+    """A sheet's likely header, each line with its end: the first well-filled row, so not a title above it."""
+    rows, start = [], table.body
+    while start < table.end and len(rows) < _ROWS_SEARCHED_FOR_HEADER:
+        end = found if (found := text.find("\n", start, table.end)) >= 0 else table.end
+        rows.append((end, text[start:end]))
+        start = end + 1
+    # A cell that opens with a bracket holds only a remark, such as its colour.
+    labels = [[cell for cell in _CELL_EDGE.split(line)[2:] if cell and cell[0] != "["] for _, line in rows]
+    fullest = max(map(len, labels))
+    first = next((index for index, row in enumerate(labels) if 2 * len(row) > fullest), len(rows))
+    # Repeats come from merged cells, which have a second tier of names below them.
+    stacked = first < len(rows) and len(set(labels[first])) < len(labels[first])
+    return rows[first : first + 1 + stacked]
 
 
 def _mark_at(marks: tuple[Mark, ...], offset: int) -> str:

@@ -1,0 +1,44 @@
+"""CSV, TSV and their kin. Every field stays the text that it is."""
+
+import csv
+import re
+from collections.abc import Iterator
+
+from open_deep_research.documents.sheets.model import Sheet, Workbook
+from open_deep_research.documents.sheets.sniff import dialect_of
+
+_LINE = re.compile(r".*\n|.+")
+
+
+def read(text: str, name: str = "") -> Workbook:
+    delimiter, start = dialect_of(text)
+    # The module has one limit for the whole process, and its default is less than a long article.
+    csv.field_size_limit(2**31 - 1)
+    lines = _LINE.findall(text.replace("\0", "").rstrip("\x1a"), start)
+    sheet, misquoted = Sheet(name), list[int]()
+    for number, (fields, well_formed) in enumerate(_records(lines, delimiter), 1):
+        if values := {column: field for column, field in enumerate(fields, 1) if field}:
+            sheet.values[number] = values
+        if not well_formed:
+            misquoted.append(number)
+    notes = []
+    if misquoted:
+        notes.append(f"Quotes do not pair up in {len(misquoted):,} of the rows, first in row {misquoted[0]}.")
+    return Workbook([sheet], notes)
+
+
+def _records(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], bool]]:
+    """A stray quote spoils its own line only, and does not swallow the lines after it."""
+    done = 0
+    while done < len(lines):
+        start, rest = done, map(lines.__getitem__, range(done, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for fields in reader:
+                done = start + reader.line_num
+                yield fields, True
+        except csv.Error:
+            line = lines[done].rstrip("\n")
+            paired = line.count('"') % 2 == 0
+            yield next(csv.reader([line], delimiter=delimiter)) if paired else line.split(delimiter), paired
+            done += 1

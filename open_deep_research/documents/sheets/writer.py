@@ -1,0 +1,154 @@
+"""Sheets as pipe tables under their own column letters and row numbers. `Source.locate` reads these back."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from itertools import repeat
+
+from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.evidence import GRID_CORNER, Document, Mark
+from open_deep_research.documents.sheets import formulas
+from open_deep_research.documents.sheets.model import PLAIN, Area, Look, Sheet, Workbook, check_size, letters
+
+_BIG_CELLS = 5_000
+_LONGEST_REPEAT = 300
+_MOST_REPEATS = 1_000_000
+_MOST_LISTED = 40
+
+
+def write(workbook: Workbook) -> Document:
+    parts, marks, shapes, offset, notes = [], [], [], 0, list(workbook.notes)
+    cells = sum(sum(map(len, sheet.values.values())) for sheet in workbook.sheets)
+    unsaved = sum(not sheet.has_result(cell) for sheet in workbook.sheets for cell in sheet.formulas)
+    if not cells and not any(
+        sheet.looks or sheet.formulas or sheet.remarks or sheet.facts for sheet in workbook.sheets
+    ):
+        raise DocumentError("; ".join(["its sheets are empty", *notes]))
+    for sheet in workbook.sheets:
+        name, table = " ".join(sheet.name.split()), _Table(sheet)
+        heading = f"## {name}{' (hidden sheet)' * sheet.hidden}\n" if name else ""
+        parts.append(heading + table.text())
+        if name:
+            marks.append(Mark(offset, name))
+        shapes.append(f"{name}: {table.shape}" if name else table.shape)
+        offset += len(parts[-1]) + 2
+    if unsaved:
+        notes.append(f"No result is saved for {unsaved:,} of the formulas, and none was computed.")
+    if cells > _BIG_CELLS:
+        notes.append(f"This spreadsheet is better computed on with pandas than read. {'; '.join(shapes)}.")
+    return Document("\n\n".join(parts), marks=tuple(marks), notes=tuple(notes))
+
+
+class _Table:
+    """The rows and columns that hold anything; the others are left out, so a sparse sheet stays small."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self.remarks: dict[int, dict[int, list[str]]] = {}
+        for (row, column), formula in formulas.describe(sheet).items():
+            self.remarks.setdefault(row, {})[column] = [formula]
+        for (row, column), remarks in sheet.remarks.items():
+            self.remarks.setdefault(row, {}).setdefault(column, []).extend(remarks)
+        self.rows = sorted({*sheet.values, *sheet.looks, *self.remarks})
+        used = set[int]().union(*sheet.values.values(), *sheet.looks.values(), *self.remarks.values())
+        self.columns = sorted(used)
+        check_size(len(self.rows) * len(self.columns))
+        self.shape = "no cells"
+        if self.rows:
+            area = Area(self.rows[0], self.columns[0], self.rows[-1], self.columns[-1])
+            self.shape = f"{_count(len(self.rows), 'row')} × {_count(len(self.columns), 'column')} in {area}"
+
+    def text(self) -> str:
+        sheet = self.sheet
+        facts = [self.shape[0].upper() + self.shape[1:]]
+        for label, items in (
+            ("Hidden rows", _runs(sheet.hidden_rows, str)),
+            ("Hidden columns", _runs(sheet.hidden_columns, letters)),
+            ("Merged", [str(area) for area in sheet.merges]),
+        ):
+            if items:
+                more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+                facts.append(f"{label}: {', '.join(items[:_MOST_LISTED])}{more}")
+        lines = [". ".join(facts) + ".", *(" ".join(fact.split()) for fact in sheet.facts)]
+        if self.rows:
+            self._spread_merges()
+            hidden = {row for first, last in sheet.hidden_rows for row in _between(self.rows, first, last)}
+            lines += [
+                "",
+                GRID_CORNER + "|".join(map(letters, self.columns)) + "|",
+                "|-" * (len(self.columns) + 1) + "|",
+            ]
+            lines += [self._line(row, row in hidden) for row in self.rows]
+        return "\n".join(lines)
+
+    def _spread_merges(self) -> None:
+        """Repeat a merged value in each of its slots, so that every row and column has its label."""
+        sheet, allowance = self.sheet, _MOST_REPEATS
+        alone = {area.top for area in sheet.merges if len(sheet.values.get(area.top, ())) == 1}
+        for area in sheet.merges:
+            rows, columns = _between(self.rows, area.top, area.bottom), _between(self.columns, area.left, area.right)
+            if (allowance := allowance - len(rows) * len(columns)) < 0:
+                return
+            if look := sheet.looks.get(area.top, {}).get(area.left):
+                for row in rows:
+                    sheet.looks.setdefault(row, {}).update(dict.fromkeys(columns, look))
+            if value := sheet.values.get(area.top, {}).get(area.left):
+                value = value if len(value) <= _LONGEST_REPEAT else value[:_LONGEST_REPEAT] + "…"
+                # A title over the whole table labels no column in particular.
+                is_title = area.top in alone and area.left == self.columns[0]
+                for row in rows:
+                    for column in columns[:1] if is_title else columns:
+                        sheet.values.setdefault(row, {}).setdefault(column, value)
+
+    def _line(self, row: int, hidden: bool) -> str:
+        sheet, about = self.sheet, ["hidden"] if hidden else []
+        cells = sheet.values.get(row, {})
+        if row in sheet.shown or row in sheet.looks or row in self.remarks:
+            cells, looks = dict(cells), sheet.looks.get(row, {})
+            notes = {column: [f"shown {text}"] for column, text in sheet.shown.get(row, {}).items()}
+            if len(cells) > 2 and len(looks) == len(self.columns) and len(set(looks.values())) == 1:
+                shared = looks[self.columns[0]]
+                about += _colours(shared)
+                looks = dict.fromkeys(looks, PLAIN._replace(struck=shared.struck))
+            for column, look in looks.items():
+                if look.struck and column in cells:
+                    cells[column] = f"~~{cells[column]}~~"
+                notes.setdefault(column, []).extend(_colours(look))
+            for column, remarks in self.remarks.get(row, {}).items():
+                notes.setdefault(column, []).extend(remarks)
+            for column, said in notes.items():
+                cells[column] = _annotated(cells.get(column, ""), said)
+        line = "|".join(map(cells.get, self.columns, repeat("")))
+        if line.count("|") >= len(self.columns) or "\\" in line or not line.isprintable():
+            line = "|".join(_escaped(cells.get(column, "")) for column in self.columns)
+        return f"|{_annotated(str(row), about)}|{line}|"
+
+
+def _colours(look: Look) -> list[str]:
+    return [said for said in (look.fill, look.ink and f"text {look.ink}") if said]
+
+
+def _annotated(value: str, remarks: list[str]) -> str:
+    return f"{value} [{'; '.join(remarks)}]".lstrip() if remarks else value
+
+
+def _escaped(text: str) -> str:
+    text = " ".join(text.split()).replace("|", "\\|")
+    return text + " " if text.endswith("\\") else text
+
+
+def _between(numbers: list[int], first: int, last: int) -> list[int]:
+    return numbers[bisect_left(numbers, first) : bisect_right(numbers, last)]
+
+
+def _runs(spans: Iterable[tuple[int, int]], name: Callable[[int], str]) -> list[str]:
+    joined: list[list[int]] = []
+    for first, last in sorted(spans):
+        if joined and first <= joined[-1][1] + 1:
+            joined[-1][1] = max(last, joined[-1][1])
+        else:
+            joined.append([first, last])
+    return [name(first) if first == last else f"{name(first)}-{name(last)}" for first, last in joined]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
