@@ -70,6 +70,15 @@ class Sheet:
         if text := text.strip():
             self.remarks.setdefault(cell, []).append(f"{kind}: {text}")
 
+    def put(self, cell: Cell, value: str, shown: str = "", look: Look = PLAIN) -> None:
+        row, column = cell
+        if value:
+            self.values.setdefault(row, {})[column] = value
+        if shown:
+            self.shown.setdefault(row, {})[column] = shown
+        if (look := look if value else Look(look.fill)) != PLAIN:
+            self.looks.setdefault(row, {})[column] = look
+
     def has_result(self, cell: Cell) -> bool:
         return cell[1] in self.values.get(cell[0], ()) or cell in self.blank_results
 

@@ -25,7 +25,18 @@ def plain(number: float) -> str:
     return repr(number).removesuffix(".0")
 
 
+def says_no_more(shown: str, value: str) -> bool:
+    """Grouping, padded decimals and an accountant's brackets or dash leave a number the same."""
+    bare = shown.strip("()-– ").replace(",", "").replace(" ", "").replace("'", "")
+    return not bare or (bare.rstrip("0").removesuffix(".") if "." in bare else bare) == value.lstrip("-")
+
+
 class NumberFormat:
+    @classmethod
+    def of(cls, code: str, from_1904: bool) -> "NumberFormat | None":
+        """None for a format that shows a number as it is."""
+        return None if code.lower() in ("", "general", "@") else cls(code, from_1904)
+
     def __init__(self, code: str, from_1904: bool = False) -> None:
         self._from_1904 = from_1904
         self._sections: list[list[str]] = [[]]
@@ -45,7 +56,7 @@ class NumberFormat:
         """The value, with a date in ISO 8601; and the form shown, or "" if that would tell nothing more."""
         try:
             if self._is_duration or (self._units & {"h", "s"} and not self._units & {"y", "d"} and 0 <= number < 1):
-                return _clock(number), ""
+                return clock(number), ""
             if self._units:
                 return self._date(number)
             return plain(number), "" if self._is_conditional else self._shown(number)
@@ -76,9 +87,7 @@ class NumberFormat:
         index = 1 if number < 0 else 2 if number == 0 else 0
         index = index if index < len(self._layouts) else 0
         text = self._layouts[index].fill(abs(number)).strip()
-        # Grouping, padded decimals and an accountant's brackets or dash leave the number the same.
-        bare = text.strip("()-– ").replace(",", "").replace(" ", "").replace("'", "")
-        if not bare or (bare.rstrip("0").removesuffix(".") if "." in bare else bare) == plain(abs(number)):
+        if says_no_more(text, plain(number)):
             return ""
         return f"-{text}" if number < 0 and not index else text
 
@@ -134,6 +143,6 @@ def _literal(token: str) -> str:
     return "" if token[0] in "[_*" else token[1:] if token[0] == "\\" else token.strip('"')
 
 
-def _clock(days: float) -> str:
+def clock(days: float) -> str:
     minutes, milliseconds = divmod(round(abs(days) * 86_400_000), 60_000)
     return f"{'-' * (days < 0)}{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".removesuffix(".000")

@@ -48,16 +48,15 @@ class Styles:
             int(entry.get("numFmtId", 0)): entry.get("formatCode", "") for entry in styles.iterfind("{*}numFmts/*")
         }
         fonts, fills = dict(enumerate(styles.iterfind("{*}fonts/*"))), dict(enumerate(styles.iterfind("{*}fills/*")))
-        formats: dict[str, NumberFormat] = {}
+        used = {int(entry.get("numFmtId", 0)) for entry in styles.iterfind("{*}cellXfs/*")}
+        formats = {number: NumberFormat.of(codes.get(number, ""), from_1904) for number in used}
         self.by_number: dict[str | None, Style] = {}
         """Only the styles that matter, under the text of a cell's `s` attribute."""
         for number, entry in enumerate(styles.iterfind("{*}cellXfs/*")):
-            code = codes.get(int(entry.get("numFmtId", 0)), "")
-            if code.lower() not in ("", "general", "@") and code not in formats:
-                formats[code] = NumberFormat(code, from_1904)
+            number_format = formats[int(entry.get("numFmtId", 0))]
             look = self._look(fills.get(int(entry.get("fillId", 0))), fonts.get(int(entry.get("fontId", 0))))
-            if code in formats or look != PLAIN:
-                self.by_number[str(number)] = Style(formats.get(code), None if look == PLAIN else look)
+            if number_format or look != PLAIN:
+                self.by_number[str(number)] = Style(number_format, None if look == PLAIN else look)
 
     def _look(self, fill: Element | None, font: Element | None) -> Look:
         paper = ink = ""
