@@ -2,8 +2,8 @@
 
 import math
 
+from open_deep_research.core import pretrained
 from open_deep_research.models.base import Message, Reply, Request
-from open_deep_research.retrieval import pretrained
 
 MODEL = "google/flan-t5-base"
 MAX_INPUT_TOKENS = 1536

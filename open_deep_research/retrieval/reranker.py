@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from open_deep_research.retrieval import pretrained
+from open_deep_research.core import pretrained
 
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _MAX_TOKENS = 320

@@ -11,6 +11,7 @@ from open_deep_research.core.errors import MissingExtraError, SetupError
 @dataclass(frozen=True)
 class Pretrained:
     tokenizer: Any
+    """For a model of pictures or sound, its processor."""
     model: Any
     lock: threading.Lock = field(default_factory=threading.Lock)
     """Held during use: tokenizers keep state, and one call already fills every core."""
@@ -25,17 +26,17 @@ def is_installed() -> bool:
     return all(find_spec(package) for package in ("torch", "transformers"))
 
 
-def load(name: str, auto_class: str, **config: str) -> Pretrained:
-    """The model `name`, as the class of `transformers` called `auto_class`. The network is used only to download it."""
+def load(name: str, auto_class: str, *, processor: str = "AutoTokenizer", **config: str) -> Pretrained:
+    """The model `name`, with the classes of `transformers` so called. The network is used only to download it."""
     with _loading:
         if name not in _loaded:
             if not is_installed():
                 raise MissingExtraError(f"The model {name}", "local")
-            _loaded[name] = _from_cache_or_hub(name, auto_class, config)
+            _loaded[name] = _from_cache_or_hub(name, auto_class, processor, config)
         return _loaded[name]
 
 
-def _from_cache_or_hub(name: str, auto_class: str, config: dict[str, str]) -> Pretrained:
+def _from_cache_or_hub(name: str, auto_class: str, processor: str, config: dict[str, str]) -> Pretrained:
     import torch
     import transformers
 
@@ -48,7 +49,7 @@ def _from_cache_or_hub(name: str, auto_class: str, config: dict[str, str]) -> Pr
         model = getattr(transformers, auto_class).from_pretrained(
             name, local_files_only=cached, use_safetensors=True, dtype=dtype, **config
         )
-        return Pretrained(transformers.AutoTokenizer.from_pretrained(name, local_files_only=cached), model.eval())
+        return Pretrained(getattr(transformers, processor).from_pretrained(name, local_files_only=cached), model.eval())
 
     # The hub client, the weights reader and the tokenizers share no exception type.
     try:
