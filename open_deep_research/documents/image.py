@@ -36,13 +36,16 @@ def read_image(payload: Payload) -> Document:
     notes = [f"Only the first of its {frames} frames was read."] if frames > count else []
     first = _upright(image)
     text = "\n".join([f"{image.format} image, {first.width} × {first.height} pixels", *facts])
-    marks, anchors = [], {}
+    marks, anchors, pages = [], {}, []
     try:
         if payload.senses.ocr is None:
             raise DocumentError("OCR is off")
-        pages = [payload.senses.ocr(_page(image, number) if number > 1 else first) for number in range(1, count + 1)]
+        for number in range(1, count + 1):
+            pages.append(payload.senses.ocr(_page(image, number) if number > 1 else first))
     except DocumentError as error:
-        return Document(text, notes=(*notes, f"Any text in the picture was not read: {error}. {_LOOK}"))
+        if not pages:
+            return Document(text, notes=(*notes, f"Any text in the picture was not read: {error}. {_LOOK}"))
+        notes.append(f"Page {len(pages) + 1} and any after it were not read: {error}.")
     for number, page in enumerate(pages, 1):
         if count > 1:
             marks.append(Mark(len(text) + 2, f"p. {number}"))
@@ -57,7 +60,8 @@ def read_image(payload: Payload) -> Document:
 def open_picture(data: bytes, page: int = 1) -> Image.Image:
     """A picture, or one page or frame of several, in RGB and the right way up."""
     image = _open(data)
-    if page != 1 and not 1 <= page <= (count := getattr(image, "n_frames", 1)):
+    count = getattr(image, "n_frames", 1)
+    if not 1 <= page <= count:
         raise DocumentError(f"it has no page {page}: its pages are 1 to {count}")
     return _page(image, page)
 

@@ -2,7 +2,12 @@
 
 from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-MODELS = ["google/flan-t5-base", "cross-encoder/ms-marco-MiniLM-L6-v2"]
+MODELS = [
+    "google/flan-t5-base",
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "openai/whisper-tiny",
+    "HuggingFaceTB/SmolVLM-256M-Instruct",
+]
 
 if __name__ == "__main__":
     for name in MODELS:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_PAGES = 20_000
+MAX_OCR_PAGES = 500
 
 _CUT_SHORT = "This PDF is truncated: its end is missing, so download or copy it again"
 _PLACEHOLDER_TITLE = re.compile(
@@ -30,7 +31,7 @@ _PLACEHOLDER_TITLE = re.compile(
 class _Flaw(Enum):
     """Why a page's text is missing or in doubt."""
 
-    SCAN = "scanned or only a picture, and not read because no OCR is set up"
+    SCAN = "scanned or only a picture, and not read"
     NOTHING_RECOGNISED = "scanned or only a picture, and OCR found no text"
     RECOGNISED = "read by OCR, which can mistake characters"
     GARBLED = "set in fonts that do not name their letters, so the text is garbled"
@@ -48,13 +49,13 @@ class _Page:
 def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Document:
     """The PDF as Markdown. `ocr` reads the pages that have no usable text of their own."""
     whole = b"%%EOF" in data.rstrip(b"\0 \t\r\n")[-4096:]
+    ocr_failure = ""
     try:
         with PdfFile(data) as pdf:
             _check_length(pdf.page_count)
             pages, title = _read_pages(pdf)
             _reread_garbled(data, pages)
-            if ocr:
-                _recognise(pdf, pages, ocr)
+            ocr_failure = _recognise(pdf, pages, ocr) if ocr else ""
     except UnopenedError:
         if b"%PDF-" not in data[:4096]:
             raise DocumentError("This file is not a PDF" if data else "This PDF is empty: it has no bytes") from None
@@ -65,8 +66,9 @@ def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Docume
                 raise
             raise DocumentError(_CUT_SHORT) from None
     if not any(page.text or page.annotations for page in pages):
-        raise DocumentError(_why_empty(pages, whole))
-    return _assemble(pages, title, () if whole else ("The file's end is missing, so its text may be incomplete.",))
+        raise DocumentError(". ".join(filter(None, [_why_empty(pages, whole), ocr_failure])))
+    notes = () if whole else ("The file's end is missing, so its text may be incomplete.",)
+    return _assemble(pages, title, (*notes, f"{ocr_failure}.") if ocr_failure else notes)
 
 
 def render_page(data: bytes, number: int) -> "Image":
@@ -119,15 +121,20 @@ def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
             pages[index].text, pages[index].flaw = clean(text), None
 
 
-def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") -> None:
-    for index, page in enumerate(pages):
-        if page.flaw not in (_Flaw.SCAN, _Flaw.GARBLED):
-            continue
-        if text := clean(ocr(pdf.render(index))):
+def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") -> str:
+    """Gives the reason if OCR stopped before the last page that needs it."""
+    wanting = [(index, page) for index, page in enumerate(pages) if page.flaw in (_Flaw.SCAN, _Flaw.GARBLED)]
+    for index, page in wanting[:MAX_OCR_PAGES]:
+        try:
+            text = clean(ocr(pdf.render(index)))
+        except DocumentError as error:
+            return str(error)
+        if text:
             own = "" if page.flaw is _Flaw.GARBLED or page.text in text else page.text
             page.text, page.flaw = f"{text}\n\n{own}".strip(), _Flaw.RECOGNISED
         elif page.flaw is _Flaw.SCAN:
             page.flaw = _Flaw.NOTHING_RECOGNISED
+    return f"OCR reads at most {MAX_OCR_PAGES} pages of a file" if len(wanting) > MAX_OCR_PAGES else ""
 
 
 def _why_empty(pages: list[_Page], whole: bool) -> str:
