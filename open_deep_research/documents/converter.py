@@ -8,7 +8,7 @@ from open_deep_research.core.errors import DocumentError, ResearchError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import without_surrogates
 from open_deep_research.documents.formats import identify
-from open_deep_research.documents.payload import Payload
+from open_deep_research.documents.payload import MAX_FILE_BYTES, Allowance, Payload
 from open_deep_research.documents.senses import Senses
 
 
@@ -16,7 +16,7 @@ from open_deep_research.documents.senses import Senses
 class MarkdownConverter:
     """Reads a document by what its bytes are, whatever it is called. Safe to share between threads."""
 
-    max_bytes: int = 200_000_000
+    max_bytes: int = MAX_FILE_BYTES
     max_depth: int = 4
     """How many containers may lie within one another."""
     senses: Senses = field(default_factory=Senses)
@@ -34,7 +34,10 @@ class MarkdownConverter:
         self, data: bytes, *, name: str = "", content_type: str = "", url: str = "", whole_page: bool = False
     ) -> Document:
         """Read bytes. `name` and `content_type` are hints; links are resolved against `url`."""
-        return self._convert(Payload(data, self._convert, name, content_type, url, whole_page, senses=self.senses))
+        allowance = Allowance(file_bytes=self.max_bytes)
+        return self._convert(
+            Payload(data, self._convert, name, content_type, url, whole_page, senses=self.senses, allowance=allowance)
+        )
 
     def _load(self, path: Path) -> bytes:
         status = path.stat()
@@ -61,6 +64,8 @@ class MarkdownConverter:
             document,
             text_content=without_surrogates(document.text_content),
             title=" ".join(without_surrogates(document.title).split()),
+            marks=tuple(mark._replace(locator=without_surrogates(mark.locator)) for mark in document.marks),
+            notes=tuple(map(without_surrogates, document.notes)),
         )
 
     def _read(self, payload: Payload) -> Document:
@@ -76,7 +81,7 @@ class MarkdownConverter:
             raise DocumentError(f"it is {kind.name}, which is not a supported format")
         document = kind.read(payload)
         if not document.text_content.strip():
-            raise DocumentError("; ".join(document.notes) or "it is empty but for white space")
+            raise DocumentError("; ".join(document.notes) or "it is empty of text")
         return document
 
 

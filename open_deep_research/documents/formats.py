@@ -1,5 +1,6 @@
 """The table of formats. Recognising one costs a look at the bytes; its reader is imported only to read it."""
 
+import io
 import re
 from collections.abc import Callable
 from importlib import import_module
@@ -18,6 +19,8 @@ _HTML_TAG = (
 _HTML_FRAGMENT = re.compile(_PROLOGUE + _HTML_TAG, re.IGNORECASE | re.DOTALL)
 _ANY_HTML_TAG = re.compile(_HTML_TAG, re.IGNORECASE)
 _MARKDOWN_LINE = re.compile(r"^(?:#{1,6} \w|```)", re.MULTILINE)
+_MAIL_HEADERS = re.compile(r"(?:From .*\n)?(?:[\w.-]+:.*\n(?:[ \t].*\n)*+){2,}+(?:\n|\Z)")
+_JSON_OPENING = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+(?:[-"\d\[\]{]|true|false|null))')
 _SOURCE_SUFFIXES = {".md", ".markdown", ".mdx", ".rst", ".xml", ".vue", ".svelte", ".jsx", ".tsx"}
 
 
@@ -27,6 +30,8 @@ class Format(NamedTuple):
     recognises: Callable[[Payload], bool]
     read: Callable[[Payload], Document] | None = None
     """None for a format that is known only so that a refusal can name it."""
+    is_media: bool = False
+    """A picture or a recording, which is slow to read."""
 
 
 def _signature(pattern: bytes) -> Callable[[Payload], bool]:
@@ -34,34 +39,78 @@ def _signature(pattern: bytes) -> Callable[[Payload], bool]:
     return lambda payload: re.match(pattern, payload.data, re.DOTALL) is not None and not payload.is_text
 
 
-def _zip_with(member: bytes) -> Callable[[Payload], bool]:
-    # Member names are stored uncompressed, just after a 46-byte entry of the zip's directory.
-    entry = rb"PK\x01\x02.{42}" + re.escape(member)
-    return lambda payload: payload.data.startswith(b"PK\x03\x04") and bool(re.search(entry, payload.data, re.DOTALL))
+def _is_zip(payload: Payload) -> bool:
+    return payload.data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def _ole_with(*streams: str) -> Callable[[Payload], bool]:
-    """Old Office files and Outlook messages, by a stream at their top level: an embedded file does not count."""
-
+def _zip_with(member: str) -> Callable[[Payload], bool]:
     def recognises(payload: Payload) -> bool:
-        return payload.data.startswith(_OLE) and any(
-            f"{name}\0".encode("utf-16-le") in payload.data for name in streams
+        return _is_zip(payload) and any(
+            re.fullmatch(member, name, re.IGNORECASE) for name in payload.archive.namelist()
         )
 
     return recognises
 
 
-def _is_delimited(payload: Payload) -> bool:
-    try:
-        return payload.is_text and bool(import_module(f"{__package__}.sheets.sniff").is_delimited(payload))
-    except ModuleNotFoundError:
+def _opendocument(kinds: bytes) -> Callable[[Payload], bool]:
+    def recognises(payload: Payload) -> bool:
+        if not _is_zip(payload) or "mimetype" not in payload.archive.namelist():
+            return False
+        with payload.archive.open("mimetype") as stream:
+            return re.match(rb"application/vnd\.oasis\.opendocument\.(%b)" % kinds, stream.read(80)) is not None
+
+    return recognises
+
+
+def _ole_with(stream: str) -> Callable[[Payload], bool]:
+    """Old Office files and Outlook messages, by a stream at their top level: an embedded file does not count."""
+
+    def recognises(payload: Payload) -> bool:
+        if not payload.data.startswith(_OLE) or stream.encode("utf-16-le") not in payload.data:
+            return False
+        from olefile import OleFileIO
+
+        try:
+            with OleFileIO(io.BytesIO(payload.data)) as file:
+                return bool(file.exists(stream))
+        except (OSError, ValueError):
+            return False
+
+    return recognises
+
+
+def _text_like(pattern: str) -> Callable[[Payload], bool]:
+    return lambda payload: payload.is_text and re.match(pattern, payload.text[:65536], re.DOTALL) is not None
+
+
+def _is_mail(payload: Payload) -> bool:
+    headers = _MAIL_HEADERS.match(payload.text[:200_000]) if payload.is_text else None
+    if headers is None:
         return False
+    names = {line.partition(":")[0] for line in headers[0].lower().split("\n")}
+    # A memo can open with "From:" and "To:" as well, among lines that a mail reader would not show.
+    is_sent = bool(names & {"mime-version", "message-id", "received", "content-type"}) or payload.suffix == ".eml"
+    return bool(names & {"from", "subject"}) and (is_sent or ("from" in names and payload.data.startswith(b"From ")))
+
+
+def _is_notebook(payload: Payload) -> bool:
+    return _is_json(payload) and '"nbformat"' in payload.text and '"cell_type"' in payload.text
+
+
+def _is_json(payload: Payload) -> bool:
+    return payload.is_text and _JSON_OPENING.match(payload.text) is not None
+
+
+def _is_delimited(payload: Payload) -> bool:
+    from open_deep_research.documents.sheets.sniff import is_delimited
+
+    return payload.is_text and is_delimited(payload)
 
 
 def _is_pdf(payload: Payload) -> bool:
     # Some servers send warnings or blank lines first, but a text that mentions the header is no PDF.
     start = payload.data.find(b"%PDF-", 0, 1024)
-    if start < 0 or payload.data.startswith(b"PK") or payload.data[257:262] == b"ustar":
+    if start < 0 or payload.data.startswith((b"PK", b"\x1f\x8b", _OLE)) or payload.data[257:262] == b"ustar":
         return False
     return not payload.data[:start].strip() or payload.data[-1024:].rstrip(b"\0\r\n ").endswith(b"%%EOF")
 
@@ -92,6 +141,12 @@ def _read_pdf(payload: Payload) -> Document:
     return read_pdf(payload.data, payload.senses.ocr)
 
 
+def _read_workbook(payload: Payload) -> Document:
+    if _is_zip(payload):
+        payload.allowance.spend_in_all(sum(entry.file_size for entry in payload.archive.infolist()))
+    return _reader("sheets:read_workbook")(payload)
+
+
 def _read_html(payload: Payload) -> Document:
     from open_deep_research.documents.html import read_html
 
@@ -101,40 +156,63 @@ def _read_html(payload: Payload) -> Document:
 # The first match wins, so a format stands before any that it is built on.
 FORMATS = (
     Format("a PDF", _is_pdf, _read_pdf),
-    Format("a Word document", _zip_with(b"word/document")),
-    Format("an Excel workbook", _zip_with(b"xl/workbook"), _reader("sheets:read_workbook")),
-    Format("a PowerPoint presentation", _zip_with(b"ppt/presentation")),
-    Format("an EPUB book", _signature(rb"PK\x03\x04.{26}mimetypeapplication/epub")),
+    Format("a Word document", _zip_with(r"word[/\\]document\d*\.xml"), _reader("office.word:read_word")),
+    Format("an Excel workbook", _zip_with(r"xl[/\\]workbook\d*\.(xml|bin)"), _read_workbook),
+    Format("a PowerPoint presentation", _zip_with(r"ppt[/\\]presentation\.xml"), _reader("office.slides:read_slides")),
+    Format("an EPUB book", _zip_with(r"META-INF/container\.xml"), _reader("epub:read_epub")),
+    Format("an OpenDocument spreadsheet", _opendocument(b"spreadsheet"), _read_workbook),
     Format(
-        "an OpenDocument spreadsheet",
-        _signature(rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet"),
-        _reader("sheets:read_workbook"),
+        "an OpenDocument file",
+        _opendocument(b"text|presentation|graphics"),
+        _reader("office.opendocument:read_opendocument"),
     ),
-    Format("an OpenDocument file", _signature(rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis")),
-    Format("a zip archive", _signature(rb"PK(\x03\x04|\x05\x06)")),
-    Format("an Excel 97 workbook", _ole_with("Workbook", "Book"), _reader("sheets:read_workbook")),
-    Format("an old or encrypted Office file, or an Outlook message", _signature(rb"\xd0\xcf\x11\xe0")),
+    Format("a zip archive", _is_zip, _reader("archive:read_zip")),
+    Format("an Outlook message", _ole_with("__properties_version1.0"), _reader("outlook:read_outlook")),
+    Format("an Office file encrypted with a password", _ole_with("EncryptedPackage")),
+    Format("an Excel 97 workbook", _ole_with("Workbook"), _read_workbook),
+    Format("an Excel 95 workbook", _ole_with("Book"), _read_workbook),
+    Format("an old Word document (.doc; save it as .docx)", _ole_with("WordDocument")),
+    Format("an old PowerPoint presentation (.ppt; save it as .pptx)", _ole_with("PowerPoint Document")),
+    Format("a truncated or unknown kind of old Office file", _signature(_OLE)),
     Format(
         "a tar archive",
         lambda payload: payload.data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in payload.data[:257],
+        _reader("archive:read_tar"),
     ),
-    Format("a compressed file", _signature(rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!")),
+    Format(
+        "a compressed file",
+        lambda payload: re.match(rb"\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ", payload.data) is not None,
+        _reader("archive:read_compressed"),
+    ),
+    Format("a 7z, RAR or Zstandard archive", _signature(rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!")),
     Format(
         "an image",
         _signature(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0|....ftyp(hei|avif)"),
         _reader("image:read_image"),
+        is_media=True,
     ),
     Format(
         "a sound recording",
         _signature(rb"ID3|\xff[\xfb\xf3\xf2\xf1]|RIFF....WAVE|fLaC|OggS|....ftypM4A"),
         _reader("recording:read_recording"),
+        is_media=True,
     ),
     Format(
         "a video",
         _signature(rb"....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI"),
         _reader("recording:read_recording"),
+        is_media=True,
+    ),
+    Format("a mail", _is_mail, _reader("mail:read_mail")),
+    Format("a notebook", _is_notebook, _reader("notebook:read_notebook")),
+    Format(
+        "a feed",
+        _text_like(_PROLOGUE + r"(?:<!DOCTYPE[^>]*>\s*)?<(?:rss|feed|rdf:RDF(?=[^>]*/rss/))\b"),
+        _reader("feed:read_feed"),
     ),
     Format("a web page", _is_html, _read_html),
+    Format("XML", _text_like(r"\s*<\?xml\s"), _reader("text:read_xml")),
+    Format("JSON", _is_json, _reader("json_text:read_json")),
     Format("a table", _is_delimited, _reader("sheets:read_delimited")),
     Format("text", lambda payload: payload.is_text, _reader("text:read_text")),
 )

@@ -1,4 +1,4 @@
-"""Markdown, logs, source code, JSON, XML and any other text: passed on as written."""
+"""Markdown, logs, source code, XML and any other text: passed on as written."""
 
 import re
 
@@ -9,15 +9,31 @@ _MARKDOWN_SUFFIXES = {"", ".md", ".markdown", ".mdx", ".txt", ".rst"}
 _FRONT_MATTER = re.compile(r"---\n(.*?\n)---\n", re.DOTALL)
 _TITLE_FIELD = re.compile(r"^title: *(.+)$", re.MULTILINE)
 _OPENING_HEADING = re.compile(r"\s*+(?:# +(.+)|(?:=+\n)?(.+)\n={3,}$)", re.MULTILINE)
+_CHARACTER_REFERENCE = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#(?:x([0-9a-fA-F]{2,5})|(\d{3,6}));", re.DOTALL)
+_BETWEEN_ELEMENTS = re.compile(r"(</[\w:.-]+>|/>)(?=<\w)")
+_MINIFIED_LINE = 500
 
 
 def read_text(payload: Payload) -> Document:
     text = payload.text.replace("\0", "")
     # In a script or a configuration file, "# " opens a comment and not a title.
-    return Document(text, title=_title(text[:4096]) if payload.suffix in _MARKDOWN_SUFFIXES else "")
+    return Document(text, title=title_of(text[:4096]) if payload.suffix in _MARKDOWN_SUFFIXES else "")
 
 
-def _title(head: str) -> str:
+def read_xml(payload: Payload) -> Document:
+    """XML is not parsed, so no entity is expanded. It gains line breaks if it has none, and letters for `&#233;`."""
+    text = _CHARACTER_REFERENCE.sub(_letter, payload.text) if "&#" in payload.text else payload.text
+    if len(text) > _MINIFIED_LINE * (text.count("\n") + 1):
+        text = _BETWEEN_ELEMENTS.sub("\\1\n", text)
+    return Document(text)
+
+
+def _letter(reference: re.Match[str]) -> str:
+    code = int(reference[1], 16) if reference[1] else int(reference[2] or 0)
+    return chr(code) if code >= 0xA0 else reference[0]
+
+
+def title_of(head: str) -> str:
     front = _FRONT_MATTER.match(head)
     if front and (field := _TITLE_FIELD.search(front[1])):
         return field[1].strip("\"' ")

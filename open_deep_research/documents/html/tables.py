@@ -62,7 +62,11 @@ def _cells_of(row: LexborNode) -> list[LexborNode]:
 
 
 def write_table(table: LexborNode, write_cell: Callable[[LexborNode], str]) -> str:
-    groups = [[_read_row(row, write_cell) for row in group] for group in rows_of(table)]
+    return write_grid([[_read_row(row, write_cell) for row in group] for group in rows_of(table)])
+
+
+def write_grid(groups: list[Grid]) -> str:
+    """The draft of a table from its groups of rows, in which a spanning cell stands once."""
     _clip_overhangs([row for group in groups for row in group if row])
     grid = _spread(groups)
     if grid is None:

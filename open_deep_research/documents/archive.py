@@ -1,0 +1,92 @@
+"""Zip and tar archives, and compressed files. Everything is unpacked in memory, so a name is only a name."""
+
+import io
+import re
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.charset import decode
+from open_deep_research.documents.container import Member, add_members
+from open_deep_research.documents.outline import Outline
+from open_deep_research.documents.package import unpack
+from open_deep_research.documents.payload import Payload
+
+if TYPE_CHECKING:
+    from tarfile import TarInfo
+    from zipfile import ZipInfo
+
+_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.git/|\._|\.DS_Store$|Thumbs\.db$)")
+_COMPRESSED_SUFFIX = re.compile(r"\.(?:gz|bz2|xz)$", re.IGNORECASE)
+_MODULES = {0x1F: "gzip", ord("B"): "bz2", 0xFD: "lzma"}
+_UTF8_NAME = 0x800
+_CHUNK_BYTES = 1 << 20
+_MAX_TAR_ENTRIES = 100_000
+
+
+def read_zip(payload: Payload) -> Document:
+    archive = payload.archive
+    files = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
+    return _read(payload, [Member(_name(file), file.file_size, partial(unpack, archive, file)) for file in files], [])
+
+
+def _name(entry: "ZipInfo") -> str:
+    """Many tools write names in UTF-8 or a local character set and do not say so."""
+    if entry.flag_bits & _UTF8_NAME or entry.filename.isascii():
+        return entry.filename
+    raw = entry.filename.encode("cp437", "replace")
+    is_dos = all(character.isascii() or "À" <= character <= "ÿ" for character in entry.filename)
+    return entry.filename if is_dos else decode(raw)
+
+
+def read_tar(payload: Payload) -> Document:
+    import tarfile
+
+    members, notes = [], []
+    try:
+        with tarfile.open(fileobj=io.BytesIO(payload.data), mode="r:", errors="replace") as archive:
+            for count, entry in enumerate(archive):
+                if count >= _MAX_TAR_ENTRIES:
+                    raise DocumentError(f"it holds more than {_MAX_TAR_ENTRIES:,} files")
+                if entry.isfile():
+                    members.append(Member(entry.name.removeprefix("./"), entry.size, partial(_extract, payload, entry)))
+            is_whole = payload.data[archive.offset : archive.offset + 512] == bytes(512)
+    except tarfile.TarError:
+        is_whole = False
+    if not is_whole:
+        notes.append("The archive is truncated or damaged, so files may be missing.")
+    return _read(payload, members, notes)
+
+
+def _extract(payload: Payload, entry: "TarInfo") -> bytes:
+    if entry.issparse():
+        raise DocumentError("it is a sparse file")
+    data = payload.data[entry.offset_data : entry.offset_data + entry.size]
+    if len(data) < entry.size:
+        raise DocumentError("it is truncated")
+    return data
+
+
+def _read(payload: Payload, members: list[Member], notes: list[str]) -> Document:
+    outline = Outline(notes)
+    if not add_members(outline, payload, [member for member in members if not _LITTER.search(member.name)]):
+        raise DocumentError(" ".join(["it holds no readable file.", *outline.notes]).rstrip("."))
+    return outline.document()
+
+
+def read_compressed(payload: Payload) -> Document:
+    unpacked = io.BytesIO()
+    try:
+        with import_module(_MODULES[payload.data[0]]).open(io.BytesIO(payload.data)) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                payload.allowance.check(unpacked.tell() + len(chunk))
+                payload.allowance.spend_in_all(unpacked.write(chunk))
+    except EOFError as error:
+        raise DocumentError("it is a truncated compressed file") from error
+    name = _COMPRESSED_SUFFIX.sub("", payload.name)
+    return payload.convert(
+        replace(payload, data=unpacked.getvalue(), name=name, content_type="", depth=payload.depth + 1)
+    )

@@ -1,0 +1,149 @@
+"""OpenDocument texts and presentations."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.html.tables import Cell
+from open_deep_research.documents.office import markup
+from open_deep_research.documents.office.markup import PLAIN, Block, Look, Run, integer, join_blocks, join_runs
+from open_deep_research.documents.outline import Outline
+from open_deep_research.documents.package import Package
+from open_deep_research.documents.payload import Payload
+from open_deep_research.documents.xml_tree import attribute, text_of
+
+_CHARACTERS = {"s": " ", "tab": " ", "line-break": "\n"}
+_UNSHOWN = {"binary-data", "page-number", "number", "forms"}
+_MANIFEST = "META-INF/manifest.xml"
+_MOST_REPEATS = 100
+
+
+class _Reader:
+    def __init__(self, *roots: Element) -> None:
+        self.styles = {style.get(":name"): style for root in roots for style in root.iter("style")}
+        self._lists = {style.get(":name"): style for root in roots for style in root.iter("list-style")}
+        self.asides: list[str] = []
+
+    def blocks(self, parent: Element, *, emphasise: bool = True) -> Iterator[Block]:
+        for node in parent:
+            if node.tag in ("p", "h"):
+                floats: list[Block] = []
+                runs = [run for run in self._runs(node, PLAIN, floats) if run[1]]
+                text = join_runs(runs, emphasise=emphasise and node.tag == "p").strip()
+                level = min(integer(node.get(":outline-level"), 1), 6) if node.tag == "h" and emphasise else 0
+                yield from filter(lambda block: block.text, [Block(text and f"{'#' * level} {text}".lstrip()), *floats])
+            elif node.tag == "list":
+                yield from self._items(node, node.get(":style-name"), 0)
+            elif node.tag == "table":
+                yield Block(markup.table(list(self._rows(node))))
+            elif node.tag == "desc":
+                yield Block(markup.picture(text_of(node)))
+            elif node.tag == "annotation":
+                self.asides.append(markup.comment(node.findtext("creator") or "", join_blocks(self.blocks(node))))
+            elif node.tag in ("notes", "deletion"):
+                if text := join_blocks(self.blocks(node)):
+                    self.asides.append(f"Notes: {text}" if node.tag == "notes" else f"Deleted: ~~{text}~~")
+            elif node.get(":class") == "title":
+                title = " ".join(join_blocks(self.blocks(node, emphasise=False)).split())
+                yield Block(title and f"# {title}")
+            elif node.tag not in _UNSHOWN:
+                yield from self.blocks(node, emphasise=emphasise)
+
+    def _items(self, items: Element, style: str | None, level: int) -> Iterator[Block]:
+        levels = self._lists.get(style, Element("none"))
+        form = attribute(levels, f"list-level-style-number[{level + 1}]", ":num-format")
+        name = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}.get(form, "")
+        number = 0
+        for item in items:
+            number = integer(item.get(":start-value"), number + 1)
+            label = f"{markup.numeral(number, name)}." if form else "-"
+            for child in item:
+                if child.tag == "list":
+                    yield from self._items(child, style, level + 1)
+                    continue
+                holder = Element("item")
+                holder.append(child)
+                for block in self.blocks(holder):
+                    yield block if child.tag == "h" else Block(f"{'  ' * level}{label} {block.text}", True)
+                    label = " "
+
+    def _rows(self, parent: Element) -> Iterator[list[Cell]]:
+        for row in parent:
+            if row.tag != "table-row":
+                yield from self._rows(row)
+                continue
+            cells = []
+            for node in row.findall("table-cell"):
+                cell = markup.cell(
+                    self.blocks(node, emphasise=False),
+                    rows=integer(node.get(":number-rows-spanned"), 1),
+                    columns=integer(node.get(":number-columns-spanned"), 1),
+                    is_header=parent.tag == "table-header-rows",
+                )
+                cells += [
+                    Cell(*cell) for _ in range(min(integer(node.get(":number-columns-repeated"), 1), _MOST_REPEATS))
+                ]
+            yield cells
+
+    def _runs(self, parent: Element, look: Look, floats: list[Block]) -> Iterator[Run]:
+        look = self._look(parent.get(":style-name"), look)
+        yield look, (parent.text or "").replace("\n", " ")
+        for node in parent:
+            if node.tag in _CHARACTERS:
+                yield look, _CHARACTERS[node.tag]
+            elif node.tag == "a":
+                yield (
+                    PLAIN,
+                    markup.link(
+                        join_runs([run for run in self._runs(node, look, floats) if run[1]]), node.get(":href", "")
+                    ),
+                )
+            elif node.tag == "note":
+                label = f"[^{text_of(node.find('note-citation'))}]"
+                self.asides.append(f"{label}: {join_blocks(self.blocks(node))}")
+                yield PLAIN, label
+            elif node.tag in ("frame", "custom-shape", "g", "annotation"):
+                holder = Element("float")
+                holder.append(node)
+                floats += self.blocks(holder)
+            elif node.tag not in _UNSHOWN:
+                yield from self._runs(node, look, floats)
+            yield look, (node.tail or "").replace("\n", " ")
+
+    def _look(self, name: str | None, outer: Look) -> Look:
+        style = self.styles[name].find("text-properties") if name in self.styles else None
+        if style is None:
+            return outer
+        position = style.get(":text-position", "0")
+        return Look(
+            markup.emphasis(bold=style.get(":font-weight") == "bold", italic=style.get(":font-style") == "italic")
+            or outer.emphasis,
+            outer.script if position.startswith("0") else "_" if position.startswith(("sub", "-")) else "^",
+            outer.is_struck or style.get(":text-line-through-style", "none") != "none",
+            outer.is_hidden or style.get(":display") == "none",
+        )
+
+    def write(self, parent: Element) -> str:
+        self.asides = []
+        text = join_blocks(self.blocks(parent))
+        return "\n\n".join(filter(None, [text, *self.asides]))
+
+
+def read_opendocument(payload: Payload) -> Document:
+    package = Package(payload)
+    if _MANIFEST in package and b"encryption-data" in package.read(_MANIFEST):
+        raise DocumentError("it is encrypted with a password")
+    content = package.tree("content.xml")
+    common = package.tree("styles.xml") if "styles.xml" in package else Element("none")
+    reader, outline = _Reader(common, content), Outline()
+    for number, page in enumerate(content.findall("body/*/page"), 1):
+        style = reader.styles.get(page.get(":style-name"), page)
+        is_hidden = attribute(style, "drawing-page-properties", ":visibility") == "hidden"
+        outline.add(f"[slide {number}{', hidden' * is_hidden}]", f"slide {number}")
+        outline.add(reader.write(page))
+    for body in content.findall("body/text"):
+        outline.add(reader.write(body))
+        margins = ((part.tag.partition("-")[0], reader.write(part)) for part in common.findall(".//master-page/*"))
+        outline.add("\n".join(dict.fromkeys(f"{kind.title()}: {text}" for kind, text in margins if text)))
+    return outline.document(package.title("meta.xml"))

@@ -1,0 +1,36 @@
+"""A document put together from parts, each of which keeps its locator."""
+
+from dataclasses import dataclass, field
+
+from open_deep_research.core.evidence import Document, Mark, Source
+
+
+@dataclass
+class Outline:
+    notes: list[str] = field(default_factory=list)
+    _parts: list[str] = field(default_factory=list)
+    _marks: list[Mark] = field(default_factory=list)
+    _length: int = 0
+
+    def add(self, text: str, locator: str = "") -> None:
+        """Without a locator, the text belongs to the part before it."""
+        if not text.strip():
+            return
+        if locator:
+            self._marks.append(Mark(self._length, locator))
+        self._parts.append(text.rstrip("\n"))
+        self._length += len(self._parts[-1]) + 2
+
+    def add_member(self, name: str, member: Document) -> None:
+        self.add(f"## File: {name}", name)
+        marks = member.marks or [
+            heading._replace(locator=f"§ {heading.locator}") for heading in Source("", member).headings
+        ]
+        self._marks += [
+            mark._replace(offset=self._length + mark.offset, locator=f"{name}, {mark.locator}") for mark in marks
+        ]
+        self.add(member.text_content)
+        self.notes += [f"{name}: {note}" for note in member.notes]
+
+    def document(self, title: str = "") -> Document:
+        return Document("\n\n".join(self._parts), title, tuple(self._marks), notes=tuple(self.notes))
