@@ -38,7 +38,12 @@ def _records(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], bool
                 done = start + reader.line_num
                 yield fields, True
         except csv.Error:
-            line = lines[done].rstrip("\n")
-            paired = line.count('"') % 2 == 0
-            yield next(csv.reader([line], delimiter=delimiter)) if paired else line.split(delimiter), paired
+            yield _split_leniently(lines[done].rstrip("\n"), delimiter), lines[done].count('"') % 2 == 0
             done += 1
+
+
+def _split_leniently(line: str, delimiter: str) -> list[str]:
+    """Quotes count only where they enclose a whole field; any others are part of the text."""
+    mark = re.escape(delimiter)
+    fields = re.findall(f'(?: *"((?:[^"]|"")*+)" *|([^{mark}]*)){mark}', line + delimiter)
+    return [quoted.replace('""', '"') or bare for quoted, bare in fields]

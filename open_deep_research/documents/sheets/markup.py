@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import IO
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
-_CHUNK_BYTES = 16_384
+# Few elements are alive at once, so they stay in the processor's cache and the garbage collector has little to do.
+_CHUNK_BYTES = 4096
 
 
 def local(element: Element) -> str:
@@ -24,6 +25,13 @@ def stream(file: IO[bytes], containers: set[str]) -> Iterator[Element]:
     def drain(parent: Element, closed: bool) -> Iterator[Element]:
         children = list(parent)
         del parent[:-1]
+        if (
+            parent is not holder
+            and len({child.tag for child in children}) == 1
+            and local(children[0]) not in containers
+        ):
+            yield from children if closed else children[:-1]  # A run of rows.
+            return
         for child in children:
             whole = closed or child is not children[-1]
             if parent is holder or local(child) in containers:

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|General|[eE][+-]0+|(?i:am/pm|a/p|y+|m+|d+|h+|s+)|.', re.DOTALL)
 _PLACES = ("0", "#", "?")
@@ -50,10 +51,11 @@ class NumberFormat:
         self._units = {token[0].lower() for token in first} & set("ymdhs")
         self._has_names = any(token.lower().startswith(("mmm", "ddd")) for token in first)
         self._is_conditional = any(token.startswith(("[<", "[>", "[=")) for token in first)
+        self.read = lru_cache(maxsize=16_384)(self._read)
+        """The value, with a date in ISO 8601; and the form shown, or "" if that would tell nothing more."""
         self._layouts = [_Layout(section) for section in self._sections[:3]]
 
-    def read(self, number: float) -> tuple[str, str]:
-        """The value, with a date in ISO 8601; and the form shown, or "" if that would tell nothing more."""
+    def _read(self, number: float) -> tuple[str, str]:
         try:
             if self._is_duration or (self._units & {"h", "s"} and not self._units & {"y", "d"} and 0 <= number < 1):
                 return clock(number), ""

@@ -16,6 +16,7 @@ _VAGUE_SUFFIXES = {"", ".txt", ".dat", ".data", ".bin", ".xls", ".xlsx", ".php",
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _MARKUP = re.compile(r'\s*(?:<[!?a-zA-Z][^,;\t]*>|\{\s*["}]|\[\s*[\[{"\d])')
 _COLUMN_NAME = re.compile(r"[^\W\d][\w./%#'-]*(?: [\w./%#'&-]+){0,3}(?: \([^()]{1,12}\))?")
+_LOG_LEVELS = {"TRACE", "DEBUG", "INFO", "WARN", "WARNING", "ERROR", "FATAL"}
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
@@ -79,7 +80,8 @@ def _must_be_table(rows: list[list[str]]) -> bool:
     header, *body = rows
     if len(set(header)) < len(header) or not all(_COLUMN_NAME.fullmatch(name) for name in header):
         return False
-    if any(row[0].split()[:1] == header[0].split()[:1] for row in body):
+    # In code and logs, the first line is one more statement or entry.
+    if _LOG_LEVELS & set(header) or any(row[0].split()[:1] == header[0].split()[:1] for row in body):
         return False
     columns = list(zip(*body, strict=True))
     has_figures = any(all(_NUMBER.fullmatch(value) for value in column) for column in columns)

@@ -2,17 +2,18 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
-from itertools import repeat
+from itertools import groupby, repeat
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import GRID_CORNER, Document, Mark
 from open_deep_research.documents.sheets import formulas
-from open_deep_research.documents.sheets.model import PLAIN, Area, Look, Sheet, Workbook, check_size, letters
+from open_deep_research.documents.sheets.model import Area, Look, Sheet, Workbook, check_size, letters
 
 _BIG_CELLS = 5_000
 _LONGEST_REPEAT = 300
 _MOST_REPEATS = 1_000_000
 _MOST_LISTED = 40
+_SHORTEST_BAND = 3
 
 
 def write(workbook: Workbook) -> Document:
@@ -63,7 +64,7 @@ class _Table:
         for label, items in (
             ("Hidden rows", _runs(sheet.hidden_rows, str)),
             ("Hidden columns", _runs(sheet.hidden_columns, letters)),
-            ("Merged", [str(area) for area in sheet.merges]),
+            ("Merged", [str(area) for area in sorted(sheet.merges)]),
         ):
             if items:
                 more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
@@ -100,27 +101,38 @@ class _Table:
                         sheet.values.setdefault(row, {}).setdefault(column, value)
 
     def _line(self, row: int, hidden: bool) -> str:
-        sheet, about = self.sheet, ["hidden"] if hidden else []
+        sheet, label = self.sheet, str(row)
         cells = sheet.values.get(row, {})
-        if row in sheet.shown or row in sheet.looks or row in self.remarks:
-            cells, looks = dict(cells), sheet.looks.get(row, {})
-            notes = {column: [f"shown {text}"] for column, text in sheet.shown.get(row, {}).items()}
-            if len(cells) > 2 and len(looks) == len(self.columns) and len(set(looks.values())) == 1:
-                shared = looks[self.columns[0]]
-                about += _colours(shared)
-                looks = dict.fromkeys(looks, PLAIN._replace(struck=shared.struck))
-            for column, look in looks.items():
-                if look.struck and column in cells:
-                    cells[column] = f"~~{cells[column]}~~"
-                notes.setdefault(column, []).extend(_colours(look))
-            for column, remarks in self.remarks.get(row, {}).items():
-                notes.setdefault(column, []).extend(remarks)
-            for column, said in notes.items():
-                cells[column] = _annotated(cells.get(column, ""), said)
+        if hidden or row in sheet.shown or row in sheet.looks or row in self.remarks:
+            label, cells = self._with_remarks(row, hidden)
         line = "|".join(map(cells.get, self.columns, repeat("")))
-        if line.count("|") >= len(self.columns) or "\\" in line or not line.isprintable():
+        if line.count("|") >= len(self.columns) or "\\" in line or " |" in f"{line}|" or not line.isprintable():
             line = "|".join(_escaped(cells.get(column, "")) for column in self.columns)
-        return f"|{_annotated(str(row), about)}|{line}|"
+        return f"|{label}|{line}|"
+
+    def _with_remarks(self, row: int, hidden: bool) -> tuple[str, dict[int, str]]:
+        cells, looks = dict(self.sheet.values.get(row, {})), self.sheet.looks.get(row, {})
+        about_row = ["hidden"] if hidden else []
+        said = {column: [f"shown {text}"] for column, text in self.sheet.shown.get(row, {}).items()}
+        for look, group in groupby(self.columns if looks else (), looks.get):
+            if look is None:
+                continue
+            columns, colours = list(group), _colours(look)
+            written = [column for column in columns if column in cells]
+            if look.struck:
+                cells.update({column: f"~~{cells[column]}~~" for column in written})
+            # A band across a row of data is said once. A map drawn in empty cells keeps its shape.
+            if colours and len(written) >= _SHORTEST_BAND:
+                span = f"{letters(columns[0])}:{letters(columns[-1])} " if len(columns) < len(self.columns) else ""
+                about_row.append(span + ", ".join(colours))
+            else:
+                for column in columns:
+                    said.setdefault(column, []).extend(colours)
+        for column, remarks in self.remarks.get(row, {}).items():
+            said.setdefault(column, []).extend(remarks)
+        for column, remarks in said.items():
+            cells[column] = _annotated(cells.get(column, ""), remarks)
+        return _annotated(str(row), about_row), cells
 
 
 def _colours(look: Look) -> list[str]:

@@ -135,7 +135,7 @@ class _SheetReader:
                         value, form = style.number_format.read(float(value))
                         if form:
                             shown[column] = form
-                    elif not value.isdigit():
+                    elif not value.isdigit() and (len(value) > 15 or value[-1] == "0" or "E" in value):
                         value = plain(float(value))
                 except ValueError:  # Some writers leave text unmarked.
                     pass
@@ -229,7 +229,8 @@ def _text(item: Element) -> str:
         if child.tag.endswith("}t"):
             text += child.text or ""
         elif child.tag.endswith("}r") and (run := child.findtext("{*}t")):
-            if child.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None:
-                run = f"^{run}" if run.strip().isalnum() else f"^({run})"
+            # Raised digits would otherwise run into the number before them.
+            if run.lstrip("-−")[:1].isdigit() and child.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None:
+                run = f"^{run}"
             text += f"~~{run}~~" if is_struck(child.find("{*}rPr")) else run
     return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text
