@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
+from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.payload import Payload
 
@@ -97,6 +98,10 @@ def _is_notebook(payload: Payload) -> bool:
     return _is_json(payload) and '"nbformat"' in payload.text and '"cell_type"' in payload.text
 
 
+def _is_xml(payload: Payload) -> bool:
+    return _text_like(r"\s*<" if payload.suffix == ".xml" else r"\s*<\?xml\s")(payload)
+
+
 def _is_json(payload: Payload) -> bool:
     return payload.is_text and _JSON_OPENING.match(payload.text) is not None
 
@@ -124,6 +129,8 @@ def _is_html(payload: Payload) -> bool:
     if payload.media_type in ("text/html", "application/xhtml+xml") or payload.suffix in (".html", ".htm", ".xhtml"):
         is_other = head.lstrip().startswith(("{", '["', "[{")) or re.match(_PROLOGUE + r"<(rss|feed)\b", head)
         return not is_other and bool(_ANY_HTML_TAG.search(head))
+    if head.lstrip().startswith("<?xml"):
+        return False
     # Markdown and templates often open with a tag, too.
     return (
         bool(_HTML_FRAGMENT.match(head)) and payload.suffix not in _SOURCE_SUFFIXES and not _MARKDOWN_LINE.search(head)
@@ -136,6 +143,8 @@ def _reader(location: str) -> Callable[[Payload], Document]:
 
 
 def _read_pdf(payload: Payload) -> Document:
+    if b"obj" not in payload.data:
+        raise DocumentError("it is a truncated PDF, with a header and no content")
     from open_deep_research.documents.pdf import read_pdf
 
     return read_pdf(payload.data, payload.senses.ocr)
@@ -211,7 +220,7 @@ FORMATS = (
         _reader("feed:read_feed"),
     ),
     Format("a web page", _is_html, _read_html),
-    Format("XML", _text_like(r"\s*<\?xml\s"), _reader("text:read_xml")),
+    Format("XML", _is_xml, _reader("text:read_xml")),
     Format("JSON", _is_json, _reader("json_text:read_json")),
     Format("a table", _is_delimited, _reader("sheets:read_delimited")),
     Format("text", lambda payload: payload.is_text, _reader("text:read_text")),

@@ -36,8 +36,8 @@ def emphasis(*, bold: bool, italic: bool) -> str:
 
 
 def join_runs(runs: list[Run], *, emphasise: bool = True) -> str:
-    if len(runs) == 1 and runs[0][0] == PLAIN:
-        return runs[0][1]
+    if all(look == PLAIN for look, _ in runs):
+        return "".join([text for _, text in runs])
     spans = [(look, "".join([text for _, text in group])) for look, group in groupby(runs, itemgetter(0))]
     written = [""]
     for index, (look, text) in enumerate(spans, 1):

@@ -25,6 +25,8 @@ _TOKEN = re.compile(
     r'(?:<w:t(?: xml:space="preserve")?>([^<]*+)|([^<]*+))'
 )
 _USUAL_ROOT = re.compile(r'<(w:\w+)[^<>]*?\sxmlns:w="')
+# Comments, CDATA and DOCTYPE. The search leads with the rarer character.
+_DECLARATION = re.compile("!(?<=<!)")
 _PREFIXES = {
     "wordprocessingml/(2006/)?main": "w",
     "math": "m",
@@ -38,10 +40,14 @@ _PREFIXES = {
 
 def word_xml(data: bytes) -> str:
     """The XML with Word's own prefixes and quotes, whichever program wrote it."""
-    xml = decode(data)
+    try:
+        # Much quicker than `decode`, which copies the whole text to mend the one line end that Word writes.
+        xml = data.decode()
+    except UnicodeDecodeError:
+        xml = decode(data)
     root = _USUAL_ROOT.search(xml, 0, 20_000)
-    if root is None or "<!" in xml:
-        return "".join(_respelt(parse_xml(xml, keep_namespaces=True), {}))
+    if root is None or _DECLARATION.search(xml):
+        return "".join(_respelt(parse_xml(data, keep_namespaces=True), {}))
     if not xml[-200:].rstrip().endswith(f"</{root[1]}>") and xml.count("<w:") > 1:
         raise DocumentError("its XML is truncated")
     return xml
