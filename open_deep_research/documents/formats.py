@@ -1,6 +1,5 @@
 """The table of formats. Recognising one costs a look at the bytes; its reader is imported only to read it."""
 
-import io
 import re
 from collections.abc import Callable
 from importlib import import_module
@@ -69,13 +68,9 @@ def _ole_with(stream: str) -> Callable[[Payload], bool]:
     def recognises(payload: Payload) -> bool:
         if not payload.data.startswith(_OLE) or stream.encode("utf-16-le") not in payload.data:
             return False
-        from olefile import OleFileIO
+        from open_deep_research.documents.ole import open_ole
 
-        try:
-            with OleFileIO(io.BytesIO(payload.data)) as file:
-                return bool(file.exists(stream))
-        except (OSError, ValueError):
-            return False
+        return open_ole(payload.data).exists(stream)
 
     return recognises
 

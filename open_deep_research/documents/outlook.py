@@ -1,6 +1,5 @@
 """Outlook messages (.msg): numbered properties, stored as the streams of an OLE file."""
 
-import io
 import struct
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -14,6 +13,7 @@ from open_deep_research.documents.charset import decode
 from open_deep_research.documents.container import Member
 from open_deep_research.documents.html.embedded import to_markdown
 from open_deep_research.documents.letter import write_letter
+from open_deep_research.documents.ole import open_ole
 from open_deep_research.documents.payload import Payload
 
 _SUBJECT, _PLAIN_BODY, _RTF_BODY, _HTML_BODY = 0x0037, 0x1000, 0x1009, 0x1013
@@ -28,7 +28,7 @@ _INNER_MESSAGE = "__substg1.0_3701000D/"
 class _Properties:
     """Those of a message, a recipient or an attachment."""
 
-    def __init__(self, file: OleFileIO, folder: str, header_bytes: int = 8, charset: str = "") -> None:
+    def __init__(self, file: "OleFileIO[str]", folder: str, header_bytes: int = 8, charset: str = "") -> None:
         self.file, self.folder = file, folder
         table = self._stream("__properties_version1.0")[header_bytes:]
         rows = struct.iter_unpack("<HH4xQ", table[: len(table) // 16 * 16])
@@ -64,7 +64,7 @@ class _Properties:
 
 
 def read_outlook(payload: Payload) -> Document:
-    with OleFileIO(io.BytesIO(payload.data)) as file:
+    with open_ole(payload.data) as file:
         message = _Properties(file, "", header_bytes=32)
         document = write_letter(payload, _headers(message), *_content(message))
         if message.binary(_RTF_BODY) and not _body(message):

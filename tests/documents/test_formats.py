@@ -473,6 +473,7 @@ DRM = {"META-INF/encryption.xml": '<e><CipherReference URI="b/a.html"/></e>'}
         (zipped(word_parts("<w:p/>")), "empty"),
         (ole({"EncryptedPackage": b"x"}), "password"),
         (ole({"WordDocument": b"x", "ObjectPool/1/Workbook": b"x"}), r"old Word.*\.docx"),
+        (OUTLOOK[:64] + b"\xff\xff\xff\x7f" + OUTLOOK[68:], "damaged Office or Outlook"),
         (ole({"PowerPoint Document": b"x"}), "old PowerPoint"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
