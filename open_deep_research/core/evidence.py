@@ -12,7 +12,7 @@ from typing import NamedTuple
 _HEADING_OR_FENCE = re.compile(r"^(?:(`{3,}).*|#{1,6} +(.+))$", re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
 _TABLE_RULE = re.compile(r"\n\|(?: *:?-+:? *\|)+ *(?=\n)")
-_TABLE_END = re.compile(r"\n(?!\|)|\Z")
+_TABLE_END = re.compile(r"\n(?!\|)")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _ROW_NUMBER = re.compile(r"\|(\d+)[ |]")
 _ROWS_SEARCHED_FOR_HEADER = 12
@@ -114,8 +114,8 @@ class Source:
         text, tables, position = self.text, [], 0
         while rule := _TABLE_RULE.search(text, position):
             start, position = text.rfind("\n", 0, rule.start()) + 1, rule.end()
-            if text.startswith("|", start) and (end := _TABLE_END.search(text, position)):
-                position = end.start()
+            if text.startswith("|", start):
+                position = end.start() if (end := _TABLE_END.search(text, position)) else len(text)
                 tables.append(_Table(start, rule.end() + 1, position))
         return tuple(tables)
 

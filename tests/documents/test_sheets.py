@@ -191,7 +191,7 @@ def test_a_band_of_colour_is_said_once():
 
 def test_a_filled_down_formula_is_said_once_and_a_shared_one_moves():
     shared = '<f t="shared" si="0"/>'
-    rows = f'<row r="1"><c r="A1"><f t="shared" si="0">LOG10(C1)+$C$1&amp;"C1"</f><v>1</v></c>'
+    rows = '<row r="1"><c r="A1"><f t="shared" si="0">LOG10(C1)+$C$1&amp;"C1"</f><v>1</v></c>'
     rows += f'<c r="B1">{shared}<v>2</v></c></row>'
     rows += "".join(f'<row r="{row}"><c r="A{row}">{shared}<v>{row}</v></c></row>' for row in (2, 3))
     rows += "".join(f'<row r="{row}"><c r="A{row}"><f>C{row}*2</f><v>0</v></c></row>' for row in (4, 5, 6))

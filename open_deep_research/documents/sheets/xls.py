@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 import xlrd
+from xlrd.biffh import XLRDError
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.sheets.colours import look_of
@@ -18,7 +19,7 @@ def read(data: bytes) -> Workbook:
     try:
         # xlrd writes its warnings to standard output unless it is given a file.
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
-    except xlrd.XLRDError as error:
+    except XLRDError as error:
         if "encrypted" in str(error) or "EncryptedPackage".encode("utf-16-le") in data:
             raise DocumentError("it is encrypted with a password") from error
         raise DocumentError(f"it is not a readable workbook ({str(error)[:200]})") from error
