@@ -19,6 +19,7 @@ def open_ole(data: bytes) -> "OleFileIO[str]":
         file: OleFileIO[str] = OleFileIO(io.BytesIO(data))
     except (OSError, ValueError) as error:
         raise DocumentError(_DAMAGED) from error
-    if any(entry is not None and entry.size > len(data) for entry in file.direntries):
+    entries = file.direntries  # type: ignore[attr-defined]
+    if any(entry is not None and entry.size > len(data) for entry in entries):
         raise DocumentError(_DAMAGED)
     return file
