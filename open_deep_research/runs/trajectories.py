@@ -1,0 +1,116 @@
+"""A run's model calls as chat-format rows for fine-tuning."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from open_deep_research.core.events import Diverged, Event, ModelCalled, RunStarted
+from open_deep_research.core.settings import EMBEDDED
+from open_deep_research.core.text import digest
+
+Message = dict[str, Any]
+
+
+class Prompts:
+    """Makes logged calls whole again. It must be shown every call of a span, in order."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, ModelCalled] = {}
+
+    def whole(self, call: ModelCalled) -> ModelCalled:
+        last = self._last.get(call.span)
+        messages = (last.messages[: call.kept] if last else []) + call.messages
+        tools = last.tools if last and call.tools is None else call.tools
+        self._last[call.span] = call.model_copy(update={"kept": 0, "messages": messages, "tools": tools or []})
+        return self._last[call.span]
+
+
+@dataclass(frozen=True)
+class _Conversation:
+    prompt_messages: int
+    last: ModelCalled
+
+    def goes_on_in(self, call: ModelCalled) -> bool:
+        """Whether the prompt is the last one, then its reply, then what answered that."""
+        before = self.last.messages
+        roles = [message["role"] for message in call.messages[len(before) :]]
+        return (
+            (call.model, call.tools) == (self.last.model, self.last.tools)
+            and roles[:1] == ["assistant"]
+            and "assistant" not in roles[1:]
+            and call.messages[: len(before)] == before
+        )
+
+    def row(self, run_id: str) -> dict[str, Any]:
+        return {
+            "messages": [*map(plain_message, self.last.messages), reply_of(self.last)],
+            "tools": self.last.tools,
+            "prompt_messages": self.prompt_messages,
+            "run_id": run_id,
+            "agent": self.last.span,
+            "role": self.last.role,
+            "model": self.last.model,
+        }
+
+
+def trajectories(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
+    """One row for each unbroken conversation in one run's events, in the order in which they began."""
+    events = list(events)
+    run_id = next((event.run_id for event in events if isinstance(event, RunStarted)), "")
+    conversations: list[_Conversation] = []
+    latest: dict[str, int] = {}
+    for call in filter(_is_an_example, _standing_calls(events)):
+        # A side question, such as one to the planner, has its own opening and leaves the agent's conversation whole.
+        thread = digest(call.span, call.role, call.messages[:1])
+        if (index := latest.get(thread)) is not None and conversations[index].goes_on_in(call):
+            conversations[index] = replace(conversations[index], last=call)
+        else:
+            latest[thread] = len(conversations)
+            conversations.append(_Conversation(len(call.messages), call))
+    for conversation in conversations:
+        yield conversation.row(run_id)
+
+
+def plain_message(message: Message) -> Message:
+    """As chat templates take it: text content, arguments as objects, and no provider's own fields."""
+    plain = {"role": message["role"], "content": message.get("content") or ""}
+    if calls := message.get("tool_calls"):
+        plain["tool_calls"] = [_plain_call(call["id"], call["function"]) for call in calls]
+    if "tool_call_id" in message:
+        plain["tool_call_id"] = message["tool_call_id"]
+    return plain
+
+
+def reply_of(call: ModelCalled) -> Message:
+    calls = [{"id": each["id"], "function": each} for each in call.reply.get("tool_calls", ())]
+    return plain_message({"role": "assistant", "content": call.reply.get("text"), "tool_calls": calls})
+
+
+def _plain_call(call_id: str, function: dict[str, Any]) -> dict[str, Any]:
+    try:
+        arguments = json.loads(function["arguments"].strip() or "{}", strict=False)
+    except (ValueError, RecursionError):
+        arguments = function["arguments"]
+    return {"id": call_id, "type": "function", "function": {"name": function["name"], "arguments": arguments}}
+
+
+def _standing_calls(events: list[Event]) -> Iterator[ModelCalled]:
+    """The whole calls, without those that a resume made void."""
+    turns = [event for event in events if isinstance(event, Diverged)]
+    prompts = Prompts()
+    for event in events:
+        if isinstance(event, ModelCalled):
+            call = prompts.whole(event)
+            if not any(turn.span == call.span and turn.since <= call.seq < turn.seq for turn in turns):
+                yield call
+
+
+def _is_an_example(call: ModelCalled) -> bool:
+    # The log keeps no pictures, and a description without its picture would teach a model to make things up.
+    if call.model == EMBEDDED or call.role == "vision":
+        return False
+    reply = reply_of(call)
+    calls = reply.get("tool_calls", ())
+    well_formed = all(isinstance(each["function"]["arguments"], dict) for each in calls)
+    return well_formed and bool(calls or reply["content"].strip())
