@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document, Mark
@@ -72,7 +72,7 @@ def _open(data: bytes) -> Image.Image:
         return Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
     except Image.DecompressionBombError:
         raise _too_large() from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         if data[4:11] == b"ftyphei":
             raise DocumentError("it is a HEIC picture, which is not supported: save it as JPEG") from None
         raise DocumentError("it is a damaged picture") from None

@@ -119,5 +119,4 @@ def _read(engine: Any, picture: Image.Image, corners: Corners) -> tuple[float, s
 def _box(text: str, corners: Corners) -> Box:
     left, top = (corners[0] + corners[3])[0] / 2, (corners[0] + corners[1])[1] / 2
     right, bottom = (corners[1] + corners[2])[0] / 2, (corners[2] + corners[3])[1] / 2
-    height = min(bottom - top, right - left) if len(text) > 2 else bottom - top
-    return Box(text, float(left), float(right), float(top + bottom) / 2, max(float(height), 1))
+    return Box(text, float(left), float(right), float(top + bottom) / 2, max(float(bottom - top), 1))

@@ -23,6 +23,13 @@ class Box(NamedTuple):
 
 
 def write_page(boxes: list[Box]) -> str:
+    """Text that runs up or down the page, such as a stamp in the margin, comes last."""
+    turned = [box for box in boxes if len(box.text) > 2 and box.height > 2 * (box.right - box.left)]
+    level = [box for box in boxes if box not in turned]
+    return "\n".join([_write_level(level), "", *(box.text for box in turned)]).strip()
+
+
+def _write_level(boxes: list[Box]) -> str:
     if not boxes:
         return ""
     usual = median(box.height for box in boxes)

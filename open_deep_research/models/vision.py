@@ -45,8 +45,9 @@ class LocalVision:
 def _parts(message: Message, pictures: list[Any]) -> list[dict[str, str]]:
     """The content in the shape of the model's template. Its pictures are added to `pictures`."""
     content = message.get("content") or ""
+    given: list[dict[str, Any]] = [{"text": content}] if isinstance(content, str) else content
     parts = []
-    for part in [{"text": content}] if isinstance(content, str) else content:
+    for part in given:
         if "image_url" in part:
             pictures.append(_picture(part["image_url"]["url"]))
             parts.append({"type": "image"})

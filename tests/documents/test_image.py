@@ -38,7 +38,10 @@ def test_columns_are_read_in_turn_and_a_table_keeps_its_cells():
     rows = [("Port", "Boats", "Tons"), ("Leith", "12", "340"), ("Oban", "7", "95"), ("Wick", "31", "808")]
     cells = [(40 + 250 * x, 330 + 40 * y, cell) for y, row in enumerate(rows) for x, cell in enumerate(row)]
     heading = 250, 30, "A short history of the lighthouse"
-    text = convert(saved(printed(heading, (40, 120, left), (500, 120, right), *cells, size=(950, 520)))).text_content
+    page = printed(heading, (40, 120, left), (500, 120, right), *cells, size=(1000, 520))
+    page.paste(printed((4, 4, "Library copy"), size=(170, 40)).rotate(90, expand=True), (955, 90))
+    text = convert(saved(page)).text_content
+    assert text.endswith("\n\nLibrary copy")
     assert " ".join(f"{heading[2]} {left} {right}".split()) in " ".join(text.split())
     assert "|Oban|7|95|" in text.replace(" ", "")
 
