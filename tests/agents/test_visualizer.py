@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageDraw
 
+from open_deep_research.agents.context import Context
 from open_deep_research.agents.visualizer import VisualQATool
+from open_deep_research.browser.opener import Opener
+from open_deep_research.browser.searcher import Searcher
+from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Request
 from open_deep_research.models.roster import Roster
 from open_deep_research.models.vision import LocalVision
-from open_deep_research.research.run import Run
+from open_deep_research.runs.span import Span
 from tests.support.media import recorded, saved
 
 RED, GREEN, BLUE = (Image.new("RGB", (64, 48), colour) for colour in ("red", "lime", "blue"))
@@ -28,9 +32,11 @@ FILES = {
 
 
 @pytest.fixture
-def context(server):
+def context(server, tmp_path):
     server.script(other="A plain square.")
-    context = Run("Look.", Roster(Settings(**server.settings())), None, ()).context
+    settings = Settings(**server.settings())
+    opener = Opener(settings, Workspace(tmp_path))
+    context = Context(settings, Span(), Roster(settings), opener, Searcher(opener), tmp_path, "2025-01-01")
     for name, data in FILES.items():
         (context.work_folder / name).write_bytes(data)
     return context
@@ -86,7 +92,7 @@ def test_a_phones_video_is_turned_upright(context, server):
         ("a.mp4#t=soon", "not a time"),
         ("a.txt", "not a picture"),
         ("cut.png", "damaged"),
-        ("../events.jsonl", "outside the work folder"),
+        ("../a.png", "outside the work folder"),
     ],
 )
 def test_a_wrong_address_is_explained_and_costs_no_call(context, server, address, cause):
