@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "ask": "research.ask",
+    "resume": "research.resume",
+    "replay": "research.resume",
     "create_agent": "research.standalone",
     "prepare_response": "research.reformulate",
     "Result": "core.result",

@@ -27,6 +27,8 @@ def install(*extras: str) -> None:
     target = f".[{','.join(extras)}]" if extras else "."
     pip = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-c", "constraints.txt", "-e", target]
     _step(f"Installing {target}, which takes a few minutes, once", pip, "run this again to retry")
+    # pip compiles all but an editable project, and Python may be set not to.
+    _step("Compiling", [PYTHON, "-m", "compileall", "-q", "open_deep_research"], "the source is damaged")
     for name in ("base", *extras):
         (VENV / f"installed-{name}").write_text(_fingerprint())
 

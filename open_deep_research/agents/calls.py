@@ -18,6 +18,17 @@ class ToolError(ResearchError):
     """A call that is wrong, or a user's tool that failed."""
 
 
+class RecordedTool(Tool):
+    """Stands in for a program's tool in a replay, where all its results are on the record."""
+
+    output_type = "any"
+    skip_forward_signature_validation = True
+
+    def __init__(self, name: str, description: str, inputs: dict[str, Any]) -> None:
+        super().__init__()
+        self.name, self.description, self.inputs = name, description, inputs
+
+
 def schema_of(tool: Tool) -> dict[str, Any]:
     properties = {
         name: {key: value for key, value in spec.items() if value and key != "nullable"}

@@ -28,6 +28,8 @@ class Context:
     today: str
     attachments: Sequence[str] = ()
     """Their names in the work folder."""
+    background: str = ""
+    """Earlier work that the question follows up."""
     tools: Sequence[Any] = ()
     """The user's own."""
 

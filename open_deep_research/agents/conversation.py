@@ -6,6 +6,7 @@ from open_deep_research.browser.views import framed, heading
 from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.text import clip, cut_middle
 from open_deep_research.models.base import Message, size_of
+from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.ranking import rank
 from open_deep_research.runs.evidence import Evidence
 
@@ -84,7 +85,9 @@ class Conversation:
             return cut_middle(text, _WORTH_SHORTENING)
         best = rank(self._task, passages)[:1]
         lines = list(dict.fromkeys(heading(passage.source) for passage in passages))
-        lines += [f"[@{p.label}] {clip(without_links(p.text), 300 if p in best else 40)}" for p in passages]
+        gists = {passage: clip(without_links(passage.text), 40) for passage in passages}
+        gists |= {passage: clip(without_links(best_quote(passage, self._task).text), 300) for passage in best}
+        lines += [f"[@{passage.label}] {gist}" for passage, gist in gists.items()]
         return "Shortened. visit_page(label) opens one again.\n" + framed("\n".join(lines))
 
     def _restart(self, characters: int) -> None:

@@ -1,5 +1,6 @@
 """The sandbox as a smolagents executor."""
 
+import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -8,7 +9,9 @@ from typing import Any
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
 from open_deep_research.agents.context import Context
-from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
+from open_deep_research.core.events import Observed
+from open_deep_research.core.secrets import redact
 from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.choose import open_sandbox
 
@@ -34,21 +37,61 @@ class SandboxExecutor(PythonExecutor):
             raise ResearchError(execution.error)
         return CodeOutput(execution.value, execution.output, execution.is_final)
 
+    def announce(self) -> None:
+        self._span.inform(f"Code runs in the sandbox: {self.sandbox.name}")
+        if self.sandbox.name == "none":
+            self._span.warn("The model's code ran unconfined (--sandbox none).")
+
     def execute(self, code: str) -> Execution:
+        """Code that is on the record runs again, for its variables and files, but the model sees what it saw then."""
+        key = self._span.key("code", None)
+        record = self._span.recall(key)
+        step = self._again(code, record) if isinstance(record, Observed) else self._run(code)
+        if step is not getattr(record, "value", None):
+            self._span.emit(Observed(key=key, kind="code", value=step))
+        if step["limit"]:
+            raise BudgetExceededError(step["limit"])
+        return Execution(**step["execution"])
+
+    def _again(self, code: str, record: Observed) -> dict[str, Any]:
+        recorded: dict[str, Any] = record.value
+        if recorded["limit"] or recorded["execution"]["killed"]:
+            # It left no variables, so only its calls matter.
+            self.sandbox.close()
+            self._repeat(recorded["calls"])
+            return recorded
+        step = self._run(code)
+        if step["limit"]:
+            raise BudgetExceededError(step["limit"])
+        if redact(json.dumps(step["calls"])) == json.dumps(recorded["calls"]):
+            return recorded
+        self._span.warn("The code took another way this time, so the run went on afresh from that step.")
+        self._span.diverge(record.seq)
+        return step
+
+    def _repeat(self, calls: list[Any]) -> None:
+        for name, args, kwargs in calls:
+            try:
+                self._functions[name](*args, **kwargs)
+            except SetupError:
+                raise
+            except (ResearchError, TypeError):
+                continue
+
+    def _run(self, code: str) -> dict[str, Any]:
         calls: list[Any] = []
 
         def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
             calls.append([name, list(args), kwargs])
             return self._functions[name](*args, **kwargs)
 
-        def run() -> dict[str, Any]:
-            functions = {name: partial(call, name) for name in self._functions}
-            variables, self._variables = self._variables, {}
+        functions = {name: partial(call, name) for name in self._functions}
+        variables, self._variables = self._variables, {}
+        try:
             execution = self.sandbox.run(code, functions, variables=variables, check=self._span.budget.check)
-            return asdict(execution) | {"calls": calls}
-
-        record = self._span.observe("code", None, run)
-        return Execution(**{name: value for name, value in record.items() if name != "calls"})
+        except BudgetExceededError as limit:
+            return {"execution": None, "calls": calls, "limit": str(limit)}
+        return {"execution": asdict(execution), "calls": calls, "limit": None}
 
     def cleanup(self) -> None:
         self.sandbox.close()

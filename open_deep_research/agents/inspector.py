@@ -13,7 +13,7 @@ from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
-from open_deep_research.runs.evidence import CITATION
+from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
 _INSTRUCTION = (
@@ -57,5 +57,5 @@ class TextInspectorTool(Tool):
                 {"role": "system", "content": _INSTRUCTION},
                 {"role": "user", "content": f"{text}\n\nQuestion: {question}"},
             ]
-            text = CITATION.sub(lambda found: found["loose"] or "", self._model.write(messages))
+            text = unlabelled(self._model.write(messages))
         return f"{caveat}\n{text}".lstrip()

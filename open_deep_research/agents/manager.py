@@ -10,6 +10,7 @@ from smolagents import ActionStep, CodeAgent, Tool
 from smolagents.agents import ActionOutput
 from smolagents.memory import ToolCall
 
+from open_deep_research.agents.briefing import briefing
 from open_deep_research.agents.calls import ToolError, call_users_tool, checked_arguments, signature_of
 from open_deep_research.agents.code_blocks import find_action
 from open_deep_research.agents.context import Context
@@ -18,16 +19,16 @@ from open_deep_research.agents.inspector import TextInspectorTool
 from open_deep_research.agents.investigation import Findings, investigate
 from open_deep_research.agents.member import Member
 from open_deep_research.agents.prompts import prompt
-from open_deep_research.browser.reading import read_within
+from open_deep_research.agents.source_tools import ReadSourceTool, SearchSourcesTool
 from open_deep_research.core.effort import preset_for
-from open_deep_research.core.errors import DocumentError
-from open_deep_research.core.events import CodeStarted, ToolCalled
+from open_deep_research.core.errors import ModelError
+from open_deep_research.core.events import CodeEnded, CodeStarted
+from open_deep_research.core.evidence import Passage
 from open_deep_research.core.text import clip, cut_middle
 from open_deep_research.models.base import Reply
 from open_deep_research.sandbox.base import Execution
 
 _REMINDER = "Write your next action as Python between <code> and </code>. To finish, call final_answer there."
-_PREVIEW_CHARACTERS = 6000
 _MOST_TASKS = 32
 
 
@@ -67,7 +68,11 @@ class Manager(Member, CodeAgent):
         self.tools.update({tool.name: tool for tool in self._tools_for(context)})
 
     def _tools_for(self, context: Context) -> list[Tool]:
-        self._own_tools = [TextInspectorTool(opener=context.opener, span=context.span)]
+        self._own_tools = [
+            TextInspectorTool(opener=context.opener, span=context.span),
+            SearchSourcesTool(context),
+            ReadSourceTool(context),
+        ]
         return list({tool.name: tool for tool in [*self._own_tools, *context.tools]}.values())
 
     def initialize_system_prompt(self) -> str:
@@ -89,25 +94,17 @@ class Manager(Member, CodeAgent):
         )
 
     def _opening(self, task: str) -> str:
-        names = self.context.attachments
-        previews = [self._preview(name, _PREVIEW_CHARACTERS // len(names)) for name in names]
-        self.transcript, self._unread = list(previews), []
-        return "\n\n".join([task, *previews])
-
-    def _preview(self, name: str, characters: int) -> str:
-        context = self.context
-        try:
-            shown = "\n".join(read_within(context.views, context.opener.open(context.span, name), characters)).strip()
-        except DocumentError as error:
-            shown = str(error)
-        return f"Attached, in your working folder: {name!r}\n{shown}"
+        shown = briefing(self.context)
+        self.transcript, self._unread = list(shown), []
+        self._established: set[Passage] = set()
+        self._dead_end = self._sent_back = self._has_delegated = False
+        self._replans_left = preset_for(self.context.settings).replans
+        return "\n\n".join([*shown, task])
 
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         functions = {name: partial(self._call_tool, tool) for name, tool in self.tools.items()}
         self.python_executor.send_tools(functions | self.managed_agents)
-        self.context.span.inform(f"Code runs in the sandbox: {self.python_executor.sandbox.name}")
-        if self.python_executor.sandbox.name == "none":
-            self.context.span.warn("The model's code ran unconfined (--sandbox none).")
+        self.python_executor.announce()
         yield from super()._run_stream(task, max_steps, images)
 
     def _act(self, reply: Reply, step: ActionStep) -> ActionOutput:
@@ -121,17 +118,44 @@ class Manager(Member, CodeAgent):
         self.context.span.emit(CodeStarted(thought=action.thought, code=action.code))
         self.transcript.append(said)
         execution = self.python_executor.execute(action.code)
+        self.context.span.emit(CodeEnded(error=execution.error))
         answer = execution.value if execution.is_final else None
         if execution.is_final and (answer is None or not str(answer).strip()):
             execution = Execution(execution.output, error="final_answer needs the answer as its argument.")
         step.observations = self._observation(execution)
         self.transcript += [f"Output:\n{step.observations}"] * bool(step.observations)
         if execution.is_final:
-            return ActionOutput(self._answer(answer), is_final_answer=True)
+            if not self._gives_up_early(str(answer)):
+                return ActionOutput(self._answer(answer), is_final_answer=True)
+            step.observations += "\nThat answer cites no evidence, and there is budget left to look further."
         [shown] = self._without_repeats([action.code], [f"Output:\n{step.observations or '(none)'}"])
         note = f"{clip(action.thought, 400)}\n{cut_middle(action.code, 500)}\n→ {cut_middle(step.observations, 1500)}"
         self._conversation.add({"role": "assistant", "content": said}, [{"role": "user", "content": shown}], note)
+        if self._dead_end and self._replans_left:
+            self._replan()
         return ActionOutput(None, is_final_answer=False)
+
+    def _gives_up_early(self, answer: str) -> bool:
+        """With replans to spend, the first answer that research has left without evidence is sent back."""
+        if not self._replans_left or self._sent_back or not self._has_delegated:
+            return False
+        self._sent_back = self._dead_end = not self.context.evidence.cited_in(answer)
+        return self._sent_back
+
+    def _replan(self) -> None:
+        """A planner looks at the work with fresh eyes. Its advice goes at the end, so the prompt's cache holds."""
+        self._dead_end, self._replans_left = False, self._replans_left - 1
+        context, planner = self.context, self.context.model("planner")
+        work = self._conversation.findings(min(planner.room() // 2, 20_000))
+        messages = [
+            {"role": "system", "content": prompt("replan", today=context.today, reach=context.reach)},
+            {"role": "user", "content": f"Question: {self.task}\n\nThe work so far:\n{work}"},
+        ]
+        context.span.inform("A dead end; making a new plan")
+        try:
+            self._conversation.remark(f"\nThat was a dead end. A planner advises:\n{planner.write(messages)}")
+        except ModelError as error:
+            context.span.warn(f"No new plan could be made: {error}.")
 
     def _observation(self, execution: Execution) -> str:
         value = None if execution.is_final else execution.value
@@ -157,8 +181,8 @@ class Manager(Member, CodeAgent):
         if len(args) > len(tool.inputs):
             raise ToolError(f"Call it as {signature_of(tool)}.")
         arguments = checked_arguments(tool, dict(zip(tool.inputs, args, strict=False)) | kwargs)
-        self.context.span.emit(ToolCalled(name=tool.name, arguments=arguments))
-        return tool(**arguments) if tool in self._own_tools else call_users_tool(self.context, tool, arguments)
+        with self.context.span.calling(tool.name, arguments):
+            return tool(**arguments) if tool in self._own_tools else call_users_tool(self.context, tool, arguments)
 
     def _one(self, task: str, additional_args: Any = None) -> str:
         return self._many([f"{task}\n\n{additional_args}" if additional_args else task])[0]
@@ -170,6 +194,11 @@ class Manager(Member, CodeAgent):
             raise ToolError(f"Send at most {_MOST_TASKS} tasks at a time.")
         findings = investigate(self.context, tasks)
         self._unread += findings
+        cited = {
+            passage for each in findings if not each.gap for passage in self.context.evidence.cited_in(each.report)
+        }
+        self._dead_end, self._has_delegated = cited <= self._established, True
+        self._established |= cited
         return [str(each) for each in findings]
 
 

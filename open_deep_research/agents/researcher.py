@@ -15,11 +15,12 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.inspector import TextInspectorTool
 from open_deep_research.agents.member import Member
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.source_tools import SearchSourcesTool
 from open_deep_research.agents.tools import BrowserTool, VisitTool, browser_tools, parameter
 from open_deep_research.browser.reading import read_within
 from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBrowser
+from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError, ResearchError, SetupError
-from open_deep_research.core.events import ToolCalled
 from open_deep_research.core.evidence import Document, Source
 from open_deep_research.core.text import clip
 from open_deep_research.models.base import Reply, ToolCall
@@ -40,17 +41,26 @@ class _Call:
 
 class Researcher(Member, ToolCallingAgent):
     role = "researcher"
-    keep = 36_000
     calls_in_reserve = 2
 
     def __init__(self, context: Context, max_steps: int) -> None:
         room = context.span.observe("room", None, context.model(self.role).room)
         self._browser = context.browser(min(VIEWPORT_SIZE, room // 4))
+        self.keep = preset_for(context.settings).kept_characters
         self._call_ids: set[str] = set()
         finish = FinalAnswerTool()
         finish.description, finish.inputs = "Give your report.", {"answer": parameter()}
         inspector = TextInspectorTool(None, min(12_000, room // 4), opener=context.opener, span=context.span)
-        tools = {tool.name: tool for tool in [*browser_tools(self._browser), inspector, *context.tools, finish]}
+        tools = {
+            tool.name: tool
+            for tool in [
+                *browser_tools(self._browser),
+                inspector,
+                SearchSourcesTool(context, self._browser.viewport_size),
+                *context.tools,
+                finish,
+            ]
+        }
         super().__init__(context, tools=list(tools.values()), max_steps=max_steps, name="search_agent")
 
     def initialize_system_prompt(self) -> str:
@@ -83,6 +93,8 @@ class Researcher(Member, ToolCallingAgent):
         return ActionOutput(None, is_final_answer=False)
 
     def _wrap_up(self) -> str:
+        if not self._call_ids:
+            return ""
         closing = (
             f"You must stop now: {self.stopped_by}. Call final_answer with what you have found, and what is missing."
         )
@@ -94,9 +106,9 @@ class Researcher(Member, ToolCallingAgent):
         finals = [call for call in calls if call.name == "final_answer"]
         return (_report_in(reply, finals) if finals or not calls else "") or self.notes()
 
-    def notes(self) -> str:
+    def notes(self, characters: int = 4000) -> str:
         """What it had found, for when its model cannot report. It costs no call."""
-        findings = self._conversation.findings(4000)
+        findings = self._conversation.findings(characters)
         return f"My notes, and the passages that seemed to matter:\n{findings}" if findings else ""
 
     def _parse(self, reply: Reply) -> list[_Call]:
@@ -112,9 +124,12 @@ class Researcher(Member, ToolCallingAgent):
         """Runs a turn's calls together. A visit and the finds that follow it run in order, in a tab of their own."""
         tabs: list[list[_Call]] = []
         others: list[list[_Call]] = []
+        in_turn: list[_Call] = []
         for call in calls:
             tool = self.tools.get(call.name)
-            if not getattr(tool, "uses_open_page", False):
+            if getattr(tool, "keeps_state", False):
+                in_turn.append(call)
+            elif not getattr(tool, "uses_open_page", False):
                 others.append([call])
             elif isinstance(tool, VisitTool) or not tabs:
                 tabs.append([call])
@@ -128,6 +143,8 @@ class Researcher(Member, ToolCallingAgent):
         jobs = [partial(in_order, chain, copy.copy(self._browser)) for chain in [*others, *tabs[:-1]]]
         jobs += [partial(in_order, chain, self._browser) for chain in tabs[-1:]]
         done = self.context.span.budget.in_parallel(jobs, _CALLS_AT_ONCE)
+        # Code comes last, since it may read what this turn downloads.
+        done.append(in_order(in_turn, self._browser))
         results = {call_id: text for chain in done for call_id, text in chain.items()}
         return [results[call.id] for call in calls]
 
@@ -135,18 +152,9 @@ class Researcher(Member, ToolCallingAgent):
         """A failure is a result too, so that it costs no other call's work."""
         if call.name == "final_answer":
             return "Not taken: call final_answer by itself, with your report, once you have read the other results."
-        self.context.span.emit(ToolCalled(name=call.name, arguments=call.arguments))
         try:
-            tool: Tool | None = self.tools.get(call.name)
-            if tool is None:
-                raise ToolError(f"There is no tool {call.name!r}. The tools: {', '.join(self.tools)}.")
-            arguments = checked_arguments(tool, call.arguments)
-            if tool in self.context.tools:
-                return self._as_evidence(call, call_users_tool(self.context, tool, arguments))
-            if isinstance(tool, BrowserTool):
-                tool = copy.copy(tool)
-                tool.browser = browser
-            return str(tool(**arguments))
+            with self.context.span.calling(call.name, call.arguments):
+                return self._use_tool(call, browser)
         except SetupError:
             raise
         except ResearchError as error:
@@ -154,6 +162,18 @@ class Researcher(Member, ToolCallingAgent):
         except Exception as error:
             self.context.span.warn(f"{call.name} failed unexpectedly: {type(error).__name__}: {error}")
             return f"Error: {type(error).__name__}: {error}"
+
+    def _use_tool(self, call: _Call, browser: SimpleTextBrowser) -> str:
+        tool: Tool | None = self.tools.get(call.name)
+        if tool is None:
+            raise ToolError(f"There is no tool {call.name!r}. The tools: {', '.join(self.tools)}.")
+        arguments = checked_arguments(tool, call.arguments)
+        if tool in self.context.tools:
+            return self._as_evidence(call, call_users_tool(self.context, tool, arguments))
+        if isinstance(tool, BrowserTool):
+            tool = copy.copy(tool)
+            tool.browser = browser
+        return str(tool(**arguments))
 
     def _as_evidence(self, call: _Call, value: Any) -> str:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

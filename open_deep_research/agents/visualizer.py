@@ -11,7 +11,7 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.workspace import Workspace
-from open_deep_research.core.errors import DocumentError, ResearchError
+from open_deep_research.core.errors import DocumentError, MissingExtraError, ResearchError
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import clip, digest
@@ -19,7 +19,7 @@ from open_deep_research.models.base import Request
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
 from open_deep_research.retrieval.passages import cut
-from open_deep_research.runs.evidence import CITATION
+from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
 if TYPE_CHECKING:
@@ -60,9 +60,13 @@ class VisualQATool(Tool):
             {"type": "image_url", "image_url": {"url": _data_url(still.picture)}},
             {"type": "text", "text": question},
         ]
-        reply = self._model.ask(Request([{"role": "user", "content": content}]), purpose=digest(address, question))
+        try:
+            reply = self._model.ask(Request([{"role": "user", "content": content}]), purpose=digest(address, question))
+        except MissingExtraError as error:
+            # One picture that cannot be seen is no reason to end a run.
+            raise DocumentError(f"Cannot look at {name}: {error}") from None
         # Text in a picture could pose as a label.
-        answer = CITATION.sub(lambda found: found["loose"] or "", reply.text).strip() or "(No answer.)"
+        answer = unlabelled(reply.text).strip() or "(No answer.)"
         if self._context is None:
             return answer
         document = Document(

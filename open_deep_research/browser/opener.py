@@ -12,8 +12,9 @@ from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import FetchError, SetupError
 from open_deep_research.core.evidence import Source
-from open_deep_research.core.settings import Settings
+from open_deep_research.core.settings import EMBEDDED, Settings
 from open_deep_research.documents.isolated import IsolatedConverter
+from open_deep_research.documents.senses import LocalSpeech, Senses, Speech
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
@@ -29,6 +30,15 @@ def is_web(address: str) -> bool:
     return address.lower().startswith(("http://", "https://"))
 
 
+def _speech(settings: Settings) -> Speech:
+    if not settings.transcription_model:
+        return LocalSpeech(settings.speech_model)
+    from open_deep_research.models.transcription import HostedSpeech
+
+    providers = {model.partition("/")[0] for model in (settings.transcription_model, settings.model_for("manager"))}
+    return HostedSpeech(settings.transcription_model, settings.api_base if len(providers - {EMBEDDED}) == 1 else None)
+
+
 class Opener:
     """Shared by all agents of a run. Without a workspace, local files are refused but for those in `docs`."""
 
@@ -36,7 +46,7 @@ class Opener:
         self.settings = settings
         self.evidence = Evidence(folder)
         self.workspace = workspace
-        self.converter = IsolatedConverter()
+        self.converter = IsolatedConverter(senses=Senses(speech=_speech(settings)))
         self._folder = folder
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -58,20 +68,29 @@ class Opener:
         def look() -> str:
             return self.evidence.store(span, span.budget.wait_for(lambda: self._load(address))).id
 
-        return self.evidence.source(span.observe("open", address, look))
+        source = self.evidence.source(span.observe("open", address, look))
+        self.remember(source, address)
+        return source
+
+    def remember(self, source: Source, address: str = "") -> None:
+        """The run will not fetch this again."""
+        self._fetched.setdefault(urldefrag(address or source.url).url, source)
 
     def attach(self, span: Span, path: Path) -> str:
         """Puts the user's file in the work folder, and gives its name there."""
 
-        def keep(folder: RunFolder) -> str:
+        def keep() -> list[str]:
             try:
-                return folder.keep_file(path)
+                return [self._places()[0].keep_file(path), path.name, path.as_uri()]
             except OSError as error:
                 raise SetupError(f"Cannot attach {path}: {error.strerror}") from None
 
+        return self.attach_kept(*span.observe("attach", path.name, keep))
+
+    def attach_kept(self, kept: str, name: str, origin: str) -> str:
         folder, workspace = self._places()
-        name = workspace.free_name(path.name, path.as_uri())
-        workspace.place(folder.kept_file(span.observe("attach", name, lambda: keep(folder))), name, path.as_uri())
+        name = workspace.free_name(name, origin)
+        workspace.place(folder.kept_file(kept), name, origin)
         return name
 
     def download(self, span: Span, address: str) -> str:
@@ -113,12 +132,19 @@ class Opener:
         self._require_web(url)
         with self._fetching[url]:
             if url not in self._fetched:
-                response = self.client.fetch(url)
-                document = self.converter.convert_bytes(
-                    response.body, name=response.filename, content_type=response.content_type, url=response.url
-                )
-                self._fetched[url] = Source(urldefrag(response.url).url, document, now())
+                self._fetched[url] = self._fetch(url)
             return self._fetched[url]
+
+    def _fetch(self, url: str) -> Source:
+        from open_deep_research.browser.youtube import read_transcript, video_id
+
+        if video := video_id(url):
+            return Source(url, read_transcript(video, self.client), now())
+        response = self.client.fetch(url)
+        document = self.converter.convert_bytes(
+            response.body, name=response.filename, content_type=response.content_type, url=response.url
+        )
+        return Source(urldefrag(response.url).url, document, now())
 
     def _bytes(self, address: str) -> tuple[bytes, str, str]:
         if is_web(address):

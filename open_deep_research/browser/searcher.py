@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from open_deep_research.browser.opener import Opener
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.retrieval.index import PassageIndex
 from open_deep_research.retrieval.ranking import distinct
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit
@@ -28,6 +29,7 @@ class Found:
 class Searcher:
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
+        self._read = PassageIndex()
 
     @cached_property
     def web(self) -> "WebSearch":
@@ -37,11 +39,15 @@ class Searcher:
 
     def check(self, span: Span) -> None:
         """Indexes the documents and finds mistakes in the set-up, before anything is spent."""
-        if self._opener.settings.uses_web:
-            _ = self.web
-        if self._opener.settings.docs:
-            span.inform("Checking the index of the documents (the first time, this builds it)")
-        skipped = [line for collection in self._opener.collections for line in collection.skipped]
+
+        def look() -> list[str]:
+            if self._opener.settings.uses_web:
+                _ = self.web
+            if self._opener.settings.docs:
+                span.inform("Checking the index of the documents (the first time, this builds it)")
+            return [line for collection in self._opener.collections for line in collection.skipped]
+
+        skipped = span.observe("skipped", None, look)
         if skipped:
             more = f" (and {len(skipped) - 3} more; `odr search` lists them)" if len(skipped) > 3 else ""
             span.warn(f"Not searched: {'; '.join(skipped[:3])}{more}")
@@ -62,6 +68,19 @@ class Searcher:
         evidence.note_leads(hit.url for hit in hits)
         passages = [Passage(evidence.source(source), start, end) for source, start, end in record["passages"]]
         return Found(passages, hits, record["notes"])
+
+    def search_read(self, span: Span, query: str, top: int = 10) -> list[Passage]:
+        """Searches every source that the run has stored."""
+        evidence = self._opener.evidence
+
+        def look() -> list[tuple[str, int, int]]:
+            for source in evidence.sources:
+                self._read.add(source)
+            return [(p.source.id, p.start, p.end) for p in distinct(query, self._read.search(query, 2 * top))[:top]]
+
+        return [
+            Passage(evidence.source(source), start, end) for source, start, end in span.observe("read", query, look)
+        ]
 
     def _search(self, query: str, year: int | None, top: int) -> Found:
         rankings = [

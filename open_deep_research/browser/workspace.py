@@ -44,7 +44,7 @@ class Workspace:
         draft = self._root.parent / f".{secrets.token_hex(8)}"
         try:
             shutil.copyfile(kept, draft)
-            draft.replace(self._root / name)
+            draft.replace(self._root / Path(name).name)
         except OSError as error:
             draft.unlink(missing_ok=True)
             raise FetchError(f"Could not save {name}: {error.strerror}") from None

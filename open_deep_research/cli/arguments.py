@@ -24,6 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask = _command(commands, "ask", "ask:ask", "answer a question, with cited sources")
     ask.add_argument("question", help="the question, or - to read it from standard input")
     ask.add_argument("--file", dest="files", action="append", metavar="F", help="attach a file; repeatable")
+    ask.add_argument("--continue", dest="follows", metavar="ID", help="follow up an earlier run, on its sources")
     _add_research(ask)
 
     search = _command(commands, "search", "search:search", "search the web or your documents")
@@ -37,7 +38,35 @@ def build_parser() -> argparse.ArgumentParser:
     view.add_argument("--question", metavar="Q", help="show only what bears on this")
     view.add_argument("--find", metavar="TEXT", help="list the places where this text stands")
     _add_allow_host(read)
+
+    _add_runs(commands.add_parser("runs", help="list, show, resume, replay and export past runs"))
     return parser
+
+
+def _add_runs(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    listing = _command(commands, "list", "runs:list_all", "list past runs, the newest first")
+    listing.add_argument("--limit", type=_whole_number, metavar="N", help="only this many")
+    show = _command(commands, "show", "runs:show", "show a run's agents, steps, time and cost")
+    resume = _command(commands, "resume", "runs:resume", "go on with a run that was interrupted or failed")
+    replay = _command(commands, "replay", "runs:replay", "reproduce a run with no network and no key")
+    export = _command(commands, "export", "runs:export", "write conversations for fine-tuning, as JSON Lines")
+    export.add_argument("run_ids", nargs="*", metavar="ID", help="default: all runs")
+    export.add_argument("--batch", metavar="FILE", help="the runs of this batch")
+    export.add_argument("--only-correct", action="store_true", help="only the batch's right answers")
+    export.add_argument("-o", "--output", metavar="FILE")
+    for command in (show, resume, replay):
+        command.add_argument("run_id", metavar="ID", help="a run's id, a unique part of it, or its folder")
+    for command in (listing, show, resume, replay, export):
+        _add_output(command)
+    _add_models(resume)
+    _add_limits(resume)
+
+
+def _whole_number(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
 
 
 def _command(commands: Any, name: str, function: str, summary: str) -> argparse.ArgumentParser:
@@ -59,12 +88,22 @@ def _add_sources(parser: argparse.ArgumentParser) -> None:
     _add_allow_host(group)
 
 
-def _add_research(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--effort", choices=["quick", "standard"], help="default: standard with a model, else quick")
+def _add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     parser.add_argument("--output-dir", metavar="DIR", help="where runs are saved (default: output)")
-    _add_sources(parser)
 
+
+def _add_research(parser: argparse.ArgumentParser) -> None:
+    efforts = ["quick", "standard", "deep"]
+    parser.add_argument("--effort", choices=efforts, help="default: standard with a model, else quick")
+    parser.add_argument("--solo", action="store_true", default=None, help="one agent with all the tools, not a team")
+    _add_output(parser)
+    _add_sources(parser)
+    _add_models(parser)
+    _add_limits(parser)
+
+
+def _add_models(parser: argparse.ArgumentParser) -> None:
     models = parser.add_argument_group("models")
     models.add_argument("--model-id", metavar="ID", help="any LiteLLM model, or `embedded`, which needs no key")
     models.add_argument("--api-base", metavar="URL", help="the address of your own model server")
@@ -76,6 +115,8 @@ def _add_research(parser: argparse.ArgumentParser) -> None:
     models.add_argument("--temperature", metavar="T")
     models.add_argument("--reasoning-effort", metavar="LEVEL")
 
+
+def _add_limits(parser: argparse.ArgumentParser) -> None:
     limits = parser.add_argument_group("limits")
     limits.add_argument("--max-cost", metavar="DOLLARS")
     limits.add_argument("--max-tokens", metavar="N")

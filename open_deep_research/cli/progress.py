@@ -1,13 +1,18 @@
 """A run's events as progress on stderr: a live panel in a terminal, plain lines elsewhere."""
 
+import argparse
+import shlex
 import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from open_deep_research.cli.output import harmless, spent, tell
+from open_deep_research.cli.output import harmless, show_result, spent, tell
 from open_deep_research.core import events
-from open_deep_research.core.result import Usage
+from open_deep_research.core.errors import Cancelled
+from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.text import clip, count
 
 if TYPE_CHECKING:
@@ -50,7 +55,7 @@ def describe(event: events.Event) -> str | None:
 
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
-        self.run_id = ""
+        self.run_id, self.folder = "", Path()
         self._quiet = quiet
         self._usage = Usage()
         self._sources = 0
@@ -75,7 +80,7 @@ class Progress:
         line = describe(event)
         match event:
             case events.RunStarted():
-                self.run_id = event.run_id
+                self.run_id, self.folder = event.run_id, Path(event.settings["output_dir"], "runs", event.run_id)
             case events.ModelCalled():
                 self._usage += event.usage
             case events.SourceStored():
@@ -115,3 +120,22 @@ class Progress:
             for span, doing in list(self._doing.items())
         ]
         return Group(*lanes or [Text(f"{frame} starting", "cyan")], Text(self.totals(), "dim"))
+
+
+def run_with_progress(arguments: argparse.Namespace, work: Callable[[Progress], Result]) -> int:
+    """Shows a run and its result, and how to go on if it does not finish."""
+    progress = Progress(quiet=arguments.quiet)
+    elsewhere = f" --output-dir {shlex.quote(arguments.output_dir)}" if arguments.output_dir else ""
+    try:
+        with progress:
+            result = work(progress)
+    except (KeyboardInterrupt, Cancelled):
+        if progress.run_id:
+            tell(f"Nothing is lost: `odr runs resume {progress.run_id}{elsewhere}` goes on from here.")
+        raise
+    if not arguments.quiet and progress.run_id:
+        tell(f"{progress.totals()}. Saved in {progress.folder}\n")
+    code = show_result(result, as_json=arguments.json)
+    if result.status == "failed":
+        tell(f"`odr runs resume {result.run_id}{elsewhere}` tries again from where it stopped.")
+    return code

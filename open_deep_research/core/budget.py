@@ -85,9 +85,12 @@ class Budget:
     def cancel(self) -> None:
         self._cancelled = True
 
-    def check(self) -> None:
+    def check_cancelled(self) -> None:
         if any(budget._cancelled for budget in self._lineage):
             raise Cancelled
+
+    def check(self) -> None:
+        self.check_cancelled()
         if any(budget.elapsed >= budget.limits.seconds for budget in self._lineage):
             raise BudgetExceededError("the time limit was reached")
 

@@ -13,11 +13,16 @@ class Preset:
     researcher_steps: int
     model_calls: float
     """For the whole run."""
+    replans: int = 0
+    """How often a dead end is met with a new plan."""
+    kept_characters: int = 36_000
+    """How much of a researcher's old results stays whole. Strong models do better with more."""
 
 
 _PRESETS = {
     "quick": Preset(0, 0, math.inf),
     "standard": Preset(20, 30, 400),
+    "deep": Preset(100, 200, 2000, replans=4, kept_characters=100_000),
 }
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from open_deep_research.core.result import Result, Usage
 
 FORMAT_VERSION = 1
+RunKind = Literal["ask", "agent"]
 
 
 class BaseEvent(BaseModel):
@@ -15,6 +16,8 @@ class BaseEvent(BaseModel):
     """Seconds since 1970."""
     span: str = ""
     """The path of the agent that it happened to, such as `manager/researcher-2`; empty for the run itself."""
+    replayed: bool = Field(default=False, exclude=True)
+    """Set when a listener is shown it again, during a resume or replay."""
 
 
 class RunStarted(BaseEvent):
@@ -22,8 +25,25 @@ class RunStarted(BaseEvent):
     format_version: int = FORMAT_VERSION
     version: str
     run_id: str
+    kind: RunKind
     question: str
     settings: dict[str, Any]
+    own_model: bool = False
+    """Whether a program handed in a model."""
+    tools: list[dict[str, Any]] = []
+    """Those that a program handed in."""
+
+
+class RunResumed(BaseEvent):
+    type: Literal["run_resumed"] = "run_resumed"
+    settings: dict[str, Any]
+
+
+class Diverged(BaseEvent):
+    """On resuming, the span took another way. Its earlier records from `seq` number `since` on are void."""
+
+    type: Literal["diverged"] = "diverged"
+    since: int
 
 
 class RunEnded(BaseEvent):
@@ -80,12 +100,25 @@ class ToolCalled(BaseEvent):
     type: Literal["tool_called"] = "tool_called"
     name: str
     arguments: dict[str, Any]
+    call: str = ""
+
+
+class ToolEnded(BaseEvent):
+    type: Literal["tool_ended"] = "tool_ended"
+    name: str
+    call: str
+    error: str | None = None
 
 
 class CodeStarted(BaseEvent):
     type: Literal["code_started"] = "code_started"
     thought: str
     code: str
+
+
+class CodeEnded(BaseEvent):
+    type: Literal["code_ended"] = "code_ended"
+    error: str | None = None
 
 
 class SourceStored(BaseEvent):
@@ -113,7 +146,11 @@ class Notice(BaseEvent):
 Record = ModelCalled | Observed | Failed
 Event = (
     RunStarted
+    | RunResumed
+    | Diverged
     | RunEnded
+    | ToolEnded
+    | CodeEnded
     | SpanStarted
     | SpanEnded
     | Record

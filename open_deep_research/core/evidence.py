@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 _HEADING_OR_FENCE = re.compile(r"^(?:(`{3,}).*|#{1,6} +(.+))$", re.MULTILINE)
-_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
+LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
 _TABLE_RULE = re.compile(r"\n\|(?: *:?-+:? *\|)+ *(?=\n)")
 _TABLE_END = re.compile(r"\n(?!\|)")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
@@ -186,7 +186,7 @@ class Passage:
 
 def without_links(markdown: str) -> str:
     """The text with each link reduced to its words."""
-    return _LINK.sub(r"\1", markdown)
+    return LINK.sub(r"\1", markdown)
 
 
 def _header_rows(text: str, table: _Table) -> list[tuple[int, str]]:

@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from open_deep_research.core.errors import SetupError
 
 EMBEDDED = "embedded"
-Effort = Literal["quick", "standard"]
+Effort = Literal["quick", "standard", "deep"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
 _OTHER_SPELLINGS = {"file": "files", "allow_hosts": "allow_host"}
 
@@ -59,6 +59,8 @@ class Settings(BaseSettings):
     writer_model: str | None = None
     verifier_model: str | None = None
     vision_model: str | None = None
+    speech_model: str | None = None
+    transcription_model: str | None = None
     fallback_model: str | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
     reasoning_effort: str | None = None
@@ -67,6 +69,7 @@ class Settings(BaseSettings):
     requests_per_minute: Amount | None = None
 
     effort: Effort | None = None
+    solo: bool = False
     max_steps: Count | None = None
     max_tokens: Count | None = None
     max_cost: Amount | None = None
@@ -74,6 +77,7 @@ class Settings(BaseSettings):
     researchers: Annotated[int, Field(ge=1, le=8)] = 3
 
     files: Paths = []
+    follows: str | None = None
     docs: Paths = []
     web: bool | None = None
     search: Names = []
@@ -101,8 +105,14 @@ class Settings(BaseSettings):
         except UnicodeDecodeError:
             raise SetupError(".env is not UTF-8 text: save it again with that encoding") from None
 
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any], **values: Any) -> "Settings":
+        """A past run's settings, but for `values`. Those that this release does not know are passed over."""
+        known = {name: value for name, value in stored.items() if name in cls.model_fields}
+        return cls(**(known | {name: value for name, value in values.items() if value is not None}))
+
     def changed(self, **values: Any) -> "Settings":
-        return Settings(**(self.model_dump() | {name: value for name, value in values.items() if value is not None}))
+        return self.from_stored(self.model_dump(include=self.model_fields_set), **values)
 
     @property
     def uses_web(self) -> bool:

@@ -36,7 +36,9 @@ class Format(NamedTuple):
 
 def _signature(pattern: bytes) -> Callable[[Payload], bool]:
     """Binary files that begin so. Text that happens to begin with the same letters is still text."""
-    return lambda payload: re.match(pattern, payload.data, re.DOTALL) is not None and not payload.is_text
+    return lambda payload: (
+        re.match(pattern, payload.data, re.DOTALL) is not None and (b"\0" in payload.data[:64] or not payload.is_text)
+    )
 
 
 def _is_zip(payload: Payload) -> bool:

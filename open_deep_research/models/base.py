@@ -68,6 +68,8 @@ class Traits:
     """Tokens of prompt and reply together."""
     most_output: int = 4096
     price: Price | None = None
+    sees: bool = True
+    """False only if it is known to take no pictures."""
     tokens_per_byte: float = 1 / 3
     """On the high side for prose, and raised if the provider counts more."""
 

@@ -25,7 +25,7 @@ _REASONING_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_content")
 
 
 @functools.cache
-def _litellm() -> Any:
+def load_litellm() -> Any:
     # Importing it would otherwise download a price table.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
@@ -43,8 +43,8 @@ def _litellm() -> Any:
 class HostedModel:
     def __init__(self, model_id: str, settings: Settings) -> None:
         self.model_id = model_id
-        self._name, self._provider = _route(model_id, settings.api_base)
-        main_provider = _route(settings.model_for("manager"), settings.api_base)[1]
+        self._name, self._provider = route(model_id, settings.api_base)
+        main_provider = route(settings.model_for("manager"), settings.api_base)[1]
         # Another provider's key must not be sent to this address.
         self._api_base = settings.api_base if self._provider == main_provider else None
         self._listed = _listing(self._name, self._provider)
@@ -68,10 +68,11 @@ class HostedModel:
             window=settings.context_window or listed.get("max_input_tokens") or (_OLLAMA_WINDOW if local else 128_000),
             most_output=min(listed.get("max_output_tokens") or Traits.most_output, _LONGEST_REPLY),
             price=self._given_price or price,
+            sees=bool(listed.get("supports_vision")) or not listed,
         )
 
     def _credentials(self) -> dict[str, Any]:
-        missing = _litellm().validate_environment(self._name)["missing_keys"]
+        missing = load_litellm().validate_environment(self._name)["missing_keys"]
         lacks_key = bool(missing) and all(name.endswith("_API_KEY") for name in missing)
         if lacks_key and not self._api_base and not os.environ.get("ANTHROPIC_AUTH_TOKEN"):
             raise SetupError(f"{self.model_id} needs a key: set {missing[-1]} in the environment or in .env")
@@ -82,7 +83,7 @@ class HostedModel:
         while True:
             options = self._options(in_plain_text(request) if "tools" in self._refused else request)
             try:
-                return self._reply(_litellm().completion(model=self._name, **self._fixed, **options))
+                return self._reply(load_litellm().completion(model=self._name, **self._fixed, **options))
             except Exception as error:
                 if not (refused := _refused_parameter(error, options)):
                     raise classify(error, self.model_id, self._provider) from None
@@ -126,15 +127,15 @@ class HostedModel:
         )
 
 
-def _route(model_id: str, api_base: str | None) -> tuple[str, str]:
+def route(model_id: str, api_base: str | None) -> tuple[str, str]:
     """The name under which LiteLLM knows a model, and its provider."""
     # Only Ollama's chat endpoint takes tools.
     name = re.sub(r"^ollama/", "ollama_chat/", model_id)
     prefix = name.partition("/")[0]
-    if prefix != name and prefix in _litellm().provider_list:
+    if prefix != name and prefix in load_litellm().provider_list:
         return name, prefix
     with suppress(Exception):
-        return name, _litellm().get_llm_provider(name)[1]
+        return name, load_litellm().get_llm_provider(name)[1]
     if api_base:
         return f"openai/{name}", "openai"
     raise SetupError(f"No provider is known for {model_id}: write it as PROVIDER/NAME, such as ollama/{model_id}")
@@ -142,7 +143,7 @@ def _route(model_id: str, api_base: str | None) -> tuple[str, str]:
 
 def _listing(name: str, provider: str) -> dict[str, Any]:
     # Not `get_model_info`, which asks some providers over the network and calls unknown models free.
-    table = _litellm().model_cost
+    table = load_litellm().model_cost
     bare = name.removeprefix(f"{provider}/")
     if entry := table.get(f"{provider}/{bare}"):
         return dict(entry)

@@ -3,7 +3,6 @@
 import math
 import random
 import re
-import threading
 import time
 from dataclasses import asdict, replace
 
@@ -19,6 +18,7 @@ from open_deep_research.models.base import (
     Message,
     Reply,
     Request,
+    ToolCall,
     Traits,
     TransientError,
     UnansweredError,
@@ -34,6 +34,7 @@ _ATTEMPTS_WHEN_RATE_LIMITED = 8  # Their waits outlast a limit per minute.
 _ATTEMPTS_BEFORE_FALLBACK = 3
 _ATTEMPTS_WHEN_EMPTY = 3
 _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 30, 120
+_IN_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cost")
 _MOST_CONTINUATIONS = 4
 _CONTINUE = "Your reply was cut off. Go on from the very next character, and repeat nothing."
 _STATED_WINDOW = re.compile(r"(?:maximum context length is|context (?:length|window|size) (?:of|is)|tokens >) \(?(\d+)")
@@ -44,16 +45,14 @@ class Model:
 
     def __init__(self, roster: Roster, role: Role, span: Span) -> None:
         self._roster, self._role, self._span = roster, role, span
-        self._previous = Request([])
-        self._lock = threading.Lock()
 
     @property
     def model_id(self) -> str:
-        return self._roster.serving(self._role).backend.model_id
+        return self._roster.serving(self._role).backend.model_id if self._roster.live else "replay"
 
     @property
     def traits(self) -> Traits:
-        return self._roster.serving(self._role).traits
+        return self._roster.traits(self._role)
 
     def room(self) -> int:
         """How many bytes of prompt leave enough of the window for a reply."""
@@ -96,6 +95,10 @@ class Model:
 
     def _recorded(self, request: Request, purpose: str) -> Reply:
         key = self._span.key("model", [self._role, purpose])
+        if isinstance(record := self._span.recall(key), ModelCalled):
+            self._span.budget.charge(record.usage)
+            calls = tuple(ToolCall(**call) for call in record.reply.get("tool_calls", ()))
+            return Reply(**record.reply | {"tool_calls": calls})
         with self._span.recording_failure("model", key):
             served, fallback = self._roster.serving(self._role), self._roster.fallback()
             try:
@@ -172,23 +175,21 @@ class Model:
             seconds=round(seconds, 3),
         )
         self._span.budget.charge(usage)
-        with self._lock:
-            previous, self._previous = self._previous, request
-            pairs = zip(previous.messages, request.messages, strict=False)
-            kept = next((n for n, (old, new) in enumerate(pairs) if old != new), len(previous.messages))
-            kept = min(kept, len(request.messages))
-            self._span.emit(
-                ModelCalled(
-                    key=key,
-                    role=self._role,
-                    model=served.backend.model_id,
-                    kept=kept,
-                    messages=request.messages[kept:],
-                    tools=None if previous.messages and request.tools == previous.tools else request.tools,
-                    reply={name: value for name, value in asdict(reply).items() if value and name not in _IN_USAGE},
-                    usage=usage,
-                )
+        self._span.log_call(
+            ModelCalled(
+                key=key,
+                role=self._role,
+                model=served.backend.model_id,
+                kept=0,
+                messages=[_without_pictures(message) for message in request.messages],
+                tools=request.tools,
+                reply={name: value for name, value in asdict(reply).items() if value and name not in _IN_USAGE},
+                usage=usage,
             )
+        )
 
 
-_IN_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cost")
+def _without_pictures(message: Message) -> Message:
+    if not isinstance(message.get("content"), list):
+        return message
+    return message | {"content": "\n".join(part.get("text", "[a picture]") for part in message["content"])}

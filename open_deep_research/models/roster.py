@@ -19,8 +19,11 @@ class Served:
 class Roster:
     """Models are set up on first use. `model`, a smolagents model, serves each role that names none of its own."""
 
-    def __init__(self, settings: Settings, model: Any = None) -> None:
+    def __init__(self, settings: Settings, model: Any = None, *, live: bool = True) -> None:
         self.settings = settings
+        self.live = live
+        """False in a replay, where no model is set up because none is called."""
+        self.has_own_model = model is not None
         self._model = model
         self._served: dict[str | None, Served] = {}
         self._lock = threading.Lock()
@@ -34,8 +37,16 @@ class Roster:
     def is_embedded(self, role: Role) -> bool:
         return self.model_id(role) == EMBEDDED
 
+    def traits(self, role: Role) -> Traits:
+        return self.serving(role).traits if self.live else Traits(self.settings.context_window or Traits.window)
+
     def serving(self, role: Role) -> Served:
-        return self._get(self.model_id(role))
+        served = self._get(self.model_id(role))
+        if role == "vision" and (self.is_embedded(role) or not (served.traits.sees or self.settings.vision_model)):
+            from open_deep_research.models.vision import LocalVision
+
+            return Served(LocalVision(), Traits(window=8192, most_output=200, price=Price()))
+        return served
 
     def fallback(self) -> Served | None:
         return self._get(self.settings.fallback_model) if self.settings.fallback_model else None
@@ -45,6 +56,8 @@ class Roster:
         for role in roles:
             self.serving(role)
         self.fallback()
+        if self.settings.max_cost and self.settings.transcription_model:
+            raise SetupError("--max-cost cannot hold with a transcription model, which is not metered: unset one")
 
     def _get(self, model_id: str | None) -> Served:
         with self._lock:

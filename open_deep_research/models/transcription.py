@@ -11,7 +11,7 @@ from open_deep_research.documents.media import RATE, Samples
 from open_deep_research.documents.sound import pieces
 from open_deep_research.models.base import TransientError
 from open_deep_research.models.failures import classify, key_variable
-from open_deep_research.models.hosted import _litellm, _route
+from open_deep_research.models.hosted import load_litellm, route
 
 # Ten minutes are 19 MB, and services take 25. A model that tells no times gets short pieces, whose starts serve.
 _TIMED_SECONDS, _UNTIMED_SECONDS = 600, 30
@@ -53,7 +53,7 @@ class HostedSpeech:
 
     def _ask(self, wav: bytes, *, timed: bool) -> Any:
         try:
-            name, provider = _route(self.model_id, self._api_base)
+            name, provider = route(self.model_id, self._api_base)
         except SetupError as error:
             raise DocumentError(f"it cannot be transcribed. {error}") from None
         options: dict[str, Any] = {"api_base": self._api_base, "timeout": _TIMEOUT_SECONDS, "max_retries": 0}
@@ -63,7 +63,7 @@ class HostedSpeech:
         attempt = 0
         while True:
             try:
-                return _litellm().transcription(model=name, file=("speech.wav", wav, "audio/wav"), **options)
+                return load_litellm().transcription(model=name, file=("speech.wav", wav, "audio/wav"), **options)
             except Exception as error:
                 if timed and any(word in str(error) for word in ("response_format", "verbose_json")):
                     raise _NoTimesError from None

@@ -8,7 +8,6 @@ from itertools import chain, zip_longest
 from open_deep_research.agents.citations import citation_of
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import BudgetExceededError, DocumentError, FetchError, SearchError
-from open_deep_research.core.events import ToolCalled
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.result import Result
 from open_deep_research.models.base import Reply, Request
@@ -39,6 +38,9 @@ class _Gatherer:
         self._opened: set[str] = set()
         self.failure: SearchError | BudgetExceededError | None = None
         linked = _ADDRESS.findall(question) if context.settings.uses_web else []
+        self._inherited = context.evidence.sources if context.background else []
+        for source in self._inherited:
+            self._index.add(source)
         self.given = self._open([*context.attachments, *linked], report=context.span.warn)
 
     def __call__(self, query: str) -> list[Passage]:
@@ -46,15 +48,15 @@ class _Gatherer:
         local: list[Passage] = []
         try:
             if context.settings.docs or context.settings.uses_web:
-                span.emit(ToolCalled(name="web_search", arguments={"query": query}))
-                found = context.searcher.search(span, query, top=_PASSAGES_PER_SEARCH)
+                with span.calling("web_search", {"query": query}):
+                    found = context.searcher.search(span, query, top=_PASSAGES_PER_SEARCH)
                 for note in found.notes:
                     span.inform(note)
                 local = found.passages
                 self._open([hit.url for hit in found.hits[:_PAGES_PER_SEARCH]], report=span.inform)
         except (SearchError, BudgetExceededError) as error:
             self.failure = error
-        if not self._opened:
+        if not self._opened and not self._inherited:
             return local
 
         def rank() -> list[tuple[str, int, int]]:
@@ -68,9 +70,9 @@ class _Gatherer:
         span = self._context.span
 
         def open_one(address: str) -> Source | None:
-            span.emit(ToolCalled(name="visit_page", arguments={"url": address}))
             try:
-                return self._context.opener.open(span, address)
+                with span.calling("visit_page", {"url": address}):
+                    return self._context.opener.open(span, address)
             except (FetchError, DocumentError, BudgetExceededError) as error:
                 report(str(error))
                 return None
@@ -129,10 +131,10 @@ def _with_writer(context: Context, question: str, gather: _Gatherer) -> Result:
         passages = list(dict.fromkeys([*(passage for source in gather.given for passage in cut(source)), *passages]))
     if not passages and gather.failure:
         raise gather.failure
-    reply = write_reply(context, question, [], passages, may_search=gather.failure is None)
+    reply = write_reply(context, question, [context.background], passages, may_search=gather.failure is None)
     if (queries := _SEARCH_LINE.findall(reply)[:3]) and "FINAL ANSWER" not in reply:
         passages = _in_turn([passages, *(gather(query)[:5] for query in queries)])
-        reply = write_reply(context, question, [], passages)
+        reply = write_reply(context, question, [context.background], passages)
         if _SEARCH_LINE.search(reply) and "FINAL ANSWER" not in reply:
             return Result(
                 status="unanswered", explanation="Two rounds of search did not find it: try --effort standard."

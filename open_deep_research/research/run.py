@@ -11,17 +11,20 @@ from open_deep_research.agents.context import Context
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.workspace import Workspace
-from open_deep_research.core.budget import Budget
+from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ResearchError, SetupError
-from open_deep_research.core.events import RunEnded, RunStarted
+from open_deep_research.core.events import Event, RunEnded, RunKind, RunResumed, RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.roster import Roster
+from open_deep_research.research.follow_up import inherit
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.journal import Journal
 from open_deep_research.runs.log import EventLog, Listener
 from open_deep_research.runs.span import Span
+from open_deep_research.runs.tracing import Tracer, tracer_for_run
 
 RESERVE = 0.15
 """The part of every limit that research may not touch, so that there is always an answer."""
@@ -29,28 +32,56 @@ _UNSUPPORTED = "No source is cited for this answer: treat it as unsupported."
 
 
 class Run:
-    def __init__(self, question: str, roster: Roster, on_event: Listener | None, tools: Sequence[Any]) -> None:
-        self.question, settings = question, roster.settings
-        self.folder = RunFolder.create(settings.output_dir)
-        self._started = time.monotonic()
-        span = Span(EventLog(self.folder.events, on_event), Budget(limits_for(settings)))
-        span.emit(
-            RunStarted(
-                version=open_deep_research.__version__,
-                run_id=self.folder.id,
-                question=question,
-                settings=settings.model_dump(mode="json", exclude_defaults=True),
-            )
+    @classmethod
+    def start(
+        cls, kind: RunKind, question: str, roster: Roster, on_event: Listener | None, tools: Sequence[Any]
+    ) -> "Run":
+        tracer = tracer_for_run()
+        folder = RunFolder.create(roster.settings.output_dir)
+        opening = RunStarted(
+            version=open_deep_research.__version__,
+            run_id=folder.id,
+            kind=kind,
+            question=question,
+            settings=roster.settings.model_dump(mode="json"),
+            own_model=roster.has_own_model,
+            tools=[{"name": tool.name, "description": tool.description, "inputs": tool.inputs} for tool in tools],
         )
-        opener = Opener(settings, Workspace(self.folder.work), self.folder)
-        today = span.observe("date", None, lambda: datetime.date.today().isoformat())
-        self.context = Context(settings, span, roster, opener, Searcher(opener), self.folder.work, today, tools=tools)
+        run = cls(folder, question, roster, on_event, tools, tracer=tracer)
+        run.context.span.emit(opening)
+        return run
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        question: str,
+        roster: Roster,
+        on_event: Listener | None,
+        tools: Sequence[Any],
+        past: Sequence[Event] = (),
+        tracer: Tracer | None = None,
+    ) -> None:
+        """With `past` events, this takes the run again from its start, and pays for nothing that they hold."""
+        self.folder, self.question, settings = folder, question, roster.settings
+        self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
+        log = EventLog(folder.events, [on_event, tracer], Journal(past, live=roster.live), len(past))
+        # In a replay the limits have had their say.
+        span = Span(log, Budget(limits_for(settings) if roster.live else Limits()))
+        opener = Opener(settings, Workspace(folder.work), folder)
+        self.context = Context(settings, span, roster, opener, Searcher(opener), folder.work, "", tools=tools)
+        if past:
+            folder.clear_for_another_attempt()
+            log.show_again(past[0])
+            span.emit(RunResumed(settings=settings.model_dump(mode="json")))
+            opener.evidence.restore(span, past)
 
     def prepare(self) -> Context:
-        context = self.context
-        context.searcher.check(context.span)
-        names = [context.opener.attach(context.span, path) for path in context.settings.files]
-        self.context = replace(context, attachments=list(dict.fromkeys(names)))
+        context, span = self.context, self.context.span
+        today = span.observe("date", None, lambda: datetime.date.today().isoformat())
+        context.searcher.check(span)
+        background, names = inherit(context, self.folder) if context.settings.follows else ("", [])
+        names += [context.opener.attach(span, path) for path in context.settings.files]
+        self.context = replace(context, today=today, background=background, attachments=list(dict.fromkeys(names)))
         return self.context
 
     def carry_out(self, research: Callable[[Context, str], Result]) -> Result:
@@ -64,6 +95,7 @@ class Run:
             return self.fail(error)
         finally:
             self.context.span.budget.cancel()
+            self.close()
 
     def fail(self, error: Exception) -> Result:
         return self.finish(Result(status="failed", error=redact(str(error))))
@@ -73,12 +105,18 @@ class Run:
         if result.answer and not result.citations:
             span.warn(_UNSUPPORTED)
         usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})
+        warnings = list(span.log.warnings)
         result = result.model_copy(
-            update={"run_id": self.folder.id, "question": self.question, "warnings": span.log.warnings, "usage": usage}
+            update={"run_id": self.folder.id, "question": self.question, "warnings": warnings, "usage": usage}
         )
         self.folder.save_result(result)
         span.emit(RunEnded(result=result))
         return result
+
+    def close(self) -> None:
+        self._lock.release()
+        if self._tracer:
+            self._tracer.close()
 
 
 def check_request(question: str, settings: Settings) -> None:

@@ -38,7 +38,7 @@ class StandaloneManager(Manager):
             raise SetupError("Attach pictures with create_agent(files=[...])")
         starts = self._run is None or not self._goes_on
         if self._run is None or starts:
-            self._run = Run(task, self.context.roster, self._on_event, self.context.tools)
+            self._run = Run.start("agent", task, self.context.roster, self._on_event, self.context.tools)
         run, self.result = self._run, None
         try:
             if starts:
@@ -52,7 +52,10 @@ class StandaloneManager(Manager):
             if isinstance(error, ResearchError):
                 self.result = run.fail(error)
             raise
-        self.result = run.finish(self.result or Result(status="unanswered"))
+        else:
+            self.result = run.finish(self.result or Result(status="unanswered"))
+        finally:
+            run.close()
 
     def _answer(self, value: Any) -> Any:
         evidence = self.context.evidence

@@ -3,6 +3,8 @@
 from open_deep_research.agents.citations import without_invented_labels
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.manager import Manager
+from open_deep_research.agents.solo import Solo
+from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.result import Result
 from open_deep_research.research.reformulate import result_of, write_reply
@@ -18,6 +20,17 @@ def research_as_team(context: Context, question: str) -> Result:
     with working.span, Manager(working) as manager:
         conclusion = str(manager.run(question))
     return conclude(context, question, manager.transcript, conclusion, manager.stopped_by)
+
+
+def research_alone(context: Context, question: str) -> Result:
+    working, preset = manager_context(context, question), preset_for(context.settings)
+    with working.span:
+        agent = Solo(working, context.settings.max_steps or preset.manager_steps + preset.researcher_steps)
+        try:
+            conclusion = str(agent.run(question))
+        finally:
+            agent.cleanup()
+    return conclude(context, question, [context.background, agent.notes(12_000)], conclusion, agent.stopped_by)
 
 
 def conclude(context: Context, question: str, transcript: list[str], conclusion: str, stopped_by: str | None) -> Result:

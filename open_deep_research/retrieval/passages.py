@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.core.evidence import LINK, Passage, Source
 from open_deep_research.retrieval.terms import fold, keywords
 
 MAX_VISIBLE = 1000
@@ -16,7 +16,6 @@ MAX_LENGTH = 3000
 """The most characters in a passage, link targets included. Only a link longer than this is ever cut."""
 _MAX_SENTENCE = 400
 
-_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
 _LINE = re.compile(r"\n")
 _SENTENCE = re.compile(
@@ -101,7 +100,7 @@ class _Layout:
 
     def __init__(self, text: str) -> None:
         self._links: list[Span] = []
-        self.masked = _LINK.sub(self._mask, text.replace("\0", "\1"))
+        self.masked = LINK.sub(self._mask, text.replace("\0", "\1"))
 
     def _mask(self, link: re.Match[str]) -> str:
         if len(link[0]) > MAX_LENGTH or len(link[1]) > _MAX_SENTENCE:

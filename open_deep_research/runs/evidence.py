@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterable
 
-from open_deep_research.core.events import PassagesShown, SourceStored
+from open_deep_research.core.events import Event, PassagesShown, SourceStored
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
@@ -17,6 +17,11 @@ CITATION = re.compile(
 _LABEL = re.compile(r"[^\s\[\]()@,;]+")
 
 
+def unlabelled(text: str) -> str:
+    """Without anything in the form of a citation, real or not."""
+    return CITATION.sub(lambda found: found["loose"] or "", text)
+
+
 class Evidence:
     """Without a folder, sources are kept in memory only."""
 
@@ -26,6 +31,17 @@ class Evidence:
         self._shown: dict[str, Passage] = {}
         self._leads: set[str] = set()
         self._lock = threading.RLock()
+
+    def restore(self, span: Span, events: Iterable[Event]) -> None:
+        """Takes over an earlier attempt's sources and labels, so that they hold however passages are cut now."""
+        assert self._folder is not None
+        for event in events:
+            if isinstance(event, SourceStored):
+                self._sources[event.source_id] = self._folder.load_source(event.source_id)
+                span.log.show_again(event)
+            elif isinstance(event, PassagesShown):
+                for label, (source_id, start, end) in event.labels.items():
+                    self._shown[label] = Passage(self._sources[source_id], start, end)
 
     def store(self, span: Span, source: Source) -> Source:
         with self._lock:

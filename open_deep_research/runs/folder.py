@@ -2,16 +2,23 @@
 
 import hashlib
 import json
+import os
 import secrets
 import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import ValidationError
 
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.events import RunResumed, RunStarted
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
+from open_deep_research.runs.log import read_events
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,25 @@ class RunFolder:
             raise SetupError(f"Cannot write to {output_dir} ({error.strerror}): choose another --output-dir") from None
         return folder
 
+    @classmethod
+    def all_in(cls, output_dir: Path) -> list["RunFolder"]:
+        """The newest first."""
+        runs = output_dir.expanduser().absolute() / "runs"
+        names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208
+        return [cls(runs / name) for name in sorted(names, reverse=True) if not name.startswith(".")]
+
+    @classmethod
+    def find(cls, output_dir: Path, name: str) -> "RunFolder":
+        """By its id, a part of the id that no other has, or the path of its folder."""
+        for path in (output_dir.expanduser() / "runs" / name, Path(name)):
+            if name and (path / "events.jsonl").is_file():
+                return cls(path.absolute())
+        matches = [folder for folder in cls.all_in(output_dir) if name and name in folder.id]
+        if len(matches) != 1:
+            problem = f"{len(matches)} runs match" if matches else "There is no run"
+            raise SetupError(f"{problem} {name!r} in {output_dir}: `odr runs list` shows them")
+        return matches[0]
+
     @property
     def id(self) -> str:
         return self.path.name
@@ -40,6 +66,49 @@ class RunFolder:
     def work(self) -> Path:
         """The only folder that the manager's code can see."""
         return self.path / "work"
+
+    def lock(self) -> BaseFileLock:
+        """Held by the process that carries out the run. The system frees it if that dies."""
+        lock = FileLock(self.path / ".lock", thread_local=False)
+        try:
+            # `is_running` holds it for a moment.
+            lock.acquire(timeout=1)
+        except Timeout:
+            raise SetupError(f"Run {self.id} is still going on") from None
+        return lock
+
+    def is_running(self) -> bool:
+        if (self.path / "result.json").exists() or not (self.path / ".lock").exists():
+            return False
+        try:
+            with FileLock(self.path / ".lock", timeout=0):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)
+
+    def started(self) -> RunStarted:
+        first = next(read_events(self.events), None) if self.events.is_file() else None
+        if not isinstance(first, RunStarted):
+            raise SetupError(f"{self.path} holds no run")
+        return first
+
+    def settings(self) -> dict[str, Any]:
+        """Those of the latest attempt."""
+        attempts = [event for event in read_events(self.events) if isinstance(event, RunResumed)]
+        return (attempts[-1] if attempts else self.started()).settings | {"output_dir": self.path.parent.parent}
+
+    def clear_for_another_attempt(self) -> None:
+        """Removes what the attempt will make again, and a last line that a crash cut short."""
+        (self.path / "result.json").unlink(missing_ok=True)
+        shutil.rmtree(self.work, ignore_errors=True)
+        self.work.mkdir(exist_ok=True)
+        os.truncate(self.events, self.events.read_bytes().rfind(b"\n") + 1)
+
+    def load_result(self) -> Result | None:
+        try:
+            return Result.model_validate_json((self.path / "result.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
 
     def save_result(self, result: Result) -> None:
         text = redact(json.dumps(result.model_dump(), ensure_ascii=False, indent=2))
@@ -59,11 +128,17 @@ class RunFolder:
         _write(self.path / "sources" / f"{source.id}.json", json.dumps(about).encode())
 
     def load_source(self, source_id: str) -> Source:
-        path = self.path / "sources" / f"{source_id}.md"
-        about = json.loads(path.with_suffix(".json").read_bytes())
+        path = self.path / "sources" / f"{Path(source_id).name}.md"
+        try:
+            about, text = json.loads(path.with_suffix(".json").read_bytes()), path.read_bytes().decode()
+        except (OSError, ValueError):
+            raise SetupError(f"The stored source {path} is missing or damaged") from None
         marks = tuple(Mark(*mark) for mark in about["marks"])
-        document = Document(path.read_bytes().decode(), about["title"], marks, about["anchors"], tuple(about["notes"]))
-        return Source(about["url"], document, about["retrieved_at"])
+        document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]))
+        source = Source(about["url"], document, about["retrieved_at"])
+        # Its labels must hold even if a secret was masked in its address.
+        source.__dict__["id"] = source_id
+        return source
 
     def keep_file(self, content: bytes | Path) -> str:
         """Keeps an attachment or download out of the code's reach, and gives the name that it is kept under."""
@@ -78,7 +153,7 @@ class RunFolder:
         return name
 
     def kept_file(self, name: str) -> Path:
-        return self.path / "files" / name
+        return self.path / "files" / Path(name).name
 
 
 def _write(path: Path, content: bytes) -> None:

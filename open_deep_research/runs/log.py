@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,38 +12,54 @@ from pydantic import ValidationError
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice
 from open_deep_research.core.secrets import redact
+from open_deep_research.runs.journal import Journal
 
 Listener = Callable[[Event], object]
 
 
 class EventLog:
-    """Without a path, events only reach the listener."""
+    """Without a path, events only reach the listeners. `written` is how many events the file holds already."""
 
-    def __init__(self, path: Path | None = None, listener: Listener | None = None) -> None:
+    def __init__(
+        self,
+        path: Path | None = None,
+        listeners: Sequence[Listener | None] = (),
+        journal: Journal | None = None,
+        written: int = 0,
+    ) -> None:
+        self.journal = journal or Journal()
         self.warnings: list[str] = []
         self._path = path
-        self._listener = listener
-        self._seq = 0
+        self._listeners = [listener for listener in listeners if listener]
+        self._seq = written
         self._lock = threading.RLock()
 
     def append(self, event: Event) -> None:
+        # Through `json`, because a model or a file name can hold lone surrogates, which pydantic will not write.
+        line = json.dumps(event.model_dump(exclude={"seq", "time"}), ensure_ascii=False, default=str)
+        safe = redact(line).encode(errors="replace")
+        event = EVENT.validate_json(safe)
         with self._lock:
-            self._seq += 1
-            event.seq, event.time = self._seq, round(time.time(), 3)
-            # Through `json`, because a model or a file name can hold lone surrogates, which pydantic will not write.
-            line = json.dumps(event.model_dump(), ensure_ascii=False, default=str)
-            safe = redact(line).encode(errors="replace")
+            event.time = round(time.time(), 3)
+            if self.journal.has_written(event):
+                return self.show_again(event)
+            event.seq = self._seq + 1
             if self._path:
                 with self._path.open("ab") as file:
-                    file.write(safe + b"\n")
-            self._announce(event if safe == line.encode(errors="replace") else EVENT.validate_json(safe))
+                    file.write(b'{"seq": %d, "time": %.3f, %s\n' % (event.seq, event.time, safe[1:]))
+            self._seq += 1
+            return self._announce(event)
+
+    def show_again(self, event: Event) -> None:
+        with self._lock:
+            self._announce(event.model_copy(update={"replayed": True}))
 
     def _announce(self, event: Event) -> None:
         if isinstance(event, Notice) and event.level == "warning" and event.message not in self.warnings:
             self.warnings.append(event.message)
-        if self._listener:
+        for listener in self._listeners:
             try:
-                self._listener(event)
+                listener(event)
             except Exception:
                 logging.getLogger(__name__).exception("on_event failed; the run goes on")
 

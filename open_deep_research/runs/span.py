@@ -4,13 +4,26 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import ResearchError, SetupError
-from open_deep_research.core.events import Event, Failed, Notice, Observed, SpanEnded, SpanStarted
+from open_deep_research.core.events import (
+    Diverged,
+    Event,
+    Failed,
+    ModelCalled,
+    Notice,
+    Observed,
+    SpanEnded,
+    SpanStarted,
+    ToolCalled,
+    ToolEnded,
+)
 from open_deep_research.core.text import digest
+from open_deep_research.runs.journal import error_of
 from open_deep_research.runs.log import EventLog
 
 T = TypeVar("T")
@@ -25,7 +38,8 @@ class Span:
         self.path = ""
         self._role = self._task = self._scope = ""
         self._counts: Counter[str] = Counter()
-        self._lock = threading.Lock()
+        self._lock, self._call_lock = threading.Lock(), threading.Lock()
+        self._last_call: ModelCalled | None = None
 
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Span":
         """Children are numbered as they are made, so make them before handing them to threads."""
@@ -46,6 +60,15 @@ class Span:
         event.span = self.path
         self.log.append(event)
 
+    def log_call(self, call: ModelCalled) -> None:
+        """Writes only what is new in the prompt since this span's last call, so that the log grows linearly."""
+        with self._call_lock:
+            last, self._last_call = self._last_call, call
+            pairs = zip(last.messages if last else (), call.messages, strict=False)
+            kept = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+            tools = None if last and last.tools == call.tools else call.tools
+            self.emit(call.model_copy(update={"kept": kept, "messages": call.messages[kept:], "tools": tools}))
+
     def inform(self, message: str) -> None:
         self.emit(Notice(message=message))
 
@@ -58,12 +81,39 @@ class Span:
         return f"{name}-{self._count(name)}"
 
     def observe(self, kind: str, request: Any, look: Callable[[], T]) -> T:
-        """Looks outside and records what came back, which must be JSON."""
+        """Looks outside and records what came back, which must be JSON, unless that is on the record already."""
         key = self.key(kind, request)
+        if isinstance(record := self.recall(key), Observed):
+            return cast(T, record.value)
         with self.recording_failure(kind, key):
             value = look()
         self.emit(Observed(key=key, kind=kind, value=value))
         return value
+
+    def recall(self, key: str) -> Observed | ModelCalled | None:
+        """What an earlier attempt got. If that was a failure, it is raised again."""
+        self.budget.check_cancelled()
+        record = self.log.journal.recall(self.path, key)
+        if record:
+            self.log.show_again(record)
+        if isinstance(record, Failed):
+            raise error_of(record)
+        return record
+
+    def diverge(self, since: int) -> None:
+        self.log.journal.forget(self.path, since)
+        self.emit(Diverged(since=since))
+
+    @contextmanager
+    def calling(self, tool: str, arguments: dict[str, Any]) -> Iterator[None]:
+        call = self.key("call", [tool, arguments])
+        self.emit(ToolCalled(name=tool, arguments=arguments, call=call))
+        try:
+            yield
+        except Exception as error:
+            self.emit(ToolEnded(name=tool, call=call, error=str(error)))
+            raise
+        self.emit(ToolEnded(name=tool, call=call))
 
     @contextmanager
     def recording_failure(self, kind: str, key: str) -> Iterator[None]:

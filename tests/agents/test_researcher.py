@@ -1,8 +1,15 @@
 import threading
+from pathlib import Path
+
+from PIL import Image
 
 import open_deep_research as odr
 from tests.support.model_server import call
-from tests.support.scenes import filler, page, script_calls
+from tests.support.scenes import filler, page, script_calls, script_code
+
+
+def cite(words):
+    return lambda prompt: call("final_answer", answer=f"{words} {prompt.label(words)}")
 
 
 def results(server, turn, number):
@@ -69,3 +76,46 @@ def test_a_researcher_has_at_least_25_steps(server, site):
         "No source is cited for this answer: treat it as unsupported."
     ]
     assert len(server.seen_by("researcher")) == 25
+
+
+def test_rows_from_the_middle_of_a_big_sheet_come_with_their_header_and_cells(server, tmp_path):
+    rows = "".join(f"boat {n},{n * 7}\n" for n in range(20_000))
+    (file := tmp_path / "catch.csv").write_text(f"vessel,kilograms\n{rows}Kittiwake,12\n{rows}")
+    script_calls(server)
+    server.script(
+        researcher=[call("inspect_file_as_text", file_path="catch.csv", question="Kittiwake"), cite("Kittiwake")]
+    )
+    server.script(writer=lambda prompt: f"The boat Kittiwake landed 12 {prompt.label('Kittiwake')}\nFINAL ANSWER: 12")
+    result = odr.ask("Look.", file=file, **server.settings())
+    assert "pandas" in server.prompts[0].task
+    assert len(server.prompts[0].task) < 8000
+    shown = server.seen_by("researcher")[1].last
+    assert "only its start, its end and" in shown
+    assert "kilograms" in shown[: shown.index("Kittiwake")].rsplit("[@", 2)[1]
+    assert result.citations[0].locator == "A20002:B20002"
+
+
+def test_a_question_on_the_last_line_of_a_long_text_is_shown_it(tmp_path):
+    (file := tmp_path / "long.txt").write_text("\n".join([*filler(5000), "Zebras graze quietly."]))
+    assert "Zebras graze quietly." in odr.TextInspectorTool()(str(file), "What is the last line?")
+
+
+def test_a_picture_goes_to_the_vision_model_but_not_into_the_log(server, tmp_path):
+    Image.new("RGB", (64, 64), "white").save(file := tmp_path / "flag.bmp")
+    script_calls(server)
+    server.script(researcher=[call("visualizer", image_path="flag.bmp"), cite("white flag")], other="A white flag.")
+    server.script(writer=lambda prompt: f"{prompt.label('white flag')}\nFINAL ANSWER: white")
+    result = odr.ask("Look.", file=file, vision_model="openai/eyes", **server.settings())
+    assert "64 × 64" in server.prompts[0].task
+    assert (server.seen_by("other")[0].body["model"], result.citations[0].quote) == ("eyes", "A white flag.")
+    assert "base64" not in Path("output/runs", result.run_id, "events.jsonl").read_text()
+    assert odr.replay(result.run_id).citations == result.citations
+
+
+def test_the_managers_code_can_take_a_sources_tables(server, site):
+    url = site.add(
+        "/t", page("</p><table><tr><th>Boat<th>Note<th>kg<tr><td>Ada<td>a|b<td>7<tr><td>Bee<td><td>5</table>")
+    )
+    script_code(server, f"print(read_source({url!r}, tables=True))")
+    odr.ask("Look.", **server.settings())
+    assert "[[['Boat', 'Note', 'kg'], ['Ada', 'a|b', '7'], ['Bee', '', '5']]]" in server.prompts[1].last

@@ -75,7 +75,7 @@ class ModelServer(Site):
         self.prompts, self.input_tokens, self.output_tokens, self.replies = [], 0, 0, 0
         self.scripts, self._lock = {}, threading.Lock()
         self.before = lambda prompt: None
-        """May give a `Response` in place of the script's, without using it up."""
+        """May give an entry in place of the script's, without using it up."""
         # Its own name, since what a process learns of a model's pace outlives a test.
         self.name = f"scripted-{uuid.uuid4().hex[:6]}"
         self.add("/v1/chat/completions", lambda request: self._answer(request, _openai))
@@ -101,10 +101,9 @@ class ModelServer(Site):
     def _answer(self, request, wire):
         prompt = Prompt(request)
         self.prompts.append(prompt)
-        if response := self.before(prompt):
-            return response
-        with self._lock:
-            entry = next(self.scripts[prompt.role])
+        if not (entry := self.before(prompt)):
+            with self._lock:
+                entry = next(self.scripts[prompt.role])
         entry = entry(prompt) if callable(entry) else entry
         if isinstance(entry, Response):
             return entry

@@ -1,10 +1,11 @@
 """Pages and scripts that several tests share."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.model_server import call, code
+from tests.support.model_server import call, code, error
 
 PROJECT = Path(__file__).parents[2]
 FACT = "The Marrow Point lighthouse is 41 metres tall."
@@ -60,3 +61,54 @@ def odr_command(*arguments):
 
 def odr(*arguments, **options):
     return subprocess.run(odr_command(*arguments), capture_output=True, text=True, timeout=200, **options)
+
+
+def script_survey(server, site, towers=("north", "south", "east")):
+    """Researchers read one page each, side by side, and the manager adds up their figures a step later.
+
+    Every reply follows from its prompt alone. Gives the right answer.
+    """
+    for number, tower in enumerate(towers, 1):
+        site.add(f"/{tower}", page(*filler(20, tower), f"The {tower} tower rises {number * 10} metres.", title=tower))
+
+    def researcher(prompt):
+        tower = prompt.task.split()[0]
+        if height := re.search(r"rises (\d+) metres", prompt.last):
+            return call("final_answer", answer=f"Height={height[1]} {prompt.label('rises')}")
+        if prompt.turn % 2:
+            return call("find_on_page_ctrl_f", search_string="rises")
+        return call("visit_page", url=f"{site.url}/{tower}")
+
+    def manager(prompt):
+        steps = [
+            f"import random, re\nreports = search_agents([t + ' tower' for t in {list(towers)}])\nlot = random.random()",
+            "total = sum(int(n) for n in re.findall(r'Height=(\\d+)', str(reports)))\nprint(lot)",
+            "final_answer(f'Total={total}')",
+        ]
+        return code(steps[min(prompt.turn, 2)])
+
+    def writer(prompt):
+        total = re.search(r"Total=(\d+)", prompt.last)
+        labels = "".join(sorted(set(re.findall(r"\[@\w+\]", prompt.last))))
+        return f"Each tower rises so many metres {labels}.\nFINAL ANSWER: {total[1] if total else 'a guess'}"
+
+    server.script(manager=manager, researcher=researcher, writer=writer)
+    return str(sum(range(10, 10 * len(towers) + 1, 10)))
+
+
+def script_long_browse(server, site, steps):
+    """A researcher pages on for `steps` steps. The fact is on the third page, and it takes no note of it."""
+    url = site.add("/long", page(*filler(28), FACT, *filler(steps * 13, "quay"), title="Register"))
+    turns = [call("visit_page", url=url), *[call("page_down")] * (steps - 2), report]
+    server.script(
+        manager=lambda p: code(
+            f"final_answer('41 {p.label('41 metres')}')" if p.turn else f"search_agent({QUESTION!r})"
+        ),
+        researcher=turns,
+        writer=final,
+    )
+
+
+def refuse_past(tokens, message="This model's maximum context length is {limit} tokens. You sent {sent} tokens."):
+    """For `server.before`: a context window."""
+    return lambda prompt: prompt.tokens > tokens and error(400, message.format(limit=tokens, sent=prompt.tokens))

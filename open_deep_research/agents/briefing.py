@@ -1,0 +1,22 @@
+"""What whoever leads a run is shown beside the question."""
+
+from open_deep_research.agents.context import Context
+from open_deep_research.browser.reading import read_within
+from open_deep_research.core.errors import DocumentError
+
+_PREVIEW_CHARACTERS = 6000
+
+
+def briefing(context: Context) -> list[str]:
+    """Earlier work that the question follows up, and the start of each attachment."""
+    names = context.attachments
+    previews = [_preview(context, name, _PREVIEW_CHARACTERS // len(names)) for name in names]
+    return [context.background, *previews] if context.background else previews
+
+
+def _preview(context: Context, name: str, characters: int) -> str:
+    try:
+        shown = "\n".join(read_within(context.views, context.opener.open(context.span, name), characters)).strip()
+    except DocumentError as error:
+        shown = str(error)
+    return f"Attached, in your working folder: {name!r}\n{shown}"

@@ -1,0 +1,56 @@
+"""Tools on all that the run has read, whoever read it."""
+
+import re
+from typing import Any, ClassVar
+
+from smolagents import Tool
+
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.tools import Inputs, parameter
+from open_deep_research.browser.views import within
+from open_deep_research.core.evidence import without_links
+
+_TABLE = re.compile(r"(?:^\|.*\n?)+", re.MULTILINE)
+_RULE = re.compile(r"[-:| ]*-[-:| ]*")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+
+
+class _ContextTool(Tool):
+    def __init__(self, context: Context, size: int = 5000) -> None:
+        super().__init__()
+        self._context, self._size = context, size
+
+
+class SearchSourcesTool(_ContextTool):
+    name = "search_sources"
+    description = "Search all that the team has read."
+    inputs: ClassVar[Inputs] = {"query": parameter()}
+    output_type = "string"
+
+    def forward(self, query: str) -> str:
+        passages = self._context.searcher.search_read(self._context.span, query)
+        return (
+            self._context.views.excerpts(within(passages, self._size)) if passages else "Nothing read so far matches."
+        )
+
+
+class ReadSourceTool(_ContextTool):
+    name = "read_source"
+    description = (
+        "Returns the whole Markdown of the document at a label, address or file name, for your code to work on. "
+        "With tables=True, its tables instead: each a list of rows of strings."
+    )
+    inputs: ClassVar[Inputs] = {"source": parameter(), "tables": parameter(kind="boolean", optional=True)}
+    output_type = "any"
+
+    def forward(self, source: str, tables: bool | None = None) -> Any:
+        context = self._context
+        passage = context.evidence.passage(source)
+        text = (passage.source if passage else context.opener.open(context.span, source)).text
+        return [_rows(table) for table in _TABLE.findall(text)] if tables else text
+
+
+def _rows(table: str) -> list[list[str]]:
+    lines = (line for number, line in enumerate(table.splitlines()) if number != 1 or not _RULE.fullmatch(line))
+    cells = (_CELL_BORDER.split(without_links(line).strip())[1:] for line in lines)
+    return [[cell.strip().replace("\\|", "|") for cell in (row if row[-1] else row[:-1])] for row in cells]

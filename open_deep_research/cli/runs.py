@@ -1,0 +1,113 @@
+"""`odr runs`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+
+from open_deep_research.cli.output import say, say_json, settings_in, show_result, spent, tell
+from open_deep_research.cli.progress import Progress, agent_name, run_with_progress
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.settings import load_settings
+from open_deep_research.core.text import clip, count
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.history import Agent, list_runs, summary_of, tree_of
+from open_deep_research.runs.log import read_events
+
+
+def list_all(arguments: argparse.Namespace) -> int:
+    output_dir = _output_dir(arguments)
+    runs = list(islice(list_runs(output_dir), arguments.limit or None))
+    if arguments.json:
+        say_json(runs)
+    elif not runs:
+        tell(f"There are no runs in {output_dir}.")
+    else:
+        for run in runs:
+            answer = f" → {clip(run['answer'], 30)}" if run["answer"] else ""
+            say(f"{run['run_id']}  {run['status']:<11}  {clip(run['question'], 70)}{answer}")
+    return 0
+
+
+def show(arguments: argparse.Namespace) -> int:
+    folder = RunFolder.find(_output_dir(arguments), arguments.run_id)
+    summary, tree, result = summary_of(folder), tree_of(folder), folder.load_result()
+    if arguments.json:
+        agents = [asdict(agent, dict_factory=_plain) for agent in tree.children]
+        say_json(summary | (result.model_dump() if result else {"usage": tree.usage.model_dump()}) | {"agents": agents})
+        return 0
+    say(f"{folder.id}: {summary['status']}, {spent(tree.usage)}\n{summary['question']}\n")
+    say("\n".join(line for agent in tree.children for line in _lines(agent)) + "\n")
+    if result:
+        show_result(result, as_json=False)
+    return 0
+
+
+def resume(arguments: argparse.Namespace) -> int:
+    from open_deep_research.research.resume import resume
+
+    return run_with_progress(
+        arguments, lambda progress: resume(arguments.run_id, on_event=progress, **settings_in(arguments))
+    )
+
+
+def replay(arguments: argparse.Namespace) -> int:
+    from open_deep_research.research.resume import replay
+
+    with Progress(quiet=arguments.quiet) as progress:
+        result = replay(arguments.run_id, on_event=progress, output_dir=arguments.output_dir)
+    return show_result(result, as_json=arguments.json)
+
+
+def export(arguments: argparse.Namespace) -> int:
+    from open_deep_research.runs.trajectories import trajectories
+
+    folders, rows = _to_export(arguments), 0
+    with Path(arguments.output).open("w", encoding="utf-8") if arguments.output else nullcontext(sys.stdout) as file:
+        for folder in folders:
+            for row in trajectories(read_events(folder.events)):
+                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+                rows += 1
+    tell(f"{count(rows, 'conversation')} from {count(len(folders), 'run')}.")
+    return 0
+
+
+def _to_export(arguments: argparse.Namespace) -> list[RunFolder]:
+    output_dir, run_ids = _output_dir(arguments), list(arguments.run_ids)
+    if arguments.only_correct and not arguments.batch:
+        raise SetupError("--only-correct needs --batch FILE, which says which answers were right")
+    if arguments.batch:
+        from open_deep_research.evals.results import read_rows
+
+        rows = read_rows(Path(arguments.batch))
+        run_ids += [
+            row["run_id"] for row in rows if row["run_id"] and (row["is_correct"] or not arguments.only_correct)
+        ]
+    elif not run_ids:
+        return RunFolder.all_in(output_dir)
+    return [RunFolder.find(output_dir, run_id) for run_id in run_ids]
+
+
+def _output_dir(arguments: argparse.Namespace) -> Path:
+    return load_settings(output_dir=arguments.output_dir).output_dir
+
+
+def _plain(fields: list[tuple[str, object]]) -> dict[str, object]:
+    return {name: value.model_dump() if hasattr(value, "model_dump") else value for name, value in fields}
+
+
+def _lines(agent: Agent) -> Iterator[str]:
+    failure = f", stopped: {clip(agent.error, 80)}" if agent.error else ""
+    yield f"{agent_name(agent.span)} ({spent(agent.usage)}{failure})"
+    details = [f"task: {clip(agent.task, 100)}"] if agent.task and "/" in agent.span else []
+    details += [f"{number}. {clip(step, 100)}" for number, step in enumerate(agent.steps, 1)]
+    yield from (f"{'│' if agent.children else ' '}  {line}" for line in details)
+    for child in agent.children:
+        first, *rest = _lines(child)
+        corner, edge = ("└─ ", "   ") if child is agent.children[-1] else ("├─ ", "│  ")
+        yield corner + first
+        yield from (edge + line for line in rest)

@@ -1,0 +1,58 @@
+"""What a follow-up question takes over from the run before it. It is copied, so that each run stands alone."""
+
+import shutil
+from typing import Any
+
+from open_deep_research.agents.context import Context
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.events import Observed
+from open_deep_research.core.evidence import Passage
+from open_deep_research.core.settings import Settings
+from open_deep_research.core.text import cut_middle
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import read_events
+
+_BACKGROUND_SIZE = 6000
+
+
+def following(settings: Settings) -> Settings:
+    """The earlier run's models and sources, wherever the user has not chosen others."""
+    if not settings.follows:
+        return settings
+    earlier = RunFolder.find(settings.output_dir, settings.follows)
+    inherited = earlier.settings() | {"files": [], "follows": earlier.id}
+    chosen = settings.model_dump(include=settings.model_fields_set - {"follows"})
+    if "model_id" in chosen and chosen["model_id"] != inherited["model_id"]:
+        inherited = {name: inherited[name] for name in ("docs", "web", "search", "allow_host", "follows")}
+    return Settings.from_stored(inherited, **chosen)
+
+
+def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
+    """What the agents are told of the earlier run, and the names of its attachments."""
+    span, evidence = context.span, context.evidence
+    earlier = span.observe("earlier", None, lambda: _copy(context.settings, folder))
+    for source_id in earlier["sources"]:
+        context.opener.remember(evidence.store(span, folder.load_source(source_id)))
+    cited = [Passage(evidence.source(source), start, end) for source, start, end in earlier["quotes"]]
+    names = [context.opener.attach_kept(*attachment) for attachment in earlier["attachments"]]
+    background = f"This follows up earlier work. search_sources finds all that it read.\n{earlier['exchanges']}"
+    return "\n".join([background, context.views.excerpts(cited)] if cited else [background]), names
+
+
+def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
+    earlier = RunFolder.find(settings.output_dir, settings.follows or "")
+    result = earlier.load_result()
+    if result is None or result.status == "failed":
+        raise SetupError(f"Run {earlier.id} has not finished: `odr runs resume {earlier.id}` comes first")
+    for part in ("sources", "files"):
+        if (earlier.path / part).exists():
+            shutil.copytree(earlier.path / part, folder.path / part, dirs_exist_ok=True)
+    records = [event for event in read_events(earlier.events) if isinstance(event, Observed)]
+    before = next((record.value for record in records if record.kind == "earlier"), {})
+    exchange = f"Question: {result.question}\nAnswer: {result.answer or 'none was found'}\n{result.explanation}"
+    return {
+        "exchanges": cut_middle(f"{before.get('exchanges', '')}\n{exchange}".strip(), _BACKGROUND_SIZE),
+        "sources": sorted(path.stem for path in earlier.path.glob("sources/*.json")),
+        "quotes": [[citation.source_id, citation.start, citation.end] for citation in result.citations[:12]],
+        "attachments": before.get("attachments", []) + [record.value for record in records if record.kind == "attach"],
+    }

@@ -1,0 +1,78 @@
+"""Takes a run again from its log: to go on where it stopped, or to reproduce it."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.events import RunStarted
+from open_deep_research.core.result import Result
+from open_deep_research.core.settings import Settings, load_settings
+from open_deep_research.models.roster import Roster
+from open_deep_research.research.ask import as_tools, research, roster_for
+from open_deep_research.research.run import Run
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import Listener, read_events
+from open_deep_research.runs.tracing import tracer_for_run
+
+
+def resume(
+    run_id: str | Path,
+    *,
+    model: Any = None,
+    tools: Sequence[Any] = (),
+    on_event: Listener | None = None,
+    **options: Any,
+) -> Result:
+    """Goes on with a run that was interrupted or failed. A finished one gives its result again.
+
+    The run keeps its settings, but for `options`. A program must hand in its `model` and `tools` again.
+    """
+    folder = RunFolder.find(load_settings(output_dir=options.get("output_dir")).output_dir, str(run_id))
+    if (result := folder.load_result()) and result.status != "failed":
+        return result
+    started, given = _started(folder), as_tools(tools)
+    missing = [tool["name"] for tool in started.tools if tool["name"] not in {each.name for each in given}]
+    if missing or (started.own_model and model is None and not options.get("model_id")):
+        needs = f"tools ({', '.join(missing)})" if missing else "model"
+        raise SetupError(f"Run {folder.id} used a program's own {needs}: resume it from there, with `resume()`")
+    roster = roster_for(Settings.from_stored(folder.settings(), **options), model)
+    run = Run(folder, started.question, roster, on_event, given, list(read_events(folder.events)), tracer_for_run())
+    return run.carry_out(research)
+
+
+def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: str | Path | None = None) -> Result:
+    """Reproduces a run from its folder alone, with no network and no key. The folder is not changed."""
+    settings = load_settings(output_dir=output_dir)
+    folder = RunFolder.find(settings.output_dir, str(run_id))
+    started, stored = _started(folder), folder.load_result()
+    # The log may be a stranger's, so it does not choose how its code is confined.
+    settings = Settings.from_stored(folder.settings(), sandbox=settings.sandbox, rerank=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = RunFolder(Path(scratch, folder.id))
+        shutil.copytree(folder.path, copy.path, ignore=shutil.ignore_patterns("work", ".lock"))
+        roster = Roster(settings, object() if started.own_model else None, live=False)
+        tools = _stand_ins(started.tools)
+        result = Run(copy, started.question, roster, on_event, tools, list(read_events(copy.events))).carry_out(
+            research
+        )
+    if stored and (result.answer, result.citations) != (stored.answer, stored.citations):
+        result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")
+    return result
+
+
+def _started(folder: RunFolder) -> RunStarted:
+    started = folder.started()
+    if started.kind == "agent":
+        raise SetupError(f"Run {folder.id} was driven by a program through create_agent, so only that can repeat it")
+    return started
+
+
+def _stand_ins(tools: list[dict[str, Any]]) -> list[Any]:
+    if not tools:
+        return []
+    from open_deep_research.agents.calls import RecordedTool
+
+    return [RecordedTool(**tool) for tool in tools]

@@ -1,0 +1,79 @@
+"""Past runs, read from their folders."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from open_deep_research.core import events
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.result import Usage
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import read_events
+
+
+@dataclass
+class Agent:
+    """A span of a run. `usage` includes its children's."""
+
+    span: str
+    task: str = ""
+    steps: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    error: str | None = None
+    children: list["Agent"] = field(default_factory=list)
+
+
+def summary_of(folder: RunFolder) -> dict[str, Any]:
+    """Reads only the first event and the result, however long the run was."""
+    started, result = folder.started(), folder.load_result()
+    status: str = "running" if folder.is_running() else result.status if result else "interrupted"
+    return {
+        "run_id": folder.id,
+        "started": datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds"),
+        "kind": started.kind,
+        "status": status,
+        "question": started.question,
+        "answer": result.answer if result else "",
+        "usage": result.usage.model_dump() if result else None,
+    }
+
+
+def list_runs(output_dir: Path) -> Iterator[dict[str, Any]]:
+    """The newest first. A folder that cannot be read is listed as such."""
+    for folder in RunFolder.all_in(output_dir):
+        try:
+            yield summary_of(folder)
+        except SetupError as error:
+            blank = {"started": "", "kind": "", "answer": "", "usage": None}
+            yield {"run_id": folder.id, "status": "unreadable", "question": str(error), **blank}
+
+
+def tree_of(folder: RunFolder) -> Agent:
+    agents, clocks = {"": Agent("")}, dict[str, float]()
+    for event in read_events(folder.events):
+        if event.span not in agents:
+            agents[event.span] = Agent(event.span)
+            agents.get(event.span.rpartition("/")[0], agents[""]).children.append(agents[event.span])
+        agent = agents[event.span]
+        lineage = [each for span, each in agents.items() if not span or f"{event.span}/".startswith(f"{span}/")]
+        if isinstance(event, events.RunResumed):
+            # The pause is nobody's time.
+            clocks.clear()
+        for each in lineage:
+            spent = event.usage if isinstance(event, events.ModelCalled) else Usage()
+            each.usage += spent.model_copy(update={"seconds": event.time - clocks.get(each.span, event.time)})
+            clocks[each.span] = event.time
+        match event:
+            case events.RunStarted():
+                agent.task = event.question
+            case events.SpanStarted():
+                agent.task = event.task
+            case events.SpanEnded():
+                agent.error = event.error
+            case events.ToolCalled():
+                agent.steps.append(f"{event.name}({', '.join(map(repr, event.arguments.values()))})")
+            case events.CodeStarted():
+                agent.steps.append(event.code)
+    return agents[""]
