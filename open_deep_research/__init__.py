@@ -21,6 +21,7 @@ _HOMES = {
     "Collection": "search.collection",
     "MarkdownConverter": "documents.converter",
     "SimpleTextBrowser": "browser.text_browser",
+    "VisualQATool": "agents.visualizer",
     "TextInspectorTool": "agents.inspector",
     "WebSearchTool": "agents.tools",
     "VisitTool": "agents.tools",

@@ -77,7 +77,8 @@ def four_questions(docs):
     chain = 7 * SECONDS_A_CALL
     print(
         f"Four sub-questions: {result.usage.seconds:.2f} s, {result.usage.seconds / chain - 1:.0%} over the longest "
-        f"chain of calls ({chain} s); {len(server.prompts)} calls, {sum(len(p.text) for p in server.prompts):,} characters"
+        f"chain of calls ({chain} s); {len(server.prompts)} calls, "
+        f"{sum(len(p.text) for p in server.prompts):,} characters"
     )
 
 

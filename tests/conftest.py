@@ -18,6 +18,8 @@ for name in [name for name in os.environ if _SERVICE_SETTING.fullmatch(name)]:
     del os.environ[name]
 # `scripts/test` downloads the models beforehand.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Tests run side by side, and torch crawls when its threads wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 # smolagents would load the checkout's own .env when it is imported.
 os.environ["PYTHON_DOTENV_DISABLED"] = "1"
 # Python children load the same guard from this folder's sitecustomize.

@@ -20,6 +20,7 @@ from open_deep_research.agents.investigation import Findings, investigate
 from open_deep_research.agents.member import Member
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.source_tools import ReadSourceTool, SearchSourcesTool
+from open_deep_research.agents.visualizer import VisualQATool
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import ModelError
 from open_deep_research.core.events import CodeEnded, CodeStarted
@@ -70,6 +71,7 @@ class Manager(Member, CodeAgent):
     def _tools_for(self, context: Context) -> list[Tool]:
         self._own_tools = [
             TextInspectorTool(opener=context.opener, span=context.span),
+            VisualQATool(context=context),
             SearchSourcesTool(context),
             ReadSourceTool(context),
         ]

@@ -17,6 +17,7 @@ from open_deep_research.agents.member import Member
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.source_tools import SearchSourcesTool
 from open_deep_research.agents.tools import BrowserTool, VisitTool, browser_tools, parameter
+from open_deep_research.agents.visualizer import VisualQATool
 from open_deep_research.browser.reading import read_within
 from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBrowser
 from open_deep_research.core.effort import preset_for
@@ -56,6 +57,7 @@ class Researcher(Member, ToolCallingAgent):
             for tool in [
                 *browser_tools(self._browser),
                 inspector,
+                VisualQATool(context=context),
                 SearchSourcesTool(context, self._browser.viewport_size),
                 *context.tools,
                 finish,

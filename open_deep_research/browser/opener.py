@@ -47,6 +47,7 @@ class Opener:
         self.evidence = Evidence(folder)
         self.workspace = workspace
         self.converter = IsolatedConverter(senses=Senses(speech=_speech(settings)))
+        self.whole_page = False
         self._folder = folder
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -126,7 +127,8 @@ class Opener:
         if source := self._from_collections(address):
             return source
         data, name, origin = self._local(address)
-        return Source(origin, self.converter.convert_bytes(data, name=name, url=origin * is_web(origin)), now())
+        url = origin if is_web(origin) else ""
+        return Source(origin, self.converter.convert_bytes(data, name=name, url=url, whole_page=self.whole_page), now())
 
     def _fetch_once(self, url: str) -> Source:
         self._require_web(url)
@@ -142,7 +144,11 @@ class Opener:
             return Source(url, read_transcript(video, self.client), now())
         response = self.client.fetch(url)
         document = self.converter.convert_bytes(
-            response.body, name=response.filename, content_type=response.content_type, url=response.url
+            response.body,
+            name=response.filename,
+            content_type=response.content_type,
+            url=response.url,
+            whole_page=self.whole_page,
         )
         return Source(urldefrag(response.url).url, document, now())
 

@@ -10,7 +10,7 @@ from open_deep_research.browser.find import find_all, with_context
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.reading import best_passages, outline_of
 from open_deep_research.browser.searcher import Searcher
-from open_deep_research.browser.views import Views, within
+from open_deep_research.browser.views import Views, with_short_links, within
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.settings import load_settings
@@ -164,14 +164,14 @@ class SimpleTextBrowser:
             raise FetchError(f"{address!r} is not a valid address") from None
 
     def _paginate(self, source: Source, opening_at: int) -> tuple[tuple[Passage, ...], ...]:
-        pages: list[list[Passage]] = [[]]
+        pages: list[list[Passage]] = []
+        size = end = 0
         for passage in cut(source) or [Passage(source, 0, len(source.text))]:
-            page = pages[-1]
-            if page and (
-                page[-1].end - page[0].start >= self.viewport_size or page[-1].end <= opening_at < passage.end
-            ):
+            if not pages or size >= self.viewport_size or end <= opening_at < passage.end:
                 pages.append([])
+                size = 0
             pages[-1].append(passage)
+            size, end = size + len(with_short_links(passage.text, source.url)), passage.end
         return tuple(map(tuple, pages))
 
     def _turn(self, by: int, at_edge: str) -> str:

@@ -23,6 +23,7 @@ def within(passages: Iterable[Passage], characters: int) -> list[Passage]:
     chosen: list[Passage] = []
     for passage in passages:
         characters -= len(without_links(passage.text)) + len(passage.locator) + 16
+        characters -= min(len(passage.source.header_at(passage.start)), 600)
         if characters < 0 and chosen:
             break
         chosen.append(passage)
@@ -44,8 +45,9 @@ class Views:
         self._evidence.show(self._span, passages)
         source = passages[0].source
         text = "\n".join(f"[@{passage.label}] {passage.text.strip()}" for passage in passages)
+        text = _under_header(passages[0], text)
         notes = "".join(f"\nNote: {note}" for note in source.document.notes)
-        return framed(f"{heading(source)}{notes}\n{_with_short_links(text, source.url)}")
+        return framed(f"{heading(source)}{notes}\n{with_short_links(text, source.url)}")
 
     def excerpts(self, passages: Sequence[Passage], preface: str = "") -> str:
         """Passages out of their context, each with its place, grouped by source."""
@@ -67,12 +69,21 @@ class Views:
             lines += [heading(source), *(f"Note: {note}" for note in source.document.notes), *filter(None, [preface])]
             for passage in group:
                 place = f"({clip(passage.locator, 60)}) " if passage.locator else ""
-                lines.append(f"[@{passage.label}] {place}{without_links(passage.text).strip()}")
+                text = f"[@{passage.label}] {place}{passage.text.strip()}"
+                lines.append(without_links(_under_header(passage, text)))
         return "\n".join(lines)
 
 
-def _with_short_links(text: str, url: str) -> str:
+def _under_header(passage: Passage, text: str) -> str:
+    """Rows from the middle of a table mean nothing without it."""
+    header = passage.source.header_at(passage.start)
+    return f"{header[:600]}\n{text}" if header else text
+
+
+def with_short_links(text: str, url: str) -> str:
     """The browser resolves them again."""
+    if "](" not in text:
+        return text
     folder, site = urljoin(url, "."), urljoin(url, "/")
     if folder != site:
         text = text.replace(f"]({folder}", "](./")

@@ -37,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     view = read.add_mutually_exclusive_group()
     view.add_argument("--question", metavar="Q", help="show only what bears on this")
     view.add_argument("--find", metavar="TEXT", help="list the places where this text stands")
+    read.add_argument("--whole-page", action="store_true", help="keep a web page's menus and footers")
     _add_allow_host(read)
 
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay and export past runs"))

@@ -20,6 +20,7 @@ def read(arguments: argparse.Namespace) -> int:
             settings = settings.changed(allow_host=[*settings.allow_host, host])
     workspace = Workspace(None)
     browser = SimpleTextBrowser(opener=Opener(settings, workspace))
+    browser.opener.whole_page = arguments.whole_page
     address = browser.resolve(arguments.address)
     if "://" not in address and not workspace.holds(address):
         raise SetupError(f"No such file: {address}")

@@ -71,6 +71,8 @@ def script_survey(server, site, towers=("north", "south", "east")):
     for number, tower in enumerate(towers, 1):
         site.add(f"/{tower}", page(*filler(20, tower), f"The {tower} tower rises {number * 10} metres.", title=tower))
 
+    tasks = [f"{tower} tower" for tower in towers]
+
     def researcher(prompt):
         tower = prompt.task.split()[0]
         if height := re.search(r"rises (\d+) metres", prompt.last):
@@ -81,7 +83,7 @@ def script_survey(server, site, towers=("north", "south", "east")):
 
     def manager(prompt):
         steps = [
-            f"import random, re\nreports = search_agents([t + ' tower' for t in {list(towers)}])\nlot = random.random()",
+            f"import random, re\nreports = search_agents({tasks})\nlot = random.random()",
             "total = sum(int(n) for n in re.findall(r'Height=(\\d+)', str(reports)))\nprint(lot)",
             "final_answer(f'Total={total}')",
         ]
