@@ -82,6 +82,7 @@ class Settings(BaseSettings):
     web: bool | None = None
     search: Names = []
     allow_host: Names = []
+    deny: Names = []
     contact: str = ""
     rerank: bool | None = None
 

@@ -1,0 +1,1 @@
+"""Batches of questions: data sets, the runner and scoring."""
