@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from open_deep_research.agents.context import Context
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Role, Settings, load_settings
@@ -22,6 +23,7 @@ def ask(
     tools: Sequence[Any] = (),
     on_event: Listener | None = None,
     settings: Settings | None = None,
+    within: Budget | None = None,
     **options: Any,
 ) -> Result:
     """Researches a question. `options` are the fields of `Settings`.
@@ -32,7 +34,7 @@ def ask(
     chosen = following(load_settings(settings, **options))
     check_request(question, chosen)
     roster = roster_for(chosen, model)
-    run = Run.start("ask", question, roster, on_event, as_tools(tools))
+    run = Run.start("ask", question, roster, on_event, as_tools(tools), within)
     if roster.is_embedded("writer") and not chosen.model_id:
         run.context.span.inform("No model is named, so the small embedded one reads (--model-id names another).")
     return run.carry_out(research)

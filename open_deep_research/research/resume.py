@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
@@ -24,6 +25,7 @@ def resume(
     model: Any = None,
     tools: Sequence[Any] = (),
     on_event: Listener | None = None,
+    within: Budget | None = None,
     **options: Any,
 ) -> Result:
     """Goes on with a run that was interrupted or failed. A finished one gives its result again.
@@ -39,7 +41,9 @@ def resume(
         needs = f"tools ({', '.join(missing)})" if missing else "model"
         raise SetupError(f"Run {folder.id} used a program's own {needs}: resume it from there, with `resume()`")
     roster = roster_for(Settings.from_stored(folder.settings(), **options), model)
-    run = Run(folder, started.question, roster, on_event, given, list(read_events(folder.events)), tracer_for_run())
+    run = Run(
+        folder, started.question, roster, on_event, given, list(read_events(folder.events)), tracer_for_run(), within
+    )
     return run.carry_out(research)
 
 

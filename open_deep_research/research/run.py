@@ -34,7 +34,13 @@ _UNSUPPORTED = "No source is cited for this answer: treat it as unsupported."
 class Run:
     @classmethod
     def start(
-        cls, kind: RunKind, question: str, roster: Roster, on_event: Listener | None, tools: Sequence[Any]
+        cls,
+        kind: RunKind,
+        question: str,
+        roster: Roster,
+        on_event: Listener | None,
+        tools: Sequence[Any],
+        within: Budget | None = None,
     ) -> "Run":
         tracer = tracer_for_run()
         folder = RunFolder.create(roster.settings.output_dir)
@@ -47,7 +53,7 @@ class Run:
             own_model=roster.has_own_model,
             tools=[{"name": tool.name, "description": tool.description, "inputs": tool.inputs} for tool in tools],
         )
-        run = cls(folder, question, roster, on_event, tools, tracer=tracer)
+        run = cls(folder, question, roster, on_event, tools, tracer=tracer, within=within)
         run.context.span.emit(opening)
         return run
 
@@ -60,13 +66,14 @@ class Run:
         tools: Sequence[Any],
         past: Sequence[Event] = (),
         tracer: Tracer | None = None,
+        within: Budget | None = None,
     ) -> None:
         """With `past` events, this takes the run again from its start, and pays for nothing that they hold."""
         self.folder, self.question, settings = folder, question, roster.settings
         self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
         log = EventLog(folder.events, [on_event, tracer], Journal(past, live=roster.live), len(past))
         # In a replay the limits have had their say.
-        span = Span(log, Budget(limits_for(settings) if roster.live else Limits()))
+        span = Span(log, Budget(limits_for(settings) if roster.live else Limits(), within))
         opener = Opener(settings, Workspace(folder.work), folder)
         self.context = Context(settings, span, roster, opener, Searcher(opener), folder.work, "", tools=tools)
         if past:
