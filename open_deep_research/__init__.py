@@ -11,6 +11,7 @@ _HOMES = {
     "replay": "research.resume",
     "create_agent": "research.standalone",
     "prepare_response": "research.reformulate",
+    "question_scorer": "evals.scoring",
     "Result": "core.result",
     "Citation": "core.result",
     "Usage": "core.result",

@@ -16,6 +16,12 @@ class Task:
     """For scoring only: it must never reach a model that researches, or the sandbox."""
     files: tuple[Path, ...] = ()
     level: str = ""
+    other_answers: tuple[str, ...] = ()
+    """Accepted as well as `true_answer`, and as secret."""
+
+    @property
+    def accepted_answers(self) -> tuple[str, ...]:
+        return () if self.true_answer is None else (self.true_answer, *self.other_answers)
 
 
 @dataclass(frozen=True)
