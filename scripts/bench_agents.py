@@ -6,12 +6,10 @@
 import argparse
 import multiprocessing
 import os
-import statistics
 import tempfile
 import time
 from bisect import bisect_left
 from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 
 import open_deep_research as odr
@@ -103,22 +101,24 @@ def long_browse_server(pipe):
 
 
 def cpu_per_call():
-    """The servers run in another process, so this is the product's CPU, with LiteLLM's."""
+    """The servers run in another process. LiteLLM's share is the CPU of the threads in which it is called or logs."""
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(target=long_browse_server, args=(theirs,))
     process.start()
-    clock = []
+    clocks = []
 
     def note(event):
         if event.type == "model_called" and event.role == "researcher":
-            clock.append(time.process_time())
+            clocks.append((time.process_time(), time.thread_time()))
 
     odr.ask("How tall is the lighthouse?", max_steps=220, on_event=note, **ours.recv())
     ours.send(None)
     process.join()
-    costs = [1000 * (later - earlier) for earlier, later in pairwise(clock)]
-    early, late = statistics.mean(costs[1:21]), statistics.mean(costs[190:210])
-    print(f"CPU per model call: {early:.1f} ms at steps 2 to 21, {late:.1f} ms at steps 191 to 210")
+    for first, last in ((1, 41), (170, 210)):
+        whole, own = (
+            1000 * (end - start) / (last - first) for start, end in zip(clocks[first], clocks[last], strict=True)
+        )
+        print(f"CPU per model call, steps {first + 1} to {last}: {own:.1f} ms ours, {whole:.1f} ms with LiteLLM's")
 
 
 def storm(runs, folder):

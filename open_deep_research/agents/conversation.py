@@ -63,13 +63,14 @@ class Conversation:
         """Makes the prompt at most `room` bytes, giving up as little as will last for some steps."""
         old = [turn for turn in self._turns[:-1] if not turn.shortened]
         too_long = size_of(self.messages()) > room
-        if too_long or (self._keep and sum(size_of(turn.results) for turn in old) > self._keep):
-            for turn in old:
-                self._shorten(turn)
+        if not too_long and not (self._keep and sum(size_of(turn.results) for turn in old) > self._keep):
+            return
+        for turn in old:
+            self._shorten(turn)
         # Shortened turns pile up too, and are paid for at every step.
-        ceiling = room * 0.7 if too_long else min(room, self._keep * 3 + len(self._task)) if self._keep else room
-        if len(self._turns) > 1 and size_of(self.messages()[:-1] if not too_long else self.messages()) > ceiling:
-            self._restart(min(room // 4, self._keep or room))
+        piled_up = size_of([message for turn in self._turns[:-1] for message in (turn.said, *turn.results)])
+        if piled_up and (piled_up > (self._keep or room) or (too_long and size_of(self.messages()) > room * 0.7)):
+            self._restart(min(room, self._keep or room) // 3)
         if (excess := size_of(self.messages()) - room) > 0:
             self._cut(excess)
 

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import ModelError
 
+_PICTURE_SIZE = 6000
+
 Message = dict[str, Any]
 """A chat message in OpenAI's shape, which every provider can be given."""
 
@@ -99,7 +101,10 @@ def size_of(messages: list[Message], tools: list[dict[str, Any]] | None = None) 
     size = len(json.dumps(tools)) if tools else 0
     for message in messages:
         content = message.get("content") or ""
-        parts = [{"text": content}] if isinstance(content, str) else content
-        size += 16 + sum(len(part["text"].encode(errors="replace")) if "text" in part else 6000 for part in parts)
-        size += sum(100 + len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))
+        if isinstance(content, str):
+            size += 16 + (len(content) if content.isascii() else len(content.encode(errors="replace")))
+        else:
+            size += sum(size_of([{"content": part["text"]}]) if "text" in part else _PICTURE_SIZE for part in content)
+        for call in message.get("tool_calls", ()):
+            size += 100 + len(call["function"]["arguments"])
     return size

@@ -16,7 +16,7 @@ _GOOGLE = Traits(filters_by_year=True, max_query_words=32)
 
 class SerpApi:
     name = "serpapi"
-    traits = replace(_GOOGLE, interval=0.2)
+    traits = replace(_GOOGLE, interval=0.02)
 
     def __init__(self, client: HttpClient, key: str) -> None:
         self._timeout = client.limits.timeout
@@ -54,7 +54,7 @@ class SerpApi:
 
 class Serper:
     name = "serper"
-    traits = replace(_GOOGLE, interval=0.2)
+    traits = replace(_GOOGLE, interval=0.02)
 
     def __init__(self, client: HttpClient, key: str) -> None:
         self._client = client

@@ -13,7 +13,7 @@ _COMMAND = re.compile(r"(?<!\S)[!:<]+")
 
 class Searxng:
     name = "searxng"
-    traits = Traits(interval=0.2)
+    traits = Traits(interval=0.02)
 
     def __init__(self, client: HttpClient, address: str) -> None:
         self._client = client
