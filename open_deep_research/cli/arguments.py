@@ -14,6 +14,7 @@ from open_deep_research.cli.flags import (
     add_sources,
     whole_number,
 )
+from open_deep_research.cli.score_flags import add_score
 from open_deep_research.core.errors import SetupError
 
 
@@ -50,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     read.add_argument("--whole-page", action="store_true", help="keep a web page's menus and footers")
     add_allow_host(read)
 
+    add_score(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay and export past runs"))
     return parser
 

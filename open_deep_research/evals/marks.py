@@ -1,0 +1,164 @@
+"""What became of each task of a batch. A judge's later verdicts are kept in `NAME.verdicts` beside the results."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from threading import Lock
+from typing import Any, Literal
+
+from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.result import Usage
+from open_deep_research.core.settings import Settings
+from open_deep_research.core.text import digest
+from open_deep_research.evals.results import Row, read_manifest, read_rows
+from open_deep_research.evals.scoring import needs_judge, question_scorer
+
+_VERDICTS_VERSION = 1
+Outcome = Literal["correct", "wrong_answer", "limit_reached", "no_answer", "error", "missing", "unjudged", "no_key"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    outcome: Outcome
+    level: str = ""
+    question: str = ""
+    answer: str = ""
+    accepted: tuple[str, ...] = ()
+    error: str = ""
+    cost_usd: float | None = None
+    seconds: float | None = None
+    leak_flags: tuple[str, ...] = ()
+
+    @property
+    def is_correct(self) -> bool:
+        return self.outcome == "correct"
+
+    @property
+    def is_scored(self) -> bool:
+        return self.outcome != "no_key"
+
+
+@dataclass(frozen=True)
+class MarkedRun:
+    path: Path
+    benchmark: str
+    split: str
+    model: str
+    marks: dict[str, Mark]
+    """By task id, for each task that was selected or finished."""
+
+
+def mark_run(path: Path) -> MarkedRun:
+    """Calls no model and writes nothing."""
+    rows, manifest, verdicts = read_rows(path), read_manifest(path), _kept_verdicts(path)
+    benchmark = manifest.get("benchmark") or "custom"
+    marks = {row["task_id"]: _mark(row, benchmark, verdicts) for row in rows}
+    # GAIA's test split has no key: its missing tasks must not make a score of zero.
+    has_key = any(mark.is_scored for mark in marks.values()) or not marks
+    levels = manifest.get("levels") or {}
+    for task_id in map(str, manifest.get("task_ids") or ()):
+        marks.setdefault(task_id, Mark("missing" if has_key else "no_key", str(levels.get(task_id, ""))))
+    if not marks:
+        raise SetupError(f"{path} holds no results")
+    model = manifest.get("model") or next((row["agent_name"] for row in rows if row.get("agent_name")), "")
+    return MarkedRun(path, benchmark, manifest.get("split") or "", str(model), marks)
+
+
+def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> Mark:
+    failed = row["status"] == "failed"
+    answer = "" if failed else _text(row["prediction"])
+    question, truth = _text(row.get("question")), _text(row.get("true_answer"))
+    accepted = () if truth in ("", "?") else (truth, *map(str, row.get("other_answers") or ()))
+    verdict: bool | None = row["is_correct"] if isinstance(row["is_correct"], bool) else None
+    if needs_judge(benchmark):
+        verdict = verdicts.get(digest(benchmark, question, answer, accepted)) if verdict is None else verdict
+    elif verdict is None or benchmark == "gaia":
+        verdict = any(question_scorer(answer, each) for each in accepted)
+    outcome: Outcome
+    if not accepted:
+        outcome = "no_key"
+    elif failed:
+        outcome = "error"
+    elif answer.strip() and verdict is not False:
+        outcome = "correct" if verdict else "unjudged"
+    elif row.get("iteration_limit_exceeded"):
+        outcome = "limit_reached"
+    else:
+        outcome = "wrong_answer" if answer.strip() else "no_answer"
+    level, error, flags = _text(row.get("task")), _text(row.get("agent_error")), tuple(row["leak_flags"] or ())
+    return Mark(outcome, level, question, answer, accepted, error, _amount(row["cost_usd"]), _seconds(row), flags)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _amount(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < float("inf") else None
+
+
+def _seconds(row: Row) -> float | None:
+    if row["seconds"] is not None:
+        return _amount(row["seconds"])
+    try:
+        return _amount(
+            (datetime.fromisoformat(row["end_time"]) - datetime.fromisoformat(row["start_time"])).total_seconds()
+        )
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def judge_unjudged(path: Path, settings: Settings, budget: Budget | None = None, concurrency: int = 8) -> Usage:
+    """Has the verifier's model judge the rows that lack a verdict. Each verdict is kept as soon as it is given."""
+    from open_deep_research.evals.judge import judge
+
+    run, lock = mark_run(path), Lock()
+    waiting = [mark for mark in run.marks.values() if mark.outcome == "unjudged"]
+    if not waiting:
+        return Usage()
+    spending = Budget(Limits(), budget)
+    # Opened first, so that nothing is paid for if it cannot be kept.
+    with _verdicts_path(path).open("ab", buffering=0) as file, ThreadPoolExecutor(concurrency) as pool:
+
+        def settle(mark: Mark) -> None:
+            verdict, _ = judge(run.benchmark, mark.question, mark.answer, mark.accepted, settings, spending)
+            if verdict is not None:
+                key = digest(run.benchmark, mark.question, mark.answer, mark.accepted)
+                model = settings.model_for("verifier")
+                line = {"format_version": _VERDICTS_VERSION, "key": key, "is_correct": verdict, "model": model}
+                with lock:
+                    # The line end goes first, which closes a line that a crash tore.
+                    file.write(b"\n" + json.dumps(line).encode())
+
+        try:
+            list(pool.map(settle, waiting))
+        except KeyboardInterrupt:
+            spending.cancel()
+            raise
+    return spending.usage
+
+
+def _verdicts_path(path: Path) -> Path:
+    # Not `.jsonl`, so that `odr score *.jsonl` does not pick it up.
+    return path.with_name(f"{path.name.removesuffix('.jsonl')}.verdicts")
+
+
+def _kept_verdicts(path: Path) -> dict[str, bool]:
+    return dict(_verdicts_in(beside)) if (beside := _verdicts_path(path)).is_file() else {}
+
+
+def _verdicts_in(path: Path) -> Iterator[tuple[str, bool]]:
+    for line in path.read_bytes().splitlines():
+        try:
+            kept = json.loads(line)
+            if kept["format_version"] > _VERDICTS_VERSION:
+                raise SetupError(
+                    f"{path} has format {kept['format_version']}, from a newer release: upgrade to read it"
+                )
+            yield kept["key"], kept["is_correct"] is True
+        except (ValueError, KeyError, TypeError):
+            continue  # A torn line costs one more call to the judge.
