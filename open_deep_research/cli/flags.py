@@ -26,6 +26,8 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--docs", action="append", metavar="PATH", help="search a folder or JSONL corpus; repeatable")
     group.add_argument("--web", action=argparse.BooleanOptionalAction, help="use the web (default: unless --docs)")
     group.add_argument("--search", action="append", metavar="NAMES", help="search providers to try, in order")
+    group.add_argument("--deny", action="append", metavar="SITES", help="never show or open these hosts or paths")
+    group.add_argument("--only", action="append", metavar="SITES", help="show and open only these hosts or paths")
     add_allow_host(group)
 
 

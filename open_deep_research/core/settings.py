@@ -83,6 +83,7 @@ class Settings(BaseSettings):
     search: Names = []
     allow_host: Names = []
     deny: Names = []
+    only: Names = []
     contact: str = ""
     rerank: bool | None = None
 

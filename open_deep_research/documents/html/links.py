@@ -3,9 +3,10 @@
 import re
 from urllib.parse import urljoin
 
+from open_deep_research.core.addresses import without_tracking
+
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
 _USEFUL_SCHEMES = {"http", "https", "ftp", "mailto", "doi"}
-_TRACKING = re.compile(r"(?:utm_\w+|fbclid|[gd]clid|[gw]braid|msclkid|yclid|mc_[ce]id|igshid|_ga|_gl|_hs\w+|mkt_tok)=")
 _UNSAFE = re.compile(r"[\s<>\x00-\x1f]")
 _PAIRED_BRACKETS = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 _LONGEST = 2000
@@ -41,11 +42,7 @@ class Links:
                 return ""
         elif self._base:
             address = _join(self._base, address)
-        path, _, query = address.partition("?")
-        if query and _TRACKING.search(query):
-            query = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
-            return f"{path}?{query}" if query else path
-        return address
+        return without_tracking(address)
 
 
 def _escape(character: re.Match[str]) -> str:

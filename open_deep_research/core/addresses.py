@@ -1,0 +1,110 @@
+"""Web addresses as text: when two are the same page, and which ones the user has ruled out."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+_TRACKING = re.compile(
+    r"(?:utm_\w+|fbclid|[gd]clid|[gw]braid|msclkid|yclid|mc_[ce]id|igshid|_ga|_gl|_hs\w+|mkt_tok|srsltid)="
+)
+_SCHEME = re.compile(r"^[a-z*][a-z0-9+.-]*://", re.IGNORECASE)
+_ENTRY = re.compile(r"([^/?]*?)(?::(\d+))?([/?].*)?", re.DOTALL)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def without_tracking(url: str) -> str:
+    """Still the address to open and to show."""
+    if "?" not in url or not _TRACKING.search(url):
+        return url
+    address, mark, fragment = url.partition("#")
+    path, _, query = address.partition("?")
+    query = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
+    return (f"{path}?{query}" if query else path) + mark + fragment
+
+
+def canonical(url: str) -> str:
+    """Equal for the usual spellings of one page. It is for comparing, and may not open."""
+    if not (parts := _parts(without_tracking(url.strip()))):
+        return url
+    host, port, path, query = parts
+    host = re.sub(r"^(?:www\.)|(?<=\.)m\.(?=wik\w+\.org$)", "", host)
+    site = f"[{host}]" if ":" in host else host
+    site += "" if port in _DEFAULT_PORTS.values() else f":{port}"
+    query = "&".join(sorted(filter(None, query.split("&")), key=lambda pair: pair.partition("=")[0]))
+    # A script's route names a page; any other fragment names a place on one.
+    fragment = url.partition("#")[2]
+    route = f"#{fragment}" if fragment.startswith(("/", "!")) else ""
+    return f"https://{site}{path.rstrip('/')}{'?' * bool(query)}{query}{route}"
+
+
+def host_of(url: str) -> str:
+    """In lower case and ASCII. Empty for anything but a web address."""
+    return parts[0] if (parts := _parts(url)) else ""
+
+
+def refusal(url: str, deny: Iterable[str], only: Iterable[str]) -> str | None:
+    """Why a web address may be neither shown nor opened, if so. Files and the like are not the lists' business.
+
+    An entry is a host, which covers its subdomains, with an optional port and path prefix. `*` stands for anything.
+    """
+    if not url.strip().lower().startswith(("http:", "https:")):
+        return None
+    parts, only = _parts(url), list(only)
+    if parts and any(_covers(entry, *parts) for entry in deny):
+        return f"{url} is on the deny list"
+    if only and not (parts and any(_covers(entry, *parts) for entry in only)):
+        return f"{url} is outside the allowed sites ({', '.join(only)})"
+    return None
+
+
+def _covers(entry: str, host: str, port: int, path: str, query: str) -> bool:
+    match = _ENTRY.fullmatch(_SCHEME.sub("", entry.strip()).partition("#")[0])
+    assert match is not None
+    wanted = _ascii(match[1].strip("[]").lstrip("."))
+    if match[2] and int(match[2]) != port:
+        return False
+    if not any(_fits(name, pattern) for name in (host, f"www.{host}") for pattern in (wanted, f"*.{wanted}")):
+        return False
+    rest = f"{path}?{unquote(query)}" if query else path
+    prefix = unquote(match[3] or "").lower()
+    prefix = f"/{prefix}" if prefix.startswith("?") else prefix
+    return _fits(rest.lower(), f"{prefix}*") or f"{path.lower()}/" == prefix
+
+
+def _fits(text: str, pattern: str) -> bool:
+    first, *others = pattern.split("*")
+    if not others:
+        return text == first
+    position = len(first)
+    for piece in others[:-1]:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text.startswith(first) and text.endswith(others[-1]) and position <= len(text) - len(others[-1])
+
+
+def _parts(url: str) -> tuple[str, int, str, str] | None:
+    """Host, port, path and query, as a server would understand them."""
+    try:
+        parts = urlsplit(url.strip().replace("\\", "/"))
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
+            return None
+        port = parts.port or _DEFAULT_PORTS[parts.scheme]
+    except ValueError:
+        return None
+    steps: list[str] = []
+    for step in unquote(parts.path, errors="backslashreplace").split("/"):
+        if step == "..":
+            del steps[-1:]
+        elif step not in ("", "."):
+            steps.append(step)
+    path = "/" + "/".join(steps) + "/" * (bool(steps) and parts.path.endswith("/"))
+    return _ascii(unquote(parts.hostname)), port, path, parts.query
+
+
+def _ascii(host: str) -> str:
+    if not host.isascii():
+        with suppress(UnicodeError):
+            host = host.encode("idna").decode()
+    return host.lower().rstrip(".")
