@@ -4,6 +4,7 @@ import argparse
 from typing import Any, NoReturn
 
 from open_deep_research import __version__
+from open_deep_research.cli.batch_flags import add_batches
 from open_deep_research.cli.flags import (
     add_allow_host,
     add_command,
@@ -52,6 +53,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_allow_host(read)
 
     add_score(commands)
+    add_batches(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay and export past runs"))
     return parser
 

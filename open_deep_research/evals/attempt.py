@@ -1,0 +1,51 @@
+"""One try at one task, as an ordinary run. This side of a batch never sees a gold answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.events import Event, Failed, ModelCalled, RunStarted
+from open_deep_research.core.result import Result
+from open_deep_research.core.settings import Settings
+from open_deep_research.research.ask import ask
+from open_deep_research.research.resume import resume
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import Listener
+
+
+@dataclass(frozen=True)
+class Job:
+    question: str
+    files: tuple[Path, ...]
+    settings: Settings
+    run_id: str = ""
+    """An earlier run to go on with."""
+
+
+Attempt = Callable[[Job, Budget, Callable[[str], None], Listener], Result]
+
+
+def folder_of(settings: Settings, run_id: str) -> RunFolder:
+    return RunFolder(settings.output_dir.expanduser().absolute() / "runs" / Path(run_id).name)
+
+
+def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
+    """`on_run` is told the id of a new run before that spends anything."""
+    called = False
+
+    def listen(event: Event) -> None:
+        nonlocal called
+        if not event.replayed:
+            if isinstance(event, RunStarted):
+                on_run(event.run_id)
+            called = called or isinstance(event, ModelCalled | Failed)
+        on_event(event)
+
+    if job.run_id:
+        options = job.settings.model_dump() | {"files": job.files}
+        result = resume(folder_of(job.settings, job.run_id).path, on_event=listen, within=within, **options)
+        # A failure that lies in the recorded replies themselves would come back at every resume.
+        if result.status != "failed" or called:
+            return result
+    return ask(job.question, settings=job.settings, files=job.files, on_event=listen, within=within)

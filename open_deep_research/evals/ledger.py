@@ -1,0 +1,119 @@
+"""Writes a batch's files, so that a crash at any moment loses nothing that was finished.
+
+Beside the results and the manifest, `NAME.runs` notes which run each task was given, as soon as that run starts.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from filelock import FileLock, Timeout
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.secrets import redact
+from open_deep_research.evals.results import FORMAT_VERSION, Row, manifest_path, scan
+
+
+class Started(NamedTuple):
+    task_id: str
+    run_id: str
+    request: str
+    """A digest of what was asked, and of which models."""
+
+
+class Ledger:
+    """Only one process at a time can enter it. The system frees the lock if that dies."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._runs = path.with_suffix(".runs")
+        self._owner = FileLock(path.with_name(f".{path.stem}.lock"), thread_local=False)
+        self._writing = threading.Lock()
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._owner.acquire(timeout=0)
+            self.path.touch()
+        except Timeout:
+            raise SetupError(f"Another process is writing {self.path}: stop it, or choose another --run-name") from None
+        except OSError as error:
+            raise SetupError(f"Cannot write {self.path} ({error.strerror}): choose another --output-dir") from None
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._writing:
+            self._owner.release()
+
+    def keep_only(self, wanted: Callable[[Row], bool]) -> None:
+        """Leaves one whole line for each task whose last row is wanted."""
+        last = {
+            row["task_id"]: (n, len(line)) if wanted(row) else None for n, (line, row) in enumerate(scan(self.path))
+        }
+        kept = dict(place for place in last.values() if place)
+        if sum(kept.values()) != self.path.stat().st_size or not _ends_a_line(self.path):
+            _replace(self.path, (line.strip() + b"\n" for n, (line, _) in enumerate(scan(self.path)) if n in kept))
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION} | manifest, indent=2)
+        _replace(manifest_path(self.path), [redact(text).encode(), b"\n"])
+
+    def add(self, row: Row) -> None:
+        self._append(self.path, row)
+
+    def note(self, started: Started) -> None:
+        self._append(self._runs, {"format_version": FORMAT_VERSION} | started._asdict())
+
+    def runs(self) -> Iterator[Started]:
+        """The oldest first. A torn note is passed over: its run had not yet called a model."""
+        with suppress(FileNotFoundError), self._runs.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError, KeyError, TypeError):
+                    note = json.loads(line)
+                    yield Started(*(note[name] for name in Started._fields))
+
+    def _append(self, path: Path, record: dict[str, Any]) -> None:
+        # ASCII, so that no reader's encoding or idea of a line break can split a row.
+        line = redact(json.dumps(record)).encode() + b"\n"
+        with self._writing:
+            if not self._owner.is_locked:
+                return
+            with path.open("ab", buffering=0) as file:
+                size = file.tell()
+                line = line if _ends_a_line(path) else b"\n" + line
+                try:
+                    while line:
+                        line = line[file.write(line) :]
+                    os.fsync(file.fileno())
+                except OSError:
+                    file.truncate(size)
+                    raise
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        return file.read() in (b"", b"\n")
+
+
+def _replace(path: Path, content: Iterable[bytes]) -> None:
+    """Whole or not at all, even if the power fails."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        # Some network file systems cannot sync a folder.
+        with suppress(OSError):
+            os.fsync(folder)
+        os.close(folder)
