@@ -46,6 +46,43 @@ class Citation(BaseModel):
     retrieved_at: str
 
 
+class Verdict(BaseModel):
+    """Only a real check makes a claim anything but `unchecked`."""
+
+    status: Literal["supported", "partly supported", "disputed", "unchecked"]
+    reason: str
+
+    @property
+    def supported(self) -> bool:
+        return self.status == "supported"
+
+
+class Claim(Verdict):
+    """A sentence or table row of an answer or report."""
+
+    text: str
+    citations: list[int] = []
+    """Numbers from 1, into `Result.citations`."""
+    sources: int = 0
+    """How many independent sources it cites. Copies of one text count once."""
+
+
+class Figure(BaseModel):
+    name: str
+    png: str
+    """Base64."""
+
+
+class Report(BaseModel):
+    title: str
+    body: str
+    """Markdown, without title and bibliography. It has markers [1], [2], … and pictures as `![caption](name)`."""
+    figures: list[Figure] = []
+    audit: str = ""
+    """A paragraph that gives the counts of the claims' check."""
+    language: str = ""
+
+
 class Result(BaseModel):
     run_id: str = ""
     question: str = ""
@@ -55,6 +92,14 @@ class Result(BaseModel):
     """Its markers [1], [2], … count into `citations`."""
     warnings: list[str] = []
     citations: list[Citation] = []
+    claims: list[Claim] = []
+    """Empty unless the effort checks them."""
+    report: Report | None = None
+    """The parts of a report. `answer` is then the whole of it, as Markdown."""
+    attempts: list[str] = []
+    """In heavy mode, each attempt's own answer; empty where it found none."""
+    agreement: float | None = None
+    """The share of the attempts that gave the final answer."""
     confidence: float | None = None
     """The embedded reader's probability for its answer."""
     error: str | None = None

@@ -1,0 +1,1 @@
+"""A result as Markdown, HTML, PDF, Word, JSON or BibTeX."""
