@@ -32,6 +32,10 @@ def isolated(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("user")
     monkeypatch.chdir(folder)
     monkeypatch.setenv("ODR_HOME", str(folder / "home"))
+    # Tests count a site's requests and change its pages. Those of the cache, robots.txt and Chromium turn them on.
+    monkeypatch.setenv("ODR_CACHE_HOURS", "0")
+    monkeypatch.setenv("ODR_ROBOTS", "false")
+    monkeypatch.setenv("ODR_BROWSER", "none")
     attempts = folder / "outside-connections"
     monkeypatch.setenv(offline.REPORT_VARIABLE, str(attempts))
     yield

@@ -26,6 +26,22 @@ class FetchError(ResearchError):
         self.status = status
 
 
+class UnreachableError(FetchError):
+    """A host whose name does not resolve, or that refuses the connection: a dead link, though it has no status."""
+
+
+class RefusedError(FetchError):
+    """An address that our own rules forbid: it is private, or the `deny` or `only` list rules it out."""
+
+
+class RobotsError(RefusedError):
+    """An address that the site's robots.txt forbids."""
+
+
+class BlockedError(FetchError):
+    """A captcha, login form or paywall came in place of the page."""
+
+
 class SearchError(ResearchError):
     """A search that failed. Finding nothing is no failure."""
 

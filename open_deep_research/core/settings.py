@@ -85,6 +85,9 @@ class Settings(BaseSettings):
     deny: Names = []
     only: Names = []
     contact: str = ""
+    cache_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 24
+    robots: bool = True
+    browser: str | None = None
     rerank: bool | None = None
 
     sandbox: Literal["auto", "bubblewrap", "landlock", "monty", "none"] = "auto"

@@ -19,7 +19,7 @@ from open_deep_research.core.errors import FetchError
 from open_deep_research.core.secrets import redact
 from open_deep_research.net import transport
 from open_deep_research.net.deadline import Deadline
-from open_deep_research.net.failures import NETWORK_ERRORS, explain
+from open_deep_research.net.failures import NETWORK_ERRORS, explain, failure_of
 from open_deep_research.net.policy import AllowList
 from open_deep_research.net.response import Response, header_text
 
@@ -74,18 +74,17 @@ class HttpClient:
 
     def _within_deadline(self, url: str, job: Callable[[Deadline], Response]) -> Response:
         deadline = Deadline(self.limits.timeout, self.limits.max_seconds)
-        status = None
         try:
             return deadline.run(lambda: job(deadline))
         except FetchError as error:
-            reason, status = str(error), error.status
+            failure = error
         except TimeoutError:
-            reason = f"timed out after {deadline.elapsed:.0f} s without a complete reply"
+            failure = FetchError(f"timed out after {deadline.elapsed:.0f} s without a complete reply")
         except NETWORK_ERRORS as error:
-            reason, _ = explain(error)
+            failure = failure_of(error)
         # Raised out here so that it has no cause: a traceback would print that, with the keys in its address.
         shown = "".join(char if char.isprintable() else " " for char in redact(url)[:200])
-        raise FetchError(f"Could not fetch {shown}: {redact(reason)}", status)
+        raise type(failure)(f"Could not fetch {shown}: {redact(str(failure))}", failure.status)
 
     def _fetch_with_retries(self, request: requests.Request, deadline: Deadline) -> Response:
         attempt = 0
@@ -94,8 +93,7 @@ class HttpClient:
             try:
                 response = self._follow(request, deadline, configured=False)
             except NETWORK_ERRORS as error:
-                reason, transient = explain(error)
-                failure = FetchError(reason)
+                failure, transient = failure_of(error), explain(error)[1]
             else:
                 if response.status < 300:
                     return response

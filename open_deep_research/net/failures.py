@@ -7,10 +7,13 @@ from http.client import HTTPException, IncompleteRead
 import requests
 import urllib3
 
+from open_deep_research.core.errors import FetchError, UnreachableError
 from open_deep_research.core.secrets import redact
 
 # What sending a request or reading its reply can raise. The exceptions of requests are kinds of OSError.
 NETWORK_ERRORS = (OSError, ValueError, HTTPException, urllib3.exceptions.HTTPError)
+_NO_SUCH_HOST = "the host name could not be resolved"
+_NOT_LISTENING = "the connection was refused"
 
 
 def explain(error: BaseException) -> tuple[str, bool]:
@@ -24,6 +27,11 @@ def explain(error: BaseException) -> tuple[str, bool]:
     return " ".join(redact(reason).split())[:300], transient
 
 
+def failure_of(error: BaseException) -> FetchError:
+    reason, _ = explain(error)
+    return UnreachableError(reason) if reason in (_NO_SUCH_HOST, _NOT_LISTENING) else FetchError(reason)
+
+
 def _explain_chain(chain: list[BaseException]) -> tuple[str, bool]:
     for error in reversed(chain):
         match error:
@@ -32,11 +40,11 @@ def _explain_chain(chain: list[BaseException]) -> tuple[str, bool]:
             case ssl.SSLError():
                 return f"TLS failed ({error.reason or error})", isinstance(error, ssl.SSLEOFError)
             case socket.gaierror():
-                return "the host name could not be resolved", error.errno == socket.EAI_AGAIN
+                return _NO_SUCH_HOST, error.errno == socket.EAI_AGAIN
             case TimeoutError():
                 return "timed out waiting for the server", False
             case ConnectionRefusedError():
-                return "the connection was refused", False
+                return _NOT_LISTENING, False
             case ConnectionError() | IncompleteRead():
                 return "the connection was closed before the reply was complete", True
             case urllib3.exceptions.DecodeError():

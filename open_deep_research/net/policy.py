@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from urllib3.util import parse_url
 
-from open_deep_research.core.errors import FetchError, SetupError
+from open_deep_research.core.errors import RefusedError, SetupError
 
 _GLOBAL_IPV6 = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -16,9 +16,8 @@ _NOT_PUBLIC = tuple(map(ip_network, ("192.0.0.0/24", "192.88.99.0/24", "168.63.1
 _LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".home.arpa")
 
 
-class RefusedError(FetchError):
-    def __init__(self, host: str) -> None:
-        super().__init__(f"{host} is not a public address; to open it, run with --allow-host {host}")
+def _not_public(host: str) -> RefusedError:
+    return RefusedError(f"{host} is not a public address; to open it, run with --allow-host {host}")
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
@@ -37,14 +36,14 @@ def check_name(host: str) -> None:
     address = _numeric_address(name)
     public = is_public(address) if address else "." in name and not name.endswith(_LOCAL_SUFFIXES)
     if not public:
-        raise RefusedError(host)
+        raise _not_public(host)
 
 
 def public_addresses(host: str, port: int | None) -> list[str]:
     """Look the host up once. Connect to what this returns, never to the name, whose next answer may differ."""
     addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     if not all(is_public(ip_address(address)) for address in addresses):
-        raise RefusedError(host)
+        raise _not_public(host)
     return addresses
 
 
