@@ -74,6 +74,7 @@ def citation_of(quote: Passage) -> Citation:
         start=quote.start,
         end=quote.end,
         retrieved_at=source.retrieved_at,
+        archived_at=source.archived_at or None,
     )
 
 

@@ -59,6 +59,10 @@ class Source:
     document: Document
     retrieved_at: str = ""
     """ISO 8601, UTC."""
+    archived_at: str = ""
+    """For an old copy of a page, when the page read so. `url` is then the copy's own address."""
+    original_url: str = ""
+    """The page that it is an old copy of."""
 
     @property
     def text(self) -> str:

@@ -44,6 +44,8 @@ class Citation(BaseModel):
     start: int
     end: int
     retrieved_at: str
+    archived_at: str | None = None
+    """Set if `url` is an old copy of a page: when the page read so."""
 
 
 class Verdict(BaseModel):

@@ -120,6 +120,8 @@ class RunFolder:
             "url": redact(source.url),
             "title": source.title,
             "retrieved_at": source.retrieved_at,
+            "archived_at": source.archived_at,
+            "original_url": redact(source.original_url),
             "marks": document.marks,
             "anchors": dict(document.anchors),
             "notes": document.notes,
@@ -135,7 +137,8 @@ class RunFolder:
             raise SetupError(f"The stored source {path} is missing or damaged") from None
         marks = tuple(Mark(*mark) for mark in about["marks"])
         document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]))
-        source = Source(about["url"], document, about["retrieved_at"])
+        past = about.get("archived_at", ""), about.get("original_url", "")
+        source = Source(about["url"], document, about["retrieved_at"], *past)
         # Its labels must hold even if a secret was masked in its address.
         source.__dict__["id"] = source_id
         return source
