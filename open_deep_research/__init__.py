@@ -12,6 +12,7 @@ _HOMES = {
     "create_agent": "research.standalone",
     "prepare_response": "research.reformulate",
     "question_scorer": "evals.scoring",
+    "export": "exports.files",
     "Result": "core.result",
     "Citation": "core.result",
     "Usage": "core.result",

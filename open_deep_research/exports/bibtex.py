@@ -1,0 +1,44 @@
+"""One BibTeX entry for each source."""
+
+import re
+import unicodedata
+from urllib.parse import quote
+
+from open_deep_research.core.result import Result
+from open_deep_research.core.text import digest
+from open_deep_research.exports.compose import Work, works
+
+# BibTeX counts braces even after a backslash, so they go by name.
+_TEX = str.maketrans(
+    {sign: "\\" + sign for sign in "#$%&_"}
+    | {
+        "\\": r"\textbackslash{}",
+        "{": r"\textbraceleft{}",
+        "}": r"\textbraceright{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+def as_bibtex(result: Result) -> str:
+    return "\n".join(map(_entry, works(result.citations)))
+
+
+def _entry(work: Work) -> str:
+    letters = unicodedata.normalize("NFKD", work.title).encode("ascii", "ignore").decode().lower()
+    # The same source keeps its key in every report, so files can be merged.
+    key = "-".join([*re.findall("[a-z0-9]{3,20}", letters)[:2], digest(work.address, work.archived, work.accessed)[:6]])
+    places = "; ".join(dict.fromkeys(filter(None, work.locators.values())))
+    notes = [work.accessed and f"Accessed {work.accessed}", work.archived and f"Archived {work.archived}", places]
+    fields = {
+        "title": f"{{{(work.title or work.address).translate(_TEX)}}}",
+        "url": quote(work.address, safe="%/:?#[]@!$&'()*+,;=~"),
+        "urldate": work.accessed.translate(_TEX),
+        "note": ". ".join(filter(None, notes)).translate(_TEX),
+    }
+    lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
+    return f"% Cited as {''.join(f'[{number}]' for number in work.locators)}\n@misc{{{key},\n{lines}}}\n"

@@ -1,0 +1,119 @@
+"""What a result's document says, and in which order."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from open_deep_research.core.result import Citation, Result
+from open_deep_research.exports.document import Block, Document, Heading, Paragraph, Span, one_line
+from open_deep_research.exports.parse import parse, web_link
+
+_TAGS = {
+    "arabic": "ar",
+    "chinese": "zh",
+    "dutch": "nl",
+    "english": "en",
+    "french": "fr",
+    "german": "de",
+    "greek": "el",
+    "hebrew": "he",
+    "hindi": "hi",
+    "italian": "it",
+    "japanese": "ja",
+    "korean": "ko",
+    "polish": "pl",
+    "portuguese": "pt",
+    "russian": "ru",
+    "simplified chinese": "zh",
+    "spanish": "es",
+    "traditional chinese": "zh-TW",
+}
+# Chinese comes last, since the other two use its characters as well.
+_SCRIPTS = {"ja": "[\u3041-\u30fa]", "ko": "[\uac00-\ud7a3]", "zh": "[\u4e00-\u9fff]"}
+
+
+@dataclass(frozen=True)
+class Work:
+    """One source, and the locator of each citation into it, by number."""
+
+    title: str
+    address: str
+    accessed: str
+    archived: str
+    locators: dict[int, str]
+
+
+def works(citations: list[Citation]) -> list[Work]:
+    found: dict[tuple[str, str, str], Work] = {}
+    for number, citation in enumerate(citations, 1):
+        address, archived = one_line(citation.url), _day(getattr(citation, "archived_at", ""))
+        new = Work(one_line(citation.title), address, _day(citation.retrieved_at), archived, {})
+        found.setdefault((address, archived, new.accessed), new).locators[number] = one_line(citation.locator)
+    return list(found.values())
+
+
+def compose(result: Result) -> Document:
+    report = result.report
+    title = one_line(report.title if report else "") or one_line(result.question) or "Research result"
+    notices = [("Error: ", result.error)] if result.error else []
+    notices += [("Warning: ", warning) for warning in result.warnings]
+    blocks: list[Block] = [
+        Paragraph([Span(kind, bold=True), Span(one_line(text))], "warning") for kind, text in notices
+    ]
+    blocks += body(result)
+    if result.citations:
+        blocks.append(Heading(1, [Span("Sources")]))
+        blocks += [Paragraph(list(_reference(work)), "reference") for work in works(result.citations)]
+    if report and (audit := parse(report.audit, len(result.citations))):
+        blocks += [Heading(1, [Span("Audit")]), *audit]
+    return Document(title, _language(result), blocks)
+
+
+def body(result: Result) -> list[Block]:
+    if result.report:
+        return parse(result.report.body, len(result.citations), result.report.figures)
+    # A short answer is a literal value: in `2*3*4` or `__init__`, nothing is emphasis.
+    first, *others = [line for line in map(one_line, result.answer.splitlines()) if line] or [""]
+    answer = [Span("Answer: ", bold=True), Span(first)] if first else [Span("No answer was found.", bold=True)]
+    answer += [span for line in others for span in (Span("\n", "break"), Span(line))]
+    return [Paragraph(answer), *parse(result.explanation, len(result.citations))]
+
+
+def east_asian_language(text: str) -> str:
+    """Decides the shapes of the characters that the three languages share."""
+    return next((tag for tag, script in _SCRIPTS.items() if re.search(script, text)), "")
+
+
+def _language(result: Result) -> str:
+    named = result.report.language.strip() if result.report else ""
+    if re.fullmatch(r"[a-z]{2,3}(-[A-Za-z0-9]{2,8})*", named):
+        return named
+    text = (result.report.body if result.report else result.explanation)[:2000]
+    mostly_east_asian = len(re.findall("|".join(_SCRIPTS.values()), text)) > len(text) / 4
+    return _TAGS.get(named.lower(), east_asian_language(text) if mostly_east_asian else "")
+
+
+def _reference(work: Work) -> Iterator[Span]:
+    yield from (Span(f"[{number}]", "target") for number in work.locators)
+    yield Span(" ")
+    if work.title and work.title != work.address:
+        yield Span(work.title, bold=True)
+        yield Span(" " if work.title[-1] in ".?!。？！" else ". ")
+    yield Span(work.address, link=web_link(work.address))
+    dates = [f"{event} {day}" for event, day in (("accessed", work.accessed), ("archived", work.archived)) if day]
+    if dates:
+        yield Span(f" ({'; '.join(dates)})")
+    places: dict[str, list[int]] = {}
+    for number, locator in work.locators.items():
+        if locator:
+            places.setdefault(locator, []).append(number)
+    for index, (locator, numbers) in enumerate(places.items()):
+        yield Span(" · ") if index else Span("\n", "break")
+        if len(numbers) < len(work.locators):
+            yield from (Span(f"[{number}]", "cite") for number in numbers)
+            yield Span(" ")
+        yield Span(locator)
+
+
+def _day(moment: str) -> str:
+    return moment[:10] if re.match(r"\d{4}-\d\d-\d\d", moment) else one_line(moment)

@@ -1,0 +1,100 @@
+"""The shape that every format is written from. It holds only text, vetted links and the report's own pictures."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+# Controls that Word refuses, lone surrogates, and overrides that make text read backwards.
+_UNWRITABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\ufeff\u202a-\u202e\u2066-\u2069]")
+_LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+
+
+def writable(text: str) -> str:
+    return _UNWRITABLE.sub("", _LINE_END.sub("\n", text))
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[ \t\n]+", " ", writable(text)).strip()
+
+
+@dataclass(frozen=True)
+class Span:
+    """A `cite` is a marker, and a `target` is its number in the bibliography. A `mark` is the audit's."""
+
+    text: str
+    kind: Literal["text", "code", "cite", "target", "mark", "break"] = "text"
+    bold: bool = False
+    italic: bool = False
+    struck: bool = False
+    link: str = ""
+
+    @property
+    def number(self) -> int:
+        return int(self.text[1:-1])
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    """From 1, for the sections just below the title, to 5."""
+    spans: list[Span]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    spans: list[Span]
+    role: Literal["body", "warning", "reference"] = "body"
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    language: str
+
+
+@dataclass(frozen=True)
+class Quote:
+    blocks: list["Block"]
+
+
+@dataclass(frozen=True)
+class Items:
+    start: int | None
+    """None for bullets."""
+    items: list[list["Block"]]
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[list[list[Span]]]
+    """The first is the header. All are of one length."""
+    alignments: list[str]
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: list[Span]
+    png: bytes
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    pass
+
+
+Block = Heading | Paragraph | Code | Quote | Items | Table | Picture | Rule
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    language: str
+    """A tag such as `ja`, or empty."""
+    blocks: list[Block]
+
+
+def text_of(spans: list[Span]) -> str:
+    return "".join(span.text for span in spans)

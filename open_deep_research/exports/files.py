@@ -1,0 +1,105 @@
+"""A result as a file, whose suffix picks the format."""
+
+import hashlib
+import json
+import os
+import secrets
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import MappingProxyType
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.result import Result
+from open_deep_research.exports.bibtex import as_bibtex
+from open_deep_research.exports.compose import compose
+from open_deep_research.exports.document import Picture
+from open_deep_research.exports.html import as_html
+from open_deep_research.exports.markdown import as_markdown
+
+FORMATS: Mapping[str, str] = MappingProxyType(
+    {
+        "md": "text/markdown",
+        "html": "text/html",
+        "pdf": "application/pdf",
+        "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+        "json": "application/json",
+        "bib": "application/x-bibtex",
+    }
+)
+
+
+def render(result: Result, format: str) -> bytes:
+    """`format` is a key of `FORMATS`. Markdown names its figures without holding them."""
+    match format:
+        case "md":
+            return as_markdown(result).encode()
+        case "html":
+            return as_html(result).encode()
+        case "pdf":
+            from open_deep_research.exports.pdf import as_pdf
+
+            return as_pdf(compose(result))
+        case "docx":
+            from open_deep_research.exports.word import as_word
+
+            return as_word(compose(result))
+        case "json":
+            # For a lone surrogate, Python's escape is JSON's too.
+            text = json.dumps(result.model_dump(), ensure_ascii=False, indent=2)
+            return f"{text}\n".encode(errors="backslashreplace")
+        case "bib":
+            return as_bibtex(result).encode()
+    raise SetupError(f"Unknown format {format!r}: use one of {', '.join(FORMATS)}")
+
+
+def check_target(path: str | os.PathLike[str]) -> None:
+    """Refuses a path that `export` could not write, and leaves nothing behind."""
+    target = Path(path).expanduser()
+    if _format(target) not in FORMATS:
+        raise SetupError(f"Cannot tell the format of {path}: end its name in one of .{', .'.join(FORMATS)}")
+    try:
+        if target.is_dir():
+            raise SetupError(f"Cannot write {path}: it is a folder")
+        if not target.parent.is_dir():
+            raise SetupError(f"Cannot write {path}: there is no folder {target.parent}")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise SetupError(f"Cannot write {path}: {error.strerror}") from error
+
+
+def export(result: Result, path: str | os.PathLike[str]) -> Path:
+    """Writes the file, whole or not at all, in the format that its suffix names. Markdown's figures go beside it."""
+    check_target(path)
+    target = Path(path).expanduser()
+    contents: dict[Path, bytes] = {}
+
+    def place(picture: Picture) -> str:
+        # Named by content: never by a model, and never over a picture that another file shows.
+        name = f"{target.stem[:60]}-{hashlib.sha256(picture.png).hexdigest()[:8]}.png"
+        contents[target.with_name(name)] = picture.png
+        return name
+
+    format = _format(target)
+    contents[target] = as_markdown(result, place).encode() if format == "md" else render(result, format)
+    drafts = {final: final.with_name(f".{secrets.token_hex(8)}.part") for final in contents}
+    try:
+        for final, draft in drafts.items():
+            with draft.open("xb") as file:
+                file.write(contents[final])
+                file.flush()
+                os.fsync(file.fileno())
+        for final, draft in drafts.items():
+            draft.replace(final)
+    except OSError as error:
+        raise SetupError(f"Cannot write {path}: {error.strerror}") from error
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+    return target
+
+
+def _format(path: Path) -> str:
+    return path.suffix[1:].lower()

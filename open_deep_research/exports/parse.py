@@ -1,0 +1,169 @@
+"""From Markdown that nobody vouches for to blocks."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+from open_deep_research.core.addresses import host_of
+from open_deep_research.core.result import Figure
+from open_deep_research.exports.document import (
+    Block,
+    Code,
+    Heading,
+    Items,
+    Paragraph,
+    Picture,
+    Quote,
+    Rule,
+    Span,
+    Table,
+    one_line,
+    writable,
+)
+
+# Models write <br> in table cells, where Markdown has no line break of its own.
+_OWN_SYNTAX = re.compile(r"(?P<cite>\[[1-9][0-9]{0,5}\])(?!\(https?:)|(?P<mark>\[⚠[^\[\]]*\])|(?P<hardbreak><br ?/?>)")
+_STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
+
+
+def web_link(address: str) -> str:
+    """The address, fit for any format's link. Empty unless it is a web address."""
+    address = one_line(address)
+    return MarkdownIt().normalizeLink(address) if re.match("(?i)https?://", address) and host_of(address) else ""
+
+
+def parse(text: str, citations: int = 0, figures: Sequence[Figure] = ()) -> list[Block]:
+    """`[n]` is a marker only if there are that many citations."""
+    return _Reader(citations, figures).read(text)
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        # Every link is parsed, so that one that is refused later still leaves its words.
+        return True
+
+
+class _Reader:
+    def __init__(self, citations: int, figures: Sequence[Figure]) -> None:
+        self._citations = citations
+        # Without reference links, `[1]: address` cannot redirect a marker.
+        self._parser = _Parser("js-default").disable("reference")
+        self._parser.inline.ruler.before("link", "own", self._own_syntax)
+        self._figures = {self._parser.normalizeLink(figure.name): figure for figure in figures}
+        self._top_level = 1
+
+    def read(self, text: str) -> list[Block]:
+        tokens = self._parser.parse(writable(text))
+        self._top_level = min((int(token.tag[1]) for token in tokens if token.type == "heading_open"), default=1)
+        return self._blocks(SyntaxTreeNode([_childless(token) for token in tokens]))
+
+    def _own_syntax(self, state: StateInline, silent: bool) -> bool:
+        match = None if silent else _OWN_SYNTAX.match(state.src, state.pos, state.posMax)
+        if not match or (match["cite"] and int(match[0][1:-1]) > self._citations):
+            return False
+        state.push(str(match.lastgroup), "", 0).content = re.sub(r"\\([!-/:-@\\^-`{-~])", r"\1", one_line(match[0]))
+        state.pos = match.end()
+        return True
+
+    def _blocks(self, parent: SyntaxTreeNode) -> list[Block]:
+        return [block for node in parent.children for block in self._block(node)]
+
+    def _block(self, node: SyntaxTreeNode) -> Iterator[Block]:
+        match node.type:
+            case "heading":
+                yield Heading(min(int(node.tag[1]) - self._top_level + 1, 5), self._spans(node))
+            case "paragraph":
+                parts = self._inline(node.children[0].meta["inline"], pictures=True)
+                for _, group in groupby(parts, type):
+                    run = list(group)
+                    yield from (part for part in run if isinstance(part, Picture))
+                    if spans := _tidy([part for part in run if isinstance(part, Span)]):
+                        yield Paragraph(spans)
+            case "fence" | "code_block":
+                language = re.match(r"[\w+#.-]*", node.info.strip())
+                yield Code(node.content.rstrip("\n"), language[0] if language else "")
+            case "blockquote":
+                yield Quote(self._blocks(node))
+            case "bullet_list" | "ordered_list":
+                start = int(node.attrs.get("start", 1)) if node.type == "ordered_list" else None
+                yield Items(start, [self._blocks(item) for item in node.children])
+            case "table":
+                rows = [row.children for part in node.children for row in part.children]
+                alignments = [str(cell.attrs.get("style", "left")).rpartition(":")[2] for cell in rows[0]]
+                yield Table([[self._spans(cell) for cell in row] for row in rows], alignments)
+            case "hr":
+                yield Rule()
+
+    def _spans(self, node: SyntaxTreeNode) -> list[Span]:
+        return self._only_spans(node.children[0].meta["inline"])
+
+    def _only_spans(self, tokens: list[Token]) -> list[Span]:
+        return _tidy([part for part in self._inline(tokens, pictures=False) if isinstance(part, Span)])
+
+    def _inline(self, tokens: list[Token], *, pictures: bool) -> Iterator[Span | Picture]:
+        styles = [Span("")]
+        for token in tokens:
+            style = styles[-1]
+            if token.nesting < 0:
+                styles.pop()
+            elif token.type == "link_open":
+                styles.append(replace(style, link=web_link(str(token.attrs["href"]))))
+            elif token.nesting > 0:
+                styles.append(replace(style, **{_STYLES[token.tag]: True}))  # type: ignore[arg-type]
+            elif token.type == "image":
+                yield from self._image(token, pictures)
+            elif token.type in ("cite", "mark"):
+                yield Span(token.content, "cite" if token.type == "cite" else "mark")
+            elif token.type == "hardbreak":
+                yield Span("\n", "break")
+            else:
+                # An entity such as &#12; brings controls back.
+                text = " " if token.type == "softbreak" else re.sub(r"[\t\n]", " ", writable(token.content))
+                yield replace(style, text=text, kind="code" if token.type == "code_inline" else "text")
+
+    def _image(self, token: Token, pictures: bool) -> Iterator[Span | Picture]:
+        address, caption = str(token.attrs["src"]), self._only_spans(token.children or [])
+        if pictures and (figure := self._figures.get(address)) and (picture := _picture(figure, caption)):
+            yield picture
+        else:
+            yield Span("(picture not shown", link=web_link(address))
+            yield from [Span(": "), *caption, Span(")")] if caption else [Span(")")]
+
+
+def _childless(token: Token) -> Token:
+    """Inline tokens stay flat, since emphasis can nest deeper than Python's stack."""
+    return token.copy(children=None, meta={"inline": token.children or []}) if token.type == "inline" else token
+
+
+def _tidy(spans: list[Span]) -> list[Span]:
+    """Joins text of one style, and drops blanks at both ends."""
+    joined: list[Span] = []
+    for style, group in groupby((span for span in spans if span.text), lambda span: replace(span, text="")):
+        joined += [replace(style, text="".join(s.text for s in group))] if style.kind in ("text", "code") else group
+    filled = [index for index, span in enumerate(joined) if span.text.strip()]
+    if not filled:
+        return []
+    joined = joined[filled[0] : filled[-1] + 1]
+    joined[0] = replace(joined[0], text=joined[0].text.lstrip(" "))
+    joined[-1] = replace(joined[-1], text=joined[-1].text.rstrip(" "))
+    return joined
+
+
+def _picture(figure: Figure, caption: list[Span]) -> Picture | None:
+    from PIL import Image
+
+    try:
+        png = base64.b64decode(figure.png)
+        with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
+            image.load()
+            return Picture(figure.name, caption, png, *image.size)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
