@@ -9,7 +9,7 @@ from open_deep_research.core.text import clip
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import read_events
 
-_HUB_NAMES = ("gaia", "GAIA", "frames-benchmark", "simpleqa", "SimpleQA", "simple_qa", "browsecomp", "BrowseComp")
+_HUB_NAMES = ("gaia", "frames-benchmark", "simpleqa", "simple_qa", "browsecomp")
 LEAK_PATTERNS: tuple[str, ...] = (
     "huggingface.co/datasets/gaia-benchmark*",
     *(
@@ -30,7 +30,6 @@ LEAK_PATTERNS: tuple[str, ...] = (
     "github.com/*/2023/validation/metadata*",
     "raw.githubusercontent.com/*/2023/validation/metadata*",
     "kaggle.com/datasets/*simpleqa*",
-    "www.kaggle.com/datasets/*simpleqa*",
 )
 
 _ANSWER = r"(?:(?:final|true|correct|gold|expected|reference|model)[ _-]?)?answers?|ground[ _-]?truth"

@@ -67,7 +67,7 @@ def _benchmark_of(records: Sequence[Record]) -> Benchmark:
 
 
 def _task(fields: dict[str, Any], folder: Path, twins: Counter[str]) -> Task:
-    if not (question := _text(_field(fields, QUESTION))):
+    if not (question := _text(_field(fields, QUESTION)).replace("\xa0", " ")):
         raise ValueError("there is no question: add one under the name `question`, or remove the entry")
     answer = _field(fields, ANSWER)
     # Only a plural column's text is searched for a list: `[1, 2]` may be the very answer.
@@ -95,7 +95,7 @@ def _text(value: Any) -> str:
     if isinstance(value, list | dict):
         raise ValueError("a list or an object stands where text is expected")
     text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
-    return text.encode(errors="replace").decode().replace("\r\n", "\n").strip()
+    return text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\0", "").strip()
 
 
 def _list(value: Any) -> list[str]:

@@ -25,6 +25,11 @@ _HEADER_WITHIN = 50
 _JSON_START = re.compile(r'(?:\s|(?:#|//).*\n)*+(?:\{|\[\s*[\[{"\]])')
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x00\x1a\x1e]|(?:#|//).*)*+")
 
+_FENCED = re.compile(r"```\w*\n(.*\n)```", re.DOTALL)
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[\]}])')
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_UNIT = re.compile(r"\(.*\)|\[.*\]")
+
 
 class Record(NamedTuple):
     place: str
@@ -40,12 +45,23 @@ def records_in(data: bytes, name: str) -> list[Record]:
     if data.startswith(b"PK\x03\x04") or not looks_like_text(data):
         return _table_records(rows_of(data, name), name)
     text = decode(data)
+    if fenced := _FENCED.fullmatch(text.strip()):
+        text = fenced[1]
     if _JSON_START.match(text):
-        return list(json_records(text, name))
-    if folded(first := text.lstrip().partition("\n")[0]) in QUESTION and not re.search("[,;\t|]", first):
+        try:
+            return list(json_records(text, name))
+        except SetupError:
+            return list(json_records(_TRAILING_COMMA.sub(r"\1", text), name))
+    sheets = rows_of(text.encode(), name)
+    rows = sheets.get(name, [])
+    if (at := _header_in(rows)) is not None and _is_only_heading(rows[at], text):
         # With one column, a comma is part of the question, so name a delimiter that no text holds.
-        data = f"sep=\u241f\n{text}".encode()
-    return _table_records(rows_of(data, name), name)
+        sheets = rows_of(f"sep=\u241f\n{text}".encode(), name)
+    return _table_records(sheets, name)
+
+
+def _is_only_heading(header: list[str], text: str) -> bool:
+    return not any(header[1:]) and bool(re.search(rf'^ *"?{re.escape(header[0])}"? *$', text, re.MULTILINE))
 
 
 def json_records(text: str, name: str) -> Iterator[Record]:
@@ -67,7 +83,9 @@ def json_records(text: str, name: str) -> Iterator[Record]:
             value = lists[0] if len(lists) == 1 else value
         for number, item in enumerate(value if isinstance(value, list) else [value], 1):
             place = f"item {number}" if isinstance(value, list) else f"line {line}"
-            yield Record(place, item if isinstance(item, dict) else {"question": item})
+            if isinstance(item, str) and any(map(str.isalpha, item)):
+                item = {"question": item}
+            yield Record(place, item if isinstance(item, dict) else {})
 
 
 def _is_question(value: Any) -> bool:
@@ -99,9 +117,10 @@ def _table_records(sheets: dict[str, list[list[str]]], name: str) -> list[Record
     rows = sheets[sheet]
     header = [folded(cell) for cell in rows[at]]
     width = max(column for column, title in enumerate(header, 1) if title)
+    asked = header.index(next(title for title in QUESTION if title in header))
     records = []
     for number, row in enumerate(rows[at + 1 :], at + 2):
-        if row == rows[at] or not any(cell.strip() for cell in row):
+        if row == rows[at] or _is_decoration(row, asked):
             continue
         try:
             # In a workbook, a note in the margin moves no other cell.
@@ -111,6 +130,14 @@ def _table_records(sheets: dict[str, list[list[str]]], name: str) -> list[Record
         except ValueError as error:
             raise SetupError(f"{name}, row {number}: {error}") from None
     return records
+
+
+def _is_decoration(row: list[str], asked: int) -> bool:
+    """An empty row, a rule, a total, or units under the headings. `asked` is the question's column."""
+    cells = [cell.strip() for cell in row if cell.strip(" \t\n\xa0-=:")]
+    if not cells or (_TOTAL.fullmatch(cells[0]) and row[asked].strip() in ("", cells[0])):
+        return True
+    return not row[asked].strip() and all(map(_UNIT.fullmatch, cells))
 
 
 def _header_in(rows: list[list[str]]) -> int | None:

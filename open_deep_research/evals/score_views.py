@@ -19,7 +19,7 @@ def as_text(scores: Scores) -> str:
         ]
         blocks.append("\n".join(["Pair by pair (exact McNemar test)", *lines]))
     if combined := scores.combined:
-        lines = [f"  {label:<14}{share:>7.1%}" for label, share in _together(scores)]
+        lines = [f"  {label:<14}{share:>6.1%}" for label, share in _together(scores)]
         blocks.append("\n".join([f"Together, on the {count(combined.tasks, 'task')} that all share", *lines]))
     elif len(scores.runs) > 1:
         blocks.append("No scored task is in every run, so there is no pass@k or vote.")
@@ -42,7 +42,8 @@ def _run_lines(run: RunScore) -> Iterator[str]:
     for label, part in parts.items():
         if part.total:
             interval = f"95% interval {_percent(part.low)} to {_percent(part.high)}"
-            yield f"  {clip(label, 13):<14}{_percent(part.accuracy):>6}  {f'{part.correct}/{part.total}':>9}  {interval}"
+            tally = f"{part.correct}/{part.total}"
+            yield f"  {clip(label, 13):<14}{_percent(part.accuracy):>6}  {tally:>9}  {interval}"
     yield f"  {'Outcomes':<14}" + ", ".join(f"{number:,} {_words(kind)}" for kind, number in run.outcomes.items())
     yield f"  {'Cost':<14}{_dollars(run.cost_usd)}"
     middle = f" over all tasks, median {_duration(run.median_seconds)}" if run.seconds is not None else ""
