@@ -46,7 +46,7 @@ class Work:
 def works(citations: list[Citation]) -> list[Work]:
     found: dict[tuple[str, str, str], Work] = {}
     for number, citation in enumerate(citations, 1):
-        address, archived = one_line(citation.url), _day(getattr(citation, "archived_at", ""))
+        address, archived = one_line(citation.url), _day(citation.archived_at or "")
         new = Work(one_line(citation.title), address, _day(citation.retrieved_at), archived, {})
         found.setdefault((address, archived, new.accessed), new).locators[number] = one_line(citation.locator)
     return list(found.values())
