@@ -11,6 +11,8 @@ _HOMES = {
     "replay": "research.resume",
     "create_agent": "research.standalone",
     "prepare_response": "research.reformulate",
+    "check_claim": "research.claims.check",
+    "Verdict": "core.result",
     "question_scorer": "evals.scoring",
     "export": "exports.files",
     "Result": "core.result",

@@ -1,0 +1,1 @@
+"""Checks claims against their evidence: literals in code, meaning by a model."""
