@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "ask": "research.ask",
+    "write_report": "research.ask",
     "resume": "research.resume",
     "replay": "research.resume",
     "create_agent": "research.standalone",
@@ -32,6 +33,7 @@ _HOMES = {
     "PageUpTool": "agents.tools",
     "PageDownTool": "agents.tools",
     "FinderTool": "agents.tools",
+    "ArchiveSearchTool": "agents.archive_tools",
     "FindNextTool": "agents.tools",
 }
 __all__ = list(_HOMES)

@@ -10,6 +10,7 @@ from smolagents import ActionStep, CodeAgent, Tool
 from smolagents.agents import ActionOutput
 from smolagents.memory import ToolCall
 
+from open_deep_research.agents.archive_tools import managers_archive_tools
 from open_deep_research.agents.briefing import briefing
 from open_deep_research.agents.calls import ToolError, call_users_tool, checked_arguments, signature_of
 from open_deep_research.agents.code_blocks import find_action
@@ -61,6 +62,10 @@ class Manager(Member, CodeAgent):
         tools = self._tools_for(context)
         super().__init__(context, tools=tools, managed_agents=delegates, executor=self.python_executor, max_steps=steps)
 
+    @property
+    def computed(self) -> list[str]:
+        return self.python_executor.computed
+
     def rejoin(self, context: Context) -> None:
         """Moves to another run."""
         self.cleanup()
@@ -74,6 +79,7 @@ class Manager(Member, CodeAgent):
             VisualQATool(context=context),
             SearchSourcesTool(context),
             ReadSourceTool(context),
+            *managers_archive_tools(context),
         ]
         return list({tool.name: tool for tool in [*self._own_tools, *context.tools]}.values())
 

@@ -10,6 +10,7 @@ from smolagents import ActionStep, FinalAnswerTool, Tool, ToolCallingAgent
 from smolagents.agents import ActionOutput
 from smolagents.memory import ToolCall as MemoryToolCall
 
+from open_deep_research.agents.archive_tools import researchers_archive_tools
 from open_deep_research.agents.calls import ToolError, call_users_tool, checked_arguments, parse_arguments, schema_of
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.inspector import TextInspectorTool
@@ -56,6 +57,7 @@ class Researcher(Member, ToolCallingAgent):
             tool.name: tool
             for tool in [
                 *browser_tools(self._browser),
+                *researchers_archive_tools(context, self._browser),
                 inspector,
                 VisualQATool(context=context),
                 SearchSourcesTool(context, self._browser.viewport_size),

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urldefrag
 
+from open_deep_research.browser.archive_dates import parse_date
+from open_deep_research.browser.web_pages import WebPages
 from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import FetchError, SetupError
@@ -20,6 +22,7 @@ from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
 
 if TYPE_CHECKING:
+    from open_deep_research.browser.archive import Archive
     from open_deep_research.net.client import HttpClient
     from open_deep_research.search.collection import Collection
 
@@ -48,15 +51,21 @@ class Opener:
         self.workspace = workspace
         self.converter = IsolatedConverter(senses=Senses(speech=_speech(settings)))
         self.whole_page = False
+        self.private_hosts = settings.allow_host
+        self._pages = WebPages(settings, self.converter)
         self._folder = folder
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    @cached_property
+    @property
     def client(self) -> "HttpClient":
-        from open_deep_research.net.client import HttpClient
+        return self._pages.client
 
-        return HttpClient(self.settings.allow_host, self.settings.contact)
+    @cached_property
+    def archive(self) -> "Archive":
+        from open_deep_research.browser.archive import Archive
+
+        return Archive(self.settings, self.client, self.converter, self.private_hosts, whole_page=self.whole_page)
 
     @cached_property
     def collections(self) -> list["Collection"]:
@@ -65,12 +74,14 @@ class Opener:
         rerank, home = self.settings.rerank, self.settings.home
         return [Collection(path, reranker="auto" if rerank else None, home=home) for path in self.settings.docs]
 
-    def open(self, span: Span, address: str) -> Source:
-        def look() -> str:
-            return self.evidence.store(span, span.budget.wait_for(lambda: self._load(address))).id
+    def open(self, span: Span, address: str, at: str | None = None) -> Source:
+        """With a date `at`, the page as it was then. A dead link gives its latest old copy, which says so."""
 
-        source = self.evidence.source(span.observe("open", address, look))
-        self.remember(source, address)
+        def look() -> str:
+            return self.evidence.store(span, span.budget.wait_for(lambda: self._load(span, address, at))).id
+
+        source = self.evidence.source(span.observe("open", address if at is None else [address, at], look))
+        self.remember(source, address if at is None else "")
         return source
 
     def remember(self, source: Source, address: str = "") -> None:
@@ -121,41 +132,41 @@ class Opener:
             raise FetchError("There is no work folder to save files in")
         return self._folder, self.workspace
 
-    def _load(self, address: str) -> Source:
+    def _load(self, span: Span, address: str, at: str | None) -> Source:
+        if at is not None:
+            self.require_web(address)
+            return self.archive.as_of(span, address.partition("#")[0], parse_date(at).last)
         if is_web(address):
-            return self._fetch_once(urldefrag(address).url)
+            return self._fetch_once(span, address.partition("#")[0])
         if source := self._from_collections(address):
             return source
         data, name, origin = self._local(address)
         url = origin if is_web(origin) else ""
         return Source(origin, self.converter.convert_bytes(data, name=name, url=url, whole_page=self.whole_page), now())
 
-    def _fetch_once(self, url: str) -> Source:
-        self._require_web(url)
+    def _fetch_once(self, span: Span, url: str) -> Source:
+        self.require_web(url)
         with self._fetching[url]:
             if url not in self._fetched:
-                self._fetched[url] = self._fetch(url)
+                self._fetched[url] = self._fetch(span, url)
             return self._fetched[url]
 
-    def _fetch(self, url: str) -> Source:
-        from open_deep_research.browser.youtube import read_transcript, video_id
-
-        if video := video_id(url):
-            return Source(url, read_transcript(video, self.client), now())
-        response = self.client.fetch(url)
-        document = self.converter.convert_bytes(
-            response.body,
-            name=response.filename,
-            content_type=response.content_type,
-            url=response.url,
-            whole_page=self.whole_page,
-        )
-        return Source(urldefrag(response.url).url, document, now())
+    def _fetch(self, span: Span, url: str) -> Source:
+        if self.archive.original_of(url):
+            return self.archive.copy(span, url)
+        try:
+            return self._pages.load(url, whole_page=self.whole_page)
+        except FetchError as error:
+            if copy := self.archive.rescue(span, url, error):
+                return copy
+            raise
 
     def _bytes(self, address: str) -> tuple[bytes, str, str]:
         if is_web(address):
-            self._require_web(address)
-            response = self.client.fetch(address)
+            self.require_web(address)
+            if self.archive.original_of(address):
+                self.archive.check(address)
+            response = self._pages.response(address)
             return response.body, response.filename, response.url
         if source := self._from_collections(address):
             return Workspace(None).read(source.url)
@@ -169,6 +180,6 @@ class Opener:
             raise FetchError(f"Refused: {address} is not an http:// or https:// address")
         return self.workspace.read(address)
 
-    def _require_web(self, url: str) -> None:
+    def require_web(self, url: str) -> None:
         if not self.settings.uses_web:
             raise FetchError(f"Cannot open {url}: the web is off, so use only the local documents")

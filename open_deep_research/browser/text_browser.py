@@ -2,15 +2,18 @@
 
 import re
 from bisect import bisect_right
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
+from open_deep_research.browser.archive_dates import lateness
 from open_deep_research.browser.find import find_all, with_context
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.reading import best_passages, outline_of
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.views import Views, with_short_links, within
+from open_deep_research.core.addresses import canonical
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.settings import load_settings
@@ -65,7 +68,8 @@ class SimpleTextBrowser:
         self.span = span or Span()
         self.views = Views(self.opener.evidence, self.span)
         self._tab = _Tab()
-        self._visited: dict[Source, None] = {}
+        self._visited: dict[Source, str | None] = {}
+        """In order, each with the date at which its links open; None for today."""
         if start_page:
             self.visit_page(start_page)
 
@@ -100,17 +104,20 @@ class SimpleTextBrowser:
         found = self.searcher.search(self.span, query, year)
         return self.views.search(replace(found, passages=within(found.passages, self.viewport_size)))
 
-    def visit_page(self, url: str, goal: str | None = None) -> str:
-        """Opens an address, a link of a visited page, or the place of a label. With a goal, shows what bears on it."""
+    def visit_page(self, url: str, goal: str | None = None, *, at: str | None = None) -> str:
+        """Opens an address, a link of a visited page, or the place of a label. With a goal, shows what bears on it.
+
+        With a date `at`, opens the page as it was then, and its links lead to that date too.
+        """
         try:
-            source, offset = self._open(url.strip())
+            source, offset, at = self._open(url.strip(), at)
         except (FetchError, DocumentError) as error:
             return self._view(_Tab(url, problem=f"Error: {error}"))
-        return self.show(source, offset, goal)
+        self._visited[source] = at
+        return f"{lateness(source, at)}\n{self.show(source, offset, goal)}".lstrip()
 
     def show(self, source: Source, offset: int = 0, goal: str | None = None) -> str:
-        self._visited.pop(source, None)
-        self._visited[source] = None
+        self._visited[source] = self._visited.pop(source, None)
         tab = _Tab(source.url, self._paginate(source, offset), problem="").at(offset)
         if not goal or len(tab.pages) == 1:
             return self._view(tab)
@@ -138,12 +145,33 @@ class SimpleTextBrowser:
             return None
         return self._list_hits(tab.at(tab.unlisted_hits[0].start), f"More hits for {tab.wanted!r}.")
 
-    def _open(self, address: str) -> tuple[Source, int]:
-        if passage := self.opener.evidence.passage(address):
-            return passage.source, passage.start
-        address = self.resolve(address)
-        source = self.opener.open(self.span, address)
-        return source, source.document.anchors.get(unquote(address.partition("#")[2]), 0)
+    def _open(self, link: str, at: str | None) -> tuple[Source, int, str | None]:
+        """The source, the place in it, and the date at which its links open."""
+        if passage := self.opener.evidence.passage(link):
+            if at is None:
+                return passage.source, passage.start, self._visited.get(passage.source)
+            link = passage.source.url
+        address = self.resolve(link)
+        source = None
+        if at is None and (then := self._date_of_link(link, address)):
+            # A page that was never archived is better seen as it is today than not at all.
+            with suppress(FetchError):
+                source, at = self.opener.open(self.span, address, then), then
+        source = source or self.opener.open(self.span, address, at)
+        # Whoever names an old copy is in the past too. Whoever only met a dead link is not.
+        if at is None and source.archived_at and urlsplit(address).netloc == urlsplit(source.url).netloc:
+            at = source.archived_at
+        return source, source.document.anchors.get(unquote(address.partition("#")[2]), 0), at
+
+    def _date_of_link(self, link: str, address: str) -> str | None:
+        """That of the latest page with this link. But the whole address of a page seen in the past means today's."""
+        visited, page = list(self._visited.items())[::-1], address.partition("#")[0]
+        if not is_web(page) or not any(at for _, at in visited) or self.opener.archive.original_of(page):
+            return None
+        if "://" in link and any(canonical(source.original_url) == canonical(page) for source, _ in visited):
+            return None
+        has_link = re.compile(rf"\]\({re.escape(page)}[)#]").search
+        return next((at for source, at in visited if has_link(source.text)), None)
 
     def resolve(self, address: str) -> str:
         """The whole address for a link as a page showed it."""
@@ -155,11 +183,12 @@ class SimpleTextBrowser:
         visited = list(self._visited)[::-1]
         try:
             for source in visited:
-                if f"]({urldefrag(joined := urljoin(source.url, address)).url}" in source.text or address[:1] == "#":
-                    return joined
+                for joined in (urljoin(base, address) for base in (source.url, source.original_url) if base):
+                    if f"]({urldefrag(joined).url}" in source.text or address[:1] == "#":
+                        return joined
             if _BARE_HOST.match(address):
                 return f"https://{address}"
-            return urljoin(visited[0].url, address) if visited else address
+            return urljoin(visited[0].original_url or visited[0].url, address) if visited else address
         except ValueError:
             raise FetchError(f"{address!r} is not a valid address") from None
 

@@ -16,6 +16,7 @@ from open_deep_research.cli.flags import (
     whole_number,
 )
 from open_deep_research.cli.score_flags import add_score
+from open_deep_research.cli.timeline_flags import add_timeline
 from open_deep_research.core.errors import SetupError
 
 
@@ -35,12 +36,22 @@ def build_parser() -> argparse.ArgumentParser:
 
     ask = add_command(commands, "ask", "ask:ask", "answer a question, with cited sources")
     ask.add_argument("question", help="the question, or - to read it from standard input")
-    ask.add_argument("--file", dest="files", action="append", metavar="F", help="attach a file; repeatable")
-    ask.add_argument("--continue", dest="follows", metavar="ID", help="follow up an earlier run, on its sources")
-    add_research(ask)
+    report = add_command(commands, "report", "report:report", "research a topic and write an audited report")
+    report.add_argument("topic", help="the topic, or - to read it from standard input")
+    report.add_argument("--language", help="default: the topic's")
+    report.add_argument("--length", metavar="WORDS", help="a number of words, or short, medium (the default) or long")
+    report.add_argument("--review-plan", action="store_true", help="edit the plan in $EDITOR before the research")
+    for command in (ask, report):
+        command.add_argument("--file", dest="files", action="append", metavar="F", help="attach a file; repeatable")
+        command.add_argument(
+            "--continue", dest="follows", metavar="ID", help="follow up an earlier run, on its sources"
+        )
+        _add_document(command)
+        add_research(command)
 
     search = add_command(commands, "search", "search:search", "search the web or your documents")
-    search.add_argument("query")
+    search.add_argument("query", nargs="+", help="several are run side by side, and their results fused")
+    search.add_argument("--scholar", action="store_true", help="search scholarly indexes, not the web")
     search.add_argument("--year", type=int, help="only results from this year")
     add_sources(search)
 
@@ -50,12 +61,20 @@ def build_parser() -> argparse.ArgumentParser:
     view.add_argument("--question", metavar="Q", help="show only what bears on this")
     view.add_argument("--find", metavar="TEXT", help="list the places where this text stands")
     read.add_argument("--whole-page", action="store_true", help="keep a web page's menus and footers")
+    read.add_argument("--at", metavar="DATE", help="the page as it was then: 2020, 2020-03, 2020-03-01, 1 March 2020")
     add_allow_host(read)
+    add_timeline(commands)
 
     add_score(commands)
     add_batches(commands)
-    _add_runs(commands.add_parser("runs", help="list, show, resume, replay and export past runs"))
+    _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
     return parser
+
+
+def _add_document(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="write the result as .md, .html, .pdf, .docx, .json or .bib"
+    )
 
 
 def _add_runs(parser: argparse.ArgumentParser) -> None:
@@ -70,9 +89,13 @@ def _add_runs(parser: argparse.ArgumentParser) -> None:
     export.add_argument("--batch", metavar="FILE", help="the runs of this batch")
     export.add_argument("--only-correct", action="store_true", help="only the batch's right answers")
     export.add_argument("-o", "--output", metavar="FILE")
+    recheck = add_command(commands, "recheck", "runs:recheck", "list the claims whose evidence has changed or gone")
+    add_allow_host(recheck)
     for command in (show, resume, replay):
+        _add_document(command)
+    for command in (show, resume, replay, recheck):
         command.add_argument("run_id", metavar="ID", help="a run's id, a unique part of it, or its folder")
-    for command in (listing, show, resume, replay, export):
+    for command in (listing, show, resume, replay, recheck, export):
         add_output(command)
     add_models(resume)
     add_limits(resume)

@@ -4,27 +4,37 @@ import argparse
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from open_deep_research.browser.archive_dates import Period, lateness, parse_date
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.text_browser import SimpleTextBrowser
 from open_deep_research.browser.workspace import Workspace
 from open_deep_research.cli.output import say, say_json, settings_in, tell
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.errors import FetchError, SetupError
+from open_deep_research.core.events import Event, Notice
 from open_deep_research.core.settings import load_settings
+from open_deep_research.runs.log import EventLog
+from open_deep_research.runs.span import Span
 
 
 def read(arguments: argparse.Namespace) -> int:
+    checked_date(arguments.at)
     settings = load_settings(**settings_in(arguments), web=True)
+    private_hosts = settings.allow_host
     # The user chose this address, so its host may be private. Where it redirects is still checked.
     with suppress(ValueError):
         if is_web(arguments.address) and (host := urlsplit(arguments.address).hostname):
             settings = settings.changed(allow_host=[*settings.allow_host, host])
     workspace = Workspace(None)
-    browser = SimpleTextBrowser(opener=Opener(settings, workspace))
+    browser = SimpleTextBrowser(opener=Opener(settings, workspace), span=telling_span())
+    browser.opener.private_hosts = private_hosts
     browser.opener.whole_page = arguments.whole_page
     address = browser.resolve(arguments.address)
     if "://" not in address and not workspace.holds(address):
         raise SetupError(f"No such file: {address}")
-    source = browser.opener.open(browser.span, address)
+    if arguments.at and not is_web(address):
+        raise SetupError(f"--at needs a web address, not {address}")
+    source = browser.opener.open(browser.span, address, arguments.at)
+    notes = [*filter(None, [lateness(source, arguments.at)]), *source.document.notes]
     text: str | None = source.text
     if arguments.question or arguments.find:
         text = browser.show(source, goal=arguments.question)
@@ -35,9 +45,27 @@ def read(arguments: argparse.Namespace) -> int:
         tell(f"No hit for {arguments.find!r}.")
         return 1
     if arguments.json:
-        say_json({"url": source.url, "title": source.title, "text": text, "notes": source.document.notes})
+        archived_at = source.archived_at or None
+        say_json({"url": source.url, "title": source.title, "text": text, "notes": notes, "archived_at": archived_at})
         return 0
-    for note in source.document.notes:
+    for note in notes + [f"The copy is at {source.url}"] * bool(source.archived_at):
         tell(f"Note: {note}")
     say(text)
     return 0
+
+
+def checked_date(flag: str | None) -> Period | None:
+    try:
+        return None if flag is None else parse_date(flag)
+    except FetchError as error:
+        raise SetupError(str(error)) from None
+
+
+def telling_span() -> Span:
+    """Tells the user why nothing happens, such as a wait that the archive asks for."""
+
+    def on_event(event: Event) -> None:
+        if isinstance(event, Notice):
+            tell(event.message)
+
+    return Span(EventLog(listeners=[on_event]))
