@@ -5,7 +5,9 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
+from enum import Enum, auto
 from http import HTTPStatus
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -15,17 +17,23 @@ import requests
 from requests.cookies import RequestsCookieJar
 from urllib3.util.request import ACCEPT_ENCODING
 
-from open_deep_research.core.errors import FetchError
+from open_deep_research.core.addresses import host_of, refusal
+from open_deep_research.core.errors import BlockedError, FetchError, RefusedError
 from open_deep_research.core.secrets import redact
-from open_deep_research.net import transport
+from open_deep_research.net import transport, walls
 from open_deep_research.net.deadline import Deadline
 from open_deep_research.net.failures import NETWORK_ERRORS, explain, failure_of
-from open_deep_research.net.policy import AllowList
+from open_deep_research.net.policy import AllowList, check_name
+from open_deep_research.net.rate import hold, wait_turn
 from open_deep_research.net.response import Response, header_text
+from open_deep_research.net.robots import MAX_BYTES as ROBOTS_BYTES
+from open_deep_research.net.robots import PRODUCT, Robots
 
 __all__ = ["HttpClient", "Limits", "Response"]
 
 _RETRY_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+_WALL_STATUSES = frozenset({401, 402, 403, 405, 429, 503})
+_OUR_HEADERS = frozenset({"host", "content-length", "connection", "user-agent", "accept-encoding"})
 _CHUNK_BYTES = 256 * 1024
 _PAGE_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": "en,*;q=0.5"}
 
@@ -41,18 +49,75 @@ class Limits:
     max_redirects: int = 10
     retries: int = 2
     backoff: float = 0.4  # the first pause; it doubles
+    host_interval: float = 0.5  # between requests for pages of one host
+
+
+class _RedirectLoopError(FetchError):
+    pass
+
+
+class _Purpose(Enum):
+    PAGE = auto()  # every rule applies
+    PART = auto()  # of a page that is being drawn: neither paced nor subject to robots.txt
+    ROBOTS = auto()
+    SERVICE = auto()  # configured by the operator, so no rule applies
 
 
 class HttpClient:
-    def __init__(self, allow_hosts: Sequence[str] = (), contact: str = "", *, limits: Limits | None = None) -> None:
+    def __init__(
+        self,
+        allow_hosts: Sequence[str] = (),
+        contact: str = "",
+        *,
+        limits: Limits | None = None,
+        deny: Sequence[str] = (),
+        only: Sequence[str] = (),
+        robots: Robots | None = None,
+    ) -> None:
         self.limits = limits or Limits()
+        self.user_agent = _user_agent(contact)
+        self.scope = repr([sorted(allow_hosts), sorted(deny), sorted(only), robots is not None])
+        """Equal for clients that may open the same addresses."""
         self._allowed = AllowList(allow_hosts)
-        self._headers = {"User-Agent": _user_agent(contact), "Accept-Encoding": ACCEPT_ENCODING}
+        self._deny, self._only, self._robots = deny, only, robots
+        self._headers = {"User-Agent": self.user_agent, "Accept-Encoding": ACCEPT_ENCODING}
 
     def fetch(self, url: str) -> Response:
         """Get an address that a model or a page chose. Raises FetchError if it is refused, fails or gives 4xx/5xx."""
         request = requests.Request("GET", url.strip(), headers=self._headers | _PAGE_HEADERS)
-        return self._within_deadline(url, lambda deadline: self._fetch_with_retries(request, deadline))
+        return self._within_deadline(url, lambda deadline: self._with_retries(request, deadline, _Purpose.PAGE))
+
+    def fetch_for_page(
+        self, page: str, method: str, url: str, headers: Mapping[str, str], body: bytes | None, *, navigation: bool
+    ) -> Response:
+        """Make a request for the script of `page`. Only a page on one of the operator's hosts may reach those."""
+        client = self
+        if not self.is_own(page):
+            client = copy(self)
+            client._allowed = AllowList(())
+        passed_on = {name: value for name, value in headers.items() if name.lower() not in _OUR_HEADERS}
+        request = requests.Request(method, url, headers=passed_on | self._headers, data=body)
+
+        def job(deadline: Deadline) -> Response:
+            if method not in ("GET", "POST"):
+                raise RefusedError(f"a page may not make a {method} request")
+            if navigation:
+                return client._with_retries(request, deadline, _Purpose.PAGE)
+            return client._follow(request, deadline, _Purpose.PART)
+
+        return self._within_deadline(url, job)
+
+    def is_own(self, url: str) -> bool:
+        """Whether the operator has allowed its host."""
+        return (urlsplit(url).hostname or "") in self._allowed
+
+    def check(self, url: str) -> None:
+        """Refuse an address by the lists and by its spelling, for a page that comes by some other way than `fetch`."""
+        if not host_of(url):
+            raise RefusedError("the address is not a valid http:// or https:// address")
+        self._check_lists(url)
+        if not self.is_own(url):
+            check_name(host_of(url))
 
     def call(
         self,
@@ -70,7 +135,7 @@ class HttpClient:
         """
         all_headers = {**self._headers, "Accept": "application/json, */*;q=0.5", **(headers or {})}
         request = requests.Request(method, url, params=params, headers=all_headers, json=json)
-        return self._within_deadline(url, lambda deadline: self._follow(request, deadline, configured=True))
+        return self._within_deadline(url, lambda deadline: self._follow(request, deadline, _Purpose.SERVICE))
 
     def _within_deadline(self, url: str, job: Callable[[Deadline], Response]) -> Response:
         deadline = Deadline(self.limits.timeout, self.limits.max_seconds)
@@ -86,47 +151,103 @@ class HttpClient:
         shown = "".join(char if char.isprintable() else " " for char in redact(url)[:200])
         raise type(failure)(f"Could not fetch {shown}: {redact(str(failure))}", failure.status)
 
-    def _fetch_with_retries(self, request: requests.Request, deadline: Deadline) -> Response:
+    def _with_retries(self, request: requests.Request, deadline: Deadline, purpose: _Purpose) -> Response:
         attempt = 0
         while True:
             pause = self.limits.backoff * 2**attempt
             try:
-                response = self._follow(request, deadline, configured=False)
+                response = self._follow(request, deadline, purpose)
             except NETWORK_ERRORS as error:
                 failure, transient = failure_of(error), explain(error)[1]
             else:
                 if response.status < 300:
                     return response
-                failure = FetchError(_describe_status(response), response.status)
-                transient = response.status in _RETRY_STATUSES
+                failure = _failure_from(response)
+                transient = response.status in _RETRY_STATUSES and not isinstance(failure, BlockedError)
                 pause = max(pause, response.retry_after or 0)
+                if transient and response.retry_after:
+                    hold(host_of(response.url), min(pause, self.limits.timeout / 2))
             # The next try needs time too; without it the real cause would be reported as a timeout.
             if not transient or attempt >= self.limits.retries or pause > deadline.remaining / 2:
                 raise failure
             time.sleep(pause)
             attempt += 1
 
-    def _follow(self, request: requests.Request, deadline: Deadline, *, configured: bool) -> Response:
+    def _follow(self, request: requests.Request, deadline: Deadline, purpose: _Purpose) -> Response:
+        configured = purpose is _Purpose.SERVICE
         # Many sites set a cookie, redirect, and loop without it. It is forgotten afterwards.
         cookies = RequestsCookieJar()
+        visited: set[str] = set()
         for _ in range(self.limits.max_redirects + 1):
             prepared = _prepare(request, cookies)
             url = str(prepared.url)
-            public_only = not configured and (urlsplit(url).hostname or "") not in self._allowed
+            if not configured:
+                self._admit(url, deadline, purpose, visited)
+            visited.add(host_of(url))
+            public_only = not configured and not self.is_own(url)
             with transport.send(prepared, public_only=public_only, timeout=self.limits.timeout) as reply:
                 target = _redirect_target(url, reply)
                 if target is None or (configured and not _same_service(url, target)):
-                    body = self._read(reply, deadline) if configured or reply.ok else b""
+                    body = self._body(reply, deadline, purpose)
                     return Response(_without_credentials(url), reply.status_code, reply.headers, body)
                 for cookie in reply.cookies:
                     cookies.set_cookie(cookie)
             if not _is_web_address(target):
                 raise FetchError("it redirects to an address that is not http:// or https://")
-            if reply.status_code == HTTPStatus.SEE_OTHER:
-                request = requests.Request("GET", target, headers=request.headers)
+            headers = request.headers
+            if not configured and not _same_service(url, target):
+                headers = self._headers | _PAGE_HEADERS
+            if reply.status_code == HTTPStatus.SEE_OTHER or (not configured and reply.status_code < 303):
+                request = requests.Request("GET", target, headers=headers)
             else:
-                request = requests.Request(request.method, target, headers=request.headers, json=request.json)
-        raise FetchError(f"more than {self.limits.max_redirects} redirects, probably a loop")
+                request = requests.Request(
+                    request.method, target, headers=headers, json=request.json, data=request.data
+                )
+        raise _RedirectLoopError(f"more than {self.limits.max_redirects} redirects, probably a loop")
+
+    def _admit(self, url: str, deadline: Deadline, purpose: _Purpose, visited: set[str]) -> None:
+        """Apply the lists and robots.txt to one hop, and wait for the host's turn. `transport` checks the address."""
+        host = host_of(url)
+        # Lists that admit only a part of a site must not hide its robots.txt.
+        if purpose is not _Purpose.ROBOTS or urlsplit(url).path != "/robots.txt" or visited - {host}:
+            self._check_lists(url)
+        if purpose is not _Purpose.PAGE:
+            return
+        delay = 0.0
+        if self._robots:
+            delay = self._robots.check(url, lambda address: self._robots_file(address, deadline), self.scope)
+        if host not in visited and not self.is_own(url):
+            check_name(host)
+            if not wait_turn(host, max(self.limits.host_interval, delay), deadline.remaining * 0.8):
+                raise FetchError(f"too many requests are waiting for {host}; try again later")
+
+    def _check_lists(self, url: str) -> None:
+        if reason := refusal(_without_credentials(url), self._deny, self._only):
+            raise RefusedError(redact(reason))
+
+    def _robots_file(self, url: str, deadline: Deadline) -> bytes:
+        """A site without the file is open. One that fails to serve it is closed until it can."""
+        try:
+            request = requests.Request("GET", url, headers=self._headers)
+            return self._with_retries(request, deadline, _Purpose.ROBOTS).body
+        except (RefusedError, _RedirectLoopError):
+            return b""
+        except FetchError as error:
+            if error.status is None or (isinstance(error, BlockedError) and error.status >= 500):
+                raise
+            if error.status < 500:
+                return b""
+            raise FetchError(f"its robots.txt gives {error}, so the site counts as closed", error.status) from None
+
+    def _body(self, reply: requests.Response, deadline: Deadline, purpose: _Purpose) -> bytes:
+        if purpose is _Purpose.ROBOTS and reply.ok:
+            return reply.raw.read(ROBOTS_BYTES, decode_content=True)  # type: ignore[no-any-return]
+        if reply.ok or purpose is _Purpose.SERVICE:
+            return self._read(reply, deadline)
+        if reply.status_code in _WALL_STATUSES:
+            with suppress(*NETWORK_ERRORS):
+                return reply.raw.read(_CHUNK_BYTES, decode_content=True)  # type: ignore[no-any-return]
+        return b""
 
     def _read(self, reply: requests.Response, deadline: Deadline) -> bytes:
         too_large = FetchError(f"it is larger than the limit of {self.limits.max_bytes / 1e6:g} MB", reply.status_code)
@@ -176,19 +297,21 @@ def _without_credentials(url: str) -> str:
     return re.sub(r"^(https?://)[^/?#]*@", r"\1", url)
 
 
-def _describe_status(response: Response) -> str:
+def _failure_from(response: Response) -> FetchError:
     text = f"HTTP {response.status}"
     with suppress(ValueError):
         text += f" {HTTPStatus(response.status).phrase}"
+    if wall := walls.wall_in(response) or {401: walls.LOGIN, 402: walls.PAYWALL}.get(response.status):
+        return BlockedError(f"{text}: {wall} stands in its place; {walls.OTHER_WAYS}", response.status)
     if response.retry_after:
         text += f"; the site asks to wait {response.retry_after:.0f} s"
-    return text
+    return FetchError(text, response.status)
 
 
 def _user_agent(contact: str) -> str:
     try:
-        product = f"OpenDeepResearch/{version('open-deep-research')}"
+        product = f"{PRODUCT}/{version('open-deep-research')}"
     except PackageNotFoundError:
-        product = "OpenDeepResearch"
+        product = PRODUCT
     comment = quote(" ".join(contact.split()), safe=" @:/+,;=?&#%<>") or "research agent"
     return f"{product} ({comment}) requests/{requests.__version__}"

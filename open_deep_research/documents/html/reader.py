@@ -23,8 +23,8 @@ _ASKS_FOR_SCRIPT = re.compile(
     re.IGNORECASE,
 )
 _REFRESH_TARGET = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
-_DRAWN_BY_SCRIPT = "the page is drawn by script (JavaScript), and its HTML holds no text"
-_MAYBE_DRAWN_BY_SCRIPT = "The page may be drawn by script (JavaScript): its HTML holds little content."
+DRAWN_BY_SCRIPT = "the page is drawn by script (JavaScript), and its HTML holds no text"
+MAYBE_DRAWN_BY_SCRIPT = "The page may be drawn by script (JavaScript): its HTML holds little content."
 
 
 def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Document:
@@ -50,7 +50,7 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
         draft = _write_main(body, writer)
         if not draft:
             draft = writer.write_page(_readable_body(parse(markup)))
-            notes = [_MAYBE_DRAWN_BY_SCRIPT] if has_script else []
+            notes = [MAYBE_DRAWN_BY_SCRIPT] if has_script else []
     text, anchors = lift_anchors(render(draft), writer.anchor_names)
     text = text.rstrip()
 
@@ -59,11 +59,11 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
         if moved_to:
             text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
         elif has_script and _is_only_a_notice(words) and not (whole_page and text):
-            raise DocumentError(_DRAWN_BY_SCRIPT)
+            raise DocumentError(DRAWN_BY_SCRIPT)
         elif has_script and (
             tree.css_first(_EMPTY_APPLICATION) or len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)
         ):
-            notes = [_MAYBE_DRAWN_BY_SCRIPT]
+            notes = [MAYBE_DRAWN_BY_SCRIPT]
     if not text:
         raise DocumentError("the page has no text")
     anchors = {unquote(name): offset for name, offset in anchors.items() if "%" in name} | anchors
