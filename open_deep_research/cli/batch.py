@@ -1,6 +1,7 @@
 """`odr gaia` and `odr batch`."""
 
 import argparse
+import gc
 import math
 import sys
 from dataclasses import asdict
@@ -91,6 +92,8 @@ class _Bar:
     def __call__(self, tally: Tally, row: Row | None) -> None:
         if row is None:
             self.has_started = True
+            # The libraries are loaded by now, and each full collection would stall all tasks to walk them.
+            gc.freeze()
             self._bar = tqdm(
                 total=tally.tasks,
                 initial=tally.finished,

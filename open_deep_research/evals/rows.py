@@ -48,6 +48,7 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
         "augmented_question": task.question,
         "prediction": result.answer or None,
         "true_answer": task.true_answer,
+        "other_answers": list(task.other_answers),
         "is_correct": None,
         "status": result.status,
         "agent_name": model,

@@ -215,16 +215,18 @@ class _Sitting:
             return bool(_BAD_KEY.search(str(error))) or self._mistakes.count(str(error)) == _SAME_MISTAKES
 
     def _verdict(self, task: Task, result: Result) -> Row:
-        benchmark = self._batch.tasks.benchmark
-        if task.true_answer is None:
+        benchmark, accepted = self._batch.tasks.benchmark, task.accepted_answers
+        if not accepted:
             return {}
         if not result.answer or not needs_judge(benchmark):
-            return {"is_correct": bool(result.answer) and question_scorer(result.answer, task.true_answer)}
+            return {"is_correct": bool(result.answer) and any(question_scorer(result.answer, key) for key in accepted)}
+        # Under a batch's limit, the judge is paid from what was set aside for the task.
+        allowance = self._settings.max_cost if math.isfinite(self._batch.max_cost) else None
+        budget = Budget(Limits(cost=(allowance or math.inf) - (result.usage.cost_usd or 0)), self._budget)
         try:
-            verdict, usage = judge(benchmark, task.question, result.answer, task.true_answer, self._settings)
+            verdict, usage = judge(benchmark, task.question, result.answer, accepted, self._settings, budget)
         except ResearchError as error:
             return {"warnings": [*result.warnings, f"The judge gave no verdict: {error}"]}
-        self._budget.charge(usage)
         return {"is_correct": verdict, "judge_cost_usd": usage.cost_usd}
 
     def _stop(self, error: BaseException) -> None:

@@ -1,6 +1,5 @@
 """The form in which values cross between the parent and the code: lines of JSON, of bounded size."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -74,7 +73,9 @@ def _unwrap(value: Any) -> Any:
         return value.isoformat()
     if hasattr(kind, "model_dump"):
         return value.model_dump()
-    if dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
+        import dataclasses  # Here, because it would slow the start of every interpreter.
+
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return value
 
