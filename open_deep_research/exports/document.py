@@ -1,8 +1,15 @@
 """The shape that every format is written from. It holds only text, vetted links and the report's own pictures."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+# The colours of paged formats. page.css has the same ones.
+INK, FAINT, LINE, TINT = "1C2430", "566170", "D5DAE1", "F3F5F8"
+ACCENT, ALERT, ALERT_TINT = "1A5499", "7A3500", "FFE9B8"
+EAST_ASIAN = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
+"""The ranges of the scripts whose lines break between any two characters."""
 
 # Controls that Word refuses, lone surrogates, and overrides that make text read backwards.
 _UNWRITABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\ufeff\u202a-\u202e\u2066-\u2069]")
@@ -98,3 +105,23 @@ class Document:
 
 def text_of(spans: list[Span]) -> str:
     return "".join(span.text for span in spans)
+
+
+def lines_of(blocks: list[Block]) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Heading(spans=spans) | Paragraph(spans) | Picture(caption=spans):
+                yield text_of(spans)
+            case Code(text):
+                yield text
+            case Quote(inner):
+                yield from lines_of(inner)
+            case Items(start, items):
+                for index, item in enumerate(items):
+                    yield ("• " if start is None else f"{start + index}. ") + "\n".join(lines_of(item))
+            case Table(rows):
+                yield from (" | ".join(map(text_of, row)) for row in rows)
+
+
+def all_text(document: Document) -> str:
+    return "\n".join([document.title, *lines_of(document.blocks)])

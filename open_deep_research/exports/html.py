@@ -1,7 +1,7 @@
 """HTML with no script, which loads nothing."""
 
 import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from html import escape
 from importlib.resources import files
 
@@ -19,6 +19,7 @@ from open_deep_research.exports.document import (
     Rule,
     Span,
     Table,
+    lines_of,
     one_line,
     text_of,
 )
@@ -66,28 +67,12 @@ def as_html(result: Result) -> str:
 
 def _card(citation: Citation) -> str:
     source = one_line(" · ".join(filter(None, [citation.title or citation.url, citation.locator])))
-    quote = "\n".join(_lines(parse(citation.quote)))
+    quote = "\n".join(lines_of(parse(citation.quote)))
     quote = quote if len(quote) <= _LONGEST_QUOTE else quote[:_LONGEST_QUOTE] + "…"
     return (
         f'<span class="card" role="tooltip" hidden><span class="quote" dir="auto">{escape(quote)}</span>'
         f'<span class="source">{escape(clip(source, 200))}</span></span>'
     )
-
-
-def _lines(blocks: list[Block]) -> Iterator[str]:
-    for block in blocks:
-        match block:
-            case Heading(spans=spans) | Paragraph(spans):
-                yield text_of(spans)
-            case Code(text):
-                yield text
-            case Quote(inner):
-                yield from _lines(inner)
-            case Items(start, items):
-                for index, item in enumerate(items):
-                    yield ("• " if start is None else f"{start + index}. ") + "\n".join(_lines(item))
-            case Table(rows):
-                yield from (" | ".join(map(text_of, row)) for row in rows)
 
 
 class _Writer:
@@ -122,8 +107,12 @@ class _Writer:
         return "<hr>"
 
     def _row(self, row: list[list[Span]], tag: str, alignments: list[str]) -> str:
-        cells = zip(row, alignments, strict=True)
-        return f"<tr>{''.join(f'<{tag} class={side}>{self._inline(cell)}</{tag}>' for cell, side in cells)}</tr>\n"
+        cells = ""
+        for cell, side in zip(row, alignments, strict=True):
+            length = len(text_of(cell).encode())
+            size = " short" if length <= 12 else " long" if length > 30 else ""
+            cells += f'<{tag} class="{side}{size}">{self._inline(cell)}</{tag}>'
+        return f"<tr>{cells}</tr>\n"
 
     def _inline(self, spans: list[Span]) -> str:
         return "".join(map(self._span, spans))

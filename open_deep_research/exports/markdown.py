@@ -23,6 +23,8 @@ from open_deep_research.exports.document import (
 
 _SYNTAX = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|<(?=[A-Za-z/!?]|[^\s<>]*@|$)|&(?=#?\w+;)|(?<= )#(?=#*$)")
 _BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?: |$))|(?=[#>=]|[-+](?:[- ]|$)))", re.MULTILINE)
+# Viewers see no emphasis that ends in one of these and runs straight on into a word.
+_OUTSIDE_EMPHASIS = " 、。，：；！？「」『』（）《》"
 _COLUMN_RULES = {"left": "---", "center": ":-:", "right": "--:"}
 
 
@@ -66,7 +68,7 @@ def _block(block: Block, place: Callable[[Picture], str]) -> str:
             texts = [_blocks(item, place) for item in items]
             return "\n".join(_indented(text, b, " " * len(b)) for b, text in zip(bullets, texts, strict=True))
         case Table(rows, alignments):
-            lines = [[_inline(cell, " ", in_table=True) for cell in row] for row in rows]
+            lines = [[_inline(cell, " · ", in_table=True) for cell in row] for row in rows]
             lines.insert(1, [_COLUMN_RULES[alignment] for alignment in alignments])
             return "\n".join(f"| {' | '.join(line)} |" for line in lines)
         case Picture(caption=caption):
@@ -94,7 +96,8 @@ def _inline(spans: list[Span], line_break: str, *, in_table: bool = False) -> st
             fence, pad = _fence(span.text, 1), " " * ("`" in span.text)
             return fence + pad + (span.text.replace("|", r"\|") if in_table else span.text) + pad + fence
         if span.kind == "mark":
-            return f"[{_escaped(span.text[1:-1])}]"
+            mark = f"[{_escaped(span.text[1:-1])}]"
+            return mark if span.bold else f"**{mark}**"
         return _escaped(span.text) if span.kind == "text" else line_break if span.kind == "break" else span.text
 
     def styled(spans: list[Span], styles: list[tuple[str, str]]) -> str:
@@ -107,7 +110,7 @@ def _inline(spans: list[Span], line_break: str, *, in_table: bool = False) -> st
             if value and name == "link":
                 target = value.replace("(", "%28").replace(")", "%29")
                 text = f"<{value}>" if [span.text for span in run] == [value] else f"[{text}]({target})"
-            elif value and (core := text.strip()):
+            elif value and (core := text.strip().strip(_OUTSIDE_EMPHASIS)):
                 text = text.replace(core, sign + core + sign, 1)
             parts.append(text)
         return _joined(parts)
@@ -116,11 +119,13 @@ def _inline(spans: list[Span], line_break: str, *, in_table: bool = False) -> st
 
 
 def _joined(parts: list[str]) -> str:
-    """Keeps neighbours from forming a picture, a link or a link's definition."""
+    """Keeps neighbours from forming a picture, a link or a link's definition, and from undoing a mark's bold."""
     for index in range(1, len(parts)):
         before, after = parts[index - 1], parts[index]
-        if before.endswith("!") and after.startswith("[") and "](" in after:
+        if (before.endswith("]**") and after[:1].isalnum()) or (after.startswith("**[⚠") and before[-1:].strip()):
+            parts[index] = " " + after
+        elif before.endswith("!") and after.startswith("[") and "](" in after:
             parts[index - 1] = before[:-1] + r"\!"
-        if before.endswith("]") and (after.startswith("(") or (after.startswith(":") and before.startswith("["))):
+        elif before.endswith("]") and (after.startswith("(") or (after.startswith(":") and before.startswith("["))):
             parts[index] = "\\" + after
     return "".join(parts)

@@ -8,13 +8,17 @@ from dataclasses import replace
 from itertools import groupby
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline.state_inline import Delimiter
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from open_deep_research.core.addresses import host_of
 from open_deep_research.core.result import Figure
 from open_deep_research.exports.document import (
+    EAST_ASIAN,
     Block,
     Code,
     Heading,
@@ -31,6 +35,7 @@ from open_deep_research.exports.document import (
 
 # Models write <br> in table cells, where Markdown has no line break of its own.
 _OWN_SYNTAX = re.compile(r"(?P<cite>\[[1-9][0-9]{0,5}\])(?!\(https?:)|(?P<mark>\[⚠[^\[\]]*\])|(?P<hardbreak><br ?/?>)")
+_UNSPACED = re.compile(f"[{EAST_ASIAN}\uac00-\ud7a3]")
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
@@ -57,6 +62,8 @@ class _Reader:
         # Without reference links, `[1]: address` cannot redirect a marker.
         self._parser = _Parser("js-default").disable("reference")
         self._parser.inline.ruler.before("link", "own", self._own_syntax)
+        self._parser.inline.ruler.before("emphasis", "east_asian_bold", _east_asian_bold)
+        self._parser.core.ruler.after("block", "surplus_cells", _keep_surplus_cells)
         self._figures = {self._parser.normalizeLink(figure.name): figure for figure in figures}
         self._top_level = 1
 
@@ -121,7 +128,7 @@ class _Reader:
             elif token.type == "image":
                 yield from self._image(token, pictures)
             elif token.type in ("cite", "mark"):
-                yield Span(token.content, "cite" if token.type == "cite" else "mark")
+                yield replace(style, text=token.content, kind="cite" if token.type == "cite" else "mark", link="")
             elif token.type == "hardbreak":
                 yield Span("\n", "break")
             else:
@@ -136,6 +143,37 @@ class _Reader:
         else:
             yield Span("(picture not shown", link=web_link(address))
             yield from [Span(": "), *caption, Span(")")] if caption else [Span(")")]
+
+
+def _east_asian_bold(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space where bold ends in punctuation, as in `**结论：**这`. These scripts have none."""
+    text, start = state.src, state.pos
+    before, after = text[start - 1 : start] or " ", text[start + 2 : start + 3] or " "
+    if silent or not text.startswith("**", start, state.posMax) or "*" in before + after:
+        return False
+    if not _UNSPACED.search(before + after):
+        return False
+    for _ in range(2):
+        state.push("text", "", 0).content = "*"
+        state.delimiters.append(
+            Delimiter(ord("*"), 2, len(state.tokens) - 1, -1, not after.isspace(), not before.isspace())
+        )
+    state.pos += 2
+    return True
+
+
+def _keep_surplus_cells(state: StateCore) -> None:
+    """Markdown drops the cells that a row has beyond its header, and with them any marker or audit mark."""
+    lines = state.src.split("\n")
+    cells: list[str] = []
+    for index, token in enumerate(state.tokens):
+        if token.type == "tr_open" and token.map:
+            cells = escapedSplit(lines[token.map[0]].lstrip("> \t").removeprefix("|"))
+        elif token.type in ("td_close", "th_close"):
+            del cells[:1]
+        elif token.type == "tr_close" and state.tokens[index - 1].type == "td_close":
+            last = state.tokens[index - 2]
+            last.content = " | ".join(filter(None, [last.content, *map(str.strip, cells)]))
 
 
 def _childless(token: Token) -> Token:
