@@ -16,6 +16,7 @@ from open_deep_research.core.addresses import host_of, refusal
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import (
+    BlockedError,
     BudgetExceededError,
     DocumentError,
     FetchError,
@@ -26,8 +27,8 @@ from open_deep_research.core.evidence import Source
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.documents.converter import MarkdownConverter
-from open_deep_research.net import policy
-from open_deep_research.net.client import HttpClient
+from open_deep_research.net import policy, walls
+from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
@@ -150,6 +151,9 @@ class Archive:
             url=copy.original_url,
             whole_page=self._whole_page,
         )
+        reply = Response(copy.original_url, 200, {"Content-Type": copy.content_type}, copy.body)
+        if wall := walls.wall_in(reply, document):
+            raise BlockedError(f"The copy from {copy.time[:10]} shows {wall} in place of the page: try another date")
         # In the title, the date goes wherever the source is named.
         title = f"{copy.title or document.title or copy.original_url} (as of {copy.time[:10]})"
         document = replace(document, title=title, notes=(copy.note, *document.notes))

@@ -77,7 +77,8 @@ class Caller:
         while True:
             tries_left -= 1
             self._sit_out_pause(keeper, host)
-            wait_turn(*pace)
+            if not wait_turn(*pace, self.budget.left().seconds):
+                raise ArchiveBusyError(f"{keeper} allows no more requests in the time that is left")
             self.budget.check()
             try:
                 response = self.client.call("GET", url, params=params, headers={"Accept": "*/*"})

@@ -31,9 +31,14 @@ _PUBLIC_HOST = re.compile(r"https?://(?:web\.|www\.)?archive\.org(?=/)", re.IGNO
 class Wayback:
     def __init__(self) -> None:
         own = own_address("WAYBACK_BASE_URL")
-        self.is_own = bool(own)
+        self._own = own
         self._base = own or "https://web.archive.org"
         self._availability = f"{own or 'https://archive.org'}/wayback/available"
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the operator has put another archive in place of the public one."""
+        return bool(self._own)
 
     def original_of(self, address: str) -> str | None:
         """The page that an address shows a copy of; None if it is not the address of a copy."""
@@ -121,7 +126,7 @@ class Wayback:
             raise FetchError(f"{_NAME} gave a list of captures that cannot be read") from None
 
     def _get(self, caller: Caller, kind: str, address: str, /, **params: Any) -> Response:
-        pace = (f"{self._base} {kind}", 0 if self.is_own else _INTERVALS[kind])
+        pace = (f"{self._base} {kind}", 0 if self._own else _INTERVALS[kind])
         # CDX is the second try for availability.
         response = caller.get(_NAME, address, params, pace=pace, retry=kind != "availability")
         if is_exclusion(response):

@@ -42,7 +42,9 @@ class _Article(NamedTuple):
 
 class Wikipedia:
     def __init__(self, has_contact: bool) -> None:
-        self._own = own_address("WIKIPEDIA_BASE_URL")
+        own = own_address("WIKIPEDIA_BASE_URL").removesuffix("/w/api.php")
+        # The variable may only pick the language for searches. An article's history is on its own language's site.
+        self._own = "" if _HOST.fullmatch(urlsplit(own).hostname or "") else own
         # Wikimedia allows 200 requests a minute to a client that names a contact, and 10 to others.
         self._pace = (self._own, 0.0) if self._own else ("wikipedia", 0.3 if has_contact else 6.0)
         self._listed: dict[str, tuple[_Article, Version]] = {}

@@ -26,7 +26,7 @@ _BOILERPLATE = re.compile(
     r"all rights reserved|\b(?:we|this (?:web)?site) uses? cookies|\baccept (?:all )?cookies"
     r"|\b(?:subscribe to|sign up for) our newsletter|^\W*(?:advertisement|sponsored)\W*$|^\W*(?:©|copyright \W*\d{4})"
 )
-_WORD = re.compile(r"(?:(?<!\w)[-−](?=\d))?\w+(?:[.,]\d+)*|[%$€£¥<>]")
+_WORD = re.compile(r"(?:(?<!\w)[-−](?=\d))?\w+(?:[.,]\d\w*)*|[%$€£¥<>]")
 _STAMP_WORD = re.compile(
     r"updated?|modified|edited|generated|rendered|served|cached|retrieved|accessed|today|current|online|request|session"
     r"|(?:page)?views?|viewed|visit(?:or|ed)?s?|hits|comments?|likes?|shares?|followers|subscribers|downloads|reads?"
