@@ -12,6 +12,7 @@ from open_deep_research.core.evidence import Document, Source
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
+from open_deep_research.documents.charset import looks_like_text
 from open_deep_research.documents.converter import MarkdownConverter
 from open_deep_research.documents.html.reader import DRAWN_BY_SCRIPT, MAYBE_DRAWN_BY_SCRIPT
 from open_deep_research.net import walls
@@ -19,8 +20,10 @@ from open_deep_research.net.cache import cache_for
 from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.net.robots import Robots
 
-# Text takes many times its size in memory while it is converted.
-_LARGEST_TEXT = 16_000_000
+# Text takes many times its size in memory while it is converted, the more so the finer it is divided.
+_LARGEST_TEXT = 8_000_000
+_MOST_TAGS = 150_000
+_MOST_FIELDS = 1_200_000
 _NO_BROWSER = 'drawing it needs Chromium with the "render" extra, or FIRECRAWL_API_KEY'
 
 
@@ -113,9 +116,9 @@ class WebPages:
 
     def _convert(self, page: Page, whole_page: bool) -> Document:
         response = page.response
-        if len(response.body) > _LARGEST_TEXT and _is_text(response.body):
-            limit = f"text or HTML is read up to the limit of {_LARGEST_TEXT / 1e6:g} MB"
-            raise DocumentError(f"Cannot read {response.filename}: {limit}; download it and work on the file")
+        if limit := _limit_passed(response.body):
+            remedy = "download it and work on the file"
+            raise DocumentError(f"Cannot read {response.filename}: it is over the limit of {limit}; {remedy}")
         if page.title is not None:
             document = Document(response.body.decode(), page.title)
             _refuse(walls.wall_in_text(document), response)
@@ -135,9 +138,16 @@ class WebPages:
         return document
 
 
-def _is_text(body: bytes) -> bool:
-    head = body[:65536]
-    return head.startswith((b"\xff\xfe", b"\xfe\xff")) or (b"\0" not in head and b"%PDF-" not in head[:1024])
+def _limit_passed(body: bytes) -> str:
+    if b"%PDF-" in body[:1024] or not looks_like_text(body):
+        return ""
+    if len(body) > _LARGEST_TEXT:
+        return f"{_LARGEST_TEXT / 1e6:g} MB for text or HTML"
+    if body.count(b"<") - body.count(b"</") > _MOST_TAGS:
+        return f"{_MOST_TAGS:,} elements"
+    if sum(map(body.count, b",;|\t\n")) > _MOST_FIELDS:
+        return f"{_MOST_FIELDS:,} lines and fields"
+    return ""
 
 
 def _refuse(wall: str | None, response: Response) -> None:

@@ -85,14 +85,14 @@ def test_the_lists_cover_videos():
     ("reply", "kind"),
     [
         (page("Just a moment...", "<noscript>Enable JavaScript to go on</noscript><script>go()</script>"), "captcha"),
-        (page("Shop", "<h4>Enter the characters you see below</h4><p>We want to be sure you're not a robot."), "captcha"),
+        (page("Shop", "<h4>Enter the characters you see below</h4><p>Sorry, we have to ask you."), "captcha"),
         (page("Sorry", "<p>Our systems have detected unusual traffic from your computer network.</p>"), "captcha"),
         (Response(page("Site", "<p>Please complete the security check.</p>"), 503), "captcha"),
         (Response("", 403, headers={"cf-mitigated": "challenge"}), "captcha"),
         (page("Sign in", '<form><p>Email <input name="e"> Password <input type="password"></p></form>'), "login"),
         (page("Forum", "<p>You must be logged in to view this page.</p>"), "login"),
         (Response("", 401), "login"),
-        (page("Voles", f'<article><p>{PROSE * 5}</p></article><div class="ad">Subscribe to continue reading'), "paywall"),
+        (page("Voles", f'<article><p>{PROSE * 5}</p></article><div class="ad">Subscribe to read on'), "paywall"),
         (page("Voles", f"<p>{PROSE}</p><p>This article is for subscribers only.</p>"), "paywall"),
     ],
 )  # fmt: skip
@@ -117,11 +117,15 @@ def test_an_ordinary_page_is_no_wall(site, reply):
     assert "burrows" in pages().load(site.add("/a", reply)).text
 
 
-def test_huge_text_is_refused_but_can_be_downloaded(site):
-    url = site.add("/a.txt", Response(b"word " * 3_300_000, content_type="text/plain"))
-    with pytest.raises(DocumentError, match="limit of 16 MB"):
+@pytest.mark.parametrize(
+    ("piece", "times", "limit"),
+    [(b"word ", 1_600_001, "8 MB"), (b"<p>a</p>", 150_001, "150,000 elements"), (b"1,2\n", 600_001, "1,200,000")],
+)  # fmt: skip
+def test_huge_text_is_refused_but_can_be_downloaded(site, piece, times, limit):
+    url = site.add("/a", piece * times)
+    with pytest.raises(DocumentError, match=f"limit of {limit}"):
         pages().load(url)
-    assert len(pages(cache_hours=0).response(url).body) == 16_500_000
+    assert pages(cache_hours=0).response(url).body == piece * times
 
 
 def test_with_nothing_to_draw_a_page_the_error_offers_other_ways(site):
