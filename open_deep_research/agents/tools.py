@@ -1,10 +1,12 @@
 """The browser as smolagents tools. Descriptions are short because every prompt pays for them."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from smolagents import Tool
 
 from open_deep_research.browser.text_browser import SimpleTextBrowser
+from open_deep_research.browser.views import within
 
 Inputs = dict[str, dict[str, Any]]
 
@@ -26,11 +28,14 @@ class BrowserTool(Tool):
 
 class WebSearchTool(BrowserTool):
     name = "web_search"
-    description = "Search by keywords."
+    description = "Search by keywords. Up to 5 queries, one per line. Start one with scholar: for papers."
     inputs: ClassVar[Inputs] = {"query": parameter(), "filter_year": parameter(kind="integer", optional=True)}
 
-    def forward(self, query: str, filter_year: int | None = None) -> str:
-        return self.browser.search(query, filter_year)
+    def forward(self, query: str | list[str], filter_year: int | None = None) -> str:
+        browser = self.browser
+        lines = "\n".join(map(str, query)) if isinstance(query, list | tuple) else str(query)
+        found = browser.searcher.search(browser.span, lines, filter_year, several=True)
+        return browser.views.search(replace(found, passages=within(found.passages, browser.viewport_size)))
 
 
 class VisitTool(BrowserTool):

@@ -1,20 +1,34 @@
-"""One query to the user's documents and to the web, whichever are on."""
+"""Queries to the user's documents and to the web, whichever are on."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from open_deep_research.browser.opener import Opener
+from open_deep_research.core.addresses import canonical, host_of, refusal
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.text import clip
 from open_deep_research.retrieval.index import PassageIndex
 from open_deep_research.retrieval.ranking import distinct
 from open_deep_research.runs.span import Span
-from open_deep_research.search.base import Hit
+from open_deep_research.search.base import Hit, Results
+from open_deep_research.search.fusion import capped, domain_of, fuse, identity
+from open_deep_research.search.quality import source_quality
+from open_deep_research.search.query import scholarly, sites, split_queries
 
 if TYPE_CHECKING:
+    from open_deep_research.search.scholar import ScholarSearch
     from open_deep_research.search.web import WebSearch
+
+_MOST_QUERIES = 5
+_HITS = 10
+_HITS_PER_DOMAIN = 3
+_MOST_SITES = 6
+_NAME = re.compile(r"(?:\*\.)?[\w.-]*[a-z]")
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,10 @@ class Found:
     hits: list[Hit]
     """From the web. They are only leads until their page is opened."""
     notes: list[str]
+    marks: dict[str, str] = field(default_factory=dict)
+    """By address, one word on a hit: "read", or a caution such as "forum"."""
+    denied: list[str] = field(default_factory=list)
+    """The addresses that the allow and deny lists hid."""
 
 
 class Searcher:
@@ -35,7 +53,15 @@ class Searcher:
     def web(self) -> "WebSearch":
         from open_deep_research.search.web import WebSearch
 
-        return WebSearch(self._opener.client, self._opener.settings.search)
+        settings = self._opener.settings
+        return WebSearch(self._opener.client, settings.search, settings)
+
+    @cached_property
+    def _scholar(self) -> "ScholarSearch":
+        from open_deep_research.search.scholar import ScholarSearch
+
+        settings = self._opener.settings
+        return ScholarSearch(self._opener.client, settings.search, settings)
 
     def check(self, span: Span) -> None:
         """Indexes the documents and finds mistakes in the set-up, before anything is spent."""
@@ -52,22 +78,26 @@ class Searcher:
             more = f" (and {len(skipped) - 3} more; `odr search` lists them)" if len(skipped) > 3 else ""
             span.warn(f"Not searched: {'; '.join(skipped[:3])}{more}")
 
-    def search(self, span: Span, query: str, year: int | None = None, top: int = 6) -> Found:
+    def search(self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False) -> Found:
+        """With `several`, each line of the query, or each item of a JSON list, is a query of its own."""
         evidence = self._opener.evidence
 
         def look() -> dict[str, Any]:
-            found = span.budget.wait_for(lambda: self._search(query, year, top))
+            queries = (split_queries(query) or [""]) if several else [query]
+            found = span.budget.wait_for(lambda: self._search(span, queries, year, top))
             return {
                 "passages": [[evidence.store(span, p.source).id, p.start, p.end] for p in found.passages],
                 "hits": [asdict(hit) for hit in found.hits],
                 "notes": found.notes,
+                "marks": self._marks(found.hits),
+                "denied": found.denied,
             }
 
         record = span.observe("search", [query, year], look)
         hits = [Hit(**hit) for hit in record["hits"]]
-        evidence.note_leads(hit.url for hit in hits)
+        evidence.note_leads(url for hit in hits for url in (hit.url, hit.open_url) if url)
         passages = [Passage(evidence.source(source), start, end) for source, start, end in record["passages"]]
-        return Found(passages, hits, record["notes"])
+        return Found(passages, hits, record["notes"], record.get("marks", {}), record.get("denied", []))
 
     def search_read(self, span: Span, query: str, top: int = 10) -> list[Passage]:
         """Searches every source that the run has stored."""
@@ -82,18 +112,90 @@ class Searcher:
             Passage(evidence.source(source), start, end) for source, start, end in span.observe("read", query, look)
         ]
 
-    def _search(self, query: str, year: int | None, top: int) -> Found:
-        rankings = [
-            distinct(query, collection.search(query, 2 * top, hop=False)) for collection in self._opener.collections
-        ]
-        passages: list[Passage] = [passage for passage in chain(*zip_longest(*rankings)) if passage][:top]
-        notes = ["Local documents cannot be filtered by year."] if year and rankings else []
+    def _search(self, span: Span, queries: list[str], year: int | None, top: int) -> Found:
+        notes = [f"Only the first {_MOST_QUERIES} queries were run."] if len(queries) > _MOST_QUERIES else []
+        queries = queries[:_MOST_QUERIES]
+        passages = self._search_documents(queries, top + 2 * (len(queries) - 1))
+        if year and self._opener.collections:
+            notes.append("Local documents cannot be filtered by year.")
         if not self._opener.settings.uses_web:
             return Found(passages, [], notes)
         try:
-            results = self.web.search(query, year)
+            found = self._search_web(span, queries, year)
         except SearchError as error:
             if not passages:
                 raise
             return Found(passages, [], [*notes, str(error)])
-        return Found(passages, list(results.hits), [*notes, *results.notes])
+        return replace(found, passages=passages, notes=[*notes, *found.notes])
+
+    def _search_documents(self, queries: list[str], top: int) -> list[Passage]:
+        rankings = [
+            distinct(words, collection.search(words, 2 * top, hop=False))
+            for words in (scholarly(query) or query for query in queries)
+            for collection in self._opener.collections
+        ]
+        return list({p.label: p for p in chain(*zip_longest(*rankings)) if p}.values())[:top]
+
+    def _search_web(self, span: Span, queries: list[str], year: int | None) -> Found:
+        # Made here, so that the threads share each engine's memory of what is down.
+        jobs = [partial(_attempt, *self._route(query), year) for query in queries]
+        outcomes = span.budget.in_parallel(jobs, len(jobs))
+        if all(isinstance(outcome, SearchError) for outcome in outcomes):
+            raise cast(SearchError, outcomes[0])
+        rankings, notes, denied, uncapped = [], list[str](), list[str](), set[str]()
+        for query, outcome in zip(queries, outcomes, strict=True):
+            if isinstance(outcome, SearchError):
+                notes.append(f"{clip(query, 60)}: {outcome}")
+                continue
+            ranking = self._allowed(outcome.hits, denied)
+            rankings.append(ranking)
+            notes += outcome.notes
+            if not ranking and len(queries) > 1:
+                notes.append(f"No web hits for: {clip(query, 60)}")
+            # The cap makes room for other sites, and here none is wanted or none was found.
+            if sites(query) or scholarly(query) or len({domain_of(hit.url) for hit in ranking}) == 1:
+                uncapped.update(map(identity, ranking))
+        further = len(queries) - 1
+        hits = capped(fuse(rankings), _HITS_PER_DOMAIN + further, uncapped)[: _HITS + 3 * further]
+        if denied and not hits:
+            notes.append("The user's lists of sites hide every hit.")
+        return Found([], hits, list(dict.fromkeys(notes)), denied=list(dict.fromkeys(denied)))
+
+    def _route(self, query: str) -> "tuple[WebSearch | ScholarSearch, str]":
+        if (words := scholarly(query)) is not None:
+            return self._scholar, words
+        # Filtering alone would leave few of ten hits, so the engine is told which sites are wanted.
+        hosts = dict.fromkeys(
+            host_of(entry if "://" in entry else f"https://{entry}") for entry in self._opener.settings.only
+        )
+        if query.strip() and not sites(query) and 0 < len(hosts) <= _MOST_SITES and all(map(_NAME.fullmatch, hosts)):
+            query += " " + " OR ".join(f"site:{host.removeprefix('*.')}" for host in hosts)
+        return self.web, query
+
+    def _allowed(self, hits: Iterable[Hit], denied: list[str]) -> list[Hit]:
+        """Adds the addresses that it hides to `denied`. A paper stays while one of its addresses does."""
+        allowed = []
+        for hit in hits:
+            addresses = list(filter(None, (hit.url, hit.open_url)))
+            kept = [
+                url for url in addresses if not refusal(url, self._opener.settings.deny, self._opener.settings.only)
+            ]
+            denied += (url for url in addresses if url not in kept)
+            if kept:
+                allowed.append(replace(hit, url=kept[0], open_url=hit.open_url if hit.open_url in kept else ""))
+        return allowed
+
+    def _marks(self, hits: list[Hit]) -> dict[str, str]:
+        read = {canonical(source.url) for source in self._opener.evidence.sources} if hits else set()
+        marks = {
+            hit.url: "read" if read & {canonical(hit.url), canonical(hit.open_url)} else source_quality(hit.url).caution
+            for hit in hits
+        }
+        return {url: mark for url, mark in marks.items() if mark}
+
+
+def _attempt(engine: "WebSearch | ScholarSearch", query: str, year: int | None) -> Results | SearchError:
+    try:
+        return engine.search(query, year)
+    except SearchError as error:
+        return error

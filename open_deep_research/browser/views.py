@@ -56,8 +56,11 @@ class Views:
     def search(self, found: Found) -> str:
         parts = [self._excerpts(found.passages)] if found.passages else []
         for hit in found.hits:
-            date = f" ({hit.date})" if hit.date else ""
-            parts.append(f"{clip(hit.title, 150)} <{hit.url}>{date}\n{clip(hit.snippet, 300)}")
+            remarks = ", ".join(filter(None, (hit.date, found.marks.get(hit.url))))
+            line = f"{clip(hit.title, 150)} <{hit.url}>" + (f" ({remarks})" if remarks else "")
+            free = f" Free: <{hit.open_url}>" if hit.open_url not in ("", hit.url) else ""
+            # A paper's second address is paid for by its abstract.
+            parts.append(f"{line}{free}\n{clip(hit.snippet, max(300 - len(free), 100))}")
         body = framed("\n".join(parts)) if parts else "Nothing was found. Try fewer or other words."
         return "\n".join([*found.notes, body])
 

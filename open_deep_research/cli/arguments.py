@@ -50,7 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
         add_research(command)
 
     search = add_command(commands, "search", "search:search", "search the web or your documents")
-    search.add_argument("query", nargs="+", help="several are run side by side, and their results fused")
+    search.add_argument("query", help="keywords; several queries go one on a line, or in a JSON list")
     search.add_argument("--scholar", action="store_true", help="search scholarly indexes, not the web")
     search.add_argument("--year", type=int, help="only results from this year")
     add_sources(search)

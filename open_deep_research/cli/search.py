@@ -8,23 +8,34 @@ from open_deep_research.browser.searcher import Searcher
 from open_deep_research.cli.output import say, say_json, settings_in, tell
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.settings import load_settings
-from open_deep_research.core.text import clip
+from open_deep_research.core.text import clip, count
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit
+from open_deep_research.search.quality import source_quality
+from open_deep_research.search.query import split_queries
 
 
 def search(arguments: argparse.Namespace) -> int:
     opener = Opener(load_settings(**settings_in(arguments)))
     for line in (line for collection in opener.collections for line in collection.skipped):
         tell(f"Not searched: {line}")
-    found = Searcher(opener).search(Span(), arguments.query, arguments.year, top=10)
+    queries = ["scholar:"] * arguments.scholar + split_queries(arguments.query)
+    found = Searcher(opener).search(Span(), "\n".join(queries), arguments.year, top=10, several=True)
     hits = [Hit(p.source.url, p.title, " ".join(without_links(p.text).split())) for p in found.passages] + found.hits
     for note in found.notes + ["Nothing was found."] * (not hits):
         tell(note)
+    if found.denied:
+        tell(f"Hidden by --deny or --only: {count(len(found.denied), 'link')}")
     if arguments.json:
-        say_json([asdict(hit) for hit in hits])
+        say_json([_as_json(hit) for hit in hits])
     else:
         for number, hit in enumerate(hits, 1):
             date = f" ({hit.date})" if hit.date else ""
-            say(f"{number}. {hit.title}{date}\n   {hit.url}\n   {clip(hit.snippet, 400)}\n")
+            free = f"\n   Free: {hit.open_url}" if hit.open_url else ""
+            say(f"{number}. {hit.title}{date}\n   {hit.url}{free}\n   {clip(hit.snippet, 400)}\n")
     return 0
+
+
+def _as_json(hit: Hit) -> dict[str, object]:
+    quality = source_quality(hit.url)
+    return asdict(hit) | {"score": quality.score, "reasons": quality.reasons}

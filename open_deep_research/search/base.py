@@ -12,6 +12,9 @@ class Hit:
     title: str
     snippet: str = ""
     date: str = ""
+    doi: str = ""
+    open_url: str = ""
+    """Where a paper can be read for free."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,10 @@ class Traits:
 
 
 class Provider(Protocol):
-    """Makes one attempt. Pacing, retries, fallback and redaction are the chain's work."""
+    """Makes one attempt. Pacing, retries, fallback and redaction are the chain's work.
+
+    The results of one that has an `address` are cached under it.
+    """
 
     @property
     def name(self) -> str: ...

@@ -1,4 +1,4 @@
-"""A folder, a file or a JSONL corpus that can be searched."""
+"""A folder, a file, a JSONL corpus or a ZIM file that can be searched."""
 
 import hashlib
 import json
@@ -21,6 +21,7 @@ from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
 from open_deep_research.retrieval.reranker import local_reranker
 from open_deep_research.search.collection_files import Converter, list_files, name_of, read_entries
 from open_deep_research.search.collection_store import CollectionPassage, Store
+from open_deep_research.search.zim import Zim, is_zim
 
 __all__ = ["Collection", "CollectionPassage"]
 
@@ -57,6 +58,7 @@ class Collection:
         self.skipped: list[str] = []
         self._reranker = local_reranker() if reranker == "auto" else reranker
         self._converter = converter
+        self._zim = Zim(self.path) if is_zim(self.path) else None
         self._folder = cache_folder(home).resolve() / "collections"
         self._name = _digest(f"{self.path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
         self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
@@ -69,7 +71,8 @@ class Collection:
         if hop:
             found = search_with_hop(query, lambda text: list(self.search(text, max(top, 10), hop=False)), top)
             return cast(list[CollectionPassage], found)
-        candidates = self._read(lambda store: store.search(query, max(top, RERANKED)))
+        most = max(top, RERANKED)
+        candidates = self._zim.search(query, most) if self._zim else self._read(lambda store: store.search(query, most))
         return rerank(query, candidates, self._reranker)[:top]
 
     def open(self, url: str) -> Source | None:
@@ -77,6 +80,8 @@ class Collection:
         address, _, fragment = url.encode(errors="replace").decode().partition("#")
         if not address.startswith("file:///"):
             return None
+        if self._zim:
+            return self._zim.open(address)
         file = quote(unquote_to_bytes(address.removeprefix("file://")))
         file = "file://" + (file.replace("%3A", ":", 1) if self.path.drive else file)
         return self._read(
@@ -85,7 +90,8 @@ class Collection:
 
     def refresh(self) -> None:
         """Indexes the files that are new or changed, and forgets those that are gone."""
-        self._write(rebuild_if=None)
+        if not self._zim:
+            self._write(rebuild_if=None)
 
     def _read(self, action: Callable[[Store], T]) -> T:
         try:

@@ -72,6 +72,8 @@ def read_entries(path: Path, name: str, converter: Converter | None, skip: Calla
         if path.suffix.lower() in _RECORD_SUFFIXES and any(_is_record(line) for line in _lines(path)):
             yield from _records(path, name, skip)
             return
+        if path.suffix.lower() == ".zim":
+            raise DocumentError("a ZIM file is searched only when it has a --docs of its own")
         if converter is None:
             from open_deep_research.documents.isolated import IsolatedConverter
 

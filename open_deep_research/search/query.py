@@ -1,6 +1,10 @@
-"""Rewrites a query for a service that cannot take it as it is."""
+"""Reads queries, and rewrites one for a service that cannot take it as it is."""
 
+import json
 import re
+from contextlib import suppress
+
+from open_deep_research.retrieval.terms import STOP_WORDS
 
 _QUOTES = '"“”„«»'
 _TERM = re.compile(rf"(?:[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]|\S)+")
@@ -10,6 +14,47 @@ _OPERATOR = re.compile(
     re.IGNORECASE,
 )
 _CONNECTIVES = ("OR", "AND", "|")
+_SITE = re.compile(r"(?<![^\s(])(-?)site:([^\s/)]+)", re.IGNORECASE)
+_SCHOLAR = re.compile(r"\s*scholar:\s*", re.IGNORECASE)
+
+
+def split_queries(text: str) -> list[str]:
+    """One for each line, or for each item of a JSON list. A `scholar:` that stands alone covers those after it."""
+    with suppress(ValueError, RecursionError):
+        items = json.loads(text, strict=False)
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            text = "\n".join(items)
+    queries, prefix = [], ""
+    for line in filter(None, (" ".join(line.split()) for line in text.splitlines())):
+        if _SCHOLAR.fullmatch(line):
+            prefix = "scholar: "
+        else:
+            queries.append(line if _SCHOLAR.match(line) else prefix + line)
+    return list(dict.fromkeys(queries))
+
+
+def scholarly(query: str) -> str | None:
+    """What follows a `scholar:` prefix."""
+    return query[prefix.end() :] if (prefix := _SCHOLAR.match(query)) else None
+
+
+def sites(query: str, *, excluded: bool = False) -> list[str]:
+    """The hosts that `site:` asks for, or that `-site:` rules out."""
+    return [host for minus, host in _SITE.findall(query) if bool(minus) == excluded]
+
+
+def without_operators(query: str) -> str:
+    return " ".join(term for term in _TERM.findall(query) if not _OPERATOR.match(term) and term not in _CONNECTIVES)
+
+
+def telling_terms(query: str) -> list[str]:
+    """Words and quoted phrases, free of any syntax, for a service that wants every one of them in a result."""
+    terms = []
+    for term in _TERM.findall(without_operators(query)):
+        words = re.sub(r"""[\s?*~^!:;,|&\\/()\[\]{}<>=]+""", " ", _bare(term)).split()
+        words = [word for word in (word.strip(".-") for word in words) if word]
+        terms += [f'"{" ".join(words)}"'] if term[0] in _QUOTES and words else words
+    return [term for term in terms if term.lower() not in STOP_WORDS or (term.isupper() and term[1:])] or terms
 
 
 def shorten(query: str, max_chars: int, max_words: int) -> str:

@@ -11,20 +11,46 @@ import pytest
 from open_deep_research.core.errors import SearchError, SetupError
 from open_deep_research.net import rate
 from open_deep_research.net.client import HttpClient, Limits
-from open_deep_research.search import web
-from open_deep_research.search.base import BadKeyError, Hit, QuotaError, RateLimitError, Results, Traits, TransientError
+from open_deep_research.search import service
+from open_deep_research.search.base import (
+    BadKeyError,
+    Hit,
+    InconclusiveError,
+    QuotaError,
+    RateLimitError,
+    Results,
+    Traits,
+    TransientError,
+)
 from open_deep_research.search.web import WebSearch
-from tests.support.search_fakes import VOLES, FakeDdgs, FakeSearxng, FakeSerpApi, FakeSerper
+from tests.support.search_fakes import (
+    VOLES,
+    FakeBrave,
+    FakeDdgs,
+    FakeFirecrawl,
+    FakeSearxng,
+    FakeSerpApi,
+    FakeSerper,
+    FakeTavily,
+    FakeWikipedia,
+)
 from tests.support.site import Response
 
-SERVICES = ["serpapi", "serper", "searxng"]
+SERVICES = ["serpapi", "serper", "brave", "tavily", "firecrawl", "searxng"]
 ALL = [*SERVICES, "ddgs"]
 
 
 @pytest.fixture(autouse=True)
 def fakes(site, monkeypatch):
-    monkeypatch.setattr(web, "wait_turn", lambda service, interval: None)
-    running = [FakeSerpApi(site), FakeSerper(site), FakeSearxng(site), FakeDdgs()]
+    running = [
+        FakeSerpApi(site),
+        FakeSerper(site),
+        FakeBrave(site),
+        FakeTavily(site),
+        FakeFirecrawl(site),
+        FakeSearxng(site),
+    ]
+    running += [FakeDdgs(), FakeWikipedia(site)]
     return {fake.name: fake.install(monkeypatch) for fake in running}
 
 
@@ -33,10 +59,11 @@ def chain(*providers, **limits):
 
 
 def test_default_order_follows_the_environment(monkeypatch):
-    assert [provider.name for provider in chain().providers] == ALL
+    assert [provider.name for provider in chain().providers] == [*ALL, "wikipedia"]
     monkeypatch.setenv("SERPAPI_API_KEY", " ")
-    monkeypatch.delenv("SEARXNG_URL")
-    assert [provider.name for provider in chain().providers] == ["serper", "ddgs"]
+    for name in ("SEARXNG_URL", "BRAVE_API_KEY", "TAVILY_API_KEY", "FIRECRAWL_API_KEY"):
+        monkeypatch.delenv(name)
+    assert [provider.name for provider in chain().providers] == ["serper", "ddgs", "wikipedia"]
 
 
 def test_wrong_set_up(monkeypatch):
@@ -74,19 +101,27 @@ def test_nothing_from_ddgs_is_doubted(fakes):
     ("name", "state", "kind"),
     [
         *((name, "bad_key", BadKeyError) for name in SERVICES),
-        *((name, "quota", QuotaError) for name in ("serpapi", "serper")),
+        *((name, "quota", QuotaError) for name in SERVICES[:-1]),
+        ("tavily", "spending_cap", QuotaError),
+        ("brave", "slow_down_unlimited", RateLimitError),
+        ("brave", "bad_parameter", SearchError),
+        ("firecrawl", "failed", SearchError),
+        ("wikipedia", "slow_down", RateLimitError),
+        ("wikipedia", "busy", RateLimitError),
+        ("wikipedia", "failed", SearchError),
         *((name, "slow_down", RateLimitError) for name in SERVICES),
         *((name, "down", TransientError) for name in ALL),
         *((name, Response("<h1>Sign in</h1>"), SearchError) for name in SERVICES),
         ("serpapi", Response({"search_metadata": {"status": "Error"}, "error": "Failed."}), TransientError),
-        ("searxng", "engines_down", SearchError),
+        ("searxng", "engines_down", InconclusiveError),
         ("ddgs", "timeout", TransientError),
     ],
 )
 def test_each_failure_has_its_kind(fakes, name, state, kind):
     fakes[name].state = state
-    with pytest.raises(kind):
+    with pytest.raises(SearchError) as caught:
         chain(name).providers[0].search("voles", None)
+    assert caught.type is kind
 
 
 @pytest.mark.parametrize("name", SERVICES)
@@ -134,7 +169,7 @@ def test_total_failure_names_each_cause_and_no_key(fakes):
     fakes["ddgs"].state = "timeout"
     causes = "serpapi: the connection was closed.*serper: HTTP 400.*searxng: .*settings.yml.*ddgs: timed out"
     with pytest.raises(SearchError, match=causes) as caught:
-        chain().search("voles")
+        chain("serpapi", "serper", "searxng", "ddgs").search("voles")
     shown = "".join(traceback.format_exception(caught.value))
     assert not [key for key in keys if key in shown or quote_plus(key) in shown]
 
@@ -143,19 +178,25 @@ def test_year(fakes):
     assert chain("serpapi").search("voles", 2020).notes == chain("serper").search("voles", 2020).notes == ()
     sent = {fakes["serpapi"].requests[0].query["tbs"], fakes["serper"].requests[0].json()["tbs"]}
     assert sent == {"cdr:1,cd_min:01/01/2020,cd_max:12/31/2020"}
-    for name in ("searxng", "ddgs"):
+    assert not [note for name in ("brave", "tavily", "firecrawl") for note in chain(name).search("voles", 2020).notes]
+    assert fakes["brave"].requests[0].query["freshness"] == "2020-01-01to2020-12-31"
+    assert fakes["tavily"].requests[0].json().items() >= {"start_date": "2020-01-01", "end_date": "2020-12-31"}.items()
+    assert fakes["firecrawl"].requests[0].json()["tbs"] in sent
+    for name in ("searxng", "ddgs", "wikipedia"):
         assert "cannot filter by year" in chain(name).search("voles", 2020).notes[0]
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", [name for name in ALL if name != "tavily"])
 def test_a_long_query_keeps_its_operators(fakes, name):
     results = chain(name).search("hibernating " * 50 + 'site:a.example "field vole"')
     (sent,) = fakes[name].queries
-    assert len(sent) <= 400 and sent.endswith('hibernating site:a.example "field vole"')
+    assert len(sent) <= (500 if name == "firecrawl" else 400) and sent.endswith(
+        'hibernating site:a.example "field vole"'
+    )
     assert sent in results.notes[0]
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", [name for name in ALL if name != "tavily"])
 def test_quotes_are_dropped_once(fakes, name):
     fakes[name].hits = lambda query: [] if '"' in query else [VOLES]
     results = chain(name).search('"field vole" site:a.example')
@@ -182,6 +223,41 @@ def test_searxng_commands_stay_words(fakes, monkeypatch):
     assert fakes["searxng"].queries == ["css important hover div> a:b"]
 
 
+def test_tavily_gets_sites_as_fields(fakes):
+    chain("tavily").search("voles site:a.example OR site:b.example -site:c.example")
+    body = fakes["tavily"].requests[0].json()
+    assert (body["query"], body["exclude_domains"]) == ("voles", ["c.example"])
+    assert body["include_domains"] == ["a.example", "b.example"]
+
+
+def test_brave_learns_its_pace_from_the_reply():
+    (brave,) = chain("brave").providers
+    assert brave.traits.interval == 1
+    brave.search("voles", None)
+    assert brave.traits.interval == 0.02
+
+
+def test_the_pace_can_be_set(monkeypatch):
+    turns = []
+    monkeypatch.setattr(service, "wait_turn", lambda *turn: turns.append(turn))
+    monkeypatch.setenv("FIRECRAWL_REQUESTS_PER_MINUTE", "10")
+    chain("firecrawl").search("voles")
+    assert turns == [("firecrawl", 6)]
+    monkeypatch.setenv("FIRECRAWL_REQUESTS_PER_MINUTE", "0")
+    with pytest.raises(SetupError, match="above zero"):
+        chain("firecrawl")
+
+
+def test_wikipedia_is_the_last_resort(fakes):
+    wikipedia = fakes["wikipedia"]
+    fakes["ddgs"].hits, wikipedia.hits = [], [Hit("", "Vole? (A&B)", "Under <5 cm")]
+    results = chain("ddgs", "wikipedia").search('What is the size of a "field vole"? site:a.example')
+    assert results.hits == (Hit(f"{wikipedia.url}/wiki/Vole%3F_(A%26B)", "Vole? (A&B)", "Under <5 cm"),)
+    assert wikipedia.queries == ['size "field vole"']
+    wikipedia.hits = []
+    assert "engines block it" in " ".join(chain("ddgs", "wikipedia").search("voles").notes)
+
+
 def test_odd_items_are_cleaned_or_skipped(fakes):
     good = {"link": "https://a.example/a b", "title": None, "snippet": "one\n\x1btwo\ud800", "date": 2020}
     fakes["serper"].state = Response({"organic": [None, {}, {"link": "javascript:void(0)"}, good, good]})
@@ -202,7 +278,7 @@ def test_a_provider_of_ones_own_even_with_a_bug():
 
 
 def test_the_rate_holds_across_threads_and_chains(monkeypatch):
-    monkeypatch.setattr(web, "wait_turn", rate.wait_turn)
+    monkeypatch.setattr(service, "wait_turn", rate.wait_turn)
     times = []
 
     class Paced:

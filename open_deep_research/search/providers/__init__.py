@@ -1,51 +1,63 @@
-"""The built-in search providers."""
+"""Search providers by name."""
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.net.client import HttpClient
 from open_deep_research.search.base import Provider
+from open_deep_research.search.providers import plugins
+from open_deep_research.search.providers.arxiv import Arxiv
+from open_deep_research.search.providers.brave import Brave
 from open_deep_research.search.providers.ddgs import Ddgs
+from open_deep_research.search.providers.firecrawl import Firecrawl
 from open_deep_research.search.providers.google import SerpApi, Serper
+from open_deep_research.search.providers.indexes import Crossref, OpenAlex, SemanticScholar
+from open_deep_research.search.providers.pubmed import PubMed
 from open_deep_research.search.providers.searxng import Searxng
+from open_deep_research.search.providers.tavily import Tavily
+from open_deep_research.search.providers.wikipedia import Wikipedia
 
+_Create = Callable[[HttpClient, str], Provider]
 
-@dataclass(frozen=True)
-class _Entry:
-    """`create` is given the client and the value of `variable`, without which the provider cannot work."""
-
-    create: Callable[[HttpClient, str], Provider]
-    variable: str = ""
-
-    @property
-    def value(self) -> str:
-        return os.environ.get(self.variable, "").strip() if self.variable else ""
-
-    @property
-    def ready(self) -> bool:
-        return bool(self.value or not self.variable)
-
-
-# In the order in which they are tried by default.
-_BUILT_IN = {
-    "serpapi": _Entry(SerpApi, "SERPAPI_API_KEY"),
-    "serper": _Entry(Serper, "SERPER_API_KEY"),
-    "searxng": _Entry(Searxng, "SEARXNG_URL"),
-    "ddgs": _Entry(lambda client, _: Ddgs(client)),
+# In the order in which they are tried by default. Each is given the value of its variable.
+_KEYED: dict[str, tuple[_Create, str]] = {
+    "serpapi": (SerpApi, "SERPAPI_API_KEY"),
+    "serper": (Serper, "SERPER_API_KEY"),
+    "brave": (Brave, "BRAVE_API_KEY"),
+    "tavily": (Tavily, "TAVILY_API_KEY"),
+    "firecrawl": (Firecrawl, "FIRECRAWL_API_KEY"),
+    "searxng": (Searxng, "SEARXNG_URL"),
+}
+# These are given the operator's contact.
+_KEYLESS: dict[str, _Create] = {"ddgs": lambda client, _: Ddgs(client), "wikipedia": Wikipedia}
+# A paper that several know keeps the address that the first gives.
+SCHOLARLY: dict[str, _Create] = {
+    "openalex": OpenAlex,
+    "semantic_scholar": SemanticScholar,
+    "crossref": Crossref,
+    "pubmed": PubMed,
+    "arxiv": Arxiv,
 }
 
 
 def configured_names() -> list[str]:
-    """The providers that can work in this environment."""
-    return [name for name, entry in _BUILT_IN.items() if entry.ready]
+    """The web providers that can work in this environment."""
+    return [name for name, (_, variable) in _KEYED.items() if os.environ.get(variable, "").strip()] + list(_KEYLESS)
 
 
-def create_provider(name: str, client: HttpClient) -> Provider:
-    entry = _BUILT_IN.get(name.strip().lower())
-    if entry is None:
-        raise SetupError(f"Unknown search provider {name!r}; choose from {', '.join(_BUILT_IN)}")
-    if not entry.ready:
-        raise SetupError(f"Searching with {name} needs {entry.variable}: set it in the environment or in .env")
-    return entry.create(client, entry.value)
+def create_provider(name: str, client: HttpClient, contact: str = "") -> Provider:
+    if ":" in name:
+        return plugins.load(name.strip(), client)
+    key = name.strip().lower()
+    if key in _KEYED:
+        create, variable = _KEYED[key]
+        if not (value := os.environ.get(variable, "").strip()):
+            raise SetupError(f"Searching with {name} needs {variable}: set it in the environment or in .env")
+        return create(client, value)
+    if keyless := (_KEYLESS | SCHOLARLY).get(key):
+        return keyless(client, contact)
+    if key in (installed := plugins.installed()):
+        return plugins.load(installed[key], client)
+    names = ", ".join([*_KEYED, *_KEYLESS, *SCHOLARLY, *installed])
+    raise SetupError(f"Unknown search provider {name!r}; choose from {names}, or give module:Class")

@@ -12,7 +12,7 @@ _ENGINE_TIMEOUT = 5
 
 
 class Ddgs:
-    name = "ddgs"
+    name = address = "ddgs"
     traits = Traits(
         interval=1.0,
         empty_note="ddgs also finds nothing when its engines block it, so pages on this may still exist.",

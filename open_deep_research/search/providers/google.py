@@ -21,7 +21,7 @@ class SerpApi:
     def __init__(self, client: HttpClient, key: str) -> None:
         self._timeout = client.limits.timeout
         self._key = key
-        self._address = base_address("SERPAPI_BASE_URL", "https://serpapi.com")
+        self.address = base_address("SERPAPI_BASE_URL", "https://serpapi.com")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         response = self._request(_parameters(query, year))
@@ -43,13 +43,13 @@ class SerpApi:
         from serpapi import GoogleSearch
 
         search = GoogleSearch({**parameters, "api_key": self._key, "output": "json"})
-        search.BACKEND, search.timeout = self._address, self._timeout
+        search.BACKEND, search.timeout = self.address, self._timeout
         try:
             reply = Deadline(self._timeout).run(search.get_response)
         except NETWORK_ERRORS as error:
             reason, transient = explain(error)
             raise (TransientError if transient else SearchError)(reason) from None
-        return Response(self._address, reply.status_code, reply.headers, reply.content)
+        return Response(self.address, reply.status_code, reply.headers, reply.content)
 
 
 class Serper:
@@ -59,11 +59,11 @@ class Serper:
     def __init__(self, client: HttpClient, key: str) -> None:
         self._client = client
         self._key = key
-        self._address = base_address("SERPER_BASE_URL", "https://google.serper.dev")
+        self.address = base_address("SERPER_BASE_URL", "https://google.serper.dev")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         response = self._client.call(
-            "POST", f"{self._address}/search", headers={"X-API-KEY": self._key}, json=_parameters(query, year)
+            "POST", f"{self.address}/search", headers={"X-API-KEY": self._key}, json=_parameters(query, year)
         )
         data = json_object(response)
         message = data.get("message")
@@ -79,4 +79,8 @@ class Serper:
 
 
 def _parameters(query: str, year: int | None) -> dict[str, str]:
-    return {"q": query} if year is None else {"q": query, "tbs": f"cdr:1,cd_min:01/01/{year},cd_max:12/31/{year}"}
+    return {"q": query, **year_range(year)}
+
+
+def year_range(year: int | None) -> dict[str, str]:
+    return {} if year is None else {"tbs": f"cdr:1,cd_min:01/01/{year},cd_max:12/31/{year}"}

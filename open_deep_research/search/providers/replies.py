@@ -1,7 +1,9 @@
 """What the providers share: their addresses, and reading replies in which any field may be missing."""
 
+import html
 import json
 import os
+import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +12,9 @@ from open_deep_research.core.errors import SearchError, SetupError
 from open_deep_research.core.secrets import redact
 from open_deep_research.net.client import Response
 from open_deep_research.search.base import Hit, RateLimitError, TransientError
+
+_BLOCK_TAG = re.compile(r"</?(?:jats:)?(?:p|title|sec|br)\b[^<>]*>")
+_TAG = re.compile(r"</?(?:\w+:[\w-]+|span|strong|em|b|i|u|sub|sup|scp|mark)(?:\s[^<>]*)?/?>")
 
 
 def base_address(variable: str, default: str) -> str:
@@ -44,15 +49,38 @@ def failure(response: Response, message: object = None) -> SearchError:
 
 def read_hits(items: object, *, url: str, snippet: str, date: str = "date") -> list[Hit]:
     """Hits from a list of objects, given the names of their fields."""
-    if not isinstance(items, list):
-        return []
     return [
-        Hit(_text(item, url), _text(item, "title"), _text(item, snippet), _text(item, date))
-        for item in items
-        if isinstance(item, dict) and _text(item, url)
+        Hit(text_at(item, url), text_at(item, "title"), text_at(item, snippet), text_at(item, date))
+        for item in list_at(items)
+        if text_at(item, url)
     ]
 
 
-def _text(item: dict[str, Any], name: str) -> str:
-    value = item.get(name)
-    return value if isinstance(value, str) else ""
+def value_at(data: Any, *path: str | int) -> Any:
+    """None wherever the path leads nowhere."""
+    for step in path:
+        if isinstance(data, dict):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+            data = data[step]
+        else:
+            return None
+    return data
+
+
+def text_at(data: Any, *path: str | int) -> str:
+    return value if isinstance(value := value_at(data, *path), str) else ""
+
+
+def list_at(data: Any, *path: str | int) -> list[Any]:
+    return value if isinstance(value := value_at(data, *path), list) else []
+
+
+def without_markup(text: str) -> str:
+    """Highlighting and the tags of abstracts go; anything else in angle brackets may be the subject."""
+    return " ".join(html.unescape(_TAG.sub("", _BLOCK_TAG.sub(" ", text))).split())
+
+
+def window_values(response: Response, header: str) -> list[float]:
+    """The numbers of a rate-limit header, which may have one for each window."""
+    return [float(number) for number in re.findall(r"[0-9]+(?:\.[0-9]+)?", response.headers.get(header, ""))]

@@ -17,11 +17,11 @@ class Searxng:
 
     def __init__(self, client: HttpClient, address: str) -> None:
         self._client = client
-        self._address = base_address("SEARXNG_URL", address)
+        self.address = base_address("SEARXNG_URL", address)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         parameters = {"q": " ".join(_COMMAND.sub("", query).split()), "format": "json"}
-        response = self._client.call("GET", f"{self._address}/search", params=parameters)
+        response = self._client.call("GET", f"{self.address}/search", params=parameters)
         data = json_object(response)
         if response.status == 401:
             raise BadKeyError("the instance wants a password; write it in SEARXNG_URL, before the host")

@@ -1,0 +1,51 @@
+"""The Brave Search API."""
+
+from dataclasses import replace
+
+from open_deep_research.net.client import HttpClient
+from open_deep_research.search.base import BadKeyError, Hit, QuotaError, Traits
+from open_deep_research.search.providers.replies import (
+    base_address,
+    failure,
+    json_object,
+    list_at,
+    read_hits,
+    text_at,
+    window_values,
+    without_markup,
+)
+
+
+class Brave:
+    name = "brave"
+
+    def __init__(self, client: HttpClient, key: str) -> None:
+        self._client, self._key = client, key
+        self.address = base_address("BRAVE_BASE_URL", "https://api.search.brave.com").removesuffix("/res/v1/web")
+        # The slowest plan's pace, until a reply states this key's.
+        self.traits = Traits(filters_by_year=True, interval=1.0)
+
+    def search(self, query: str, year: int | None) -> list[Hit]:
+        parameters = {"q": query, "count": "10", "result_filter": "web", "text_decorations": "false"}
+        if year is not None:
+            parameters["freshness"] = f"{year}-01-01to{year}-12-31"
+        headers = {"X-Subscription-Token": self._key, "Accept": "application/json"}
+        response = self._client.call("GET", f"{self.address}/res/v1/web/search", params=parameters, headers=headers)
+        data = json_object(response)
+        limits, left = (window_values(response, f"X-RateLimit-{name}") for name in ("Limit", "Remaining"))
+        if limits and limits[0] >= 1:
+            self.traits = replace(self.traits, interval=1 / limits[0])
+        if response.status == 200 and ("web" in data or data.get("type") == "search"):
+            hits = read_hits(list_at(data, "web", "results"), url="url", snippet="description", date="page_age")
+            return [
+                Hit(hit.url, without_markup(hit.title), without_markup(hit.snippet), hit.date.partition("T")[0])
+                for hit in hits
+            ]
+        code = text_at(data, "error", "code")
+        if response.status in (401, 403) or code == "SUBSCRIPTION_TOKEN_INVALID":
+            raise BadKeyError(f"the key was refused (HTTP {response.status}); check BRAVE_API_KEY")
+        # The second window is the month, for which a limit of 0 means none.
+        month_spent = any(limits[1:2]) and left[1:2] == [0]
+        if response.status == 402 or (response.status == 429 and (month_spent or "QUOTA" in code)):
+            raise QuotaError("the account has no searches left")
+        raise failure(response, text_at(data, "error", "detail"))

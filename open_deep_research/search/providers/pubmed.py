@@ -1,0 +1,81 @@
+"""PubMed's E-utilities: one request for the ids, one for their records and one for the abstracts."""
+
+import os
+from typing import Any
+
+from open_deep_research.core.errors import DocumentError, FetchError
+from open_deep_research.documents.xml_tree import parse_xml, text_of
+from open_deep_research.net.client import HttpClient, Response
+from open_deep_research.net.rate import wait_turn
+from open_deep_research.search.base import BadKeyError, Hit, Traits
+from open_deep_research.search.providers.papers import paper
+from open_deep_research.search.providers.replies import base_address, failure, json_object, list_at, text_at, value_at
+from open_deep_research.search.query import telling_terms
+
+
+class PubMed:
+    name = "pubmed"
+
+    def __init__(self, client: HttpClient, contact: str) -> None:
+        self._client, self._key = client, os.environ.get("PUBMED_API_KEY", "").strip()
+        self._email = contact if "@" in contact else ""
+        self.address = base_address("PUBMED_BASE_URL", "https://eutils.ncbi.nlm.nih.gov").removesuffix("/entrez/eutils")
+        self.traits = Traits(filters_by_year=True, interval=0.11 if self._key else 0.37)
+
+    def search(self, query: str, year: int | None) -> list[Hit]:
+        if not (terms := telling_terms(query)):
+            return []
+        dates = {} if year is None else {"datetype": "pdat", "mindate": str(year), "maxdate": str(year)}
+        found = self._json("esearch", "esearchresult", term=" ".join(terms), retmax="10", sort="relevance", **dates)
+        ids = [number for number in list_at(found, "idlist") if isinstance(number, str) and number.isdecimal()]
+        if not ids:
+            return []
+        wait_turn(self.name, self.traits.interval)
+        records = self._json("esummary", "result", id=",".join(ids))
+        abstracts = self._abstracts(ids)
+        return [
+            _paper(number, value_at(records, number), abstracts.get(number, ""))
+            for number in ids
+            if text_at(records, number, "title")
+        ]
+
+    def _abstracts(self, ids: list[str]) -> dict[str, str]:
+        """The hits are worth having without them."""
+        wait_turn(self.name, self.traits.interval)
+        try:
+            articles = parse_xml(self._call("efetch", id=",".join(ids), retmode="xml").body)
+        except (DocumentError, FetchError):
+            return {}
+        return {
+            text_of(citation.find("PMID")): " ".join(map(text_of, citation.iterfind("Article/Abstract/AbstractText")))
+            for citation in articles.iter("MedlineCitation")
+        }
+
+    def _json(self, utility: str, field: str, **parameters: str) -> Any:
+        response = self._call(utility, retmode="json", **parameters)
+        data = json_object(response)
+        problem = text_at(data, "error") or text_at(data, field, "ERROR")
+        if response.status == 200 and field in data and not problem:
+            return data[field]
+        if response.status == 400 and "key" in problem.lower():
+            raise BadKeyError("the key was refused (HTTP 400); check PUBMED_API_KEY")
+        raise failure(response, problem)
+
+    def _call(self, utility: str, **parameters: str) -> Response:
+        common = {"db": "pubmed", "tool": "open-deep-research", "email": self._email, "api_key": self._key}
+        given = {name: value for name, value in (common | parameters).items() if value}
+        return self._client.call("GET", f"{self.address}/entrez/eutils/{utility}.fcgi", params=given)
+
+
+def _paper(number: str, record: Any, abstract: str) -> Hit:
+    ids = {text_at(entry, "idtype"): text_at(entry, "value") for entry in list_at(record, "articleids")}
+    return paper(
+        title=text_at(record, "title"),
+        url=f"https://pubmed.ncbi.nlm.nih.gov/{number}/",
+        doi=ids.get("doi", ""),
+        year=text_at(record, "pubdate"),
+        authors=(text_at(author, "name") for author in list_at(record, "authors")),
+        venue=text_at(record, "source"),
+        abstract=abstract,
+        open_url=f"https://pmc.ncbi.nlm.nih.gov/articles/{ids['pmc']}/" if ids.get("pmc") else "",
+    )
