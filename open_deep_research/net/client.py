@@ -241,12 +241,12 @@ class HttpClient:
 
     def _body(self, reply: requests.Response, deadline: Deadline, purpose: _Purpose) -> bytes:
         if purpose is _Purpose.ROBOTS and reply.ok:
-            return reply.raw.read(ROBOTS_BYTES, decode_content=True)  # type: ignore[no-any-return]
+            return reply.raw.read(ROBOTS_BYTES, decode_content=True)
         if reply.ok or purpose is _Purpose.SERVICE:
             return self._read(reply, deadline)
         if reply.status_code in _WALL_STATUSES:
             with suppress(*NETWORK_ERRORS):
-                return reply.raw.read(_CHUNK_BYTES, decode_content=True)  # type: ignore[no-any-return]
+                return reply.raw.read(_CHUNK_BYTES, decode_content=True)
         return b""
 
     def _read(self, reply: requests.Response, deadline: Deadline) -> bytes:
