@@ -1,6 +1,7 @@
 """The fonts of a PDF. All come from Python packages and are embedded, so it looks the same everywhere."""
 
 import io
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,19 @@ _STYLED = {(False, False): REGULAR, (True, False): BOLD}
 _STYLED |= {(False, True): "DejaVuSans-Oblique", (True, True): "DejaVuSans-BoldOblique"}
 # ReportLab keeps its fonts, and its place in their files, for the whole process.
 _IN_USE = threading.Lock()
+
+
+class _Font(TTFont):  # type: ignore[misc]
+    def addObjects(self, doc: Any) -> None:
+        """ReportLab omits the surrogate pairs of characters past U+FFFF, which would be copied as other characters."""
+        super().addObjects(doc)
+        for name, stream in doc.idToObject.items():
+            if name.startswith("toUnicodeCMap:"):
+                stream.content = re.sub(
+                    r"<([0-9A-F]{5})>",
+                    lambda code: f"<{chr(int(code[1], 16)).encode('utf-16-be').hex()}>",
+                    stream.content,
+                )
 
 
 class Fonts:
@@ -47,11 +61,11 @@ def fonts_for(text: str, language: str) -> Iterator[Fonts]:
         loaded = {}
         for name in (*_STYLED.values(), MONO):
             if name not in pdfmetrics.getRegisteredFontNames():
-                pdfmetrics.registerFont(TTFont(name, f"{folder}/{name}.ttf"))
+                pdfmetrics.registerFont(_Font(name, f"{folder}/{name}.ttf"))
             loaded[name] = pdfmetrics.getFont(name)
         if others := {ord(c) for c in set(text) if c != "\n"} - loaded[REGULAR].face.charToGlyph.keys():
             language = language if language[:2] in ("zh", "ja", "ko") else east_asian_language(text)
-            loaded[EAST_ASIAN_FONT] = TTFont(EAST_ASIAN_FONT, _excerpt(others, language))
+            loaded[EAST_ASIAN_FONT] = _Font(EAST_ASIAN_FONT, _excerpt(others, language))
             pdfmetrics.registerFont(loaded[EAST_ASIAN_FONT])
         try:
             yield Fonts(loaded)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from markdown_it import MarkdownIt
+from markdown_it.common.normalize_url import normalizeLink
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
@@ -30,6 +31,7 @@ from open_deep_research.exports.document import (
     Span,
     Table,
     one_line,
+    text_of,
     writable,
 )
 
@@ -42,7 +44,7 @@ _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 def web_link(address: str) -> str:
     """The address, fit for any format's link. Empty unless it is a web address."""
     address = one_line(address)
-    return MarkdownIt().normalizeLink(address) if re.match("(?i)https?://", address) and host_of(address) else ""
+    return normalizeLink(address) if re.match("(?i)https?://", address) and host_of(address) else ""
 
 
 def parse(text: str, citations: int = 0, figures: Sequence[Figure] = ()) -> list[Block]:
@@ -64,7 +66,7 @@ class _Reader:
         self._parser.inline.ruler.before("link", "own", self._own_syntax)
         self._parser.inline.ruler.before("emphasis", "east_asian_bold", _east_asian_bold)
         self._parser.core.ruler.after("block", "surplus_cells", _keep_surplus_cells)
-        self._figures = {self._parser.normalizeLink(figure.name): figure for figure in figures}
+        self._figures = {normalizeLink(figure.name): figure for figure in figures}
         self._top_level = 1
 
     def read(self, text: str) -> list[Block]:
@@ -185,7 +187,8 @@ def _tidy(spans: list[Span]) -> list[Span]:
     """Joins text of one style, and drops blanks at both ends."""
     joined: list[Span] = []
     for style, group in groupby((span for span in spans if span.text), lambda span: replace(span, text="")):
-        joined += [replace(style, text="".join(s.text for s in group))] if style.kind in ("text", "code") else group
+        run = list(group)
+        joined += [replace(style, text=text_of(run))] if style.kind in ("text", "code") else run
     filled = [index for index, span in enumerate(joined) if span.text.strip()]
     if not filled:
         return []

@@ -244,7 +244,7 @@ class _Writer:
                     cell._tc.get_or_add_tcPr().append(_shade(TINT))
                     paragraph.paragraph_format.keep_with_next = True
                     spans = [replace(span, bold=True) for span in spans]
-                paragraph.alignment = WD_ALIGN_PARAGRAPH[side.upper()]
+                paragraph.alignment = getattr(WD_ALIGN_PARAGRAPH, side.upper())
                 self._fill(paragraph, spans, "Table Text", fitted.size)
         # Word joins tables that touch.
         gap = self._paragraph([], _Place()).paragraph_format
