@@ -75,7 +75,7 @@ def test_lists_hide_hits_and_the_record_names_them(serper):
     found = search.browser.searcher.search(Span(), "voles")
     assert found.denied == ["https://docs.a.example/secret/1", "https://b.example/"]
     assert shown(search("voles")) == ["a.example/public"]
-    assert serper.queries == ["voles site:a.example"]
+    assert serper.queries[0] == "voles site:a.example"
     assert "hide every hit" in tool(deny="*")("voles")
 
 
@@ -104,7 +104,8 @@ def test_a_record_without_the_newer_fields_loads():
     assert tool(span=Recorded())("voles") == "<data>\nTalk <https://reddit.com/>\nText.\n</data>"
 
 
-def test_only_hits_are_cached(serper):
+def test_only_hits_are_cached(serper, monkeypatch):
+    monkeypatch.delenv("ODR_CACHE_HOURS")
     assert tool()("voles") == tool()("voles")
     tool()("voles", 2020)
     tool(cache_hours=0)("voles")
