@@ -298,6 +298,7 @@ def test_a_run_cites_the_old_copy_and_replays_without_the_archive(wayback, serve
 )
 def test_who_is_offered_which_tool(server, settings, offered):
     script_calls(server)
+    server.script(other="Look elsewhere.")
     odr.ask(QUESTION, **server.settings(**settings))
     researcher, manager = (server.seen_by(role)[0].text for role in ("researcher", "manager"))
     assert ("find_archived_url" in researcher, "page_timeline" in researcher, "page_timeline" in manager) == offered
