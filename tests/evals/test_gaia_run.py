@@ -32,7 +32,7 @@ def make_gaia(folder):
     rows = [
         {
             "task_id": f"task-{kind}",
-            "Question": "Which word is meant?",
+            "Question": "Which word?",
             "Level": str(1 + number % 3),
             "Final answer": f"{answer.upper()}!!",
             "file_name": kind and f"a.{kind}",
