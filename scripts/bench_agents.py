@@ -16,7 +16,8 @@ import open_deep_research as odr
 from open_deep_research.search.base import Hit
 from tests.support import offline
 from tests.support.model_server import ModelServer, call, code
-from tests.support.scenes import script_code, script_long_browse
+from tests.support.reports import TOPIC, script_report
+from tests.support.scenes import page, script_code, script_long_browse
 from tests.support.search_fakes import FakeSearxng
 from tests.support.site import Site
 from tests.support.storm import run_in_storm
@@ -93,6 +94,24 @@ def browse(docs):
     )
 
 
+def report_seconds(subtopics):
+    with ModelServer() as server, Site() as site:
+        names = [f"tower{number}" for number in range(subtopics)]
+        script_report(server, site, names)
+        for number, name in enumerate(names):
+            site.add(f"/{name}", page(f"The {name} is {20 + number} metres tall.", title=name))
+        server.script(report=lambda p: "\n\n".join(f"The {name} is tall {p.label(f'{name} is')}." for name in names))
+        server.before = lambda prompt: time.sleep(SECONDS_A_CALL)
+        result = odr.write_report(TOPIC, researchers=6, **server.settings())
+    assert len(result.claims) == subtopics, result
+    return result.usage.seconds
+
+
+def reports():
+    _start_up, one, six = map(report_seconds, (1, 1, 6))
+    print(f"A report: {one:.2f} s with one subtopic, {six:.2f} s with six at once ({six / one:.2f} times as long)")
+
+
 def long_browse_server(pipe):
     with ModelServer() as server, Site() as site:
         script_long_browse(server, site, 220)
@@ -138,12 +157,13 @@ def main():
     offline.install()
     os.environ.update(OPENAI_API_KEY="unused", ANTHROPIC_API_KEY="unused")
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(ODR_OUTPUT_DIR=folder, ODR_HOME=folder)
+        os.environ.update(ODR_OUTPUT_DIR=folder, ODR_HOME=folder, ODR_CACHE_HOURS="0")
         if arguments.storm:
             return storm(arguments.storm, folder)
         # The first one also pays for start-up.
         browse(arguments.docs)
         four_questions(arguments.docs)
+        reports()
         return cpu_per_call()
 
 

@@ -11,6 +11,7 @@ from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.runs.evidence import CITATION, Evidence
 
 _SENTENCE_END = re.compile(r"[.!?。]\s+(?=\S)|\n")
+_MARK = re.compile(r"\[⚠ [a-z ]+:? ?([^\]]*)\]")
 _ADDRESS = re.compile(r"\[([^\[\]]*)\]\((https?://[^\s)]+)\)|<?(https?://[^\s<>\[\]\"']*[^\s<>\[\]\"'.,;:!?)])>?")
 _SPACED_CITATION = re.compile(rf"[ \t]?(?:{CITATION.pattern})")
 
@@ -58,7 +59,7 @@ def claims_in(evidence: Evidence, text: str) -> Iterator[Claim]:
     for citation in CITATION.finditer(text):
         if passages := [passage for label in evidence.labels_in(citation) if (passage := evidence.passage(label))]:
             # Labels that follow one another share their claim.
-            words = _SENTENCE_END.split(text[position : citation.start()].strip(" ,;"))[-1] or words
+            words = _SENTENCE_END.split(_MARK.sub(r"\1", text[position : citation.start()]).strip(" ,;"))[-1] or words
             position = citation.end()
             yield Claim(words, passages, *citation.span())
 
@@ -91,6 +92,10 @@ def quotes_for(claims: Iterable[Claim], answer: str = "") -> dict[Passage, Passa
 
 def numbered(evidence: Evidence, text: str, answer: str = "") -> tuple[str, list[Citation]]:
     """The text with [1], [2], … for its labels, and what they stand for."""
+    return numbered_passages(evidence, text, answer)[:2]
+
+
+def numbered_passages(evidence: Evidence, text: str, answer: str) -> tuple[str, list[Citation], dict[Passage, int]]:
     claims = list(claims_in(evidence, text))
     quotes = quotes_for(claims, answer)
     numbers = {quote: number for number, quote in enumerate(dict.fromkeys(quotes.values()), 1)}
@@ -99,7 +104,11 @@ def numbered(evidence: Evidence, text: str, answer: str = "") -> tuple[str, list
         pieces += [text[position : claim.start], *(f"[{numbers[quotes[passage]]}]" for passage in claim.passages)]
         position = claim.end
     joined = re.sub(r"(\[\d+\])\1+", r"\1", "".join(pieces)) + text[position:]
-    return joined, [citation_of(quote) for quote in numbers]
+    return (
+        joined,
+        [citation_of(quote) for quote in numbers],
+        {passage: numbers[quote] for passage, quote in quotes.items()},
+    )
 
 
 def _space_before(citation: re.Match[str]) -> str:

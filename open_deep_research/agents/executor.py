@@ -1,6 +1,7 @@
 """The sandbox as a smolagents executor."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -15,12 +16,18 @@ from open_deep_research.core.secrets import redact
 from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.choose import open_sandbox
 
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:[.,]\d+)*")
+_MOST_COMPUTED = 60
+
 
 class SandboxExecutor(PythonExecutor):
     def __init__(self, context: Context) -> None:
         settings = context.settings
         limits = CodeLimits(seconds=settings.code_seconds, memory_mb=settings.code_memory_mb)
         self.sandbox = open_sandbox(settings.sandbox, context.work_folder, limits)
+        self.computed: list[str] = []
+        """The numbers that the code has printed or answered, but for those that were written in it or handed to it."""
+        self._given: set[str] = set()
         self._span = context.span
         self._functions: dict[str, Callable[..., Any]] = {}
         self._variables: dict[str, Any] = {}
@@ -51,7 +58,11 @@ class SandboxExecutor(PythonExecutor):
             self._span.emit(Observed(key=key, kind="code", value=step))
         if step["limit"]:
             raise BudgetExceededError(step["limit"])
-        return Execution(**step["execution"])
+        execution = Execution(**step["execution"])
+        self._given.update(_NUMBER.findall(code))
+        shown = _NUMBER.findall(f"{execution.output} {execution.value}")
+        self.computed = [n for n in dict.fromkeys([*self.computed, *shown]) if n not in self._given][-_MOST_COMPUTED:]
+        return execution
 
     def _again(self, code: str, record: Observed) -> dict[str, Any]:
         recorded: dict[str, Any] = record.value
@@ -83,7 +94,10 @@ class SandboxExecutor(PythonExecutor):
 
         def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
             calls.append([name, list(args), kwargs])
-            return self._functions[name](*args, **kwargs)
+            value = self._functions[name](*args, **kwargs)
+            if name.startswith("search_agent"):
+                self._given.update(_NUMBER.findall(str(value)))
+            return value
 
         functions = {name: partial(call, name) for name in self._functions}
         variables, self._variables = self._variables, {}

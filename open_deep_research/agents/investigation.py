@@ -15,7 +15,12 @@ from open_deep_research.core.text import clip
 
 # The rest stays with the caller, to read the reports and go on.
 _SHARE = 0.8
+_VERIFIER_STEPS = 15
 _QUOTES_PER_REPORT = 12
+
+
+class Verifier(Researcher):
+    role = "verifier"
 
 
 @dataclass(frozen=True)
@@ -32,22 +37,26 @@ class Findings:
         return "\n".join(filter(None, [self.gap and f"[Incomplete: {self.gap}.]", self.report, self.quotes]))
 
 
-def investigate(context: Context, tasks: Sequence[str]) -> list[Findings]:
+def investigate(context: Context, tasks: Sequence[str], role: str = "researcher") -> list[Findings]:
     """Researches the tasks at once. One that fails leaves a gap, and costs no other's result."""
     budget, at_once = context.span.budget, context.settings.researchers
-    children = [context.child("researcher", task, budget.share(_SHARE, len(tasks))) for task in tasks]
-    return budget.in_parallel([partial(_research, *pair) for pair in zip(children, tasks, strict=True)], at_once)
+    children = [context.child(role, task, budget.share(_SHARE, len(tasks))) for task in tasks]
+    return budget.in_parallel([partial(_research, *pair, role) for pair in zip(children, tasks, strict=True)], at_once)
 
 
-def _research(context: Context, task: str) -> Findings:
+def _research(context: Context, task: str, role: str) -> Findings:
+    task = task.strip()
     with context.span:
-        researcher = Researcher(context, preset_for(context.settings).researcher_steps)
+        steps = preset_for(context.settings).researcher_steps
+        researcher = (
+            Verifier(context, min(steps, _VERIFIER_STEPS)) if role == "verifier" else Researcher(context, steps)
+        )
         try:
             report, gap = str(researcher.run(task)), researcher.stopped_by or ""
         except ModelError as error:
             report, gap = researcher.notes(), f"the researcher failed ({error})"
         if gap:
-            context.span.warn(f"The research on “{clip(task, 80)}” is incomplete: {gap}.")
+            context.span.warn(f"The research on “{clip(task.splitlines()[0], 80)}” is incomplete: {gap}.")
         report = without_invented_labels(context, report)
         return Findings(task, report, _quotes(context, report), gap)
 

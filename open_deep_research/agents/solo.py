@@ -1,6 +1,6 @@
 """One agent with all the tools, to compare with the team."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from smolagents import Tool
 
@@ -29,10 +29,12 @@ class _PythonTool(Tool):
 
 
 class Solo(Researcher):
-    role = "manager"
-    calls_in_reserve = 1
+    """At a limit it gives its own report if it `reports`. Otherwise the writer answers from its notes."""
 
-    def __init__(self, context: Context, max_steps: int) -> None:
+    role = "manager"
+
+    def __init__(self, context: Context, max_steps: int, *, reports: bool = False) -> None:
+        self._reports, self.calls_in_reserve = reports, 1 + reports
         self._executor = SandboxExecutor(context)
         self._executor.announce()
         super().__init__(context, max_steps)
@@ -42,8 +44,14 @@ class Solo(Researcher):
         return "\n\n".join([*briefing(self.context), task])
 
     def _wrap_up(self) -> str:
-        """The writer answers from its notes, out of the reserve."""
-        return ""
+        return super()._wrap_up() if self._reports else ""
 
-    def cleanup(self) -> None:
+    @property
+    def computed(self) -> list[str]:
+        return self._executor.computed
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
         self._executor.cleanup()

@@ -37,7 +37,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 
 
 def add_research(parser: argparse.ArgumentParser) -> None:
-    efforts = ["quick", "standard", "deep"]
+    efforts = ["quick", "standard", "deep", "heavy"]
     parser.add_argument("--effort", choices=efforts, help="default: standard with a model, else quick")
     parser.add_argument("--solo", action="store_true", default=None, help="one agent with all the tools, not a team")
     add_output(parser)
@@ -66,4 +66,5 @@ def add_limits(parser: argparse.ArgumentParser) -> None:
     limits.add_argument("--max-time", metavar="SECONDS")
     limits.add_argument("--max-steps", metavar="N", help="for each agent")
     limits.add_argument("--researchers", metavar="N", help="how many work at once, 1 to 8 (default: 3)")
+    limits.add_argument("--attempts", metavar="N", help="in heavy mode (default: 3)")
     limits.add_argument("--sandbox", choices=["auto", "bubblewrap", "landlock", "monty", "none"], help="for the code")

@@ -52,12 +52,24 @@ def spent(usage: "Usage") -> str:
     return ", ".join([*parts, f"{usage.seconds:.1f} s"])
 
 
-def show_result(result: "Result", *, as_json: bool) -> int:
-    """Prints a result and gives the exit code."""
-    if as_json:
+def check_output(arguments: argparse.Namespace) -> None:
+    """Refuses a file that could not be written, before anything is spent."""
+    if arguments.output:
+        from open_deep_research.exports.files import check_target
+
+        check_target(arguments.output)
+
+
+def show_result(result: "Result", arguments: argparse.Namespace) -> int:
+    """Prints a result, or writes it to the file that was asked for, and gives the exit code."""
+    if arguments.output and result.answer:
+        from open_deep_research.exports.files import export
+
+        tell(f"Written to {export(result, arguments.output)}")
+    if arguments.json:
         say_json(result.model_dump())
-    elif result.status != "failed":
-        say(_as_text(result))
+    elif result.status != "failed" and not (arguments.output and result.answer):
+        say(result.answer if result.report else _as_text(result))
     sys.stdout.flush()
     for warning in result.warnings:
         tell(f"Warning: {warning}")

@@ -4,12 +4,13 @@ import argparse
 import shlex
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from open_deep_research.cli.output import harmless, show_result, spent, tell
+from open_deep_research.cli.output import check_output, harmless, show_result, spent, tell
 from open_deep_research.core import events
 from open_deep_research.core.errors import Cancelled
 from open_deep_research.core.result import Result, Usage
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
+_NEW_PARAGRAPH = "\n\n"
+_NUMBERED = ("researcher", "gap-filler", "verifier", "attempt")
+_STAGES = {"writer": "writes", "audit": "checks each claim", "reviewer": "weighs the attempts"}
 _VERBS = {
     "web_search": "searches for",
     "visit_page": "opens",
@@ -28,19 +32,27 @@ _VERBS = {
     "find_next": "looks further",
     "download_file": "downloads",
     "inspect_file_as_text": "reads",
+    "find_archived_url": "looks in the archive for",
+    "page_timeline": "traces the history of",
+    "search_sources": "searches what was read for",
+    "visualizer": "looks at",
 }
 
 
 def agent_name(span: str) -> str:
     name = span.rpartition("/")[2]
-    return name.replace("-", " ") if name.startswith("researcher") else name.removesuffix("-1")
+    return " ".join(name.rsplit("-", 1)) if name.startswith(_NUMBERED) else name.removesuffix("-1")
 
 
 def describe(event: events.Event) -> str | None:
     """One line for a person, or None if the event is only bookkeeping."""
     match event:
-        case events.SpanStarted(role="researcher"):
-            return f"takes on: {clip(event.task, 160)}"
+        case events.SpanStarted(role="researcher" | "gap-filler" | "verifier"):
+            return f"takes on: {clip(event.task.partition(_NEW_PARAGRAPH)[0], 160)}"
+        case events.SpanStarted(role="writer" | "audit" | "reviewer") if event.role != "writer" or event.task:
+            return _STAGES[event.role]
+        case events.Observed(kind="brief"):
+            return f"plans: {'; '.join(subtopic['title'] for subtopic in event.value['subtopics'])}"
         case events.ToolCalled():
             subject = str(next(iter(event.arguments.values()), ""))
             return f"{_VERBS.get(event.name, f'calls {event.name}')} {clip(subject, 140)}".rstrip()
@@ -76,6 +88,17 @@ class Progress:
         if self._live:
             self._live.stop()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves the terminal to another program."""
+        if self._live:
+            self._live.stop()
+        try:
+            yield
+        finally:
+            if self._live:
+                self._live.start()
+
     def __call__(self, event: events.Event) -> None:
         line = describe(event)
         match event:
@@ -89,7 +112,7 @@ class Progress:
                 self._doing[event.span] = "is thinking"
             case events.SpanEnded():
                 self._doing.pop(event.span, None)
-                if event.span.rpartition("/")[2].startswith("researcher") and not event.error:
+                if event.span.rpartition("/")[2].startswith(_NUMBERED) and not event.error:
                     line = f"is done. The run so far: {self.totals()}"
         if line and not self._quiet:
             if event.span in self._doing:
@@ -124,6 +147,7 @@ class Progress:
 
 def run_with_progress(arguments: argparse.Namespace, work: Callable[[Progress], Result]) -> int:
     """Shows a run and its result, and how to go on if it does not finish."""
+    check_output(arguments)
     progress = Progress(quiet=arguments.quiet)
     elsewhere = f" --output-dir {shlex.quote(arguments.output_dir)}" if arguments.output_dir else ""
     try:
@@ -135,7 +159,7 @@ def run_with_progress(arguments: argparse.Namespace, work: Callable[[Progress], 
         raise
     if not arguments.quiet and progress.run_id:
         tell(f"{progress.totals()}. Saved in {progress.folder}\n")
-    code = show_result(result, as_json=arguments.json)
+    code = show_result(result, arguments)
     if result.status == "failed":
         tell(f"`odr runs resume {result.run_id}{elsewhere}` tries again from where it stopped.")
     return code

@@ -43,7 +43,7 @@ def show(arguments: argparse.Namespace) -> int:
     say(f"{folder.id}: {summary['status']}, {spent(tree.usage)}\n{summary['question']}\n")
     say("\n".join(line for agent in tree.children for line in _lines(agent)) + "\n")
     if result:
-        show_result(result, as_json=False)
+        show_result(result, arguments)
     return 0
 
 
@@ -60,7 +60,23 @@ def replay(arguments: argparse.Namespace) -> int:
 
     with Progress(quiet=arguments.quiet) as progress:
         result = replay(arguments.run_id, on_event=progress, output_dir=arguments.output_dir)
-    return show_result(result, as_json=arguments.json)
+    return show_result(result, arguments)
+
+
+def recheck(arguments: argparse.Namespace) -> int:
+    from open_deep_research.research.recheck import recheck_run
+
+    checked = recheck_run(RunFolder.find(_output_dir(arguments), arguments.run_id), allow_host=arguments.allow_host)
+    affected = [each for each in checked if each.status != "unchanged"]
+    if arguments.json:
+        say_json([each.model_dump() for each in affected])
+    else:
+        for each in affected:
+            claims = "".join(f"\n    Claim: {clip(claim, 300)}" for claim in each.claims)
+            say(f"[{each.citation}] {each.status}: {each.url}{claims}")
+            say(f"    Then:  {clip(each.quote, 300)}\n    Now:   {clip(each.now, 300)}\n")
+    tell(f"{len(checked) - len(affected)} of {count(len(checked), 'citation')} still hold.")
+    return 0
 
 
 def export(arguments: argparse.Namespace) -> int:

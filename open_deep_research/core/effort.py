@@ -17,13 +17,26 @@ class Preset:
     """How often a dead end is met with a new plan."""
     kept_characters: int = 36_000
     """How much of a researcher's old results stays whole. Strong models do better with more."""
+    subtopics: int = 6
+    gap_rounds: int = 1
+    model_checks: bool = True
+    """Whether a report's claims go to the verifier's model, after the checks in code."""
+    challenged_claims: int = 0
+    """How many decisive claims a verifier tries to refute. With any, short answers are audited too."""
 
 
+_DEEP = Preset(100, 200, 2000, replans=4, kept_characters=100_000, subtopics=8, gap_rounds=2, challenged_claims=3)
 _PRESETS = {
-    "quick": Preset(0, 0, math.inf),
+    "quick": Preset(4, 8, math.inf, subtopics=3, gap_rounds=0, model_checks=False),
     "standard": Preset(20, 30, 400),
-    "deep": Preset(100, 200, 2000, replans=4, kept_characters=100_000),
+    "deep": _DEEP,
+    "heavy": replace(_DEEP, model_calls=4000, gap_rounds=3, challenged_claims=5),
 }
+_WORDS = {"short": 400, "medium": 1000, "long": 2500}
+
+
+def words_for(settings: Settings) -> int:
+    return settings.length if isinstance(settings.length, int) else _WORDS[settings.length]
 
 
 def preset_for(settings: Settings) -> Preset:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from open_deep_research.core.result import Result, Usage
 
 FORMAT_VERSION = 1
-RunKind = Literal["ask", "agent"]
+RunKind = Literal["ask", "report", "agent"]
 
 
 class BaseEvent(BaseModel):

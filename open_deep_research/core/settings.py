@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from open_deep_research.core.errors import SetupError
 
 EMBEDDED = "embedded"
-Effort = Literal["quick", "standard", "deep"]
+Effort = Literal["quick", "standard", "deep", "heavy"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
 _OTHER_SPELLINGS = {"file": "files", "allow_hosts": "allow_host"}
 
@@ -75,6 +75,10 @@ class Settings(BaseSettings):
     max_cost: Amount | None = None
     max_time: Amount | None = None
     researchers: Annotated[int, Field(ge=1, le=8)] = 3
+
+    attempts: Annotated[int, Field(ge=2, le=16)] = 3
+    language: str | None = None
+    length: Annotated[int, Field(ge=50, le=20_000)] | Literal["short", "medium", "long"] = "medium"
 
     files: Paths = []
     follows: str | None = None

@@ -42,14 +42,14 @@ def understood(reply: Reply, request: Request) -> Reply:
     names = {tool["function"]["name"] for tool in request.tools}
     if reply.tool_calls or not names:
         return replace(reply, text=text)
-    found = [(start, call) for start, value in _json_objects(text) for call in _calls_in(value, names)]
+    found = [(start, call) for start, value in json_objects(text) for call in _calls_in(value, names)]
     if not found:
         return replace(reply, text=text)
     thought = _WRAPPING.sub("", text[: found[0][0]]).strip()
     return replace(reply, text=thought, tool_calls=tuple(call for _, call in found))
 
 
-def _json_objects(text: str) -> Iterator[tuple[int, Any]]:
+def json_objects(text: str) -> Iterator[tuple[int, Any]]:
     decoder, position = json.JSONDecoder(strict=False), 0
     while opening := _OBJECT_START.search(text, position):
         try:

@@ -1,17 +1,22 @@
 """One question, one cited answer."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.events import RunKind
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Role, Settings, load_settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.follow_up import following
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.runs.log import Listener
+
+if TYPE_CHECKING:
+    from open_deep_research.research.report.pipeline import Review
 
 _TEAM: tuple[Role, ...] = ("manager", "researcher", "writer")
 
@@ -31,24 +36,70 @@ def ask(
     `model` is any smolagents model, `tools` are smolagents tools or plain functions, and `on_event` is called with
     each event of the run. A mistake in the set-up raises `SetupError`; any other failure is a `failed` result.
     """
-    chosen = following(load_settings(settings, **options))
-    check_request(question, chosen)
-    roster = roster_for(chosen, model)
-    run = Run.start("ask", question, roster, on_event, as_tools(tools), within)
-    if roster.is_embedded("writer") and not chosen.model_id:
+    return _start("ask", question, model, tools, on_event, load_settings(settings, **options), within).carry_out(
+        research
+    )
+
+
+def write_report(
+    topic: str,
+    *,
+    model: Any = None,
+    tools: Sequence[Any] = (),
+    on_event: Listener | None = None,
+    settings: Settings | None = None,
+    review_plan: "Review | None" = None,
+    within: Budget | None = None,
+    **options: Any,
+) -> Result:
+    """Researches a topic and writes an audited report. It takes the same arguments as `ask`.
+
+    `review_plan` is shown the brief before any research, and may return another.
+    """
+    run = _start("report", topic, model, tools, on_event, load_settings(settings, **options), within)
+    return run.carry_out(partial(report, review=review_plan))
+
+
+def _start(
+    kind: RunKind,
+    question: str,
+    model: Any,
+    tools: Sequence[Any],
+    on_event: Listener | None,
+    settings: Settings,
+    within: Budget | None,
+) -> Run:
+    settings = following(settings)
+    check_request(question, settings)
+    roster = roster_for(settings, model)
+    run = Run.start(kind, question, roster, on_event, as_tools(tools), within)
+    if roster.is_embedded("writer") and not settings.model_id:
         run.context.span.inform("No model is named, so the small embedded one reads (--model-id names another).")
-    return run.carry_out(research)
+    return run
 
 
+# The ways are imported when taken, since those of the embedded model have no need of smolagents.
 def research(context: Context, question: str) -> Result:
-    # Imported here, since the quick way has no need of smolagents.
     if context.settings.effort == "quick":
         from open_deep_research.research.quick import research_quickly
 
         return research_quickly(context, question)
+    from open_deep_research.research.heavy import research_heavily
     from open_deep_research.research.standard import research_alone, research_as_team
 
+    if context.settings.effort == "heavy":
+        return research_heavily(context, question)
     return (research_alone if context.settings.solo else research_as_team)(context, question)
+
+
+def report(context: Context, topic: str, review: "Review | None" = None) -> Result:
+    if context.roster.is_embedded("writer"):
+        from open_deep_research.research.report.quotations import briefing_of_quotations
+
+        return briefing_of_quotations(context, topic)
+    from open_deep_research.research.report.pipeline import research_report
+
+    return research_report(context, topic, review)
 
 
 def roster_for(settings: Settings, model: Any) -> Roster:
@@ -62,7 +113,7 @@ def roster_for(settings: Settings, model: Any) -> Roster:
         raise SetupError("The embedded model is too small to drive an agent: name another with --model-id")
     rerank = named.is_embedded("writer") if settings.rerank is None else settings.rerank
     roster = Roster(settings.model_copy(update={"effort": effort, "rerank": rerank}), model)
-    roster.check(*(("writer",) if effort == "quick" else _TEAM))
+    roster.check(*(("writer",) if effort == "quick" else (*_TEAM, "planner", "verifier")))
     return roster
 
 

@@ -28,7 +28,7 @@ _ADDRESS = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?)]")
 _SEARCH_LINE = re.compile(r"^\W*SEARCH:\s*(.+)", re.MULTILINE)
 
 
-class _Gatherer:
+class Gatherer:
     """Ranked passages for a query, from the attachments, the user's documents and the pages that a search leads to."""
 
     def __init__(self, context: Context, question: str) -> None:
@@ -90,7 +90,7 @@ def research_quickly(context: Context, question: str) -> Result:
     searching = context.child("researcher", question, context.span.budget.share(1 - RESERVE))
     writing = context.child("writer")
     with searching.span, writing.span:
-        gather = _Gatherer(searching, question)
+        gather = Gatherer(searching, question)
         answer = _with_embedded_reader if context.roster.is_embedded("writer") else _with_writer
         result = answer(writing, question, gather)
     if gather.failure is None:
@@ -101,7 +101,7 @@ def research_quickly(context: Context, question: str) -> Result:
     return result.model_copy(update={"status": "partial"}) if not gather.given else result
 
 
-def _with_embedded_reader(context: Context, question: str, gather: _Gatherer) -> Result:
+def _with_embedded_reader(context: Context, question: str, gather: Gatherer) -> Result:
     reader = context.model("writer")
 
     def read(text: str) -> Reply:
@@ -124,7 +124,7 @@ def _with_embedded_reader(context: Context, question: str, gather: _Gatherer) ->
     )
 
 
-def _with_writer(context: Context, question: str, gather: _Gatherer) -> Result:
+def _with_writer(context: Context, question: str, gather: Gatherer) -> Result:
     """One call, and a second only if the writer asks for more searches."""
     passages = search_with_hop(question, gather, _PASSAGES_FOR_WRITER)
     if sum(len(source.text) for source in gather.given) <= _SMALL_ATTACHMENTS:

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from open_deep_research.agents.citations import (
@@ -38,46 +39,64 @@ def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
     writer = Model(roster, "writer", Span())
     roles = (message.get("role") if isinstance(message, dict) else getattr(message, "role", "") for message in messages)
     notes = [text_of(message) for role, message in zip(roles, messages, strict=True) if role != "system"]
-    material = _notes_within(notes, min(writer.room() - 3000, _MOST_MATERIAL))
-    return split_reply(writer.write(_messages(task, material, datetime.date.today().isoformat())))[1]
+    material = notes_within(notes, min(writer.room() - 3000, _MOST_MATERIAL))
+    system = prompt("writer", today=datetime.date.today().isoformat(), may_search=False)
+    return split_reply(writer.write(_messages(system, f"{material}\n\nQuestion: {task}")))[1]
 
 
 def write_reply(
     context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage], *, may_search: bool = False
 ) -> str:
-    """The writer's reply. The material is cut to what the window and the budget allow, cited passages last."""
+    system = prompt("writer", today=context.today, may_search=may_search)
+    return write_from(context, system, f"Question: {question}", notes, passages)
+
+
+def write_from(
+    context: Context,
+    system: str,
+    request: str,
+    notes: Sequence[str],
+    passages: Sequence[Passage],
+    most: int = _MOST_MATERIAL,
+) -> str:
+    """The writer's reply. The material is cut to what the window and the budget allow."""
     writer = context.model("writer")
-    for attempt in range(1, _OVERFLOW_ATTEMPTS + 1):
-        frame = len(prompt("writer", today=context.today, may_search=may_search)) + len(question) + 200
-        room = max(min(writer.affordable() - frame, _MOST_MATERIAL), 600)
-        written = _notes_within(notes, max(room // 2, room - sum(len(p.text) + 100 for p in passages)))
+
+    def attempt() -> str:
+        room = max(min(writer.affordable() - len(system) - len(request) - 200, most), 600)
+        written = notes_within(notes, max(room // 2, room - sum(len(p.text) + 100 for p in passages)))
         shown = within(passages, (room - len(written.encode(errors="replace"))) * 4 // 5)
         parts = [written and f"The team's work:\n{written}", shown and f"Passages:\n{context.views.excerpts(shown)}"]
         material = "\n\n".join(part for part in parts if part) or "Nothing was found."
-        try:
-            return writer.write(_messages(question, material, context.today, may_search))
-        except ContextOverflowError:
-            if attempt == _OVERFLOW_ATTEMPTS:
-                raise
-    raise AssertionError("unreachable")
+        return writer.write(_messages(system, f"{material}\n\n{request}"))
+
+    for _ in range(_OVERFLOW_ATTEMPTS - 1):
+        # Each overflow lowers the window that the next attempt fits.
+        with suppress(ContextOverflowError):
+            return attempt()
+    return attempt()
 
 
 def result_of(context: Context, question: str, reply: str, otherwise_cite: str = "") -> Result:
     """A reply with its citations checked. If it cites nothing, the labels in `otherwise_cite` stand behind it."""
+    explanation, answer = labelled_parts(context, question, reply, otherwise_cite)
+    explanation, citations = numbered(context.evidence, explanation, answer)
+    return Result(
+        status="answered" if answer else "unanswered", answer=answer, explanation=explanation, citations=citations
+    )
+
+
+def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: str = "") -> tuple[str, str]:
+    """The explanation with all the real labels, and the bare answer, which is empty if the writer found none."""
     evidence = context.evidence
     reply = without_invented_labels(context, reply)
     explanation, cited_answer = split_reply(reply)
-    answer = without_labels(evidence, cited_answer)
-    if not answer:
+    if not (answer := without_labels(evidence, cited_answer)):
         raise ModelError("The writer's reply holds no answer")
-    explanation = without_invented_addresses(context, explanation, question)
-    only_there = [p for p in evidence.cited_in(reply) if p not in evidence.cited_in(explanation)]
-    explanation = f"{explanation} {''.join(f'[@{p.label}]' for p in only_there)}".strip()
-    explanation, citations = numbered(evidence, explanation, answer)
-    if _NO_ANSWER.fullmatch(answer):
-        return Result(status="unanswered", explanation=explanation, citations=citations)
-    citations = citations or numbered(evidence, otherwise_cite, answer)[1]
-    return Result(status="answered", answer=answer, explanation=explanation, citations=citations)
+    answer = "" if _NO_ANSWER.fullmatch(answer) else answer
+    cited = evidence.cited_in(reply) or (evidence.cited_in(otherwise_cite) if answer else [])
+    elsewhere = "".join(f"[@{p.label}]" for p in cited if p not in evidence.cited_in(explanation))
+    return f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip(), answer
 
 
 def split_reply(reply: str) -> tuple[str, str]:
@@ -92,18 +111,15 @@ def split_reply(reply: str) -> tuple[str, str]:
     return f"{' '.join(before).strip()}\n\n{afterword}".strip(), answer.strip()
 
 
-def _messages(question: str, material: str, today: str, may_search: bool = False) -> list[Message]:
-    return [
-        {"role": "system", "content": prompt("writer", today=today, may_search=may_search)},
-        {"role": "user", "content": f"{material}\n\nQuestion: {question}"},
-    ]
+def _messages(system: str, request: str) -> list[Message]:
+    return [{"role": "system", "content": system}, {"role": "user", "content": request}]
 
 
-def _notes_within(notes: Sequence[str], size: int) -> str:
+def notes_within(notes: Sequence[str], size: int) -> str:
     """The longest notes give way first, so that every step is still there."""
     longest = max(map(len, notes), default=0)
     while True:
-        text = "\n".join(cut_middle(note, longest) for note in notes)
+        text = "\n".join(cut_middle(note, longest) for note in notes if note)
         if (actual := len(text.encode(errors="replace"))) <= size:
             return text
         if longest <= 300:

@@ -2,21 +2,24 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from open_deep_research.agents.context import Context
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.roster import Roster
-from open_deep_research.research.ask import as_tools, research, roster_for
+from open_deep_research.research.ask import as_tools, report, research, roster_for
 from open_deep_research.research.run import Run
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener, read_events
 from open_deep_research.runs.tracing import tracer_for_run
+
+_WAYS: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report}
 
 
 def resume(
@@ -44,7 +47,7 @@ def resume(
     run = Run(
         folder, started.question, roster, on_event, given, list(read_events(folder.events)), tracer_for_run(), within
     )
-    return run.carry_out(research)
+    return run.carry_out(_WAYS[started.kind])
 
 
 def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: str | Path | None = None) -> Result:

@@ -109,13 +109,17 @@ class Run:
 
     def finish(self, result: Result) -> Result:
         span = self.context.span
-        if result.answer and not result.citations:
+        if (result.answer or result.report) and not result.citations:
             span.warn(_UNSUPPORTED)
         usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})
         warnings = list(span.log.warnings)
         result = result.model_copy(
             update={"run_id": self.folder.id, "question": self.question, "warnings": warnings, "usage": usage}
         )
+        if result.report:
+            from open_deep_research.exports.markdown import as_markdown
+
+            result.answer = as_markdown(result)
         self.folder.save_result(result)
         span.emit(RunEnded(result=result))
         return result

@@ -1,13 +1,17 @@
 """The team's way: the manager works, then the writer answers."""
 
-from open_deep_research.agents.citations import without_invented_labels
+from collections.abc import Sequence
+
+from open_deep_research.agents.citations import numbered, without_invented_labels, without_labels
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.manager import Manager
 from open_deep_research.agents.solo import Solo
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
-from open_deep_research.core.result import Result
-from open_deep_research.research.reformulate import result_of, write_reply
+from open_deep_research.core.result import Result, Status
+from open_deep_research.core.text import clip
+from open_deep_research.research.audit import Auditor
+from open_deep_research.research.reformulate import labelled_parts, write_reply
 from open_deep_research.research.run import RESERVE
 
 
@@ -19,34 +23,60 @@ def research_as_team(context: Context, question: str) -> Result:
     working = manager_context(context, question)
     with working.span, Manager(working) as manager:
         conclusion = str(manager.run(question))
-    return conclude(context, question, manager.transcript, conclusion, manager.stopped_by)
+    return conclude(context, question, manager.transcript, conclusion, manager.stopped_by, manager.computed)
 
 
 def research_alone(context: Context, question: str) -> Result:
     working, preset = manager_context(context, question), preset_for(context.settings)
-    with working.span:
-        agent = Solo(working, context.settings.max_steps or preset.manager_steps + preset.researcher_steps)
-        try:
-            conclusion = str(agent.run(question))
-        finally:
-            agent.cleanup()
-    return conclude(context, question, [context.background, agent.notes(12_000)], conclusion, agent.stopped_by)
+    steps = context.settings.max_steps or preset.manager_steps + preset.researcher_steps
+    with working.span, Solo(working, steps) as agent:
+        conclusion = str(agent.run(question))
+    notes = [context.background, agent.notes(12_000)]
+    return conclude(context, question, notes, conclusion, agent.stopped_by, agent.computed)
 
 
-def conclude(context: Context, question: str, transcript: list[str], conclusion: str, stopped_by: str | None) -> Result:
-    context = context.child("writer")
-    with context.span:
-        conclusion = without_invented_labels(context, conclusion)
-        ending = f"Conclusion: {conclusion}" if conclusion else f"The work stopped early: {stopped_by}."
-        notes = [*transcript, ending]
-        passages = context.evidence.cited_in("\n".join([conclusion, *reversed(transcript)]))
+def conclude(
+    context: Context,
+    question: str,
+    notes: list[str],
+    conclusion: str,
+    stopped_by: str | None,
+    computed: Sequence[str] = (),
+) -> Result:
+    """The writer's answer from the work, audited if the effort asks for that."""
+    writing = context.child("writer")
+    with writing.span:
+        conclusion = without_invented_labels(writing, conclusion)
+        endings = [conclusion and f"Conclusion: {conclusion}", stopped_by and f"The work stopped early: {stopped_by}."]
+        passages = context.evidence.cited_in("\n".join([conclusion, *reversed(notes)]))
         if stopped_by:
-            context.span.warn(f"The research was cut short: {stopped_by}. This is the best answer from what it found.")
+            writing.span.warn(f"The research was cut short: {stopped_by}. This is the best answer from what it found.")
         try:
-            result = result_of(context, question, write_reply(context, question, notes, passages), conclusion)
+            reply = write_reply(writing, question, [*notes, *filter(None, endings)], passages)
+            explanation, answer = labelled_parts(writing, question, reply, conclusion)
         except (ModelError, BudgetExceededError) as error:
             if not conclusion.strip():
                 raise
-            context.span.warn(f"The answer is in the manager's words, because the writer could not finish: {error}.")
-            result, stopped_by = result_of(context, question, conclusion), str(error)
-    return result.model_copy(update={"status": "partial"}) if stopped_by and result.answer else result
+            writing.span.warn(f"The answer is in the manager's words, because the writer could not finish: {error}.")
+            (explanation, answer), stopped_by = labelled_parts(writing, question, conclusion), str(error)
+    status: Status = "unanswered" if not answer else "partial" if stopped_by else "answered"
+    if answer and preset_for(context.settings).challenged_claims and context.evidence.cited_in(explanation):
+        return _audited(context, question, Result(status=status, answer=answer, explanation=explanation), computed)
+    explanation, citations = numbered(context.evidence, explanation, answer)
+    return Result(status=status, answer=answer, explanation=explanation, citations=citations)
+
+
+def _audited(context: Context, question: str, result: Result, computed: Sequence[str]) -> Result:
+    context = context.child("audit")
+    with context.span:
+        has_words = bool(without_labels(context.evidence, result.explanation))
+        text = (
+            result.explanation if has_words else f"The answer to “{question}” is {result.answer} {result.explanation}."
+        )
+        audited = Auditor(context, question, computed).audit(text, answer=result.answer)
+        for claim in audited.claims:
+            if claim.status == "disputed":
+                context.span.warn(f"A claim behind this answer is disputed: “{clip(claim.text, 120)}” {claim.reason}")
+    return result.model_copy(
+        update={"explanation": audited.text, "citations": audited.citations, "claims": audited.claims}
+    )

@@ -18,7 +18,7 @@ _MAX_SENTENCE = 400
 
 _PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
 _LINE = re.compile(r"\n")
-_SENTENCE = re.compile(
+SENTENCE_END = re.compile(
     r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|Mt|No|Co|vs|Lt)\.)(?<!\b(?:Mrs|Inc|Ltd|Gen|Col|Rev|e\.g|i\.e)\.)"
     r"[\"'”’)*]*(?=\s+[^\sa-z])|[。！？][」』”）]?"
 )
@@ -43,7 +43,7 @@ def cut(source: Source) -> list[Passage]:
 def sentences(passage: Passage) -> list[Passage]:
     """The passage's sentences, table rows and list items, with very long ones cut up."""
     layout = _Layout(passage.text)
-    ends = {match.end() for pattern in (_SENTENCE, _NEW_BLOCK) for match in pattern.finditer(layout.masked)}
+    ends = {match.end() for pattern in (SENTENCE_END, _NEW_BLOCK) for match in pattern.finditer(layout.masked)}
     return [
         replace(passage, start=passage.start + first, end=passage.start + last)
         for start, end in pairwise(sorted({0, len(passage.text)} | ends))
@@ -147,7 +147,7 @@ class _Layout:
         earliest, latest = start + int(length * 0.4), min(stop, end - int(size * 0.3))
         rows = [at for at in breaks(_NEW_BLOCK, earliest, latest) if not self._follows_lead(start, at)]
         lines = [at for at in breaks(_LINE, earliest, latest) if not self._follows_lead(start, at)]
-        if found := rows or breaks(_SENTENCE, earliest, latest) or lines:
+        if found := rows or breaks(SENTENCE_END, earliest, latest) or lines:
             return found[0]
         if found := breaks(_CLAUSE, earliest, latest) or breaks(_SPACE, earliest, latest):
             return found[0]

@@ -29,3 +29,13 @@ def distinct(query: str, passages: Sequence[Passage]) -> list[Passage]:
         if all(len(new) > len(words) / 8 or new & asked or any(map(str.isdigit, new)) for new in additions):
             kept[passage] = words
     return list(kept)
+
+
+def independent_sources(passages: Sequence[Passage]) -> int:
+    """How many sources stand behind these passages, if copies of one text count once."""
+    kept: list[Passage] = []
+    for passage in passages:
+        words = keywords(passage.text)
+        if all(other.source != passage.source and len(words - keywords(other.text)) > len(words) / 8 for other in kept):
+            kept.append(passage)
+    return len(kept)

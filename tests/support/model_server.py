@@ -13,6 +13,11 @@ _ROLES = {
     "You lead": "manager",
     "You are a researcher": "researcher",
     "You give the final answer": "writer",
+    "You plan": "scope",
+    "You review": "reflect",
+    "You write a research report": "report",
+    "You check claims": "check",
+    "You repair": "repair",
 }
 
 

@@ -1,0 +1,107 @@
+"""Heavy mode: isolated attempts, then a review of their evidence. Votes alone would reward a common mistake."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+from open_deep_research.agents.citations import without_invented_labels, without_labels
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.investigation import investigate
+from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.solo import Solo
+from open_deep_research.core.errors import ModelError
+from open_deep_research.core.result import Result
+from open_deep_research.core.text import cut_middle
+from open_deep_research.research.audit import Auditor
+from open_deep_research.research.standard import conclude
+from open_deep_research.retrieval.terms import plain_words
+
+_ROUNDS, _STEPS_PER_ROUND, _NOTES_SIZE = 5, 25, 8000
+_ANSWER = re.compile(r"^\W*(?:FINAL )?ANSWER:\**\s*(.+)", re.MULTILINE)
+# Attempts that start alike tend to fail alike.
+_APPROACHES = (
+    "Go for the most direct, primary source.",
+    "Start from the rarest clue in the question.",
+    "List the candidates first, then test each against every condition.",
+    "Assume that the obvious answer is a trap, and check the question's exact wording.",
+)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    answer: str
+    notes: str
+    stopped_by: str | None
+    computed: list[str]
+    support: str = ""
+    """What the check of its cited claims found."""
+    is_supported: bool = False
+
+
+def research_heavily(context: Context, question: str) -> Result:
+    settings, budget = context.settings, context.span.budget
+    children = [
+        context.child("attempt", question, budget.share(0.65, settings.attempts)) for _ in range(settings.attempts)
+    ]
+    jobs = [partial(_attempt, child, question, _APPROACHES[n % len(_APPROACHES)]) for n, child in enumerate(children)]
+    attempts = budget.in_parallel(jobs, settings.researchers)
+    if not any(attempt.notes for attempt in attempts) and all("failed" in (a.stopped_by or "") for a in attempts):
+        raise ModelError(f"Every attempt ended early: {attempts[0].stopped_by}")
+
+    reviewing = context.child("reviewer", question, budget.share(0.5))
+    with reviewing.span:
+        attempts = [_weighed(reviewing, question, attempt) for attempt in attempts]
+        notes = _review(reviewing, question, attempts)
+    answers = [attempt.answer for attempt in attempts]
+    stopped_by = attempts[0].stopped_by if all(a.stopped_by and not a.answer for a in attempts) else None
+    computed = [figure for attempt in attempts for figure in attempt.computed]
+    result = conclude(context, question, notes, "", stopped_by, computed)
+    agreeing = sum(bool(answer) and plain_words(answer) == plain_words(result.answer) for answer in answers)
+    explanation = f"{result.explanation}\n\n{agreeing} of {len(answers)} independent attempts gave this answer."
+    update = {"attempts": answers, "agreement": round(agreeing / len(answers), 3)}
+    return result.model_copy(update=update | ({"explanation": explanation.strip()} if result.answer else {}))
+
+
+def _attempt(context: Context, question: str, approach: str) -> _Attempt:
+    """Each round starts from the question and the notes alone, so that no round drowns in an earlier one's pages."""
+    notes, stopped_by, computed = "", None, []
+    with context.span:
+        for number in range(1, _ROUNDS + 1):
+            task = prompt("attempt", question=question, round=number, rounds=_ROUNDS, approach=approach, notes=notes)
+            with Solo(context, context.settings.max_steps or _STEPS_PER_ROUND, reports=True) as agent:
+                try:
+                    report, stopped_by = str(agent.run(task)), agent.stopped_by
+                except ModelError as error:
+                    report, stopped_by = agent.notes(), f"its model failed ({error})"
+                    context.span.warn(f"One attempt ended early: {stopped_by}.")
+            computed += agent.computed
+            notes = cut_middle(without_invented_labels(context, report), _NOTES_SIZE) or notes
+            if answers := _ANSWER.findall(notes):
+                return _Attempt(without_labels(context.evidence, answers[-1]).strip("* "), notes, stopped_by, computed)
+            if not report or "failed" in (stopped_by or ""):
+                break
+    return _Attempt("", notes, stopped_by, computed)
+
+
+def _weighed(context: Context, question: str, attempt: _Attempt) -> _Attempt:
+    cited = "\n\n".join(line for line in attempt.notes.splitlines() if "[@" in line)
+    if not attempt.answer or not cited:
+        return replace(attempt, support="It cites no evidence.")
+    verdicts = [each.verdict for each in Auditor(context, question, attempt.computed).check(cited) if each.passages]
+    holding = sum(verdict.supported for verdict in verdicts)
+    problems = " ".join(verdict.reason for verdict in verdicts if verdict.status == "disputed")
+    support = f"{holding} of its {len(verdicts)} cited claims hold. {problems}".strip()
+    return replace(attempt, support=support, is_supported=holding > 0 and not problems)
+
+
+def _review(context: Context, question: str, attempts: list[_Attempt]) -> list[str]:
+    """The writer's material. An answer that rests on nothing is left out if another rests on evidence."""
+    standing = [a for a in attempts if a.answer and context.evidence.cited_in(a.notes)]
+    standing = standing if any(attempt.is_supported for attempt in standing) else attempts
+    notes = [f"An attempt answered {a.answer or 'nothing'}. {a.support} Its notes:\n{a.notes}" for a in standing]
+    rivals = {plain_words(attempt.answer): attempt for attempt in attempts if attempt.answer}
+    if len(rivals) > 1:
+        positions = "\n".join(f"- {a.answer}, from:\n{cut_middle(a.notes, 1500)}" for a in rivals.values())
+        task = f"{question}\n\nEarlier attempts differ. Find on which point, and settle it from sources.\n{positions}"
+        notes += [f"A check of where the attempts differ:\n{each}" for each in investigate(context, [task], "verifier")]
+    return [*notes, "Weigh the evidence. How many attempts gave an answer does not count."]

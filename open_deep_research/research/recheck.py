@@ -1,0 +1,91 @@
+"""Reads a run's sources again, and finds the claims whose evidence has changed or gone."""
+
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from open_deep_research.browser.opener import Opener, is_web
+from open_deep_research.browser.reading import best_passages
+from open_deep_research.browser.workspace import Workspace
+from open_deep_research.core.errors import DocumentError, FetchError, SetupError
+from open_deep_research.core.evidence import Source, without_links
+from open_deep_research.core.result import Citation
+from open_deep_research.core.settings import Settings
+from open_deep_research.research.statements import statements
+from open_deep_research.retrieval.hops import coverage
+from open_deep_research.retrieval.passages import best_quote
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.span import Span
+
+_AT_ONCE = 6
+
+
+class Recheck(BaseModel):
+    """`unreachable` means that it could not be told, as when a server is down."""
+
+    status: Literal["unchanged", "changed", "gone", "unreachable"]
+    url: str
+    quote: str
+    now: str = ""
+    """What the source says in its place, or why it could not be read."""
+    citation: int = 0
+    claims: list[str] = []
+
+
+def recheck_run(folder: RunFolder, **options: Any) -> list[Recheck]:
+    """One entry for each citation of a page or file. It calls no model."""
+    result = folder.load_result()
+    if result is None:
+        raise SetupError(f"Run {folder.id} has no result yet")
+    text = result.report.body if result.report else result.explanation
+    found = []
+    checked = recheck_citations(result.citations, Settings.from_stored(folder.settings(), **options))
+    for number, each in enumerate(checked, 1):
+        if each:
+            claims = [claim.text for claim in result.claims if number in claim.citations]
+            claims = claims or [s.words for s in statements(text) if f"[{number}]" in s.words] or [result.answer]
+            found.append(each.model_copy(update={"citation": number, "claims": claims}))
+    return found
+
+
+def recheck_citations(citations: list[Citation], settings: Settings) -> list[Recheck | None]:
+    """None for what has no live address: a tool's result, a model's description, an archived copy."""
+    fresh = settings.changed(
+        cache_hours=0, web=True, rerank=False, docs=[path for path in settings.docs if path.exists()]
+    )
+    opener, span = Opener(fresh, Workspace(None)), Span()
+
+    def load(url: str) -> Source | FetchError | DocumentError:
+        try:
+            return opener.open(span, url)
+        except (FetchError, DocumentError) as error:
+            return error
+
+    urls = list(dict.fromkeys(citation.url for citation in citations if _is_live(citation)))
+    loaded = dict(zip(urls, span.budget.in_parallel([partial(load, url) for url in urls], _AT_ONCE), strict=True))
+    return [_compare(citation, loaded[citation.url]) if _is_live(citation) else None for citation in citations]
+
+
+def _is_live(citation: Citation) -> bool:
+    addressable = is_web(citation.url) or citation.url.startswith("file:")
+    return addressable and not citation.archived_at and not citation.title.startswith("A model's description")
+
+
+def _compare(citation: Citation, source: Source | FetchError | DocumentError) -> Recheck:
+    outcome = partial(Recheck, url=citation.url, quote=citation.quote)
+    if not isinstance(source, Source):
+        is_gone = getattr(source, "status", None) in (404, 410) or not is_web(citation.url)
+        return outcome(status="gone" if is_gone else "unreachable", now=str(source))
+    if source.archived_at:
+        return outcome(status="gone", now=f"Only an archived copy is left: {source.url}")
+    if _bare(citation.quote) in _bare(source.text):
+        return outcome(status="unchanged")
+    similar = [best_quote(passage, citation.quote) for passage in best_passages(source, citation.quote, 1)]
+    if similar and coverage(citation.quote, similar) >= 0.5:
+        return outcome(status="changed", now=similar[0].text)
+    return outcome(status="gone", now="The source no longer has this passage.")
+
+
+def _bare(text: str) -> str:
+    return " ".join(without_links(text).split())

@@ -1,0 +1,1 @@
+"""A cited report: scope, research, reflect, write, audit."""
