@@ -124,7 +124,8 @@ def _work(sealed: _Sealed) -> _Receipt:
     """Runs on a worker, in a folder that is gone afterwards."""
     parcel, budget, over = sealed.parcel, Budget(), threading.Event()
     run_ids = [parcel.run_id] if parcel.run_id else []
-    result, error = None, None
+    result: Result | None = None
+    error: ResearchError | None = None
     with tempfile.TemporaryDirectory(prefix="odr-", ignore_cleanup_errors=True) as scratch:
         settings = Settings.from_stored(parcel.settings, output_dir=scratch)
         files = tuple(Path(scratch, str(n), Path(name).name) for n, (name, _) in enumerate(parcel.files))
