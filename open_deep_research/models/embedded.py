@@ -1,6 +1,7 @@
-"""The model that needs no key: a small reader that runs on this machine."""
+"""The models that need no key: a small reader and a judge of claims, which run on this machine."""
 
 import math
+from typing import NamedTuple
 
 from open_deep_research.core import pretrained
 from open_deep_research.models.base import Message, Reply, Request
@@ -8,6 +9,8 @@ from open_deep_research.models.base import Message, Reply, Request
 MODEL = "google/flan-t5-base"
 MAX_INPUT_TOKENS = 1536
 _DEFAULT_OUTPUT_TOKENS = 32
+JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+_MAX_JUDGE_TOKENS = 512
 
 
 class EmbeddedModel:
@@ -44,6 +47,30 @@ class EmbeddedModel:
                 output_tokens=len(written),
                 confidence=math.exp(log_probability),
             )
+
+
+class Inference(NamedTuple):
+    """Probabilities that add up to 1."""
+
+    entailment: float
+    neutral: float
+    contradiction: float
+
+
+def infer(evidence: str, claim: str) -> Inference | None:
+    """How English evidence bears on a claim. Its end is cut to fit; None if the claim itself is too long."""
+    loaded = pretrained.load(JUDGE, "AutoModelForSequenceClassification")
+    import torch
+
+    evidence, claim = (text.encode(errors="replace").decode() for text in (evidence, claim))
+    with loaded.lock, torch.inference_mode():
+        if len(loaded.tokenizer(claim).input_ids) > _MAX_JUDGE_TOKENS // 2:
+            return None
+        pair = loaded.tokenizer(
+            evidence, claim, truncation="only_first", max_length=_MAX_JUDGE_TOKENS, return_tensors="pt"
+        )
+        probabilities = loaded.model(**pair).logits[0].float().softmax(-1).tolist()
+        return Inference(**{label: probabilities[index] for index, label in loaded.model.config.id2label.items()})
 
 
 def _text_of(message: Message) -> str:

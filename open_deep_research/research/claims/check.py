@@ -7,10 +7,11 @@ from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.result import Citation, Verdict
-from open_deep_research.core.settings import load_settings
+from open_deep_research.core.settings import EMBEDDED, load_settings
 from open_deep_research.core.text import clip
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
+from open_deep_research.research.claims.keyless import judge_locally
 from open_deep_research.research.claims.literals import missing_literals
 from open_deep_research.research.claims.verifier import NO_EVIDENCE, NOT_A_CLAIM, Case, ask_verifier
 from open_deep_research.runs.span import Span
@@ -50,6 +51,8 @@ def _by_model(model: Model | None, cases: Sequence[Case], budget: Budget) -> lis
         return [
             Verdict(status="unchecked", reason="No model checked it." if c.evidence else NO_EVIDENCE) for c in cases
         ]
+    if model.model_id == EMBEDDED:
+        return [judge_locally(case, budget) for case in cases]
     return ask_verifier(model, cases, budget)
 
 

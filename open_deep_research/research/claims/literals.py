@@ -13,6 +13,7 @@ from open_deep_research.research.claims.quotations import is_quoted, quotations_
 from open_deep_research.retrieval.terms import keywords
 
 _CITATION = re.compile(r" ?(?:\[[@^][^\[\]]*\]|\[\d{1,3}(?:[,–-] ?\d{1,3})*\])")
+_FOOTNOTE = re.compile(r"(?<=[.,;\"”\]])\[\d{1,3}\]")
 _ADDRESS = re.compile(r"https?://[^\s|]+")
 _LIST_MARK = re.compile(r"^[ \t>#*+-]*(?:\d{1,2}[.)]\** )?|\(\d\)(?= )|^\| *\d{1,2}\. ", re.MULTILINE)
 _OUTLINE = re.compile(r"\b(?:step|table|figure|option|phase) \d\d?(?=[:)]| (?:above|below|shows))", re.IGNORECASE)
@@ -28,9 +29,8 @@ _HEDGES = {
     "under": r"under|below|(?:less|fewer|lower|smaller) than|at most|up to|[<≤]|unter|weniger als|moins de|menos de",
     "nearly": r"nearly|almost|fast|knapp|près de|casi|近",
 }
-_HEDGE = re.compile(
-    rf"(?<![a-z])(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in _HEDGES.items())}) ?(?:an? |[a-z]{{0,3}}[$€£¥] ?)?$"
-)
+_ANY_HEDGE = "|".join(f"(?P<{kind}>{words})" for kind, words in _HEDGES.items())
+_HEDGE = re.compile(rf"(?<![a-z])(?:{_ANY_HEDGE}) ?(?:an? |[a-z]{{0,3}}[$€£¥] ?)?$")
 _COUNTED = re.compile(r"[ -]([^\W\d]+)")
 _DEFINITE = re.compile(r"\b(?:the|these|those|all|both|first|last|other) $")
 _LARGEST_TALLY = 10
@@ -38,7 +38,7 @@ _MOST_OPERANDS = 12
 
 
 def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
-    """The numbers, dates and quotations of the claim that the evidence lacks, as the claim writes them."""
+    """The numbers, dates and quotations of the claim that the evidence lacks."""
     claim = bare_claim(claim)
     texts = [_normal(text) for text in evidence]
     uncited = [*texts, *(_CITATION.sub("", text) for text in texts if "[" in text)]
@@ -48,10 +48,10 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     if not dates and not numbers:
         return list(dict.fromkeys(missing))
 
-    given = _Given("\n".join(texts))
+    given = _Given(_FOOTNOTE.sub("", "\n".join(texts)))
     missing += [date.text for date in dates if not any(map(given.has_day, date.readings))]
     absent = [number for number in numbers if not given.has(number, rest)]
-    operands = [number.values[0] for number in numbers if number.values and number not in absent]
+    operands = [number.values[0] for number in numbers if not number.is_name and number not in absent]
     operands += [Decimal(date.readings[0].year) for date in dates if date.readings[0].year]
     results = set(_worked_out(operands[:_MOST_OPERANDS])) if absent else set()
     for number in absent:
@@ -103,7 +103,7 @@ class _Given:
         return any(_counted(other, self._text) == things for other in self._numbers if _is_literal(other, self._text))
 
     def _gives(self, other: Number, number: Number, claim: str) -> bool:
-        if number.is_name or other.is_name:
+        if number.is_name or (other.is_name and not number.is_measure):
             return f"{other.digits}.".replace(",", ".").startswith(f"{number.digits}.".replace(",", "."))
         if not set(other.values).isdisjoint(number.values):
             # With nothing to show that they are quantities, 3.1 and 3.10 may be versions.
@@ -157,12 +157,16 @@ def _stands_for(number: Number, claim: str, actual: Decimal) -> bool:
         if abs(error) <= step / 2 and (re.search(r"[.,]", number.digits) or abs(error) <= value / 20):
             return True
         if kind and value:
-            unit = Decimal(10) if _is_year(value) and number.digits.isdigit() and value % 100 else _roundness(value)
-            near = min(unit, value / 5)
-            least, most = {"over": (0, unit), "under": (-min(unit, value / 2), 0), "nearly": (-near, 0)}.get(
-                kind, (-min(unit / 2, near), min(unit / 2, near))
-            )
-            if least <= error <= most:
+            is_year = _is_year(value) and number.text.isdigit() and not _counted(number, claim)
+            unit = min(_roundness(value), Decimal(10)) if is_year else _roundness(value)
+            near, zero = min(unit, value / 5), Decimal(0)
+            bounds = {
+                "about": (-min(unit / 2, near), min(unit / 2, near)),
+                "over": (zero, unit),
+                "under": (-min(unit, value / 2), zero),
+                "nearly": (-near, zero),
+            }
+            if bounds[kind][0] <= error <= bounds[kind][1]:
                 return True
     return False
 

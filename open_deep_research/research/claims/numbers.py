@@ -96,8 +96,10 @@ def hinted_values(text: str) -> set[Decimal]:
     """Values that evidence may be giving, in forms too ambiguous to hold a claim to."""
     values = {Decimal(_LOOSE_WORDS[word]) for word in _LOOSE.findall(text.lower())}
     values |= {Decimal(_han_value(run)) for run in _HAN.findall(text)}
-    # "12 345" may be two cells, and "1,2" a list.
-    for run in re.findall(r"(?<![\d.,])(?:\d{1,3}(?: \d{3})+|\d,\d)(?![\d]|[.,]\d)", text):
+    # "12 345" and "2020,15" may be two cells, and "1,2" a list.
+    for run in re.findall(
+        r"(?<![\d.,])(?:\d{1,3}(?: \d{3})+|\d,\d|\d{4,20},\d{1,20}|\d{1,3},\d{4,20})(?!\d|[.,]\d)", text
+    ):
         values |= {Decimal(part) for part in re.split("[ ,]", run)}
     return values
 

@@ -10,6 +10,7 @@ _QUOTATION = re.compile(
     r"|(?<![A-Za-z\d=])\"(?=\S)([^\"]+)\"|„([^„“”]+)[“”]|“([^“”]+)”|«([^«»]+)»|»(?=\S)([^«»]+)«|「([^「」]+)」|『([^『』]+)』"
     r"|(?<![^\s(|*])['‘](?=[^\W\d])((?:[^'‘’]|(?<=\w)['’](?=\w))+)(?<=\S)['’](?!\w)"
 )
+_SUBTITLE = re.compile(r"(?:[:,]| [-–—]) (?=[A-Z])")
 _OMISSION = re.compile(r"\.{3,}|(?:\. ){2}\.|…|\w*\[[^\[\]]*\]\w*")
 
 
@@ -18,6 +19,12 @@ def quotations_in(claim: str) -> list[str]:
 
 
 def is_quoted(quotation: str, evidence: Sequence[str]) -> bool:
+    # A work's title and subtitle often stand apart in a page about it.
+    is_title = not any(word.islower() and len(word) > 3 for word in quotation.split())
+    return all(_is_in(part, evidence) for part in (_SUBTITLE.split(quotation) if is_title else [quotation]))
+
+
+def _is_in(quotation: str, evidence: Sequence[str]) -> bool:
     """Whether one text has these words in this order. An ellipsis or [an insertion] stands for any words."""
     parts = [letters for part in _OMISSION.split(quotation) if (letters := plain_words(part).replace(" ", ""))]
     patterns = [re.compile(_edge(part[0]) + " ?".join(part) + _edge(part[-1])) for part in parts]
