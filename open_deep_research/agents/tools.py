@@ -1,12 +1,10 @@
 """The browser as smolagents tools. Descriptions are short because every prompt pays for them."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from smolagents import Tool
 
 from open_deep_research.browser.text_browser import SimpleTextBrowser
-from open_deep_research.browser.views import within
 
 Inputs = dict[str, dict[str, Any]]
 
@@ -32,10 +30,8 @@ class WebSearchTool(BrowserTool):
     inputs: ClassVar[Inputs] = {"query": parameter(), "filter_year": parameter(kind="integer", optional=True)}
 
     def forward(self, query: str | list[str], filter_year: int | None = None) -> str:
-        browser = self.browser
         lines = "\n".join(map(str, query)) if isinstance(query, list | tuple) else str(query)
-        found = browser.searcher.search(browser.span, lines, filter_year, several=True)
-        return browser.views.search(replace(found, passages=within(found.passages, browser.viewport_size)))
+        return self.browser.search(lines, filter_year)
 
 
 class VisitTool(BrowserTool):

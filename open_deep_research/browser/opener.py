@@ -169,7 +169,10 @@ class Opener:
             response = self._pages.response(address)
             return response.body, response.filename, response.url
         if source := self._from_collections(address):
-            return Workspace(None).read(source.url)
+            if "#" not in source.url and Workspace(None).holds(source.url):
+                return Workspace(None).read(source.url)
+            # A record of a corpus or an article of a ZIM file has no file of its own.
+            return source.text.encode(), f"{source.title or 'document'}.md", source.url
         return self._local(address)
 
     def _from_collections(self, address: str) -> Source | None:

@@ -101,7 +101,7 @@ class SimpleTextBrowser:
         return tab.source.text[page[0].start : page[-1].end]
 
     def search(self, query: str, year: int | None = None) -> str:
-        found = self.searcher.search(self.span, query, year)
+        found = self.searcher.search(self.span, query, year, several=True)
         return self.views.search(replace(found, passages=within(found.passages, self.viewport_size)))
 
     def visit_page(self, url: str, goal: str | None = None, *, at: str | None = None) -> str:

@@ -23,7 +23,9 @@ def following(settings: Settings) -> Settings:
     inherited = earlier.settings() | {"files": [], "follows": earlier.id}
     chosen = settings.model_dump(include=settings.model_fields_set - {"follows"})
     if "model_id" in chosen and chosen["model_id"] != inherited["model_id"]:
-        inherited = {name: inherited[name] for name in ("docs", "web", "search", "allow_host", "follows")}
+        inherited = {
+            name: inherited[name] for name in ("docs", "web", "search", "allow_host", "deny", "only", "follows")
+        }
     return Settings.from_stored(inherited, **chosen)
 
 
