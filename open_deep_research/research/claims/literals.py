@@ -16,8 +16,9 @@ _CITATION = re.compile(r" ?(?:\[[@^][^\[\]]*\]|\[\d{1,3}(?:[,–-] ?\d{1,3})*\])
 _FOOTNOTE = re.compile(r"(?<=[.,;\"”\]])\[\d{1,3}\]")
 _ADDRESS = re.compile(r"https?://[^\s|]+")
 _LIST_MARK = re.compile(r"^[ \t>#*+-]*(?:\d{1,2}[.)]\** )?|\(\d\)(?= )|^\| *\d{1,2}\. ", re.MULTILINE)
+_ROW_NUMBER = re.compile(r"^\| ?(?:\d|10) ?(?=\| ?[^\W\d])")
 _OUTLINE = re.compile(r"\b(?:step|table|figure|option|phase) \d\d?(?=[:)]| (?:above|below|shows))", re.IGNORECASE)
-_MARKUP = re.compile(r"\*+|\\(?=[^\w\s])|</?(?:br|b|i|em|strong|su[bp]) ?/?>")
+_MARKUP = re.compile(r"(?<![\d*])\*+|\*++(?!\d)|\\(?=[^\w\s])|</?(?:br|b|i|em|strong|su[bp]) ?/?>")
 _RAISED = re.compile("⁻?[⁰¹²³⁴-⁹]+")
 _FRACTION = re.compile(r"(\d?) ?([¼½¾])")
 _OTHER_DIGIT = re.compile(r"(?![0-9])\d")
@@ -43,7 +44,7 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     texts = [_normal(text) for text in evidence]
     uncited = [*texts, *(_CITATION.sub("", text) for text in texts if "[" in text)]
     missing = [f'"{quotation}"' for quotation in quotations_in(claim) if not is_quoted(quotation, uncited)]
-    dates, rest = take_dates(_OUTLINE.sub("", _ADDRESS.sub("", claim)))
+    dates, rest = take_dates(_OUTLINE.sub("", _ADDRESS.sub("", _ROW_NUMBER.sub("", claim))))
     numbers = [number for number in numbers_in(rest) if _is_literal(number, rest)]
     if not dates and not numbers:
         return list(dict.fromkeys(missing))

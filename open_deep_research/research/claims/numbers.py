@@ -165,6 +165,8 @@ def _in_words(match: re.Match[str]) -> Iterator[Number]:
                 part = (part or 1) * multiplier or part + _CARDINALS.get(name, _ORDINALS.get(name, 0))
         start, end = run[0].start(), run[-1].end()
         value = Decimal(total + part) / (2 if match.string.endswith("half a ", 0, start) else 1)
+        if not multiplier and match.string.startswith(" and a half", end):
+            value += Decimal("0.5")
         yield Number(match.string[start:end], start, end, (value.normalize() if multiplier >= 1000 else value,))
 
 
