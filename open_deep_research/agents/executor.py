@@ -52,7 +52,7 @@ class SandboxExecutor(PythonExecutor):
     def execute(self, code: str) -> Execution:
         """Code that is on the record runs again, for its variables and files, but the model sees what it saw then."""
         key = self._span.key("code", None)
-        record = self._span.recall(key)
+        record = self._span.recall("code", key)
         step = self._again(code, record) if isinstance(record, Observed) else self._run(code)
         if step is not getattr(record, "value", None):
             self._span.emit(Observed(key=key, kind="code", value=step))
@@ -75,6 +75,9 @@ class SandboxExecutor(PythonExecutor):
         if step["limit"]:
             raise BudgetExceededError(step["limit"])
         if redact(json.dumps(step["calls"])) == json.dumps(recorded["calls"]):
+            return recorded
+        if not self._span.log.journal.live:
+            self._span.warn("The code took another way this time. The replay follows the record.")
             return recorded
         self._span.warn("The code took another way this time, so the run went on afresh from that step.")
         self._span.diverge(record.seq)

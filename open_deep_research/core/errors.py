@@ -9,6 +9,10 @@ class SetupError(ResearchError):
     """Wrong usage or configuration. Trying again cannot help, so it ends the run."""
 
 
+class CredentialsError(SetupError):
+    """A model's key is missing, refused or out of credit. No other task would fare better."""
+
+
 class MissingExtraError(SetupError):
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(f'{feature} needs the "{extra}" extra: run `pip install ".[{extra}]"` in the project folder')

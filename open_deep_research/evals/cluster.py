@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import Cancelled, MissingExtraError, ResearchError, SetupError
+from open_deep_research.core.errors import Cancelled, CredentialsError, MissingExtraError, ResearchError, SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
@@ -142,7 +142,8 @@ def _work(sealed: _Sealed) -> _Receipt:
         except Cancelled:
             pass
         except SetupError as failure:
-            error = SetupError(redact(str(failure)))
+            kind = CredentialsError if isinstance(failure, CredentialsError) else SetupError
+            error = kind(redact(str(failure)))
         except Exception as failure:
             error = ResearchError(redact(f"{type(failure).__name__}: {failure}"))
         finally:

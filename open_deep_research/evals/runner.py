@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from open_deep_research.core.budget import Budget, Limits
-from open_deep_research.core.errors import BudgetExceededError, Cancelled, ResearchError, SetupError
+from open_deep_research.core.errors import BudgetExceededError, Cancelled, CredentialsError, ResearchError, SetupError
 from open_deep_research.core.events import Event, Failed, ModelCalled
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.secrets import redact
@@ -29,7 +29,6 @@ from open_deep_research.evals.task import Task, TaskSet
 from open_deep_research.research.ask import roster_for
 
 _SECONDS_TO_STOP = 4
-_BAD_KEY = re.compile(r"The key for .* was refused|has no credit left|needs a key")
 _SAME_MISTAKES = 3
 """A set-up error that this many tasks meet in a row is the batch's, and not the task's."""
 _COST_CAP, _TIME_CAP = "the batch's cost limit", "the batch's time limit"
@@ -212,7 +211,7 @@ class _Sitting:
             return isinstance(error, ClusterLostError)
         with self._changed:
             self._mistakes.append(str(error))
-            return bool(_BAD_KEY.search(str(error))) or self._mistakes.count(str(error)) == _SAME_MISTAKES
+            return isinstance(error, CredentialsError) or self._mistakes.count(str(error)) == _SAME_MISTAKES
 
     def _verdict(self, task: Task, result: Result) -> Row:
         benchmark, accepted = self._batch.tasks.benchmark, task.accepted_answers

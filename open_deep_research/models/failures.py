@@ -6,7 +6,7 @@ import time
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from open_deep_research.core.errors import ModelError, ResearchError, SetupError
+from open_deep_research.core.errors import CredentialsError, ModelError, ResearchError, SetupError
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.text import clip
 from open_deep_research.models.base import ContextOverflowError, TransientError, UnansweredError
@@ -39,15 +39,15 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
     status, said = getattr(error, "status_code", None), _message(error)
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
     if status == 401 or _BAD_KEY.search(said):
-        return SetupError(f"The key for {model_id} was refused: check {key_variable(provider)}")
+        return CredentialsError(f"The key for {model_id} was refused: check {key_variable(provider)}")
     if status == 402 or (_NO_CREDIT.search(str(error)) and "retry" not in said.lower()):
-        return SetupError(f"The account behind {key_variable(provider)} has no credit left: {said}")
+        return CredentialsError(f"The account behind {key_variable(provider)} has no credit left: {said}")
     if status == 429:
         return TransientError(f"{model_id} is rate limited", _retry_after(error), rate_limited=True)
     if status == 413 or "ContextWindowExceeded" in kinds or _OVERFLOW.search(said):
         return ContextOverflowError(f"The prompt is too long for {model_id}: {said}")
     if status == 403:
-        return SetupError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
+        return CredentialsError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
     if status == 404:
         return SetupError(f"{model_id} was not found: check --model-id and --api-base ({said})")
     if status == 408 or "Timeout" in kinds:

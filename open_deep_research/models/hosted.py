@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from open_deep_research.core.budget import Price
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.errors import CredentialsError, SetupError
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
 from open_deep_research.models.failures import classify
@@ -75,7 +75,7 @@ class HostedModel:
         missing = load_litellm().validate_environment(self._name)["missing_keys"]
         lacks_key = bool(missing) and all(name.endswith("_API_KEY") for name in missing)
         if lacks_key and not self._api_base and not os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-            raise SetupError(f"{self.model_id} needs a key: set {missing[-1]} in the environment or in .env")
+            raise CredentialsError(f"{self.model_id} needs a key: set {missing[-1]} in the environment or in .env")
         # A server of one's own seldom wants a key, but the client libraries insist on one.
         return {"api_base": self._api_base} | ({"api_key": "unused"} if lacks_key and self._api_base else {})
 

@@ -48,7 +48,8 @@ class Model:
 
     @property
     def model_id(self) -> str:
-        return self._roster.serving(self._role).backend.model_id if self._roster.live else "replay"
+        roster = self._roster
+        return roster.serving(self._role).backend.model_id if roster.live else roster.model_id(self._role) or "model"
 
     @property
     def traits(self) -> Traits:
@@ -95,7 +96,7 @@ class Model:
 
     def _recorded(self, request: Request, purpose: str) -> Reply:
         key = self._span.key("model", [self._role, purpose])
-        if isinstance(record := self._span.recall(key), ModelCalled):
+        if isinstance(record := self._span.recall("model", key), ModelCalled):
             self._span.budget.charge(record.usage)
             calls = tuple(ToolCall(**call) for call in record.reply.get("tool_calls", ()))
             return Reply(**record.reply | {"tool_calls": calls})

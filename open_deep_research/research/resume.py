@@ -63,7 +63,7 @@ def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: 
         roster = Roster(settings, object() if started.own_model else None, live=False)
         tools = _stand_ins(started.tools)
         result = Run(copy, started.question, roster, on_event, tools, list(read_events(copy.events))).carry_out(
-            research
+            _WAYS[started.kind]
         )
     if stored and (result.answer, result.citations) != (stored.answer, stored.citations):
         result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")

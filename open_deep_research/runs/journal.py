@@ -30,11 +30,15 @@ class Journal:
         if live:
             self._drop_unseen_setbacks()
 
-    def recall(self, span: str, key: str) -> Record | None:
+    def recall(self, span: str, kind: str, key: str) -> Record | None:
         with self._lock:
-            record = self._records.get((span, key))
-        if record is None and not self.live:
-            raise errors.SetupError("The record ends before the run does: `odr runs resume` goes on from there")
+            record = self._records.pop((span, key), None)
+            if record is None and not self.live:
+                # Another release may word a task differently, which changes keys but not the order of things.
+                alike = (place for place, each in self._records.items() if place[0] == span and _kind(each) == kind)
+                if (place := next(alike, None)) is None:
+                    raise errors.SetupError("The record ends before the run does: `odr runs resume` goes on from there")
+                record = self._records.pop(place)
         return record
 
     def forget(self, span: str, since: int) -> None:
@@ -75,6 +79,10 @@ def _seen_by_others(record: Observed | Failed, later_roles: set[str]) -> bool:
         return True
     # Agents of one role work side by side and learn nothing of each other.
     return bool(later_roles - {_role(record.span)})
+
+
+def _kind(record: Record) -> str:
+    return "model" if isinstance(record, ModelCalled) else record.kind
 
 
 def _role(span: str) -> str:

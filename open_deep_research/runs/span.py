@@ -83,17 +83,17 @@ class Span:
     def observe(self, kind: str, request: Any, look: Callable[[], T]) -> T:
         """Looks outside and records what came back, which must be JSON, unless that is on the record already."""
         key = self.key(kind, request)
-        if isinstance(record := self.recall(key), Observed):
+        if isinstance(record := self.recall(kind, key), Observed):
             return cast(T, record.value)
         with self.recording_failure(kind, key):
             value = look()
         self.emit(Observed(key=key, kind=kind, value=value))
         return value
 
-    def recall(self, key: str) -> Observed | ModelCalled | None:
+    def recall(self, kind: str, key: str) -> Observed | ModelCalled | None:
         """What an earlier attempt got. If that was a failure, it is raised again."""
         self.budget.check_cancelled()
-        record = self.log.journal.recall(self.path, key)
+        record = self.log.journal.recall(self.path, kind, key)
         if record:
             self.log.show_again(record)
         if isinstance(record, Failed):

@@ -169,7 +169,9 @@ def test_code_that_takes_another_way_goes_on_live_with_a_warning(server, site):
     script_lookup(server, site)
     steps = ["import uuid\nsearch_agent(uuid.uuid4().hex)", "print(2)", "final_answer(41)"]
     server.script(manager=lambda prompt: code(steps[prompt.turn]))
-    copy = cut_before_last(odr.ask(QUESTION, **server.settings()), "manager")
+    result = odr.ask(QUESTION, **server.settings())
+    assert odr.replay(result.run_id).citations == result.citations
+    copy = cut_before_last(result, "manager")
     calls = server.replies
     resumed = odr.resume(copy)
     assert (resumed.answer, server.replies - calls) == ("41", 5)

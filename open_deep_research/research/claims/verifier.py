@@ -70,7 +70,7 @@ def _texts(batch: Sequence[Case]) -> list[str]:
 
 
 def _judged(model: Model, batch: Sequence[Case], number: int) -> list[Verdict]:
-    purpose = f"claims {number} {digest(batch)}"
+    purpose = f"claims {number} {digest([case.claim for case in batch])}"
     try:
         return _verdicts(_reply(model, batch, purpose), batch)
     except (ModelError, BudgetExceededError) as error:
