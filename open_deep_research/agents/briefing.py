@@ -8,10 +8,10 @@ _PREVIEW_CHARACTERS = 6000
 
 
 def briefing(context: Context) -> list[str]:
-    """Earlier work that the question follows up, and the start of each attachment."""
+    """Earlier work that the question follows up, what the library holds, and the start of each attachment."""
     names = context.attachments
     previews = [_preview(context, name, _PREVIEW_CHARACTERS // len(names)) for name in names]
-    return [context.background, *previews] if context.background else previews
+    return [*filter(None, [context.background, context.known]), *previews]
 
 
 def _preview(context: Context, name: str, characters: int) -> str:

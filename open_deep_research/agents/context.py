@@ -1,6 +1,6 @@
 """All that an agent needs of its run, handed to it explicitly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,10 @@ class Context:
     """Earlier work that the question follows up."""
     tools: Sequence[Any] = ()
     """The user's own."""
+    known: str = ""
+    """What the library holds on the question, with labels."""
+    on_report: "Callable[[Context, str, str], None] | None" = None
+    """Is given each researcher's context, task and report."""
 
     @property
     def evidence(self) -> Evidence:

@@ -58,6 +58,8 @@ def _research(context: Context, task: str, role: str) -> Findings:
         if gap:
             context.span.warn(f"The research on “{clip(task.splitlines()[0], 80)}” is incomplete: {gap}.")
         report = without_invented_labels(context, report)
+        if context.on_report and role != "verifier":
+            context.on_report(context, task, report)
         return Findings(task, report, _quotes(context, report), gap)
 
 

@@ -40,6 +40,11 @@ def add_research(parser: argparse.ArgumentParser) -> None:
     efforts = ["quick", "standard", "deep", "heavy"]
     parser.add_argument("--effort", choices=efforts, help="default: standard with a model, else quick")
     parser.add_argument("--solo", action="store_true", default=None, help="one agent with all the tools, not a team")
+    parser.add_argument(
+        "--library",
+        action=argparse.BooleanOptionalAction,
+        help="start from the library and save to it (default: reports, deep and heavy, but no batch)",
+    )
     add_output(parser)
     add_sources(parser)
     add_models(parser)

@@ -82,6 +82,7 @@ class Settings(BaseSettings):
 
     files: Paths = []
     follows: str | None = None
+    library: bool | None = None
     docs: Paths = []
     web: bool | None = None
     search: Names = []

@@ -72,7 +72,8 @@ def run_batch(batch: Batch, observer: Observer = lambda tally, row: None) -> Tal
 
 
 def _checked_settings(batch: Batch) -> Settings:
-    settings = batch.settings
+    # A score must not depend on what earlier tasks found.
+    settings = batch.settings.changed(library=bool(batch.settings.library))
     if not batch.name.strip(". ") or re.search(r"[/\\\x00-\x1f]", batch.name):
         raise SetupError(f"--run-name must do as the name of a file, and {batch.name!r} does not")
     if batch.scheduler and math.isfinite(batch.max_cost) and not settings.max_cost:

@@ -76,6 +76,8 @@ def _attempt(context: Context, question: str, approach: str) -> _Attempt:
                     context.span.warn(f"One attempt ended early: {stopped_by}.")
             computed += agent.computed
             notes = cut_middle(without_invented_labels(context, report), _NOTES_SIZE) or notes
+            if context.on_report:
+                context.on_report(context, question, report)
             if answers := _ANSWER.findall(notes):
                 return _Attempt(without_labels(context.evidence, answers[-1]).strip("* "), notes, stopped_by, computed)
             if not report or "failed" in (stopped_by or ""):

@@ -31,7 +31,7 @@ def research_alone(context: Context, question: str) -> Result:
     steps = context.settings.max_steps or preset.manager_steps + preset.researcher_steps
     with working.span, Solo(working, steps) as agent:
         conclusion = str(agent.run(question))
-    notes = [context.background, agent.notes(12_000)]
+    notes = [context.background, context.known, agent.notes(12_000)]
     return conclude(context, question, notes, conclusion, agent.stopped_by, agent.computed)
 
 

@@ -27,6 +27,7 @@ _PICTURE = re.compile(r"!\[([^\]\n]*)\]\(([^)\n]*)\)")
 @dataclass
 class _Material:
     brief: Brief
+    known: str
     findings: list[Findings] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     analysis: Analysis = field(default_factory=Analysis)
@@ -34,6 +35,7 @@ class _Material:
 
     def notes(self) -> list[str]:
         notes = [f"Assumed: {assumption}" for assumption in self.brief.assumptions]
+        notes += [self.known] * bool(self.known)
         for each in self.findings:
             gap = f"\n[Incomplete: {each.gap}.]" if each.gap else ""
             notes.append(f"Task: {each.task.splitlines()[0]}{gap}\n{each.report}")
@@ -75,9 +77,9 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
 
 
 def _gather(context: Context, topic: str, review: Review | None) -> _Material:
-    planned = scope(context, topic)
+    planned = scope(context, topic, context.known)
     reviewed = context.span.observe("brief", None, lambda: ((review and review(planned)) or planned).model_dump())
-    material = _Material(Brief.model_validate(reviewed))
+    material = _Material(Brief.model_validate(reviewed), context.known)
     setting = "".join(f"\nAssume: {assumption}" for assumption in material.brief.assumptions)
 
     def research(questions: Sequence[str], role: str) -> None:
@@ -88,7 +90,7 @@ def _gather(context: Context, topic: str, review: Review | None) -> _Material:
     rounds, analysis = preset_for(context.settings).gap_rounds, None
     # The last review sends nobody out, but finds the conflicts in what the last round brought.
     for round_number in range(rounds + 1 if rounds else 0):
-        reflection = reflect(context, topic, material.findings)
+        reflection = reflect(context, topic, material.findings, context.known)
         material.conflicts = reflection.conflicts or material.conflicts
         analysis = reflection.analysis or analysis
         if not reflection.gaps or round_number == rounds:

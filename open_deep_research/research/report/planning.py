@@ -51,7 +51,7 @@ def scope(context: Context, topic: str, known: str = "") -> Brief:
     system = prompt(
         "scope", today=context.today, reach=context.reach, most=most, known=known, language=language_of(context)
     )
-    material = notes_within([*briefing(context), known], planner.affordable() - 2000)
+    material = notes_within(list(dict.fromkeys([*briefing(context), known])), planner.affordable() - 2000)
     messages = [
         {"role": "system", "content": system},
         {"role": "user", "content": f"{material}\n\nTopic: {topic}".strip()},
