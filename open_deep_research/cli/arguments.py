@@ -9,12 +9,14 @@ from open_deep_research.cli.flags import (
     add_allow_host,
     add_command,
     add_limits,
+    add_mcp_server,
     add_models,
     add_output,
     add_research,
     add_sources,
     whole_number,
 )
+from open_deep_research.cli.mcp_flags import add_mcp
 from open_deep_research.cli.score_flags import add_score
 from open_deep_research.cli.timeline_flags import add_timeline
 from open_deep_research.core.errors import SetupError
@@ -67,6 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add_score(commands)
     add_batches(commands)
+    add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
     return parser
 
@@ -97,5 +100,6 @@ def _add_runs(parser: argparse.ArgumentParser) -> None:
         command.add_argument("run_id", metavar="ID", help="a run's id, a unique part of it, or its folder")
     for command in (listing, show, resume, replay, recheck, export):
         add_output(command)
+    add_mcp_server(resume)
     add_models(resume)
     add_limits(resume)

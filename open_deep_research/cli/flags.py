@@ -47,8 +47,14 @@ def add_research(parser: argparse.ArgumentParser) -> None:
     )
     add_output(parser)
     add_sources(parser)
+    add_mcp_server(parser)
     add_models(parser)
     add_limits(parser)
+
+
+def add_mcp_server(parser: argparse.ArgumentParser) -> None:
+    summary = "give the agents the tools of this MCP server: a command line or an http(s) address; repeatable"
+    parser.add_argument("--mcp-server", dest="mcp_servers", action="append", metavar="SERVER", help=summary)
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, PlainSerializer, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from open_deep_research.core.errors import SetupError
@@ -31,6 +31,15 @@ def _as_paths(value: Any) -> Any:
     return [Path(item).expanduser().absolute() for item in items] if isinstance(items, list | tuple) else value
 
 
+def _split_lines(value: Any) -> Any:
+    items = value.splitlines() if isinstance(value, str) else value
+    return [str(item).strip() for item in items if str(item).strip()] if isinstance(items, list | tuple) else value
+
+
+# A command line may hold a secret, so no stored form of the settings has it.
+Commands = Annotated[
+    list[str], NoDecode, BeforeValidator(_split_lines), PlainSerializer(lambda _: [], when_used="json")
+]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 Paths = Annotated[list[Path], NoDecode, BeforeValidator(_as_paths)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -94,6 +103,8 @@ class Settings(BaseSettings):
     robots: bool = True
     browser: str | None = None
     rerank: bool | None = None
+    mcp_servers: Commands = Field(default=[], repr=False)
+    mcp_seconds: Amount = 60
 
     sandbox: Literal["auto", "bubblewrap", "landlock", "monty", "none"] = "auto"
     code_seconds: Amount = 60
@@ -118,11 +129,13 @@ class Settings(BaseSettings):
     @classmethod
     def from_stored(cls, stored: dict[str, Any], **values: Any) -> "Settings":
         """A past run's settings, but for `values`. Those that this release does not know are passed over."""
-        known = {name: value for name, value in stored.items() if name in cls.model_fields}
+        # What is stored may be a stranger's, so it never names a command to run.
+        known = {name: value for name, value in stored.items() if name in cls.model_fields and name != "mcp_servers"}
         return cls(**(known | {name: value for name, value in values.items() if value is not None}))
 
     def changed(self, **values: Any) -> "Settings":
-        return self.from_stored(self.model_dump(include=self.model_fields_set), **values)
+        given = {name: value for name, value in values.items() if value is not None}
+        return type(self)(**(self.model_dump(include=self.model_fields_set) | given))
 
     @property
     def uses_web(self) -> bool:

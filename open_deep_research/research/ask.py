@@ -1,6 +1,7 @@
 """One question, one cited answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Role, Settings, load_settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.follow_up import following
+from open_deep_research.research.own_tools import with_servers
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.runs.log import Listener
 
@@ -36,9 +38,8 @@ def ask(
     `model` is any smolagents model, `tools` are smolagents tools or plain functions, and `on_event` is called with
     each event of the run. A mistake in the set-up raises `SetupError`; any other failure is a `failed` result.
     """
-    return _start("ask", question, model, tools, on_event, load_settings(settings, **options), within).carry_out(
-        research
-    )
+    with _start("ask", question, model, tools, on_event, load_settings(settings, **options), within) as run:
+        return run.carry_out(research)
 
 
 def write_report(
@@ -56,10 +57,11 @@ def write_report(
 
     `review_plan` is shown the brief before any research, and may return another.
     """
-    run = _start("report", topic, model, tools, on_event, load_settings(settings, **options), within)
-    return run.carry_out(partial(report, review=review_plan))
+    with _start("report", topic, model, tools, on_event, load_settings(settings, **options), within) as run:
+        return run.carry_out(partial(report, review=review_plan))
 
 
+@contextmanager
 def _start(
     kind: RunKind,
     question: str,
@@ -68,14 +70,18 @@ def _start(
     on_event: Listener | None,
     settings: Settings,
     within: Budget | None,
-) -> Run:
+) -> Iterator[Run]:
     settings = following(settings)
     check_request(question, settings)
     roster = roster_for(settings, model)
-    run = Run.start(kind, question, roster, on_event, as_tools(tools), within)
-    if roster.is_embedded("writer") and not settings.model_id:
-        run.context.span.inform("No model is named, so the small embedded one reads (--model-id names another).")
-    return run
+    no_agents = roster.is_embedded("writer") or (kind == "ask" and roster.settings.effort == "quick")
+    with with_servers(as_tools(tools), settings.changed(mcp_servers=[]) if no_agents else settings) as given:
+        run = Run.start(kind, question, roster, on_event, given, within)
+        if roster.is_embedded("writer") and not settings.model_id:
+            run.context.span.inform("No model is named, so the small embedded one reads (--model-id names another).")
+        if no_agents and settings.mcp_servers:
+            run.context.span.inform("MCP servers are not started: a quick run has no agents to call their tools.")
+        yield run
 
 
 # The ways are imported when taken, since those of the embedded model have no need of smolagents.

@@ -1,5 +1,6 @@
 """Takes a run again from its log: to go on where it stopped, or to reproduce it."""
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.ask import as_tools, report, research, roster_for
+from open_deep_research.research.own_tools import with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener, read_events
@@ -39,15 +41,21 @@ def resume(
     if (result := folder.load_result()) and result.status != "failed":
         return result
     started, given = _started(folder), as_tools(tools)
-    missing = [tool["name"] for tool in started.tools if tool["name"] not in {each.name for each in given}]
-    if missing or (started.own_model and model is None and not options.get("model_id")):
-        needs = f"tools ({', '.join(missing)})" if missing else "model"
-        raise SetupError(f"Run {folder.id} used a program's own {needs}: resume it from there, with `resume()`")
+    if started.own_model and model is None and not options.get("model_id"):
+        raise SetupError(f"Run {folder.id} used a program's own model: resume it from there, with `resume()`")
     roster = roster_for(Settings.from_stored(folder.settings(), **options), model)
-    run = Run(
-        folder, started.question, roster, on_event, given, list(read_events(folder.events)), tracer_for_run(), within
-    )
-    return run.carry_out(_WAYS[started.kind])
+    used, own = {tool["name"] for tool in started.tools}, {tool.name for tool in given}
+    settings = roster.settings if used - own else roster.settings.changed(mcp_servers=[])
+    with with_servers(given, settings, logging.getLogger(__name__).warning) as at_hand:
+        if missing := sorted(used - {tool.name for tool in at_hand}):
+            raise SetupError(
+                f"Run {folder.id} used a program's own tools ({', '.join(missing)}): "
+                "resume it from there, with `resume()`, or name their server again with --mcp-server"
+            )
+        given = [tool for tool in at_hand if tool.name in used | own]
+        past = list(read_events(folder.events))
+        run = Run(folder, started.question, roster, on_event, given, past, tracer_for_run(), within)
+        return run.carry_out(_WAYS[started.kind])
 
 
 def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: str | Path | None = None) -> Result:
