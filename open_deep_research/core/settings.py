@@ -70,6 +70,8 @@ class Settings(BaseSettings):
     vision_model: str | None = None
     speech_model: str | None = None
     transcription_model: str | None = None
+    embedding_model: str | None = None
+    embedding_api_base: str | None = None
     fallback_model: str | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
     reasoning_effort: str | None = None

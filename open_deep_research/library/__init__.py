@@ -1,0 +1,1 @@
+"""Notes that outlast a run: Markdown files, and an index that is derived from them."""

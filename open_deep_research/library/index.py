@@ -1,0 +1,234 @@
+"""The SQLite index. It only ever follows the files, so a save that is cut short cannot put it out of step."""
+
+import re
+import secrets
+import sqlite3
+import threading
+from collections.abc import Callable, Collection
+from contextlib import closing
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from filelock import FileLock
+
+from open_deep_research.core.text import count, digest
+from open_deep_research.library import files
+from open_deep_research.library.markdown import id_from_path, link_target
+from open_deep_research.library.notes import Note, NoteError
+from open_deep_research.retrieval.terms import indexable
+
+T = TypeVar("T")
+
+_VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE state (token TEXT, model TEXT);
+CREATE TABLE files (path TEXT PRIMARY KEY, stamp INTEGER, problem TEXT) WITHOUT ROWID;
+CREATE INDEX skipped ON files (path) WHERE problem IS NOT NULL;
+CREATE TABLE notes (
+    row INTEGER PRIMARY KEY, path TEXT UNIQUE, id TEXT, stated_id TEXT, name TEXT, kind TEXT, confidence TEXT,
+    run TEXT, created_at TEXT, stale_at TEXT, key TEXT, wording TEXT, gist TEXT, vector INTEGER);
+CREATE INDEX by_id ON notes (id);
+CREATE INDEX by_stated_id ON notes (stated_id);
+CREATE INDEX by_name ON notes (name);
+CREATE INDEX by_key ON notes (key);
+CREATE INDEX by_wording ON notes (wording);
+CREATE INDEX by_gist ON notes (gist);
+CREATE INDEX by_vector ON notes (vector);
+CREATE TABLE contents (row INTEGER PRIMARY KEY, note TEXT);
+CREATE TABLE facets (row INTEGER, facet TEXT, value TEXT, PRIMARY KEY (row, facet, value)) WITHOUT ROWID;
+CREATE INDEX by_value ON facets (facet, value);
+CREATE VIRTUAL TABLE words USING fts5(title, about, body, quotes, tokenize='porter unicode61');
+CREATE TABLE vectors (row INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT, gist TEXT, data BLOB, UNIQUE (model, gist));
+INSERT INTO state VALUES (hex(randomblob(8)), '');
+PRAGMA user_version = {_VERSION};
+COMMIT;
+"""
+_WIKILINK = re.compile(r"\[\[([^\[\]\n]{1,300})\]\]")
+_WATCH_FROM = 500
+_BATCH = 5000
+_GIST_CHARACTERS = 1500
+
+
+class Index:
+    def __init__(self, folder: Path, on_progress: Callable[[str], None]) -> None:
+        self.file = folder / "index.sqlite"
+        self._folder, self._notes, self._on_progress = folder, folder / "notes", on_progress
+        self._threads = threading.Lock()
+        self._watcher: files.Watcher | None = None
+        self._token = ""
+        self.files_read = 0
+
+    def use(self, work: Callable[[sqlite3.Connection], T], *, sweep: bool = False, rebuild: bool = False) -> T:
+        """Does `work` on an up-to-date index, alone among threads and processes. A damaged one is built again."""
+        with self._threads:
+            if not self._notes.is_dir() and not self.file.exists():
+                with closing(sqlite3.connect(":memory:")) as db:
+                    db.executescript(_SCHEMA)
+                    return work(db)
+            with FileLock(self._folder / ".lock").acquire(poll_interval=0.005):
+                if sweep:
+                    self._watcher = None
+                try:
+                    return self._attempt(work, rebuild)
+                except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_BUSY):
+                        raise NoteError(f"{self.file} cannot be written: {error}") from None
+                for suffix in ("", "-journal"):
+                    Path(f"{self.file}{suffix}").unlink(missing_ok=True)
+                try:
+                    return self._attempt(work, rebuild=False)
+                except sqlite3.DatabaseError as error:
+                    raise NoteError(f"{self.file} cannot be built: {error}") from None
+
+    def _attempt(self, work: Callable[[sqlite3.Connection], T], rebuild: bool) -> T:
+        with closing(sqlite3.connect(self.file)) as db, db:
+            # The journal still guards against a killed process; a power cut costs at most a rebuild.
+            db.execute("PRAGMA synchronous = OFF")
+            if db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
+                db.executescript(_SCHEMA)  # Fails on another release's index, which is then replaced.
+            if rebuild:
+                _clear(db)
+            self._follow_files(db)
+            return work(db)
+
+    def _follow_files(self, db: sqlite3.Connection) -> None:
+        # Set again only after success: changes that were taken but not recorded would be lost.
+        watcher, self._watcher = self._watcher, None
+        token = token_of(db)
+        changed = watcher.changes() if watcher and token == self._token else None
+        if changed is None:
+            (size,) = db.execute("SELECT count(*) FROM files").fetchone()
+            watcher = files.Watcher() if size >= _WATCH_FROM else None
+            present = files.stamps(self._notes, watcher)
+            known = db.execute("SELECT path, stamp FROM files")
+            changed = {path for path, stamp in known if present.pop(path, None) != stamp} | present.keys()
+        for done, path in enumerate(sorted(changed)):
+            if done % _BATCH == 0 and len(changed) > _BATCH:
+                db.commit()
+                self._on_progress(f"Indexing notes: {done:,} of {count(len(changed), 'file')}")
+            self._record(db, path)
+        db.commit()
+        self._watcher, self._token = watcher, token
+
+    def _record(self, db: sqlite3.Connection, path: str) -> None:
+        stamp, note, problem = files.settled_stamp(self._notes / path), None, None
+        if (printable := path.encode(errors="replace").decode()) != path:
+            path, problem = printable, "its name is not UTF-8"
+        if db.execute("SELECT stamp FROM files WHERE path = ?", (path,)).fetchone() == (stamp,) != (files.UNSETTLED,):
+            return
+        if stamp is not None and not problem:
+            self.files_read += 1
+            try:
+                note = files.read(self._notes, path)[1]
+            except NoteError as error:
+                problem = str(error)
+        ids = {note.id} if note else set()
+        for row, stated_id in db.execute(
+            "DELETE FROM notes WHERE path = ? RETURNING row, stated_id", (path,)
+        ).fetchall():
+            ids.add(stated_id)
+            for table, column in (("contents", "row"), ("facets", "row"), ("words", "rowid")):
+                db.execute(f"DELETE FROM {table} WHERE {column} = ?", (row,))
+        if stamp is None:
+            db.execute("DELETE FROM files WHERE path = ?", (path,))
+        else:
+            db.execute("REPLACE INTO files VALUES (?, ?, ?)", (path, stamp, problem))
+        if note:
+            _insert(db, note)
+        for stated_id in ids:
+            _settle_id(db, stated_id)
+
+
+def token_of(db: sqlite3.Connection) -> str:
+    """Changes whenever the index starts afresh, which voids what a process remembers of it."""
+    if not (state := db.execute("SELECT token FROM state").fetchone()):
+        raise sqlite3.DatabaseError("the index has no state")
+    return str(state[0])
+
+
+def wording_of(note: Note) -> str:
+    """Equal for notes that say the very same. Signs and punctuation count, as they can change a figure."""
+    return digest(note.kind, " ".join((note.body or note.summary or note.title).casefold().split()).rstrip(".。"))
+
+
+def gist_of(note: Note) -> str:
+    """The text that is embedded."""
+    parts = [note.body[:_GIST_CHARACTERS]]
+    for part in (note.summary, note.title):
+        if not any(other.startswith(part.rstrip("…")) for other in parts):
+            parts.insert(0, part)
+    return "\n".join(parts).strip()[:_GIST_CHARACTERS]
+
+
+def name_of(path: str) -> str:
+    """What a link calls the file."""
+    return PurePosixPath(path).stem
+
+
+def row_for(db: sqlite3.Connection, reference: str) -> int | None:
+    """By id, by file name, or by the id that ends the name which a renamed file once had."""
+    name = reference.strip().removesuffix(".md").encode(errors="replace").decode()
+    for column, value in (("id", name), ("name", name.casefold()), ("id", name.rpartition("-")[2])):
+        found = db.execute(f"SELECT row FROM notes WHERE {column} = ? ORDER BY path", (value,)).fetchone()
+        if found and "/" not in name and "\\" not in name:
+            return int(found[0])
+    return None
+
+
+def note_at(db: sqlite3.Connection, row: int) -> Note:
+    found = db.execute("SELECT id, note FROM notes JOIN contents USING (row) WHERE row = ?", (row,)).fetchone()
+    try:
+        note = Note.model_validate_json(found[1])
+    except (ValueError, TypeError):
+        raise sqlite3.DatabaseError("a note in the index is damaged") from None
+    note.id, note.links = found[0], ids_for(db, note.links)
+    return note
+
+
+def ids_for(db: sqlite3.Connection, links: Collection[str]) -> list[str]:
+    def id_for(link: str) -> str:
+        found = db.execute("SELECT id FROM notes WHERE row = ?", (row_for(db, link),)).fetchone()
+        return str(found[0]) if found else link
+
+    return list(dict.fromkeys(map(id_for, links)))
+
+
+def _insert(db: sqlite3.Connection, note: Note) -> None:
+    gist = digest(gist_of(note))
+    row = db.execute(
+        """INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+            (SELECT row FROM vectors WHERE model = (SELECT model FROM state) AND gist = ?))""",
+        (
+            *(note.path, note.id, note.id, name_of(note.path).casefold(), note.kind, note.confidence, note.run),
+            *(note.created_at, note.stale_at, note.key or None, wording_of(note), gist, gist),
+        ),
+    ).lastrowid
+    db.execute("INSERT INTO contents VALUES (?, ?)", (row, note.model_dump_json(exclude_defaults=True)))
+    facets = {("topic", topic) for topic in note.topics} | {("source", source.url) for source in note.sources}
+    facets |= {("link", link) for link in (*note.links, *map(link_target, _WIKILINK.findall(note.body))) if link}
+    db.executemany("INSERT INTO facets VALUES (?, ?, ?)", [(row, *facet) for facet in facets])
+    quotes = "\n".join(f"{source.title}\n{source.quote}" for source in note.sources)
+    texts = (note.title, "\n".join([note.summary, *note.topics]), note.body, quotes)
+    db.execute(
+        "INSERT INTO words (rowid, title, about, body, quotes) VALUES (?, ?, ?, ?, ?)", (row, *map(indexable, texts))
+    )
+
+
+def _settle_id(db: sqlite3.Connection, stated_id: str) -> None:
+    """A copied file states its original's id. One keeps it, chosen by name so that a rebuild agrees."""
+    holders = db.execute("SELECT path, id FROM notes WHERE stated_id = ?", (stated_id,)).fetchall()
+    holders.sort(key=lambda holder: (not name_of(holder[0]).endswith(stated_id), len(holder[0]), holder[0]))
+    for place, (path, current) in enumerate(holders):
+        if current != (due := id_from_path(path) if place else stated_id):
+            db.execute("UPDATE notes SET id = ? WHERE path = ?", (due, path))
+
+
+def _clear(db: sqlite3.Connection) -> None:
+    """All but the vectors in use, which may have cost money."""
+    if db.execute("PRAGMA quick_check").fetchone() != ("ok",):
+        raise sqlite3.DatabaseError("the index is damaged")
+    db.execute("DELETE FROM vectors WHERE gist NOT IN (SELECT gist FROM notes)")
+    for table in ("files", "notes", "contents", "facets", "words"):
+        db.execute(f"DELETE FROM {table}")
+    db.execute("UPDATE state SET token = ?", (secrets.token_hex(8),))

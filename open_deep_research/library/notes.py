@@ -1,0 +1,214 @@
+"""What a note is, and the shorter forms in which it is shown."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, JsonValue, ValidationError, model_validator
+
+from open_deep_research.core import clock
+from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.text import clip
+
+Kind = Literal["finding", "source", "plan", "report", "note"]
+Confidence = Literal["unverified", "checked", "verified", "disputed"]
+Volatility = Literal["stable", "slow", "medium", "fast"]
+FRESH_DAYS = {"slow": 180, "medium": 30, "fast": 3}
+
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+
+
+class NoteError(ResearchError):
+    """A note that cannot be read or saved."""
+
+
+class NoSuchNoteError(NoteError):
+    """Nothing in the library has that id or name."""
+
+
+def moment(value: Any) -> str:
+    """A date or time as UTC text, which sorts by time."""
+    try:
+        parsed = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value.strip())
+        return (parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)).isoformat(timespec="seconds")
+    except (ValueError, AttributeError, OverflowError):
+        raise ValueError("write a date as YYYY-MM-DD") from None
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict | BaseModel) else value
+
+
+def _topics(value: Any) -> Any:
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple | set) or not all(isinstance(item, str) for item in items):
+        return value
+    return list(dict.fromkeys(filter(None, (" ".join(item.split()).lstrip("#").lower() for item in items))))
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Moment = Annotated[str, BeforeValidator(moment)]
+
+
+class NoteSource(BaseModel, extra="allow"):
+    url: str
+    title: str = ""
+    quote: str = ""
+    locator: str = ""
+    retrieved_at: str = ""
+    archived_at: str | None = None
+    """Set if `url` is an old copy of a page: when the page read so."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_other_forms(cls, value: Any) -> Any:
+        """A bare address, or a run's `Citation`."""
+        if isinstance(value, BaseModel):
+            return value.model_dump(include=set(cls.model_fields))
+        return {"url": value} if isinstance(value, str) else value
+
+
+class Card(BaseModel):
+    """Enough of a note to decide whether to read it."""
+
+    id: str
+    kind: Kind
+    title: str
+    summary: str
+    topics: list[str]
+    confidence: Confidence
+    stale: bool
+    created_at: str
+    checked_at: str | None
+    run: str
+    sources: int
+    tokens: int
+    """About how long the whole note is."""
+    score: float | None = None
+    """Higher is better, within one list."""
+
+
+class Heading(NamedTuple):
+    level: int
+    title: str
+    start: int
+    end: int
+
+
+class Note(BaseModel):
+    id: str
+    kind: Annotated[Kind, BeforeValidator(_lower)] = "note"
+    title: str = ""
+    summary: str = ""
+    topics: Annotated[list[str], BeforeValidator(_topics)] = []
+    confidence: Annotated[Confidence, BeforeValidator(_lower)] = "unverified"
+    volatility: Annotated[Volatility, BeforeValidator(_lower)] = "stable"
+    created_at: Moment
+    checked_at: Moment | None = None
+    """When it was last compared with its sources."""
+    run: str = ""
+    key: str = ""
+    """Its saver's own name for it: to add the same key again updates this note."""
+    links: Annotated[list[str], BeforeValidator(_listed)] = []
+    """The ids of other notes; the name as written where no note has it."""
+    sources: Annotated[list[NoteSource], BeforeValidator(_listed)] = []
+    body: str = ""
+    extra: dict[str, JsonValue] = {}
+    """The front matter's other keys."""
+    path: str = ""
+    """Within the notes folder."""
+
+    @property
+    def stale_at(self) -> str | None:
+        if self.volatility == "stable":
+            return None
+        since = min(datetime.fromisoformat(self.checked_at or self.created_at), datetime(9000, 1, 1, tzinfo=UTC))
+        return moment(since + timedelta(days=FRESH_DAYS[self.volatility]))
+
+    @property
+    def stale(self) -> bool:
+        return (due := self.stale_at) is not None and due <= clock.now()
+
+    def card(self, score: float | None = None) -> Card:
+        shared = self.model_dump(include={"id", "kind", "confidence", "created_at", "checked_at", "run"})
+        return Card(
+            **shared,
+            title=clip(self.title, 160),
+            summary=clip(self.summary or self.body, 300),
+            topics=self.topics[:8],
+            stale=self.stale,
+            sources=len(self.sources),
+            tokens=tokens_in(self.body + "".join(source.quote for source in self.sources)),
+            score=score,
+        )
+
+    def outline(self) -> list[Heading]:
+        """The body's headings. Each spans its subsections too."""
+        found: list[Heading] = []
+        unclosed: list[int] = []
+        offset, fence = 0, ""
+        for line in self.body.split("\n"):
+            if (mark := _FENCE.match(line)) and mark[1].startswith(fence):
+                fence = "" if fence else mark[1]
+            elif not fence and (heading := _HEADING.match(line)):
+                while unclosed and found[unclosed[-1]].level >= len(heading[1]):
+                    at = unclosed.pop()
+                    found[at] = found[at]._replace(end=offset)
+                unclosed.append(len(found))
+                found.append(Heading(len(heading[1]), heading[2].strip(), offset, len(self.body)))
+            offset += len(line) + 1
+        return found
+
+    def section(self, name: str) -> str:
+        """The section with this heading, else this number in the outline, else these words in its heading."""
+        wanted, outline = name.strip().casefold(), self.outline()
+        found = [heading for heading in outline if heading.title.casefold() == wanted]
+        found += [heading for number, heading in enumerate(outline, 1) if str(number) == wanted]
+        found += [heading for heading in outline if wanted in heading.title.casefold()]
+        if not found:
+            known = clip(", ".join(heading.title for heading in outline), 200) or "none"
+            raise NoteError(f"Note {self.id} has no section {name!r}. Its sections: {known}")
+        return self.body[found[0].start : found[0].end].strip()
+
+
+class Saved(Note):
+    is_new: bool
+    """False if the library had this note already."""
+    duplicates: list[Card] = []
+    """Other notes in much the same words. They may still disagree."""
+
+
+class Found(list[Card]):
+    """Cards, best first."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.method: Literal["hybrid", "keywords"] = "keywords"
+        self.warnings: list[str] = []
+
+
+class Problem(BaseModel):
+    path: str
+    problem: str
+    id: str | None = None
+    """None for a file that is skipped."""
+
+
+def validated(fields: dict[str, Any]) -> Note:
+    try:
+        return Note.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place, reason = ".".join(map(str, problem["loc"][:3])), problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            raise NoteError(f"{place} is missing") from None
+        raise NoteError(f"{place} cannot be {clip(repr(problem['input']), 60)}: {reason}") from None
+
+
+def tokens_in(text: str) -> int:
+    """An estimate that holds for any script, since it counts bytes."""
+    return len(text.encode(errors="replace")) // 3 + 1

@@ -1,0 +1,124 @@
+"""Filters, keyword ranking and neighbours, as SQL over the index."""
+
+import sqlite3
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, NamedTuple, TypedDict, get_args
+
+from open_deep_research.core import clock
+from open_deep_research.core.errors import SetupError
+from open_deep_research.library.index import gist_of, name_of, note_at, row_for
+from open_deep_research.library.notes import Card, Confidence, Kind, Note, moment
+from open_deep_research.retrieval import fulltext
+from open_deep_research.retrieval.terms import keywords
+
+_WEIGHTS = "2, 1.5, 1, 0.4"
+_CHOICES = {"kind": get_args(Kind), "confidence": get_args(Confidence)}
+_LIKELY_DUPLICATE = 0.6
+
+
+class Filters(TypedDict, total=False):
+    """A note must pass each one. A list means any of its values."""
+
+    topic: str | Sequence[str] | None
+    kind: str | Sequence[str] | None
+    run: str | Sequence[str] | None
+    confidence: str | Sequence[str] | None
+    since: str | date | None
+    until: str | date | None
+    stale: bool | None
+
+
+class Where(NamedTuple):
+    sql: str = "1"
+    values: tuple[Any, ...] = ()
+
+
+def where(filters: Filters) -> Where:
+    tests, values = ["1"], list[Any]()
+    given: dict[str, Any] = dict(filters)
+    for name, value in given.items():
+        if name not in Filters.__annotations__:
+            raise SetupError(f"There is no filter called {name}: use {', '.join(Filters.__annotations__)}")
+        if value in (None, "", [], ()):
+            continue
+        if name == "stale":
+            tests.append(f"coalesce(notes.stale_at <= ?, 0) = {int(bool(value))}")
+            values.append(clock.now())
+        elif name in ("since", "until"):
+            try:
+                values.append(moment(value))
+            except ValueError as error:
+                raise SetupError(f"{name} cannot be {value!r}: {error}") from None
+            if name == "until" and len(str(value)) <= len("YYYY-MM-DD"):
+                values[-1] = values[-1].replace("00:00:00", "23:59:59")
+            tests.append(f"notes.created_at {'>=' if name == 'since' else '<='} ?")
+        else:
+            chosen = [value] if isinstance(value, str) else list(value)
+            if name in _CHOICES and (wrong := [item for item in chosen if item not in _CHOICES[name]]):
+                raise SetupError(f"{name} cannot be {wrong[0]!r}: use {', '.join(_CHOICES[name])}")
+            marks = ", ".join("?" * len(chosen))
+            if name == "topic":
+                chosen = [" ".join(topic.split()).lstrip("#").lower() for topic in chosen]
+                tests.append(f"+notes.row IN (SELECT row FROM facets WHERE facet = 'topic' AND value IN ({marks}))")
+            else:
+                tests.append(f"notes.{name} IN ({marks})")
+            values += chosen
+    return Where(" AND ".join(tests), tuple(values))
+
+
+def by_keywords(db: sqlite3.Connection, query: str, allowed: Where, most: int) -> dict[int, float]:
+    """BM25 by row, best first."""
+    found = db.execute(
+        f"""SELECT notes.row, -bm25(words, {_WEIGHTS}) AS score FROM words CROSS JOIN notes ON notes.row = words.rowid
+            WHERE words MATCH ? AND {allowed.sql} ORDER BY score DESC, notes.id LIMIT ?""",
+        (fulltext.matches(db, query)[1], *allowed.values, most),
+    )
+    return dict(found.fetchall())
+
+
+def duplicates(db: sqlite3.Connection, note: Note) -> list[Card]:
+    """Notes of its kind that share most of their words with it."""
+    gist = gist_of(note)
+    ours, cards = keywords(gist), []
+    for row in by_keywords(db, gist[:300], where({"kind": note.kind}), 8):
+        other = note_at(db, row)
+        theirs = keywords(gist_of(other))
+        overlap = len(ours & theirs) / (len(ours | theirs) or 1)
+        if other.id != note.id and overlap >= _LIKELY_DUPLICATE:
+            cards.append(other.card(round(overlap, 3)))
+    return sorted(cards, key=lambda card: -(card.score or 0))
+
+
+def related(db: sqlite3.Connection, row: int, most: int) -> list[Card]:
+    """Links in either direction count most, then a shared source, then shared words and topics."""
+    note, scores = note_at(db, row), dict[int, float]()
+    links = db.execute("SELECT value FROM facets WHERE row = ? AND facet = 'link'", (row,)).fetchall()
+    linked = {row_for(db, link) for (link,) in links}
+    incoming = db.execute(
+        "SELECT row, value FROM facets WHERE facet = 'link' AND (value LIKE ? OR value LIKE ?)",
+        (f"%{note.id}", name_of(note.path)),
+    )
+    linked |= {other for other, link in incoming.fetchall() if row_for(db, link) == row}
+    scores |= {other: 4 for other in linked if other is not None}
+    for facet, weight in (("source", 1.5), ("topic", 0.5)):
+        sharing = db.execute(
+            """SELECT notes.row FROM facets AS ours JOIN facets AS theirs USING (facet, value)
+                JOIN notes ON notes.row = theirs.row WHERE ours.row = ? AND facet = ?
+                GROUP BY notes.row ORDER BY count(*) DESC, notes.id LIMIT ?""",
+            (row, facet, most * 20),
+        )
+        for (other,) in sharing:
+            scores[other] = scores.get(other, 0) + weight
+    alike = by_keywords(db, gist_of(note)[:300], Where(), most * 5)
+    for other, score in alike.items():
+        scores[other] = scores.get(other, 0) + score / max(alike.values())
+    scores.pop(row, None)
+    return cards_for(db, scores, most)
+
+
+def cards_for(db: sqlite3.Connection, scores: dict[int, float], most: int) -> list[Card]:
+    """Ties go by id, not by row, so that a rebuilt index gives the same order."""
+    ids = {row: db.execute("SELECT id FROM notes WHERE row = ?", (row,)).fetchone() for row in scores}
+    best = sorted((row for row in scores if ids[row]), key=lambda row: (-round(scores[row], 6), ids[row]))
+    return [note_at(db, row).card(round(scores[row], 3)) for row in best[:most]]

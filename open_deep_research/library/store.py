@@ -1,0 +1,233 @@
+"""The library's one entry point."""
+
+import secrets
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from open_deep_research.core import clock
+from open_deep_research.core.errors import ResearchError, SetupError
+from open_deep_research.core.home import library_folder
+from open_deep_research.core.settings import Settings, load_settings
+from open_deep_research.core.text import clip, count
+from open_deep_research.library import editing, files, queries, upkeep
+from open_deep_research.library.index import Index, name_of, note_at, row_for, wording_of
+from open_deep_research.library.notes import Card, Found, NoSuchNoteError, Note, NoteError, Problem, Saved, tokens_in
+from open_deep_research.library.queries import Filters
+from open_deep_research.models.embedding import Embedder, embedder_for
+
+if TYPE_CHECKING:
+    from open_deep_research.library.vectors import Vectors
+
+_EMBED_SECONDS = 5
+_CANDIDATES = 100
+_PAGE = 500
+_NO_EMBEDDER = "Searched by keywords only: for search by meaning, set ODR_EMBEDDING_MODEL or install the `local` extra"
+
+
+class Library:
+    """Notes under `home`. Every call sees the files as they are now, and is safe beside other threads and processes.
+
+    Wherever an id is taken, a note's file name does too.
+    """
+
+    def __init__(
+        self,
+        home: str | Path | None = None,
+        *,
+        settings: Settings | None = None,
+        embedding_model: str | None = None,
+        embedder: Embedder | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> None:
+        settings = load_settings(settings, home=home, embedding_model=embedding_model)
+        self.folder = library_folder(settings.home)
+        self._notes, self._trash = self.folder / "notes", self.folder / "trash"
+        self._on_progress = on_progress or (lambda message: None)
+        self._index = Index(self.folder, self._on_progress)
+        self._embedder = embedder or embedder_for(settings)
+        self._vectors: Vectors | None = None
+
+    def add(self, body: str = "", **fields: Any) -> Saved:
+        """Saves a note with these fields of `Note`. It is on the disk when this returns.
+
+        A note with the same `key`, or of the same kind and text, is not saved twice: the one that is there gains the
+        sources, topics, links and date of check.
+        """
+        note = editing.revised(Note(id=secrets.token_hex(5), created_at=clock.now()), fields | {"body": body})
+        opening = next((line.lstrip("# ") for line in note.body.split("\n") if line.strip("# ")), "")
+        note.title = " ".join(note.title.split()) or clip(note.summary or opening, 100)
+        if not note.title:
+            raise NoteError("The note was not saved: it is empty")
+        if note.confidence != "unverified":
+            note.checked_at = note.checked_at or note.created_at
+        note.path = files.name_for(note.title, note.id)
+        if not self._notes.is_dir():
+            self._notes.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), (self.folder / ".gitignore").open("x") as ignored:
+                ignored.write("index.sqlite*\n.lock\n.saving\n")
+
+        def work(db: sqlite3.Connection) -> Saved:
+            same = db.execute(
+                "SELECT row FROM notes WHERE key = ?1 OR wording = ?2 ORDER BY coalesce(key = ?1, 0) DESC, id",
+                (note.key, wording_of(note)),
+            ).fetchone()
+            old = note_at(db, same[0]) if same else None
+            new = editing.again(old, note) if old else note
+            duplicates = queries.duplicates(db, new)
+            return Saved(**dict(editing.save(db, self._notes, new, old)), is_new=not old, duplicates=duplicates)
+
+        return self._index.use(work)
+
+    def update(self, note_id: str, **changes: Any) -> Note:
+        """Replaces these fields, and leaves the rest of the file as it is. `extra` is merged; None removes a key there."""
+
+        def work(db: sqlite3.Connection) -> Note:
+            old = note_at(db, _row(db, note_id))
+            return editing.save(db, self._notes, editing.revised(old, changes), old)
+
+        return self._index.use(work)
+
+    def show(self, note_id: str) -> Note:
+        return self._index.use(lambda db: note_at(db, _row(db, note_id)))
+
+    def notes(self, **filters: Unpack[Filters]) -> Iterator[Note]:
+        """Newest first. The library may be changed meanwhile."""
+        allowed = queries.where(filters)
+        listing = f"SELECT id FROM notes WHERE {allowed.sql} ORDER BY created_at DESC, id"
+        ids = self._index.use(lambda db: [note_id for (note_id,) in db.execute(listing, allowed.values)])
+
+        def page(db: sqlite3.Connection, start: int) -> list[Note]:
+            rows = (row_for(db, note_id) for note_id in ids[start : start + _PAGE])
+            return [note_at(db, row) for row in rows if row is not None]
+
+        return (note for start in range(0, len(ids), _PAGE) for note in self._index.use(partial(page, start=start)))
+
+    def search(
+        self, query: str, top: int = 10, *, budget: int = 2000, keywords_only: bool = False, **filters: Unpack[Filters]
+    ) -> Found:
+        """At most `top` cards, which as JSON take at most about `budget` tokens."""
+        allowed, found = queries.where(filters), Found()
+        query = query.encode(errors="replace").decode()[:2000]
+        if not query.strip():
+            raise SetupError("The query is empty")
+        if top < 1 or budget < 1:
+            raise SetupError("top and budget must be above zero")
+        vectors, meaning = None, None
+        if self._embedder and not keywords_only and self._index.use(upkeep.size):
+            try:
+                vectors = self._loaded_vectors(self._embedder)
+                meaning = vectors.embed([query])[0]
+                self._index.use(lambda db: vectors.check_size(db, len(meaning)))
+                vectors.catch_up(_EMBED_SECONDS)
+            except ResearchError as error:
+                found.warnings.append(f"Searched by keywords only: {error}" if meaning is None else str(error))
+        elif not self._embedder and not keywords_only:
+            found.warnings.append(_NO_EMBEDDER)
+
+        def work(db: sqlite3.Connection) -> tuple[list[Card], list[Problem], int]:
+            most, missing = max(top, _CANDIDATES), 0
+            scores = queries.by_keywords(db, query, allowed, most)
+            if vectors and meaning is not None:
+                scores, missing = vectors.fuse(db, meaning, scores, allowed, most), vectors.missing(db)
+            return queries.cards_for(db, scores, top), upkeep.skipped(db), missing
+
+        cards, skipped, missing = self._index.use(work)
+        found.method = "keywords" if meaning is None else "hybrid"
+        if missing:
+            found.warnings.append(f"{count(missing, 'note')} matched by keywords only, until `odr library reindex`")
+        found.warnings += [f"Skipped {file.path}: {file.problem}" for file in skipped[:5]]
+        if skipped[5:]:
+            found.warnings.append(f"Skipped {count(len(skipped) - 5, 'more file')}: see `odr library audit`")
+        for card in cards:
+            budget -= tokens_in(card.model_dump_json())
+            if budget < 0:
+                found.warnings.append(f"The token budget left out {count(len(cards) - len(found), 'card')}")
+                break
+            found.append(card)
+        return found
+
+    def related(self, note_id: str, top: int = 10) -> list[Card]:
+        return self._index.use(lambda db: queries.related(db, _row(db, note_id), top))
+
+    def topics(self) -> dict[str, int]:
+        """How many notes each has, the largest first."""
+        listing = "SELECT value, count(*) FROM facets WHERE facet = 'topic' GROUP BY 1 ORDER BY 2 DESC, 1"
+        return self._index.use(lambda db: dict(db.execute(listing).fetchall()))
+
+    def stale(self, **filters: Unpack[Filters]) -> list[Card]:
+        """The notes that are due for a check, the longest overdue first."""
+        filters["stale"] = True
+        due = [(note.stale_at or "", note.card()) for note in self.notes(**filters)]
+        return [card for _, card in sorted(due, key=lambda pair: pair[0])]
+
+    def cite(self, note_ids: str | Sequence[str]) -> list[str]:
+        """References to the notes' original sources."""
+        wanted = [note_ids] if isinstance(note_ids, str) else note_ids
+        return upkeep.references([self.show(note_id) for note_id in wanted])
+
+    def audit(self) -> list[Problem]:
+        return self._index.use(upkeep.audit)
+
+    def forget(self, note_id: str) -> Note:
+        """Moves the note to the trash folder."""
+
+        def work(db: sqlite3.Connection) -> Note:
+            note = note_at(db, _row(db, note_id))
+            files.move(self._notes / note.path, self._trash / note.path)
+            return note
+
+        return self._index.use(work)
+
+    def restore(self, note_id: str) -> Note:
+        """Brings a note back from the trash folder."""
+
+        def work(db: sqlite3.Connection) -> str:
+            paths = sorted(files.stamps(self._trash), key=lambda path: note_id not in path)
+            for path in paths:
+                with suppress(NoteError):
+                    if note_id in (name_of(path), Path(path).name) or note_id == files.read(self._trash, path)[1].id:
+                        return files.move(self._trash / path, self._notes / path).relative_to(self._notes).as_posix()
+            raise NoSuchNoteError(f"There is no note {clip(note_id, 80)!r} in {self._trash}")
+
+        path = self._index.use(work)
+
+        def restored(db: sqlite3.Connection) -> Note:
+            found = db.execute("SELECT row FROM notes WHERE path = ?", (path,)).fetchone()
+            return note_at(db, found[0] if found else _row(db, name_of(path)))
+
+        return self._index.use(restored)
+
+    def reindex(self, *, full: bool = False) -> upkeep.Reindexed:
+        """Looks at every file, and embeds the notes that lack a vector. `full` also reads the unchanged ones."""
+        before, embedded, warnings = self._index.files_read, 0, []
+        notes, skipped = self._index.use(lambda db: (upkeep.size(db), upkeep.skipped(db)), sweep=True, rebuild=full)
+        read = self._index.files_read - before
+        if self._embedder and notes:
+            try:
+                embedded = self._loaded_vectors(self._embedder).catch_up()
+            except ResearchError as error:
+                warnings.append(f"Not every note was embedded: {error}")
+        return upkeep.Reindexed(notes=notes, read=read, embedded=embedded, skipped=skipped, warnings=warnings)
+
+    def stats(self) -> upkeep.Stats:
+        model = self._embedder.name if self._embedder else None
+        return self._index.use(lambda db: upkeep.stats(db, self._notes, model))
+
+    def _loaded_vectors(self, embedder: Embedder) -> "Vectors":
+        from open_deep_research.library.vectors import Vectors
+
+        self._vectors = self._vectors or Vectors(self._index, embedder, self._on_progress)
+        return self._vectors
+
+
+def _row(db: sqlite3.Connection, note_id: str) -> int:
+    if (row := row_for(db, note_id)) is not None:
+        return row
+    for file in upkeep.skipped(db):
+        if note_id and (note_id == file.path or f"-{name_of(file.path)}".endswith(f"-{note_id}")):
+            raise NoteError(f"Skipped {file.path}: {file.problem}")
+    raise NoSuchNoteError(f"There is no note {clip(note_id, 80)!r}: `odr library search` gives ids")
