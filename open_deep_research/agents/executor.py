@@ -12,12 +12,14 @@ from smolagents.local_python_executor import CodeOutput, PythonExecutor
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
 from open_deep_research.core.events import Observed
+from open_deep_research.core.evidence import Document, Passage, Source
 from open_deep_research.core.secrets import redact
+from open_deep_research.core.text import digest
 from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.choose import open_sandbox
 
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[.,]\d+)*")
-_MOST_COMPUTED = 60
+_LONGEST_CITED_OUTPUT = 2000
 
 
 class SandboxExecutor(PythonExecutor):
@@ -25,9 +27,8 @@ class SandboxExecutor(PythonExecutor):
         settings = context.settings
         limits = CodeLimits(seconds=settings.code_seconds, memory_mb=settings.code_memory_mb)
         self.sandbox = open_sandbox(settings.sandbox, context.work_folder, limits)
-        self.computed: list[str] = []
-        """The numbers that the code has printed or answered, but for those that were written in it or handed to it."""
         self._given: set[str] = set()
+        self._views, self._today = context.views, context.today
         self._span = context.span
         self._functions: dict[str, Callable[..., Any]] = {}
         self._variables: dict[str, Any] = {}
@@ -44,7 +45,8 @@ class SandboxExecutor(PythonExecutor):
             raise ResearchError(execution.error)
         return CodeOutput(execution.value, execution.output, execution.is_final)
 
-    def announce(self) -> None:
+    def start(self) -> None:
+        self.sandbox.warm_up()
         self._span.inform(f"Code runs in the sandbox: {self.sandbox.name}")
         if self.sandbox.name == "none":
             self._span.warn("The model's code ran unconfined (--sandbox none).")
@@ -58,11 +60,19 @@ class SandboxExecutor(PythonExecutor):
             self._span.emit(Observed(key=key, kind="code", value=step))
         if step["limit"]:
             raise BudgetExceededError(step["limit"])
-        execution = Execution(**step["execution"])
+        return Execution(**step["execution"])
+
+    def label_for(self, code: str, execution: Execution) -> str:
+        """A line that lets the model cite what its code worked out; empty if the code only repeated figures."""
         self._given.update(_NUMBER.findall(code))
-        shown = _NUMBER.findall(f"{execution.output} {execution.value}")
-        self.computed = [n for n in dict.fromkeys([*self.computed, *shown]) if n not in self._given][-_MOST_COMPUTED:]
-        return execution
+        text = "\n".join(str(part) for part in (execution.output.strip(), execution.value) if part)
+        numbers = set(_NUMBER.findall(text))
+        if execution.error or "[@" in text or len(text) > _LONGEST_CITED_OUTPUT or numbers <= self._given:
+            return ""
+        # The code is stored with it, so that a reader can check how it came about.
+        document = Document(f"{text}\n\n```python\n{code}\n```", "Worked out by this run's code")
+        passage = Passage(Source(f"code:{digest(code)[:6]}", document, self._today), 0, len(text))
+        return f"(To cite this result: {self._views.label(passage)})"
 
     def _again(self, code: str, record: Observed) -> dict[str, Any]:
         recorded: dict[str, Any] = record.value

@@ -70,4 +70,5 @@ def _quotes(context: Context, report: str) -> str:
         f"[@{passage.label}] {clip(passage.title or passage.source.url, 80)}: {clip(without_links(quote.text), 1000)}"
         for passage, quote in quotes_for(claims_in(context.evidence, report)).items()
     ]
-    return framed("\n".join(lines[:_QUOTES_PER_REPORT])) if lines else ""
+    more = [f"({len(lines) - _QUOTES_PER_REPORT} more are cited.)"] * (len(lines) > _QUOTES_PER_REPORT)
+    return framed("\n".join(lines[:_QUOTES_PER_REPORT] + more)) if lines else ""

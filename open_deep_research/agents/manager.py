@@ -62,10 +62,6 @@ class Manager(Member, CodeAgent):
         tools = self._tools_for(context)
         super().__init__(context, tools=tools, managed_agents=delegates, executor=self.python_executor, max_steps=steps)
 
-    @property
-    def computed(self) -> list[str]:
-        return self.python_executor.computed
-
     def rejoin(self, context: Context) -> None:
         """Moves to another run."""
         self.cleanup()
@@ -112,7 +108,7 @@ class Manager(Member, CodeAgent):
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         functions = {name: partial(self._call_tool, tool) for name, tool in self.tools.items()}
         self.python_executor.send_tools(functions | self.managed_agents)
-        self.python_executor.announce()
+        self.python_executor.start()
         yield from super()._run_stream(task, max_steps, images)
 
     def _act(self, reply: Reply, step: ActionStep) -> ActionOutput:
@@ -130,7 +126,8 @@ class Manager(Member, CodeAgent):
         answer = execution.value if execution.is_final else None
         if execution.is_final and (answer is None or not str(answer).strip()):
             execution = Execution(execution.output, error="final_answer needs the answer as its argument.")
-        step.observations = self._observation(execution)
+        label = self.python_executor.label_for(action.code, execution)
+        step.observations = f"{self._observation(execution)}\n{label}".strip()
         self.transcript += [f"Output:\n{step.observations}"] * bool(step.observations)
         if execution.is_final:
             if not self._gives_up_early(str(answer)):

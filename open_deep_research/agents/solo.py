@@ -25,6 +25,7 @@ class _PythonTool(Tool):
     def forward(self, code: str) -> str:
         execution = self._executor.execute(code)
         parts = [execution.output.rstrip(), execution.value, execution.error and f"Error: {execution.error}"]
+        parts.append(self._executor.label_for(code, execution))
         return "\n".join(str(part) for part in parts if part) or "(no output)"
 
 
@@ -36,7 +37,7 @@ class Solo(Researcher):
     def __init__(self, context: Context, max_steps: int, *, reports: bool = False) -> None:
         self._reports, self.calls_in_reserve = reports, 1 + reports
         self._executor = SandboxExecutor(context)
-        self._executor.announce()
+        self._executor.start()
         super().__init__(context, max_steps)
         self.tools[_PythonTool.name] = _PythonTool(self._executor)
 
@@ -45,10 +46,6 @@ class Solo(Researcher):
 
     def _wrap_up(self) -> str:
         return super()._wrap_up() if self._reports else ""
-
-    @property
-    def computed(self) -> list[str]:
-        return self._executor.computed
 
     def __enter__(self) -> Self:
         return self

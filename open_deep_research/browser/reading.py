@@ -1,18 +1,24 @@
 """Shows as much of a source as there is room for, and says what was left out."""
 
+import re
+
 from open_deep_research.browser.views import Views, within
 from open_deep_research.core.evidence import Mark, Passage, Source
 from open_deep_research.retrieval.index import PassageIndex
 from open_deep_research.retrieval.passages import cut
+from open_deep_research.retrieval.ranking import in_turn
 from open_deep_research.retrieval.terms import keywords
 
 _OUTLINE_SIZE = 500
+_MOST_PARTS = 8
 
 
 def best_passages(source: Source, question: str, top: int) -> list[Passage]:
+    """Each part of a question that has several gets its turn."""
     index = PassageIndex()
     index.add(source)
-    return index.search(question, top)
+    rankings = [index.search(part, top) for part in re.split(r"[;\n]|(?<=\?) ", question)[:_MOST_PARTS]]
+    return in_turn(rankings)[:top]
 
 
 def outline_of(source: Source, goal: str) -> str:

@@ -101,8 +101,9 @@ class SimpleTextBrowser:
         return tab.source.text[page[0].start : page[-1].end]
 
     def search(self, query: str, year: int | None = None) -> str:
-        found = self.searcher.search(self.span, query, year, several=True)
-        return self.views.search(replace(found, passages=within(found.passages, self.viewport_size)))
+        pages = 2 if "\n" in query.strip() else 1
+        found = self.searcher.search(self.span, query, year, 6 * pages, several=True)
+        return self.views.search(replace(found, passages=within(found.passages, self.viewport_size * pages)))
 
     def visit_page(self, url: str, goal: str | None = None, *, at: str | None = None) -> str:
         """Opens an address, a link of a visited page, or the place of a label. With a goal, shows what bears on it.

@@ -40,6 +40,11 @@ class Views:
     def __init__(self, evidence: Evidence, span: Span) -> None:
         self._evidence, self._span = evidence, span
 
+    def label(self, passage: Passage) -> str:
+        """For text that the model has seen in another form."""
+        self._evidence.show(self._span, [passage])
+        return f"[@{passage.label}]"
+
     def page(self, passages: Sequence[Passage]) -> str:
         """A run of text, with its links."""
         self._evidence.show(self._span, passages)

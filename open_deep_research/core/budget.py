@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -13,7 +13,7 @@ from open_deep_research.core.errors import BudgetExceededError, Cancelled, Setup
 from open_deep_research.core.result import Usage
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 _SHORTEST_REPLY = 128
 
 
@@ -142,15 +142,18 @@ class Budget:
         """Runs blocking work, but stops waiting for it once the time is up or the run is cancelled."""
         self.check()
         future: Future[T] = Future()
+        done = threading.Lock()
+        done.acquire()
 
         def run() -> None:
             try:
                 future.set_result(work())
             except BaseException as error:
                 future.set_exception(error)
+            done.release()
 
         threading.Thread(target=run, daemon=True).start()
-        while not wait([future], _POLL_SECONDS).done:
+        while not done.acquire(timeout=_POLL_SECONDS):
             self.check()
         return future.result()
 

@@ -52,11 +52,8 @@ class Audited:
 
 
 class Auditor:
-    """`computed` are figures that the run's own code worked out. They count as evidence for a cited claim."""
-
-    def __init__(self, context: Context, question: str, computed: Sequence[str] = ()) -> None:
+    def __init__(self, context: Context, question: str) -> None:
         self._context, self._question = context, question
-        self._computed = [f"Worked out by code from the sources: {', '.join(computed)}"] if computed else []
         self._preset = preset_for(context.settings)
         self._verdicts: dict[tuple[str, tuple[Passage, ...]], Verdict] = {}
 
@@ -81,7 +78,9 @@ class Auditor:
             )
             for each in checked
         ]
-        return Audited(text, citations, claims, self._summary(claims, repaired))
+        summary = self._summary(claims, repaired)
+        self._context.span.inform(summary)
+        return Audited(text, citations, claims, summary)
 
     def check(self, text: str) -> list[_Checked]:
         """The text's claims with their verdicts. Each is paid for once."""
@@ -89,10 +88,10 @@ class Auditor:
         pairs = [(each, self._passages_of(each)) for each in found if each.kind != "heading"]
         new = list(dict.fromkeys(key for each, cited in pairs if (key := (each.words, cited)) not in self._verdicts))
         model = context.model("verifier") if self._preset.model_checks else None
-        asked = [(words, [*map(_in_context, cited), *self._computed] if cited else []) for words, cited in new]
+        asked = [(words, list(map(_in_context, cited))) for words, cited in new]
         self._verdicts |= zip(new, check_claims(model, asked, context.span.budget), strict=True)
         checked = [self._outcome(each, cited) for each, cited in pairs]
-        known = [self._question, *self._computed, *map(_in_context, context.evidence.cited_in(text))]
+        known = [self._question, *map(_in_context, context.evidence.cited_in(text))]
         for heading in (each for each in found if each.kind == "heading"):
             if missing := missing_literals(re.sub(r"^\d+[.)] ", "", heading.words), known):
                 verdict = Verdict(status="disputed", reason=f"No cited source has {', '.join(missing)}.")
@@ -118,8 +117,11 @@ class Auditor:
     def _repaired(self, text: str, failing: list[_Checked], pool: Sequence[Passage]) -> tuple[str, int]:
         failing = [each for each in failing if each.statement.kind != "heading"]
         passages = [p for each in failing for p in (*each.passages, *rank(each.statement.words, pool)[:2])]
+        passages += [passage for passage in pool if passage.source.url.startswith("code:")]
         listing = "\n".join(
-            f"{number}. {text[each.statement.start : each.statement.end]}\n   Problem: {each.verdict.reason}"
+            f"{number}. {text[each.statement.start : each.statement.end]}\n"
+            + (f"   With its headers: {each.statement.words}\n" if each.statement.kind == "row" else "")
+            + f"   Problem: {each.verdict.reason}"
             for number, each in enumerate(failing, 1)
         )
         try:

@@ -32,7 +32,6 @@ class _Attempt:
     answer: str
     notes: str
     stopped_by: str | None
-    computed: list[str]
     support: str = ""
     """What the check of its cited claims found."""
     is_supported: bool = False
@@ -54,8 +53,7 @@ def research_heavily(context: Context, question: str) -> Result:
         notes = _review(reviewing, question, attempts)
     answers = [attempt.answer for attempt in attempts]
     stopped_by = attempts[0].stopped_by if all(a.stopped_by and not a.answer for a in attempts) else None
-    computed = [figure for attempt in attempts for figure in attempt.computed]
-    result = conclude(context, question, notes, "", stopped_by, computed)
+    result = conclude(context, question, notes, "", stopped_by)
     agreeing = sum(bool(answer) and plain_words(answer) == plain_words(result.answer) for answer in answers)
     explanation = f"{result.explanation}\n\n{agreeing} of {len(answers)} independent attempts gave this answer."
     update = {"attempts": answers, "agreement": round(agreeing / len(answers), 3)}
@@ -64,7 +62,7 @@ def research_heavily(context: Context, question: str) -> Result:
 
 def _attempt(context: Context, question: str, approach: str) -> _Attempt:
     """Each round starts from the question and the notes alone, so that no round drowns in an earlier one's pages."""
-    notes, stopped_by, computed = "", None, []
+    notes, stopped_by = "", None
     with context.span:
         for number in range(1, _ROUNDS + 1):
             task = prompt("attempt", question=question, round=number, rounds=_ROUNDS, approach=approach, notes=notes)
@@ -74,22 +72,21 @@ def _attempt(context: Context, question: str, approach: str) -> _Attempt:
                 except ModelError as error:
                     report, stopped_by = agent.notes(), f"its model failed ({error})"
                     context.span.warn(f"One attempt ended early: {stopped_by}.")
-            computed += agent.computed
             notes = cut_middle(without_invented_labels(context, report), _NOTES_SIZE) or notes
             if context.on_report:
                 context.on_report(context, question, report)
             if answers := _ANSWER.findall(notes):
-                return _Attempt(without_labels(context.evidence, answers[-1]).strip("* "), notes, stopped_by, computed)
+                return _Attempt(without_labels(context.evidence, answers[-1]).strip("* "), notes, stopped_by)
             if not report or "failed" in (stopped_by or ""):
                 break
-    return _Attempt("", notes, stopped_by, computed)
+    return _Attempt("", notes, stopped_by)
 
 
 def _weighed(context: Context, question: str, attempt: _Attempt) -> _Attempt:
     cited = "\n\n".join(line for line in attempt.notes.splitlines() if "[@" in line)
     if not attempt.answer or not cited:
         return replace(attempt, support="It cites no evidence.")
-    verdicts = [each.verdict for each in Auditor(context, question, attempt.computed).check(cited) if each.passages]
+    verdicts = [each.verdict for each in Auditor(context, question).check(cited) if each.passages]
     holding = sum(verdict.supported for verdict in verdicts)
     problems = " ".join(verdict.reason for verdict in verdicts if verdict.status == "disputed")
     support = f"{holding} of its {len(verdicts)} cited claims hold. {problems}".strip()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, zip_longest
 
 from open_deep_research.agents.citations import citation_of
 from open_deep_research.agents.context import Context
@@ -17,6 +16,7 @@ from open_deep_research.research.run import RESERVE
 from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.index import PassageIndex, rerank
 from open_deep_research.retrieval.passages import best_quote, cut
+from open_deep_research.retrieval.ranking import in_turn
 from open_deep_research.retrieval.reranker import local_reranker
 
 _PAGES_PER_SEARCH = 5
@@ -60,7 +60,7 @@ class Gatherer:
             return local
 
         def rank() -> list[tuple[str, int, int]]:
-            merged = _in_turn([self._index.search(query, 2 * _PASSAGES_PER_SEARCH), local])
+            merged = in_turn([self._index.search(query, 2 * _PASSAGES_PER_SEARCH), local])
             return [(p.source.id, p.start, p.end) for p in rerank(query, merged, self._reranker)[:_PASSAGES_PER_SEARCH]]
 
         ranked = span.observe("rank", query, rank)
@@ -133,14 +133,10 @@ def _with_writer(context: Context, question: str, gather: Gatherer) -> Result:
         raise gather.failure
     reply = write_reply(context, question, [context.background], passages, may_search=gather.failure is None)
     if (queries := _SEARCH_LINE.findall(reply)[:3]) and "FINAL ANSWER" not in reply:
-        passages = _in_turn([passages, *(gather(query)[:5] for query in queries)])
+        passages = in_turn([passages, *(gather(query)[:5] for query in queries)])
         reply = write_reply(context, question, [context.background], passages)
         if _SEARCH_LINE.search(reply) and "FINAL ANSWER" not in reply:
             return Result(
                 status="unanswered", explanation="Two rounds of search did not find it: try --effort standard."
             )
     return result_of(context, question, reply)
-
-
-def _in_turn(rankings: list[list[Passage]]) -> list[Passage]:
-    return list(dict.fromkeys(passage for passage in chain(*zip_longest(*rankings)) if passage))

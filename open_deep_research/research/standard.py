@@ -1,7 +1,5 @@
 """The team's way: the manager works, then the writer answers."""
 
-from collections.abc import Sequence
-
 from open_deep_research.agents.citations import numbered, without_invented_labels, without_labels
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.manager import Manager
@@ -23,7 +21,7 @@ def research_as_team(context: Context, question: str) -> Result:
     working = manager_context(context, question)
     with working.span, Manager(working) as manager:
         conclusion = str(manager.run(question))
-    return conclude(context, question, manager.transcript, conclusion, manager.stopped_by, manager.computed)
+    return conclude(context, question, manager.transcript, conclusion, manager.stopped_by)
 
 
 def research_alone(context: Context, question: str) -> Result:
@@ -32,7 +30,7 @@ def research_alone(context: Context, question: str) -> Result:
     with working.span, Solo(working, steps) as agent:
         conclusion = str(agent.run(question))
     notes = [context.background, context.known, agent.notes(12_000)]
-    return conclude(context, question, notes, conclusion, agent.stopped_by, agent.computed)
+    return conclude(context, question, notes, conclusion, agent.stopped_by)
 
 
 def conclude(
@@ -41,7 +39,6 @@ def conclude(
     notes: list[str],
     conclusion: str,
     stopped_by: str | None,
-    computed: Sequence[str] = (),
 ) -> Result:
     """The writer's answer from the work, audited if the effort asks for that."""
     writing = context.child("writer")
@@ -61,19 +58,19 @@ def conclude(
             (explanation, answer), stopped_by = labelled_parts(writing, question, conclusion), str(error)
     status: Status = "unanswered" if not answer else "partial" if stopped_by else "answered"
     if answer and preset_for(context.settings).challenged_claims and context.evidence.cited_in(explanation):
-        return _audited(context, question, Result(status=status, answer=answer, explanation=explanation), computed)
+        return _audited(context, question, Result(status=status, answer=answer, explanation=explanation))
     explanation, citations = numbered(context.evidence, explanation, answer)
     return Result(status=status, answer=answer, explanation=explanation, citations=citations)
 
 
-def _audited(context: Context, question: str, result: Result, computed: Sequence[str]) -> Result:
+def _audited(context: Context, question: str, result: Result) -> Result:
     context = context.child("audit")
     with context.span:
         has_words = bool(without_labels(context.evidence, result.explanation))
         text = (
             result.explanation if has_words else f"The answer to “{question}” is {result.answer} {result.explanation}."
         )
-        audited = Auditor(context, question, computed).audit(text, answer=result.answer)
+        audited = Auditor(context, question).audit(text, answer=result.answer)
         for claim in audited.claims:
             if claim.status == "disputed":
                 context.span.warn(f"A claim behind this answer is disputed: “{clip(claim.text, 120)}” {claim.reason}")

@@ -9,12 +9,15 @@ from typing import Literal
 from open_deep_research.retrieval.passages import SENTENCE_END
 
 _LABELS = re.compile(r"(?:[ \t]*\[@\w+\])+")
+# After a label a full stop ends the sentence, even if the next one starts with a name in lower case.
+_CITED_STOP = re.compile(r"\[@\w+\][.!?](?=\s+[^\s\[])")
 _FENCE = r"[ \t>]*(?P<fence>`{3,}|~{3,})[^`\n]*\n[\s\S]*?^[ \t>]*(?P=fence)[`~]*[ \t]*$"
 _OPENER = r"[ \t]*(?:>[ \t]*)*(?:[-*+] +|\d{1,3}[.)] +)?"
 _BLOCK = re.compile(
     rf"^(?:{_FENCE}"
     r"|[ \t]*(?P<table>(?:.*\|.*\n)(?=[ \t|:]*-[-: \t]*\|)(?:.*\|.*\n?)+)"
     r"|[ \t]*#{1,6} +(?P<heading>.+)"
+    r"|[ \t]*\*\*(?P<title>[^*.\n]{1,60})\*\*:?[ \t]*$"
     r"|[ \t]*!\[(?P<caption>[^\]\n]*)\]\([^)\n]*\)[ \t]*$"
     rf"|{_OPENER}(?P<prose>.+(?:\n(?![ \t]*(?:$|[-*+] |\d{{1,3}}[.)] |[#>!]|```|~~~|.*\|)).+)*))",
     re.MULTILINE,
@@ -39,7 +42,7 @@ def statements(text: str) -> Iterator[Statement]:
     for block in _BLOCK.finditer(text):
         if block["table"]:
             yield from _rows(text, *block.span("table"))
-        elif name := next((name for name in ("heading", "caption") if block[name]), None):
+        elif name := next((name for name in ("heading", "title", "caption") if block[name]), None):
             yield _statement(text, *block.span(name), kind="heading")
         elif block["prose"]:
             yield from _sentences(text, *block.span("prose"))
@@ -59,7 +62,8 @@ def _sentences(text: str, start: int, end: int) -> list[Statement]:
     blanked = _LABELS.sub(lambda labels: " " * len(labels[0]), text[start:end])
     cuts = [start + stop.end() for stop in SENTENCE_END.finditer(blanked)]
     cuts = [labels.end() if (labels := _LABELS.match(text, cut, end)) else cut for cut in cuts]
-    found = [_statement(text, first, last) for first, last in pairwise([start, *cuts, end])]
+    cuts += [stop.end() for stop in _CITED_STOP.finditer(text, start, end)]
+    found = [_statement(text, first, last) for first, last in pairwise(sorted({start, *cuts, end}))]
     found = [each for each in found if any(character.isalnum() for character in each.words)]
     following: tuple[str, ...] = ()
     for index in reversed(range(len(found))):

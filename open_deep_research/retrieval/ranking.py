@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain, zip_longest
 
 from open_deep_research.core.evidence import Passage
 from open_deep_research.retrieval import fulltext
@@ -39,3 +40,8 @@ def independent_sources(passages: Sequence[Passage]) -> int:
         if all(other.source != passage.source and len(words - keywords(other.text)) > len(words) / 8 for other in kept):
             kept.append(passage)
     return len(kept)
+
+
+def in_turn(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
+    """The best of each ranking, then the second best of each, and so on."""
+    return list(dict.fromkeys(passage for passage in chain(*zip_longest(*rankings)) if passage))

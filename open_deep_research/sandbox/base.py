@@ -52,5 +52,8 @@ class Sandbox(Protocol):
         or a bare `BaseException` from one, and anything from `check`, kills the interpreter and propagates.
         """
 
+    def warm_up(self) -> None:
+        """Start the interpreter without waiting for it, so that it is ready when the model has written code."""
+
     def close(self) -> None:
         """Kill the interpreter and whatever it started."""

@@ -29,9 +29,14 @@ class CPythonSandbox(LastingSandbox):
         )
         self._work_folder = work_folder
         self._process: Process | None = None
+        self._is_ready = False
+
+    def warm_up(self) -> None:
+        with self._lock:
+            self._process = self._process or Process(self.name, self._work_folder, self._limits)
 
     def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: Step) -> Execution:
-        process = self._process or self._start(step)
+        process = self._process if self._process and self._is_ready else self._start(step)
         process.send(encode({"code": code, "functions": functions, "variables": variables}))
         step.start_clock()
         stopped: str | None = None
@@ -61,13 +66,14 @@ class CPythonSandbox(LastingSandbox):
                     raise InterpreterLostError(GARBLED)
 
     def _start(self, step: Step) -> Process:
-        self._process = Process(self.name, self._work_folder, self._limits)
+        self._process = self._process or Process(self.name, self._work_folder, self._limits)
         printed: list[str] = []
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
             step.check()
             try:
                 if self._process.poll(printed.append):
+                    self._is_ready = True
                     return self._process
             except InterpreterLostError as lost:
                 last_words = "".join(printed).strip().rpartition("\n")[2]
@@ -75,7 +81,7 @@ class CPythonSandbox(LastingSandbox):
         raise SetupError(f"the sandbox's interpreter did not start within {_START_SECONDS} seconds")
 
     def _kill(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._is_ready = self._process, None, False
         if process:
             process.close()
 

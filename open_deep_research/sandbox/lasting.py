@@ -48,6 +48,9 @@ class LastingSandbox(ABC):
             if self._closings != closings:
                 self._kill_if_idle()
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Only a sandbox that is slow to start has anything to do here."""
+
     def close(self) -> None:
         """A run in progress, which may be deep in a function, is left to notice and to clean up after itself."""
         self._closings += 1

@@ -148,10 +148,11 @@ def test_the_managers_chart_and_figures_go_into_the_report(server, write):
     server.script(
         reflect=reflection(analysis="Chart the heights."),
         manager=[code(draw), code("final_answer('Drawn.')")],
-        report=lambda prompt: f"Together they have 207 steps {prompt.label('1871')}.",
+        report=lambda prompt: f"Together they have 207 steps {prompt.label('207')}.",
     )
     result = write()
     assert result.report.body.startswith("Together they have 207 steps [1].\n\n![](my_heights.png)")
+    assert (result.citations[0].url[:5], result.citations[0].quote) == ("code:", "207")
     assert "data:image/png;base64," in odr.export(result, "report.html").read_text()
 
 

@@ -246,3 +246,13 @@ def test_a_search_shows_a_copied_passage_once_but_a_changed_figure_twice(server,
     odr.ask(QUESTION, docs=tmp_path, **server.settings())
     shown = server.seen_by("researcher")[1].last
     assert (shown.count("41 metres"), shown.count("44 metres")) == (1, 1)
+
+
+def test_a_figure_that_code_worked_out_can_be_cited_but_one_that_it_was_told_cannot(server):
+    script_calls(server, call("final_answer", answer="Surely 90."))
+    script_code(server, "r = search_agent('Go')", "print(r, 'or 75')", "print(90 - 75)")
+    server.script(writer=lambda prompt: f"They differ by 15 {prompt.label('15')}.\nFINAL ANSWER: 15")
+    result = odr.ask(QUESTION, **server.settings())
+    assert ["To cite" in prompt.last for prompt in server.seen_by("manager")[1:]] == [False, False, True]
+    [citation] = result.citations
+    assert "print(90 - 75)" in Path("output/runs", result.run_id, f"sources/{citation.source_id}.md").read_text()

@@ -16,15 +16,15 @@ from open_deep_research.core.text import cut_middle
 _STEPS = 8
 _MOST_FIGURES = 6
 _HOW = (
-    "Use the findings below; do no new research. Save each chart as a PNG in your working folder, 7 by 4 inches at "
-    "150 dpi, with labelled axes and units. In final_answer, give the results and what each chart shows."
+    "The research is done, so use only the findings below. Print each figure that you work out, with its meaning. "
+    "Save each chart as a PNG in your working folder, 7 by 4 inches at 150 dpi, with labelled axes and units; the "
+    "font has Latin, Greek and Cyrillic letters only. In final_answer, give the results and what each chart shows."
 )
 
 
 @dataclass(frozen=True)
 class Analysis:
     conclusion: str = ""
-    computed: list[str] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
 
 
@@ -39,7 +39,9 @@ def analyse(context: Context, task: str, findings: str) -> Analysis:
             conclusion = ""
     drawn = sorted(path.name for path in set(context.work_folder.glob("*.png")) - before)
     figures = [figure for name in drawn[:_MOST_FIGURES] if (figure := _figure(context, name))]
-    return Analysis(conclusion, manager.computed, figures)
+    cited = context.evidence.cited_in("\n".join(manager.transcript))
+    results = "".join(f"[@{passage.label}]" for passage in cited if passage.source.url.startswith("code:"))
+    return Analysis(f"{conclusion}\nThe code's results, to cite: {results}" if results else conclusion, figures)
 
 
 def _figure(context: Context, name: str) -> Figure | None:

@@ -61,7 +61,7 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
     auditing = context.child("audit")
     with auditing.span:
         body = _with_figures(_with_conflicts(context, draft, material.conflicts), figures)
-        audited = Auditor(auditing, topic, material.analysis.computed).audit(body, repair_from=passages)
+        audited = Auditor(auditing, topic).audit(body, repair_from=passages)
     assumed = "".join(f"\n- {plain(assumption)}" for assumption in material.brief.assumptions)
     report = Report(
         title=material.brief.title,
