@@ -62,6 +62,17 @@ def write_report(
 
 
 @contextmanager
+def queue_run(kind: RunKind, question: str, settings: Settings, within: Budget) -> tuple[str, Callable[[], Result]]:
+    """Checks and records a run now. Gives its id and the work, which must be called even if `within` is cancelled."""
+    run = _start(kind, question, None, (), None, settings, within)
+
+    def work() -> Result:
+        run.restart_clock(within)
+        return run.carry_out(report if kind == "report" else research)
+
+    return run.folder.id, work
+
+
 def _start(
     kind: RunKind,
     question: str,

@@ -82,6 +82,11 @@ class Run:
             span.emit(RunResumed(settings=settings.model_dump(mode="json")))
             opener.evidence.restore(span, past)
 
+    def restart_clock(self, within: Budget) -> None:
+        """For a run that has waited in a queue, and has spent nothing yet."""
+        span = self.context.span
+        self._started, span.budget = time.monotonic(), Budget(span.budget.limits, within)
+
     def prepare(self) -> Context:
         context, span = self.context, self.context.span
         today = span.observe("date", None, lambda: datetime.date.today().isoformat())
