@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from open_deep_research.cli.flags import add_command, whole_number
+from open_deep_research.cli.graph_flags import add_graph
 
 _KINDS = ["finding", "source", "plan", "report", "note"]
 _CONFIDENCES = ["unverified", "checked", "verified", "disputed"]
@@ -15,6 +16,7 @@ def add_library(commands: Any) -> None:
     _add_writing(library)
     _add_reading(library)
     _add_upkeep(library)
+    add_graph(library)
 
 
 def _add_writing(library: Any) -> None:

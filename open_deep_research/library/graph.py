@@ -1,0 +1,200 @@
+"""A knowledge graph drawn from findings by rule, with no model. Every edge carries the passages that back it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import TypeAlias
+
+import networkx as nx
+
+from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.evidence import without_links
+from open_deep_research.core.text import clip
+from open_deep_research.library.graph_names import Mention, Vocabulary, key_of, mentions_in, surname_of
+from open_deep_research.library.graph_relations import triples_in
+from open_deep_research.library.notes import Note
+from open_deep_research.retrieval.passages import SENTENCE_END
+
+Graph: TypeAlias = "nx.MultiDiGraph[str]"
+"""A node has a `label` and `aliases`. An edge's key is its relation, and its `passages` are `Backing`s."""
+
+_MARKUP = re.compile(r" ?\[(?:\d+(?:, ?\d+)*|@\w+)\]|[*`]|\[\[|\]\]|^[ \t]*(?:[-+>]|\d+\.) ", re.MULTILINE)
+_BLOCK_END = re.compile(r"\n(?=\s*(?:\n|[-*+>|#]|\d+\. ))")
+_LONGEST_SENTENCE = 600
+_LONGEST_PATH = 6
+_BEFORE_A_THING = (" in ", " at ", " near ", " the ", "The ")
+
+
+@dataclass(frozen=True)
+class Backing:
+    note: str
+    """Its id; empty in the graph of a run."""
+    url: str
+    title: str
+    quote: str
+    accessed: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    passages: Sequence[Backing]
+
+
+@dataclass(frozen=True)
+class Edge:
+    subject: str
+    relation: str
+    object: str
+    passages: list[Backing]
+
+
+def graph_of_notes(notes: Iterable[Note]) -> Graph:
+    """From the findings and plain notes that quote a source and are not disputed."""
+    return build_graph(
+        Finding(
+            note.body or note.summary or note.title,
+            [Backing(note.id, s.url, s.title, s.quote, s.retrieved_at) for s in note.sources if s.quote.strip()],
+        )
+        for note in notes
+        if note.kind in ("finding", "note") and note.confidence != "disputed"
+    )
+
+
+def build_graph(findings: Iterable[Finding]) -> Graph:
+    """A relation is kept only if one of its finding's passages names both ends, in its quote or its title."""
+    backed = [finding for finding in findings if finding.passages]
+    vocabulary, aliases = Vocabulary(), _Aliases()
+    for text in {text for finding in backed for text in (finding.text, *(each.quote for each in finding.passages))}:
+        vocabulary.learn(text)
+    read = [
+        (finding, sentence, mentions_in(sentence, vocabulary))
+        for finding in backed
+        for sentence in sentences(finding.text)
+    ]
+    for finding, _, mentions in read:
+        aliases.learn(finding, mentions)
+    graph: Graph = nx.MultiDiGraph()
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    links = [
+        (finding, relation, [(aliases.resolve(finding, sentence, end), end) for end in (subject, target)])
+        for finding, sentence, mentions in read
+        for subject, relation, target in triples_in(sentence, mentions)
+    ]
+    for _, _, ends in links:
+        for key, mention in ends:
+            spellings[key].update(filter(None, [mention.name, mention.acronym]))
+    for finding, relation, ends in links:
+        (source, _), (target, _) = ends
+        forms = [{key, *aliases.short_forms(key), key_of(mention.name)} for key, mention in ends]
+        passages = [each for each in finding.passages if all(_names(each, names) for names in forms)]
+        if passages and source != target:
+            graph.add_edge(source, target, relation)
+            graph[source][target][relation].setdefault("passages", {}).update(dict.fromkeys(passages))
+    for _, _, data in graph.edges(data=True):
+        data["passages"] = list(data["passages"])
+    for key, node in graph.nodes(data=True):
+        node["label"] = aliases.label(key)
+        node["aliases"] = sorted(set(spellings[key]) - {node["label"]})
+    return graph
+
+
+def sentences(text: str) -> Iterator[str]:
+    for block in _BLOCK_END.split(text):
+        plain = " ".join(_MARKUP.sub("", without_links(re.sub(r"(?m)^\s*[#|].*", "", block))).split())
+        cuts = [0, *(stop.end() for stop in SENTENCE_END.finditer(plain)), len(plain)]
+        for start, end in pairwise(cuts):
+            # A finding may stand after its setting and a dash.
+            if 0 < len(sentence := plain[start:end].rpartition(" — ")[2].strip()) <= _LONGEST_SENTENCE:
+                yield sentence
+
+
+def neighbours(graph: Graph, entity: str) -> list[Edge]:
+    """The edges from and to an entity, the best backed first."""
+    node = _find(graph, entity)
+    edges = [*graph.out_edges(node, keys=True), *graph.in_edges(node, keys=True)]
+    return sorted((_edge(graph, *edge) for edge in edges), key=lambda edge: -len(edge.passages))
+
+
+def paths(graph: Graph, start: str, end: str, most: int = 3) -> list[list[Edge]]:
+    """The shortest chains between two entities. A chain may follow an edge against its direction."""
+    first, last = _find(graph, start), _find(graph, end)
+    both_ways = nx.Graph(list(graph.edges()))
+    if first == last or last not in nx.single_source_shortest_path_length(both_ways, first, _LONGEST_PATH):
+        return []
+
+    def step(one: str, other: str) -> Edge:
+        edges = (_edge(graph, a, b, key) for a, b in ((one, other), (other, one)) for key in graph[a].get(b, ()))
+        return max(edges, key=lambda edge: len(edge.passages))
+
+    routes = islice(nx.all_shortest_paths(both_ways, first, last), most)
+    return [[step(*pair) for pair in pairwise(route)] for route in routes]
+
+
+def _edge(graph: Graph, source: str, target: str, relation: str) -> Edge:
+    passages = graph[source][target][relation]["passages"]
+    return Edge(graph.nodes[source]["label"], relation, graph.nodes[target]["label"], passages)
+
+
+def _find(graph: Graph, entity: str) -> str:
+    if (key := key_of(entity)) in graph:
+        return key
+    aliased = [node for node, aliases in graph.nodes(data="aliases") if key in map(key_of, aliases)]
+    matches = aliased or [node for node in graph if key and f" {key} " in f" {node} "]
+    if len(matches) == 1:
+        return matches[0]
+    near = sorted(matches or graph, key=lambda node: -graph.degree(node))[:12]
+    hint = f" Try: {'; '.join(graph.nodes[node]['label'] for node in near)}" if near else " The graph is empty."
+    raise ResearchError(f"{'Several entities match' if matches else 'There is no entity'} {clip(entity, 80)!r}.{hint}")
+
+
+def _names(passage: Backing, keys: set[str]) -> bool:
+    def bare(text: str) -> str:
+        return " " + " ".join(re.findall(r"\w+", text.casefold().replace(".", ""))) + " "
+
+    text = bare(f"{passage.title} {without_links(passage.quote)}")
+    return any(bare(key) in text for key in keys)
+
+
+class _Aliases:
+    """A wrong merge invents paths, so a short form joins a long one only where nothing else could be meant."""
+
+    def __init__(self) -> None:
+        self._spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._expansions: defaultdict[str, set[str]] = defaultdict(set)
+        self._acronyms: defaultdict[str, set[str]] = defaultdict(set)
+        self._in_source: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        """For an address and a short form, the long forms in the findings that cite it."""
+        self._distinct: set[str] = set()
+
+    def learn(self, finding: Finding, mentions: list[Mention]) -> None:
+        keys = [key_of(mention.name) for mention in mentions]
+        for index, (key, mention) in enumerate(zip(keys, mentions, strict=True)):
+            self._spellings[key][mention.name] += 1
+            if acronym := key_of(mention.acronym):
+                self._expansions[acronym].add(key)
+                self._acronyms[key].add(acronym)
+            # In "Ford was founded by Henry Ford", the short name comes first, and is another thing.
+            if (surname := surname_of(key)) in keys[:index]:
+                self._distinct.add(surname)
+            for short in filter(None, (acronym, surname)):
+                for passage in finding.passages:
+                    self._in_source[passage.url, short].add(key)
+
+    def resolve(self, finding: Finding, sentence: str, mention: Mention) -> str:
+        key = key_of(mention.name)
+        meant = {long for passage in finding.passages for long in self._in_source.get((passage.url, key), ())}
+        if key in self._expansions and not mention.name.istitle():
+            meant = meant or self._expansions[key]
+        elif key in self._expansions or key in self._distinct or sentence.endswith(_BEFORE_A_THING, 0, mention.start):
+            return key
+        return next(iter(meant)) if len(meant) == 1 else key
+
+    def short_forms(self, key: str) -> list[str]:
+        return [*self._acronyms.get(key, ()), *filter(None, [surname_of(key)])]
+
+    def label(self, key: str) -> str:
+        counts = self._spellings[key]
+        return min(counts, key=lambda name: (-counts[name], name.isupper(), len(name), name))

@@ -1,0 +1,139 @@
+"""Finds the names in a sentence by their capitals, and which of them are one name written in two ways."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ARTICLES = word_set("a an the")
+PREPOSITIONS = word_set(
+    """about above across after against along among around as at before behind below between beyond by despite during
+    for from in inside into like near of off on onto outside over per since through throughout to toward towards under
+    unlike until upon via with within without"""
+)
+JOINERS = word_set("and or but nor so yet that which who whom whose when where while because although though whereas")
+_NEVER_FIRST = (
+    ARTICLES
+    | PREPOSITIONS
+    | JOINERS
+    | word_set(
+        """i he she it we you they his her its our your their this these those there here what why how if no not none
+        neither either both each every all any some many most more much few several other others another such only one
+        two three four five six seven eight nine ten then now today yesterday later earlier once also however thus
+        therefore meanwhile moreover instead still overall according last next nobody nothing everyone someone people
+        mr mrs ms dr prof professor sir president ceo senator"""
+    )
+)
+_CALENDAR = word_set(
+    """january february march april may june july august september october november december monday tuesday wednesday
+    thursday friday saturday sunday q1 q2 q3 q4 ad bc bce ce"""
+)
+_NOT_OF_A_PERSON = word_set(
+    """new north south east west northern southern eastern western central united great greater saint st san santa los
+    las fort port mount lake cape river sea ocean island islands bay point valley street bridge park city county state
+    states university college institute school academy museum company group bank society agency council party prize
+    award act war national international royal"""
+)
+_COMPANY_FORMS = word_set("inc ltd llc plc corp gmbh ag")
+WORD = re.compile(
+    r"(?:[A-Z]\.)+|(?:St|Mt|Dr|Mr|Mrs|Ms|Prof|Inc|Ltd|Corp|Jr)\.|\w+(?:(?:[-&]|\.(?=\d)|['’](?!s\b))\w+)*"
+)
+_INNER = re.compile(r" (?:(?:of the|of|de la|de|da|del|di|du|van der|van|von|bin|&) )?")
+_NUMBER = re.compile(r" \d{1,3}(?:\.\d+)?(?![\w%]|[.,]\d)")
+_BRACKET = re.compile(r" \(([^()]{2,80})\)")
+_COMMON_ENDING = re.compile(r"(?:[^aeious]s|es|ly|ing|ed|tion|sion|ment|ness|ity|ance|ence|ism|ogy|th)$")
+
+
+@dataclass(frozen=True)
+class Mention:
+    name: str
+    start: int
+    end: int
+    """After the bracket, if an acronym follows."""
+    acronym: str = ""
+
+
+def key_of(name: str) -> str:
+    """The same for spellings that differ in case, full stops, a leading article or a company's legal form."""
+    words = unicodedata.normalize("NFKC", name).casefold().replace("’", "'").replace(",", " ").split()
+    words = [word if any(map(str.isdigit, word)) else word.replace(".", "") for word in words]
+    words = words[len(words) > 1 and words[0] == "the" :]
+    return " ".join(words[:-1] if len(words) > 1 and words[-1] in _COMPANY_FORMS else words)
+
+
+def surname_of(key: str) -> str:
+    """Empty unless it could be a person's full name."""
+    words = key.split()
+    is_personal = 2 <= len(words) <= 3 and not {*words} & (_NOT_OF_A_PERSON | PREPOSITIONS | JOINERS)
+    return words[-1] if is_personal and words[-1].isalpha() else ""
+
+
+class Vocabulary:
+    """How the texts write each word, which tells a name from a word that only opens a sentence."""
+
+    def __init__(self) -> None:
+        self._small: set[str] = set()
+        self._capital: set[str] = set()
+
+    def learn(self, text: str) -> None:
+        self._small.update(word for word in set(re.findall(r"(?<![/.@\w])\w+", text)) if word.islower())
+        self._capital.update(word for word in re.findall(r"(?<=[a-z,] )\w+", text) if word[0].isupper())
+
+    def is_name(self, word: str) -> bool:
+        if word in self._capital or not word.istitle() or not word.isalpha():
+            return True
+        return word.lower() not in self._small and not _COMMON_ENDING.search(word)
+
+
+def mentions_in(sentence: str, vocabulary: Vocabulary) -> list[Mention]:
+    found: list[Mention] = []
+    for start, end in _capital_runs(sentence):
+        if found and start < found[-1].end:
+            continue
+        name = sentence[start:end]
+        if len(name) < 2 or name.split()[0].lower() in _CALENDAR or len(name) > 100:
+            continue
+        if start == 0 and " " not in name and not vocabulary.is_name(name):
+            continue
+        mention = Mention(name, start, end)
+        if bracket := _BRACKET.match(sentence, end):
+            # "Food and Drug Administration (FDA)" shows that two runs of capitals are one name.
+            joined = found and re.fullmatch(r" (?:and|for|on)(?: the)? ", sentence[found[-1].end : start])
+            if _abbreviates(bracket[1], name):
+                mention = Mention(name, start, bracket.end(), bracket[1])
+            elif _abbreviates(name, bracket[1]):
+                mention = Mention(re.sub(r"^[Tt]he ", "", bracket[1]), start, bracket.end(), name)
+            elif joined and _abbreviates(bracket[1], whole := sentence[found[-1].start : end]):
+                mention = Mention(whole, found.pop().start, bracket.end(), bracket[1])
+        found.append(mention)
+    return found
+
+
+def _capital_runs(sentence: str) -> Iterator[tuple[int, int]]:
+    start = end = -1
+    for word in WORD.finditer(sentence):
+        text = word[0]
+        if not (text[0].isupper() or (text[0].islower() and text[1:2].isupper())):
+            continue
+        goes_on = start >= 0 and _INNER.fullmatch(sentence, end, word.start()) and text.lower() not in _CALENDAR
+        if not goes_on:
+            if start >= 0:
+                yield start, end
+            is_acronym = len(text) > 1 and text.isupper() and text != "CEO"
+            start = -1 if text.lower().rstrip(".") in _NEVER_FIRST and not is_acronym else word.start()
+        end = number.end() if (number := _NUMBER.match(sentence, word.end())) else word.end()
+    if start >= 0:
+        yield start, end
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    letters, words = short.replace(".", ""), re.findall(r"\w+", long)
+    if not (letters.isalpha() and sum(map(str.isupper, letters)) > 1):
+        return False
+    initials = ("".join(word[0] for word in words if word[0].isupper()), "".join(word[0] for word in words))
+    return letters.upper() in (each.upper() for each in initials)

@@ -1,0 +1,82 @@
+"""Runs a tool's blocking work beside the event loop, with progress, cancellation and one-line errors."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
+
+import anyio
+from anyio import from_thread, to_thread
+from anyio.lowlevel import current_token
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import BaseModel, Field
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import Cancelled, ResearchError, SetupError
+from open_deep_research.core.secrets import redact
+
+T = TypeVar("T")
+PAGE_SIZE = 20_000
+PageNumber = Annotated[int, Field(ge=1, description="Which page of a long text")]
+
+
+class Page(BaseModel):
+    text: str
+    page: int
+    pages: int
+
+
+def page_of(text: str, number: int) -> Page:
+    """Pages end at a line's end where there is one, and put together they are the text."""
+    starts = [0]
+    while len(text) - (start := starts[-1]) > PAGE_SIZE:
+        starts.append(text.rfind("\n", start + PAGE_SIZE // 2, start + PAGE_SIZE) + 1 or start + PAGE_SIZE)
+    if number > len(starts):
+        raise SetupError(f"There is no page {number}: the last is {len(starts)}")
+    return Page(text=text[starts[number - 1] : [*starts, len(text)][number]], page=number, pages=len(starts))
+
+
+async def in_thread(work: Callable[[Budget], T]) -> T:
+    """The budget is cancelled when the client cancels the call or goes away."""
+    budget = Budget()
+
+    def guarded() -> T:
+        try:
+            return work(budget)
+        except (ResearchError, OSError) as error:
+            raise ToolError(" ".join(redact(str(error)).split())) from None
+        except Cancelled:
+            raise ToolError("Cancelled") from None
+
+    try:
+        return await to_thread.run_sync(guarded, abandon_on_cancel=True)
+    finally:
+        budget.cancel()
+
+
+async def with_progress(context: Context[Any, Any], work: Callable[[Budget, Callable[[str], None]], T]) -> T:
+    """`work` may report a line from any thread. The lines reach the client in order, before the result."""
+    lines, inbox = anyio.create_memory_object_stream[str](math.inf)
+    loop = current_token()
+
+    def report(line: str) -> None:
+        # A cancelled run still says a few things as it winds down.
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError, RuntimeError):
+            from_thread.run_sync(lines.send_nowait, line, token=loop)
+
+    async def forward() -> None:
+        number = 0
+        with inbox:
+            async for line in inbox:
+                number += 1
+                await context.report_progress(number, message=line)
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(forward)
+            with lines:
+                result = await in_thread(lambda budget: work(budget, report))
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+    return result
