@@ -1,5 +1,6 @@
 """Parses the command line, runs one command, and turns errors into one line and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -15,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", encoding=stream.encoding if stream.isatty() else "utf-8")
+    # LiteLLM and torch leave a million lasting objects, which the default would walk again and again.
+    gc.set_threshold(50_000, 20, 20)
     try:
         arguments = build_parser().parse_args(argv)
         module, function = arguments.command.split(":")
