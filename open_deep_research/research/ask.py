@@ -1,7 +1,7 @@
 """One question, one cited answer."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -61,18 +61,20 @@ def write_report(
         return run.carry_out(partial(report, review=review_plan))
 
 
-@contextmanager
 def queue_run(kind: RunKind, question: str, settings: Settings, within: Budget) -> tuple[str, Callable[[], Result]]:
     """Checks and records a run now. Gives its id and the work, which must be called even if `within` is cancelled."""
-    run = _start(kind, question, None, (), None, settings, within)
+    held = ExitStack()
+    run = held.enter_context(_start(kind, question, None, (), None, settings, within))
 
     def work() -> Result:
-        run.restart_clock(within)
-        return run.carry_out(report if kind == "report" else research)
+        with held:
+            run.restart_clock(within)
+            return run.carry_out(report if kind == "report" else research)
 
     return run.folder.id, work
 
 
+@contextmanager
 def _start(
     kind: RunKind,
     question: str,

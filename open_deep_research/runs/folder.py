@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.runs.log import read_events
+
+_ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,20 @@ class RunFolder:
     def all_in(cls, output_dir: Path) -> list["RunFolder"]:
         """The newest first."""
         runs = output_dir.expanduser().absolute() / "runs"
+        return [cls(runs / name) for name in cls.ids_in(output_dir)]
+
+    @staticmethod
+    def ids_in(output_dir: Path) -> list[str]:
+        """The newest first."""
+        runs = output_dir.expanduser() / "runs"
         names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208
-        return [cls(runs / name) for name in sorted(names, reverse=True) if not name.startswith(".")]
+        return sorted((name for name in names if not name.startswith(".")), reverse=True)
+
+    @classmethod
+    def with_id(cls, output_dir: Path, run_id: str) -> "RunFolder | None":
+        """By its whole id and never by a path, for names that come from a stranger."""
+        folder = cls(output_dir.expanduser().absolute() / "runs" / run_id)
+        return folder if _ID.fullmatch(run_id) and folder.events.is_file() else None
 
     @classmethod
     def find(cls, output_dir: Path, name: str) -> "RunFolder":
@@ -71,14 +87,18 @@ class RunFolder:
         """Held by the process that carries out the run. The system frees it if that dies."""
         lock = FileLock(self.path / ".lock", thread_local=False)
         try:
-            # `is_running` holds it for a moment.
+            # `is_locked` holds it for a moment.
             lock.acquire(timeout=1)
         except Timeout:
             raise SetupError(f"Run {self.id} is still going on") from None
         return lock
 
     def is_running(self) -> bool:
-        if (self.path / "result.json").exists() or not (self.path / ".lock").exists():
+        return not (self.path / "result.json").exists() and self.is_locked()
+
+    def is_locked(self) -> bool:
+        """Whether the log may still grow: the last event is written after the result."""
+        if not (self.path / ".lock").exists():
             return False
         try:
             with FileLock(self.path / ".lock", timeout=0):
@@ -94,8 +114,13 @@ class RunFolder:
 
     def settings(self) -> dict[str, Any]:
         """Those of the latest attempt."""
-        attempts = [event for event in read_events(self.events) if isinstance(event, RunResumed)]
-        return (attempts[-1] if attempts else self.started()).settings | {"output_dir": self.path.parent.parent}
+        settings = self.started().settings
+        with self.events.open("rb") as lines:
+            for line in lines:
+                if b'"run_resumed"' in line:
+                    with suppress(ValidationError):
+                        settings = RunResumed.model_validate_json(line).settings
+        return settings | {"output_dir": self.path.parent.parent}
 
     def clear_for_another_attempt(self) -> None:
         """Removes what the attempt will make again, and a last line that a crash cut short."""

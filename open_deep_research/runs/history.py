@@ -27,8 +27,9 @@ class Agent:
 
 def summary_of(folder: RunFolder) -> dict[str, Any]:
     """Reads only the first event and the result, however long the run was."""
-    started, result = folder.started(), folder.load_result()
-    status: str = "running" if folder.is_running() else result.status if result else "interrupted"
+    # In this order, so that a run that ends meanwhile is not taken for interrupted.
+    started, running, result = folder.started(), folder.is_running(), folder.load_result()
+    status: str = "running" if running else result.status if result else "interrupted"
     return {
         "run_id": folder.id,
         "started": datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds"),
