@@ -19,6 +19,7 @@ from open_deep_research.cli.flags import (
 from open_deep_research.cli.mcp_flags import add_mcp
 from open_deep_research.cli.library_flags import add_library
 from open_deep_research.cli.score_flags import add_score
+from open_deep_research.cli.serve_flags import add_serve
 from open_deep_research.cli.timeline_flags import add_timeline
 from open_deep_research.core.errors import SetupError
 
@@ -70,6 +71,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add_score(commands)
     add_batches(commands)
+    add_serve(commands)
     add_library(commands)
     add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))

@@ -1,0 +1,46 @@
+"""`odr serve`."""
+
+import argparse
+import json
+import threading
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from open_deep_research.cli.output import complain, settings_in, tell
+from open_deep_research.core.errors import MissingExtraError
+from open_deep_research.core.settings import load_settings
+
+if TYPE_CHECKING:
+    from open_deep_research.server.offer import Offer
+
+_NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart", "uvicorn")
+
+
+def serve(arguments: argparse.Namespace) -> int:
+    if not all(map(find_spec, _NEEDED)):
+        raise MissingExtraError("odr serve", "server")
+    from open_deep_research.server.guard import token_from_environment
+    from open_deep_research.server.listen import Server
+
+    server = Server(
+        load_settings(**settings_in(arguments)),
+        host=arguments.host,
+        port=arguments.port,
+        models=arguments.offer_model,
+        concurrency=arguments.concurrency,
+        token=token_from_environment(),
+    )
+    if arguments.json:
+        print(json.dumps({"url": server.url}), flush=True)
+    elif not arguments.quiet:
+        tell(f"The dashboard is at {server.url} and the API's docs at {server.url}/docs. Ctrl-C stops the server.")
+    threading.Thread(target=_check_models, args=(server.service.offer,), daemon=True).start()
+    server.run_until_stopped()
+    return 0
+
+
+def _check_models(offer: "Offer") -> None:
+    """This also does the slow imports, before the first question has to wait for them."""
+    for model in offer.models:
+        if problem := offer.choice(model).problem:
+            complain(problem)

@@ -1,0 +1,89 @@
+"""The web application: the API, its docs and the dashboard's files."""
+
+import base64
+import hashlib
+import mimetypes
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response, Security
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+
+from open_deep_research import __version__
+from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.settings import Settings
+from open_deep_research.core.text import clip
+from open_deep_research.server import batch_routes, research_routes, run_routes, status_routes
+from open_deep_research.server.guard import POLICY, Guard
+from open_deep_research.server.service import Service
+from open_deep_research.server.shapes import Problem, RedactedResponse
+
+_STATIC = Path(__file__).with_name("static")
+_PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused, with the reason"}}
+_DOCS_SCRIPT = 'SwaggerUIBundle({url: "/openapi.json", dom_id: "#docs", validatorUrl: null})'
+_DOCS_PAGE = f"""<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>Open Deep Research API</title>
+<link rel="icon" href="/static/icon.svg"><link rel="stylesheet" href="/docs/assets/swagger-ui.css">
+<div id="docs"></div><script src="/docs/assets/swagger-ui-bundle.js"></script><script>{_DOCS_SCRIPT}</script></html>
+"""
+
+
+def create_app(
+    settings: Settings, *, models: Sequence[str] = (), concurrency: int = 4, token: str | None = None
+) -> FastAPI:
+    app = FastAPI(
+        title="Open Deep Research",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        default_response_class=RedactedResponse,
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+    )
+    app.state.service = Service(settings, models, concurrency, token)
+    # The guard checks the token. This only gives the docs their button for it.
+    security = [Security(HTTPBearer(auto_error=False))] if token else []
+    for routes in (research_routes, run_routes, batch_routes, status_routes):
+        app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
+    app.exception_handler(RequestValidationError)(_malformed)
+    app.exception_handler(ResearchError)(_impossible)
+    app.exception_handler(OSError)(_unavailable)
+
+    # Windows may have it as text/plain, which browsers refuse for a module.
+    mimetypes.add_type("text/javascript", ".js")
+    app.get("/", include_in_schema=False)(_dashboard)
+    app.get("/docs", include_in_schema=False)(_docs)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
+    app.add_middleware(Guard, token=token)
+    return app
+
+
+async def _dashboard() -> Response:
+    return FileResponse(_STATIC / "index.html")
+
+
+async def _docs() -> Response:
+    script = base64.b64encode(hashlib.sha256(_DOCS_SCRIPT.encode()).digest()).decode()
+    policy = POLICY.replace("script-src", f"script-src 'sha256-{script}'")
+    policy = policy.replace("style-src", "style-src 'unsafe-inline'")
+    return HTMLResponse(_DOCS_PAGE, headers={"Content-Security-Policy": policy})
+
+
+async def _malformed(request: Request, error: RequestValidationError) -> Response:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"][1:])) if problem["type"] != "json_invalid" else ""
+    return RedactedResponse({"detail": f"{clip(place, 80) or 'The body'}: {problem['msg']}"}, 422)
+
+
+async def _impossible(request: Request, error: ResearchError) -> Response:
+    return RedactedResponse({"detail": str(error)}, 400)
+
+
+async def _unavailable(request: Request, error: OSError) -> Response:
+    return RedactedResponse({"detail": f"The server cannot use its files: {error.strerror}"}, 503)

@@ -1,0 +1,89 @@
+"""The batches in the output folder, with their scores."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.text import cut_middle, digest
+from open_deep_research.evals.marks import Outcome, mark_run
+from open_deep_research.evals.results import scan
+from open_deep_research.evals.scores import RunScore, score
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.server.service import Served
+
+router = APIRouter(prefix="/api/batches", tags=["Batches"])
+_LONGEST_TEXT = 2000
+
+
+class Batch(BaseModel):
+    batch_id: str
+    name: str
+    split: str
+    modified: str
+    score: RunScore | None = None
+    error: str | None = None
+
+
+class BatchRow(BaseModel):
+    task_id: str
+    run_id: str | None
+    outcome: Outcome
+    level: str
+    question: str
+    answer: str
+    accepted: list[str]
+    error: str
+    cost_usd: float | None
+    seconds: float | None
+    leak_flags: list[str]
+
+
+class BatchWithRows(Batch):
+    rows: list[BatchRow]
+
+
+@router.get("")
+def list_batches(service: Served) -> list[Batch]:
+    """The newest first. No model is called to score them."""
+    batches = [_batch(batch_id, path) for batch_id, path in _files(service.settings.output_dir).items()]
+    return sorted(batches, key=lambda batch: batch.modified, reverse=True)
+
+
+@router.get("/{batch_id}")
+def get_batch(batch_id: str, service: Served) -> BatchWithRows:
+    """Each task's outcome, with the id of the run that led to it."""
+    output_dir = service.settings.output_dir
+    if (path := _files(output_dir).get(batch_id)) is None:
+        raise HTTPException(404, "There is no batch with this id")
+    batch = _batch(batch_id, path)
+    return BatchWithRows(**dict(batch), rows=_rows(path, set(RunFolder.ids_in(output_dir))) if batch.score else [])
+
+
+def _files(output_dir: Path) -> dict[str, Path]:
+    splits = (split for split in output_dir.expanduser().glob("*") if split.name not in ("runs", "uploads"))
+    return {digest(split.name, path.name): path for split in splits for path in split.glob("*.jsonl") if path.is_file()}
+
+
+def _batch(batch_id: str, path: Path) -> Batch:
+    modified = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="seconds")
+    batch = Batch(batch_id=batch_id, name=path.stem, split=path.parent.name, modified=modified)
+    try:
+        batch.score = score([path]).runs[0].model_copy(update={"path": f"{batch.split}/{path.name}"})
+    except SetupError as error:
+        batch.error = str(error)
+    return batch
+
+
+def _rows(path: Path, known_runs: set[str]) -> list[BatchRow]:
+    run_ids = {row["task_id"]: str(row["run_id"]) for _, row in scan(path)}
+    return [
+        BatchRow(
+            **vars(mark) | {name: cut_middle(getattr(mark, name), _LONGEST_TEXT) for name in ("question", "answer")},
+            task_id=task_id,
+            run_id=run_ids[task_id] if run_ids.get(task_id) in known_runs else None,
+        )
+        for task_id, mark in mark_run(path).marks.items()
+    ]

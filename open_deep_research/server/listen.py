@@ -1,0 +1,51 @@
+"""The application on a socket."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+
+import uvicorn
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.settings import Settings
+from open_deep_research.server.app import create_app
+from open_deep_research.server.guard import TOKEN_VARIABLE, is_loopback
+from open_deep_research.server.service import Service
+
+
+class Server(uvicorn.Server):
+    """It listens once it is made, and answers during `run_until_stopped`. Port 0 is any free one."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        models: Sequence[str] = (),
+        concurrency: int = 4,
+        token: str | None = None,
+    ) -> None:
+        if not token and not is_loopback(host):
+            raise SetupError(f"Others could reach {host or 'this server'} and spend on your keys: set {TOKEN_VARIABLE}")
+        app = create_app(settings, models=models, concurrency=concurrency, token=token)
+        self.service: Service = app.state.service
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family, backlog=2048)
+        except (OSError, OverflowError) as error:
+            raise SetupError(f"Cannot listen on {host}, port {port}: {error}. Try another --host or --port") from None
+        # Connections inherit it. Without it, a small event can wait 40 ms for the last one's acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        super().__init__(uvicorn.Config(app, ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=3))
+
+    def run_until_stopped(self) -> None:
+        with self._socket:
+            self.run([self._socket])
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # First, since uvicorn waits for the streams to end.
+        await asyncio.to_thread(self.service.jobs.close)
+        self.service.feeds.close()
+        await super().shutdown(sockets)

@@ -1,0 +1,59 @@
+"""What the operator lets a request choose, and the settings that follow from its choices."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.settings import EMBEDDED, Effort, Settings
+from open_deep_research.research.ask import roster_for
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest
+
+CAPS = tuple(Caps.model_fields)
+
+
+def main_model(settings: Settings) -> str:
+    return settings.model_id or settings.model_for("manager")
+
+
+class Offer:
+    def __init__(self, settings: Settings, models: Sequence[str] = ()) -> None:
+        self.settings = settings
+        self.models = list(dict.fromkeys([main_model(settings), *models]))
+        """The default first."""
+
+    def choice(self, model: str) -> ModelChoice:
+        efforts: list[Effort] = ["quick"] if model == EMBEDDED else list(get_args(Effort))
+        try:
+            roster_for(self.settings.changed(model_id=model, effort=efforts[-1]), None)
+        except SetupError as error:
+            return ModelChoice(id=model, ready=False, problem=str(error), efforts=efforts)
+        return ModelChoice(id=model, ready=True, problem=None, efforts=efforts)
+
+    def settings_for(self, request: ResearchRequest, files: list[Path], earlier: RunFolder | None) -> Settings:
+        if request.model and request.model not in self.models:
+            raise SetupError(f"This server does not offer that model: choose among {', '.join(self.models)}")
+        for name in CAPS:
+            asked, cap = getattr(request, name), getattr(self.settings, name)
+            if asked and cap and asked > cap:
+                raise SetupError(f"{name} can be at most {cap:,} on this server")
+        before = earlier.settings().get("model_id") if earlier else None
+        model = request.model or (before if before in self.models else self.models[0])
+        return self.settings.changed(
+            **request.model_dump(include={*CAPS, "length", "language"}),
+            effort=request.effort or ("quick" if model == EMBEDDED else None),
+            model_id=model,
+            files=files,
+            follows=earlier.id if earlier else "",
+            # Named outright, since a follow-up inherits whatever is not, perhaps from a run with more rights.
+            sandbox=self.settings.sandbox,
+            allow_host=self.settings.allow_host,
+        )
+
+    def options_to_resume(self, folder: RunFolder) -> dict[str, Any]:
+        """The run keeps its own settings, but under this server's caps and in its sandbox."""
+        stored = folder.settings()
+        caps = {name: cap for name in (*CAPS, "max_steps") if (cap := getattr(self.settings, name))}
+        lowest = {name: min(cap, stored.get(name) or cap) for name, cap in caps.items()}
+        return lowest | {"sandbox": self.settings.sandbox, "output_dir": self.settings.output_dir}

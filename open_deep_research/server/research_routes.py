@@ -1,0 +1,101 @@
+"""Starting, watching, stopping and resuming runs."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, HTTPException, Query, UploadFile
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.events import RunStarted
+from open_deep_research.core.result import Result
+from open_deep_research.research.ask import queue_run
+from open_deep_research.research.resume import resume
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.server.jobs import Work
+from open_deep_research.server.service import Folder, Served, Service
+from open_deep_research.server.shapes import Accepted, ResearchRequest, State, Upload
+
+router = APIRouter(prefix="/api", tags=["Research"])
+_EVENTS: dict[int | str, dict[str, Any]] = {200: {"description": "Server-sent events, until the run stops"}}
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+def can_resume(started: RunStarted, state: State) -> bool:
+    return state in ("interrupted", "failed") and not (started.kind == "agent" or started.own_model or started.tools)
+
+
+@router.post("/research", status_code=202)
+def start_run(request: ResearchRequest, service: Served) -> Accepted:
+    """Starts a run, or queues it. It goes on whether or not anyone listens."""
+    earlier = service.folder(request.follows) if request.follows else None
+    if earlier and service.jobs.state_of(earlier)[0] not in ("answered", "partial", "unanswered"):
+        raise HTTPException(409, "Only a finished run can be followed up")
+    settings = service.offer.settings_for(request, list(map(service.uploads.path, request.uploads)), earlier)
+    run_id = service.jobs.submit(partial(queue_run, "report" if request.report else "ask", request.question, settings))
+    return _accepted(service, service.folder(run_id))
+
+
+@router.post("/research/stream", response_class=EventStream, responses=_EVENTS)
+def start_and_stream(request: ResearchRequest, service: Served) -> EventStream:
+    """Starts a run and answers with its events. Hanging up does not stop it."""
+    return _stream(service, service.folder(start_run(request, service).run_id), 0)
+
+
+@router.get("/research/{run_id}/stream", response_class=EventStream, responses=_EVENTS)
+async def stream_events(
+    folder: Folder,
+    service: Served,
+    after: Annotated[int, Query(ge=0)] = 0,
+    last_event_id: Annotated[int, Header(ge=0)] = 0,
+) -> EventStream:
+    """The events so far, then each new one as it happens."""
+    return _stream(service, folder, max(after, last_event_id))
+
+
+@router.post("/research/{run_id}/cancel", status_code=202)
+def cancel_run(folder: Folder, service: Served) -> Accepted:
+    """Interrupts a run. It can be resumed."""
+    if not service.jobs.cancel(folder.id):
+        elsewhere = service.jobs.state_of(folder)[0] == "running"
+        raise HTTPException(409, "Another process has this run: stop it there" if elsewhere else "The run has stopped")
+    return _accepted(service, folder)
+
+
+@router.post("/research/{run_id}/resume", status_code=202)
+async def resume_run(folder: Folder, service: Served) -> Accepted:
+    """Goes on with an interrupted or failed run. Nothing is paid for twice."""
+
+    def prepare(within: Budget) -> tuple[str, Work]:
+        state = service.jobs.state_of(folder)[0]
+        if not can_resume(folder.started(), state):
+            raise HTTPException(409, f"This run is {state}, and cannot be resumed from here")
+        options = service.offer.options_to_resume(folder)
+
+        def work() -> Result:
+            within.check_cancelled()
+            return resume(folder.id, within=within, **options)
+
+        return folder.id, work
+
+    await run_in_threadpool(service.jobs.submit, prepare)
+    service.feeds.forget(folder.id)
+    return await run_in_threadpool(_accepted, service, folder)
+
+
+@router.post("/uploads", status_code=201)
+def upload_file(file: UploadFile, service: Served) -> Upload:
+    """Keeps a file, for the `uploads` of a question."""
+    return service.uploads.keep(file.filename or "", file.file, file.size or 0)
+
+
+def _accepted(service: Service, folder: RunFolder) -> Accepted:
+    return Accepted(run_id=folder.id, state=service.jobs.state_of(folder)[0])
+
+
+def _stream(service: Service, folder: RunFolder, after: int) -> EventStream:
+    return EventStream(service.feeds.stream(folder, after), headers={"X-Run-Id": folder.id, "X-Accel-Buffering": "no"})

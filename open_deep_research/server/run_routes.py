@@ -1,0 +1,152 @@
+"""What runs have found: results, sources, exports and history."""
+
+from datetime import UTC, datetime
+from pathlib import Path, PurePath
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from open_deep_research.core.addresses import host_of
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.events import RunStarted
+from open_deep_research.core.result import Result
+from open_deep_research.core.secrets import redact
+from open_deep_research.core.settings import EMBEDDED
+from open_deep_research.core.text import clip
+from open_deep_research.exports.files import FORMATS, render
+from open_deep_research.exports.html import body_html
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.search.quality import source_quality
+from open_deep_research.server.offer import CAPS
+from open_deep_research.server.research_routes import can_resume
+from open_deep_research.server.service import Folder, Served, Service
+from open_deep_research.server.shapes import History, HistoryRow, RunView, SourceView
+
+router = APIRouter(prefix="/api", tags=["Runs"])
+_LONGEST_PART = 20_000
+Offset = Annotated[int, Query(ge=0)]
+
+
+@router.get("/research/{run_id}")
+def get_run(folder: Folder, service: Served) -> RunView:
+    """A run's state, and its result once it has one."""
+    (state, result), started, settings = service.jobs.state_of(folder), folder.started(), folder.settings()
+    named = settings.get("model_id") or settings.get("manager_model")
+    return RunView(
+        run_id=folder.id,
+        state=state,
+        kind=started.kind,
+        question=started.question,
+        started=_when(started),
+        effort=settings.get("effort"),
+        model=named or ("a program's own" if started.own_model else EMBEDDED),
+        follows=settings.get("follows") or None,
+        files=[PurePath(path).name for path in settings.get("files", ())],
+        limits={name: settings.get(name) for name in CAPS},
+        can_cancel=folder.id in service.jobs,
+        can_resume=can_resume(started, state),
+        error=(service.jobs.errors.get(folder.id) or (result and result.error)) if _has_stopped_short(state) else None,
+        result=result,
+        html=body_html(result) if result and state != "failed" else None,
+    )
+
+
+@router.get("/research/{run_id}/citations/{number}")
+def get_citation(folder: Folder, number: int) -> SourceView:
+    """The stored source around a citation, with the verdicts on the claims that rest on it."""
+    result = _result(folder)
+    if not 1 <= number <= len(result.citations):
+        raise HTTPException(404, "The result has no citation with this number")
+    citation = result.citations[number - 1]
+    claims = [claim for claim in result.claims if number in claim.citations]
+    view = get_source(folder, citation.source_id, citation.start, citation.end)
+    return view.model_copy(update={"claims": claims, "locator": citation.locator})
+
+
+@router.get("/research/{run_id}/sources/{source_id}")
+def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 0) -> SourceView:
+    """A stored source, split around a span. Offsets count code points, as in a citation."""
+    missing = HTTPException(404, "The run has stored no source with this id")
+    if not source_id.isalnum():
+        raise missing
+    try:
+        source = folder.load_source(source_id)
+    except SetupError:
+        raise missing from None
+    start = min(start, len(source.text))
+    end = min(max(start, end), len(source.text), start + _LONGEST_PART)
+    locator = source.locate(start, end) if end > start else ""
+    # Before it is split, or a secret could be had in two halves.
+    if (text := redact(source.text)) != source.text:
+        start, end = (min(len(redact(source.text[:offset])), len(text)) for offset in (start, end))
+    first, last = max(0, start - _LONGEST_PART), min(len(text), end + _LONGEST_PART)
+    return SourceView(
+        source_id=source_id,
+        url=source.url,
+        title=source.title,
+        host=host_of(source.url),
+        quality=source_quality(source.url),
+        retrieved_at=source.retrieved_at,
+        archived_at=source.archived_at or None,
+        locator=locator,
+        before=text[first:start],
+        quote=text[start:end],
+        after=text[end:last],
+        omitted_before=first,
+        omitted_after=len(text) - last,
+    )
+
+
+@router.get(
+    "/research/{run_id}/export",
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type in FORMATS.values()}}},
+)
+def export_result(folder: Folder, format: Literal["md", "html", "pdf", "docx", "json", "bib"] = "md") -> Response:
+    """The result as a file."""
+    headers = {"Content-Disposition": f'attachment; filename="{folder.id}.{format}"'}
+    return Response(render(_result(folder), format), headers=headers, media_type=FORMATS[format])
+
+
+@router.get("/history")
+def list_history(service: Served, limit: Annotated[int, Query(ge=1, le=200)] = 50, before: str = "") -> History:
+    """A page of runs, the newest first. Only that page's folders are read."""
+    ids = RunFolder.ids_in(service.settings.output_dir)
+    older = [run_id for run_id in ids if run_id < before] if before else ids
+    runs = service.settings.output_dir.expanduser() / "runs"
+    return History(
+        runs=[_row(service, runs / run_id) for run_id in older[:limit]],
+        total=len(ids),
+        next=older[limit - 1] if len(older) > limit else None,
+    )
+
+
+def _row(service: Service, path: Path) -> HistoryRow:
+    folder = RunFolder(path)
+    try:
+        started, (state, result) = folder.started(), service.jobs.state_of(folder)
+    except (SetupError, OSError) as error:
+        return HistoryRow(run_id=folder.id, state="unreadable", question=str(error))
+    return HistoryRow(
+        run_id=folder.id,
+        state=state,
+        started=_when(started),
+        kind=started.kind,
+        question=clip(started.question, 300),
+        answer=clip(result.report.title if result.report else result.answer, 300) if result else "",
+        usage=result.usage if result else None,
+    )
+
+
+def _has_stopped_short(state: str) -> bool:
+    return state in ("interrupted", "failed")
+
+
+def _result(folder: RunFolder) -> Result:
+    if result := folder.load_result():
+        return result
+    raise HTTPException(409, "The run has no result yet")
+
+
+def _when(started: RunStarted) -> str:
+    return datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds")

@@ -1,0 +1,45 @@
+"""The parts that the routes share."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+
+from open_deep_research.core.settings import Settings
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.server.feeds import Feeds
+from open_deep_research.server.jobs import Jobs
+from open_deep_research.server.offer import Offer
+from open_deep_research.server.uploads import Uploads
+
+
+class Service:
+    def __init__(self, settings: Settings, models: Sequence[str], concurrency: int, token: str | None) -> None:
+        self.settings, self.token = settings, token
+        self.offer = Offer(settings, models)
+        self.jobs = Jobs(concurrency)
+        self.feeds = Feeds(self.jobs)
+        self.uploads = Uploads(settings.output_dir)
+
+    def folder(self, run_id: str) -> RunFolder:
+        folder = RunFolder.with_id(self.settings.output_dir, run_id)
+        if folder is None:
+            raise HTTPException(404, "There is no run with this id")
+        # Refuses a log that a newer release wrote.
+        folder.started()
+        return folder
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]
+
+
+def _folder(run_id: str, service: Served) -> RunFolder:
+    return service.folder(run_id)
+
+
+Folder = Annotated[RunFolder, Depends(_folder)]

@@ -1,0 +1,134 @@
+"""What the API takes and gives. docs/api.md explains each field."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from open_deep_research.core.events import RunKind
+from open_deep_research.core.result import Claim, Result, Status, Usage
+from open_deep_research.core.secrets import redact
+from open_deep_research.core.settings import Effort
+from open_deep_research.search.quality import Quality
+
+State = Literal["queued", "running", "interrupted", Status]
+Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+
+
+def as_json(content: Any) -> bytes:
+    """On one line, and with no secret."""
+    return redact(json.dumps(content, ensure_ascii=False, separators=(",", ":"))).encode(errors="replace")
+
+
+class RedactedResponse(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return as_json(content)
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Caps(BaseModel):
+    max_cost: Amount | None = Field(None, description="Dollars")
+    max_tokens: Annotated[int, Field(gt=0, le=10**12)] | None = None
+    max_time: Amount | None = Field(None, description="Seconds")
+
+
+class ResearchRequest(Caps):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"question": "How tall is Ben Nevis?"}]})
+
+    question: str = Field(min_length=1, max_length=20_000)
+    report: bool = False
+    effort: Effort | None = None
+    model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
+    length: Literal["short", "medium", "long"] | None = None
+    language: str | None = Field(None, min_length=1, max_length=40)
+    uploads: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]] = Field([], max_length=20)
+    follows: str | None = Field(None, max_length=100, description="The id of a finished run")
+
+
+class Accepted(BaseModel):
+    run_id: str
+    state: State
+
+
+class RunView(Accepted):
+    kind: RunKind
+    question: str
+    started: str
+    effort: str | None
+    model: str
+    follows: str | None
+    files: list[str]
+    limits: dict[str, int | float | None]
+    can_cancel: bool
+    can_resume: bool
+    error: str | None
+    result: Result | None
+    html: str | None
+
+
+class HistoryRow(BaseModel):
+    run_id: str
+    state: Literal[State, "unreadable"]
+    started: str = ""
+    kind: str = ""
+    question: str
+    answer: str = ""
+    usage: Usage | None = None
+
+
+class History(BaseModel):
+    runs: list[HistoryRow]
+    total: int
+    next: str | None
+
+
+class SourceView(BaseModel):
+    source_id: str
+    url: str
+    title: str
+    host: str
+    quality: Quality
+    retrieved_at: str
+    archived_at: str | None
+    locator: str
+    before: str
+    quote: str
+    after: str
+    omitted_before: int
+    omitted_after: int
+    claims: list[Claim] = []
+
+
+class Upload(BaseModel):
+    upload_id: str
+    name: str
+    size: int
+
+
+class ModelChoice(BaseModel):
+    id: str
+    ready: bool
+    problem: str | None
+    efforts: list[Effort]
+
+
+class Config(BaseModel):
+    version: str
+    model: str
+    models: list[ModelChoice]
+    effort: Effort
+    limits: dict[str, int | float | None]
+    web: bool
+    documents: bool
+    concurrency: int
+    formats: list[str]
+    max_upload_bytes: int
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    version: str

@@ -1,0 +1,59 @@
+"""Files that wait to be attached to a question, under `<output>/uploads/<id>/<name>`."""
+
+import re
+import secrets
+import shutil
+import threading
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from fastapi import HTTPException
+
+from open_deep_research.server.shapes import Upload
+
+LARGEST_UPLOAD = 50 * 2**20
+_LARGEST_STORE = 2 * 2**30
+_MOST_FILES = 2000
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+class Uploads:
+    def __init__(self, output_dir: Path) -> None:
+        self._folder = output_dir.expanduser().absolute() / "uploads"
+        self._lock = threading.Lock()
+
+    def keep(self, name: str, content: BinaryIO, size: int) -> Upload:
+        if size > LARGEST_UPLOAD:
+            raise HTTPException(413, f"An upload may have at most {LARGEST_UPLOAD >> 20} MB")
+        upload = Upload(upload_id=secrets.token_hex(16), name=_plain_name(name), size=size)
+        with self._lock:
+            sizes = self._prune()
+            if sum(sizes) + size > _LARGEST_STORE or len(sizes) >= _MOST_FILES:
+                raise HTTPException(429, "The server holds too many uploads: its operator can empty the uploads folder")
+            (self._folder / upload.upload_id).mkdir(parents=True)
+            with (self._folder / upload.upload_id / upload.name).open("wb") as file:
+                shutil.copyfileobj(content, file)
+        return upload
+
+    def path(self, upload_id: str) -> Path:
+        for path in self._folder.glob(f"{upload_id}/*") if upload_id.isalnum() else ():
+            return path
+        raise HTTPException(404, f"There is no upload {upload_id}: send the file again")
+
+    def _prune(self) -> list[int]:
+        """Removes old uploads, and gives the sizes of the others. A run keeps its own copy of what it attached."""
+        sizes = []
+        for path in list(self._folder.glob(f"{'[0-9a-f]' * 32}/*")):
+            status = path.stat()
+            if time.time() - status.st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(path.parent, ignore_errors=True)
+            else:
+                sizes.append(status.st_size)
+        return sizes
+
+
+def _plain_name(name: str) -> str:
+    """One part of a path on any system. A long name keeps its end, which holds the suffix."""
+    last = re.split(r"[/\\]", name)[-1].encode(errors="replace")[-200:].decode(errors="ignore")
+    return re.sub(r'[\x00-\x1f\x7f<>:"|?*]', "_", last).strip(". ") or "upload"
