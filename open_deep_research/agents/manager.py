@@ -16,6 +16,7 @@ from open_deep_research.agents.calls import ToolError, call_users_tool, checked_
 from open_deep_research.agents.code_blocks import find_action
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
+from open_deep_research.agents.graph_tool import managers_graph_tools
 from open_deep_research.agents.inspector import TextInspectorTool
 from open_deep_research.agents.investigation import Findings, investigate
 from open_deep_research.agents.member import Member
@@ -76,6 +77,7 @@ class Manager(Member, CodeAgent):
             SearchSourcesTool(context),
             ReadSourceTool(context),
             *managers_archive_tools(context),
+            *managers_graph_tools(context),
         ]
         return list({tool.name: tool for tool in [*self._own_tools, *context.tools]}.values())
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # A program's tool may replace one of these on purpose. A server's must not do so by accident.
 BUILT_IN = frozenset(
     """web_search visit_page page_up page_down find_on_page_ctrl_f find_next find_archived_url page_timeline
-    download_file inspect_file_as_text visualizer search_sources read_source knowledge_graph search_library
+    download_file inspect_file_as_text visualizer search_sources read_source knowledge_graph
     search_agent search_agents run_python python_interpreter final_answer""".split()  # noqa: SIM905
 )
 _KINDS = ("string", "integer", "number", "boolean", "array", "object")

@@ -1,0 +1,94 @@
+"""The manager's way into the library's knowledge graph."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from smolagents import Tool
+
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.tools import Inputs, parameter
+from open_deep_research.browser.views import framed
+from open_deep_research.core.addresses import refusal
+from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.evidence import Document, Passage, Source
+
+if TYPE_CHECKING:
+    from open_deep_research.library.graph import Graph
+    from open_deep_research.library.notes import Note
+
+_MOST_EDGES = 15
+
+
+class KnowledgeGraphTool(Tool):
+    name = "knowledge_graph"
+    description = "What earlier research relates a named entity to; with `other`, the chains that join the two."
+    inputs: ClassVar[Inputs] = {"entity": parameter(), "other": parameter(optional=True)}
+    output_type = "string"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def forward(self, entity: str, other: str | None = None) -> str:
+        context = self._context
+        edges = context.span.observe(
+            "graph", [entity, other], lambda: context.span.budget.wait_for(lambda: self._look_up(entity, other))
+        )
+        if not edges:
+            return "The library knows of no chain between them."
+        lines, passages = [], []
+        for edge in edges[:_MOST_EDGES]:
+            backing = edge["passages"][0]
+            source = Source(backing["url"], Document(backing["quote"], backing["title"]), backing["accessed"])
+            passages.append(Passage(context.evidence.store(context.span, source), 0, len(source.text)))
+            lines.append(f"{edge['subject']} → {edge['relation']} → {edge['object']} [@{passages[-1].label}]")
+        lines += ["There are more: name a second entity to narrow them."] * (len(edges) > _MOST_EDGES)
+        return "\n".join([framed("\n".join(lines)), context.views.excerpts(list(dict.fromkeys(passages)))])
+
+    def _look_up(self, entity: str, other: str | None) -> list[dict[str, Any]]:
+        from open_deep_research.library.graph import neighbours, paths
+
+        routes = paths(self._graph, entity, other) if other else [neighbours(self._graph, entity)]
+        edges = [edge for route in routes for edge in route][: _MOST_EDGES + 1]
+        return [asdict(replace(edge, passages=edge.passages[:1])) for edge in edges]
+
+    @cached_property
+    def _graph(self) -> "Graph":
+        from open_deep_research.library.graph import graph_of_notes
+
+        return graph_of_notes(_usable_notes(self._context))
+
+
+def managers_graph_tools(context: Context) -> list[Tool]:
+    """Nothing, unless the run uses the library and that has something to offer."""
+    if not (context.settings.library or context.known):
+        return []
+    has_notes = context.span.observe("graph_notes", None, lambda: _has_notes(context))
+    return [KnowledgeGraphTool(context)] if has_notes else []
+
+
+def _has_notes(context: Context) -> bool:
+    try:
+        return any(_usable_notes(context))
+    except (ResearchError, OSError):
+        # A run never fails for the sake of its library.
+        return False
+
+
+def _usable_notes(context: Context) -> Iterator["Note"]:
+    """Their quotes become citations unread, so they must be checked, fresh, and from where this run may look."""
+    from open_deep_research.library.store import Library
+
+    for note in Library(settings=context.settings).notes(confidence=["checked", "verified"], stale=False):
+        if sources := [source for source in note.sources if _may_cite(context, source.url)]:
+            yield note.model_copy(update={"sources": sources})
+
+
+def _may_cite(context: Context, url: str) -> bool:
+    settings = context.settings
+    if not url.lower().startswith("file:"):
+        return not refusal(url, settings.deny, settings.only)
+    places = (path.as_uri() for file in (*settings.docs, *settings.files) for path in (file, file.resolve()))
+    return any(f"{url.partition('#')[0]}/".startswith(f"{place}/") for place in places)
