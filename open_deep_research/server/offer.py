@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core import pretrained
+from open_deep_research.core.errors import MissingExtraError, SetupError
+from open_deep_research.core.events import RunStarted
 from open_deep_research.core.settings import EMBEDDED, Effort, Settings
 from open_deep_research.research.ask import roster_for
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest
+from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest, State
 
 CAPS = tuple(Caps.model_fields)
 
@@ -26,6 +28,8 @@ class Offer:
     def choice(self, model: str) -> ModelChoice:
         efforts: list[Effort] = ["quick"] if model == EMBEDDED else list(get_args(Effort))
         try:
+            if model == EMBEDDED and not pretrained.is_installed():
+                raise MissingExtraError("The embedded model", "local")
             roster_for(self.settings.changed(model_id=model, effort=efforts[-1]), None)
         except SetupError as error:
             return ModelChoice(id=model, ready=False, problem=str(error), efforts=efforts)
@@ -51,9 +55,15 @@ class Offer:
             allow_host=self.settings.allow_host,
         )
 
+    def can_resume(self, started: RunStarted, state: State) -> bool:
+        needs_program = (
+            started.kind == "agent" or started.own_model or (started.tools and not self.settings.mcp_servers)
+        )
+        return state in ("interrupted", "failed") and not needs_program
+
     def options_to_resume(self, folder: RunFolder) -> dict[str, Any]:
         """The run keeps its own settings, but under this server's caps and in its sandbox."""
         stored = folder.settings()
         caps = {name: cap for name in (*CAPS, "max_steps") if (cap := getattr(self.settings, name))}
         lowest = {name: min(cap, stored.get(name) or cap) for name, cap in caps.items()}
-        return lowest | {"sandbox": self.settings.sandbox, "output_dir": self.settings.output_dir}
+        return lowest | self.settings.model_dump(include={"sandbox", "output_dir", "mcp_servers"})

@@ -8,14 +8,13 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.research.ask import queue_run
 from open_deep_research.research.resume import resume
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.jobs import Work
 from open_deep_research.server.service import Folder, Served, Service
-from open_deep_research.server.shapes import Accepted, ResearchRequest, State, Upload
+from open_deep_research.server.shapes import Accepted, ResearchRequest, Upload
 
 router = APIRouter(prefix="/api", tags=["Research"])
 _EVENTS: dict[int | str, dict[str, Any]] = {200: {"description": "Server-sent events, until the run stops"}}
@@ -23,10 +22,6 @@ _EVENTS: dict[int | str, dict[str, Any]] = {200: {"description": "Server-sent ev
 
 class EventStream(StreamingResponse):
     media_type = "text/event-stream"
-
-
-def can_resume(started: RunStarted, state: State) -> bool:
-    return state in ("interrupted", "failed") and not (started.kind == "agent" or started.own_model or started.tools)
 
 
 @router.post("/research", status_code=202)
@@ -72,7 +67,7 @@ async def resume_run(folder: Folder, service: Served) -> Accepted:
 
     def prepare(within: Budget) -> tuple[str, Work]:
         state = service.jobs.state_of(folder)[0]
-        if not can_resume(folder.started(), state):
+        if not service.offer.can_resume(folder.started(), state):
             raise HTTPException(409, f"This run is {state}, and cannot be resumed from here")
         options = service.offer.options_to_resume(folder)
 

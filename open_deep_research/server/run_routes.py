@@ -18,7 +18,6 @@ from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.search.quality import source_quality
 from open_deep_research.server.offer import CAPS
-from open_deep_research.server.research_routes import can_resume
 from open_deep_research.server.service import Folder, Served, Service
 from open_deep_research.server.shapes import History, HistoryRow, RunView, SourceView
 
@@ -44,7 +43,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
         files=[PurePath(path).name for path in settings.get("files", ())],
         limits={name: settings.get(name) for name in CAPS},
         can_cancel=folder.id in service.jobs,
-        can_resume=can_resume(started, state),
+        can_resume=service.offer.can_resume(started, state),
         error=(service.jobs.errors.get(folder.id) or (result and result.error)) if _has_stopped_short(state) else None,
         result=result,
         html=body_html(result) if result and state != "failed" else None,

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from open_deep_research.core.settings import Settings
+from open_deep_research.library.store import Library
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.feeds import Feeds
 from open_deep_research.server.jobs import Jobs
@@ -20,6 +21,7 @@ class Service:
         self.jobs = Jobs(concurrency)
         self.feeds = Feeds(self.jobs)
         self.uploads = Uploads(settings.output_dir)
+        self.library = Library(settings=settings)
 
     def folder(self, run_id: str) -> RunFolder:
         folder = RunFolder.with_id(self.settings.output_dir, run_id)
