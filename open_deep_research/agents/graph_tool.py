@@ -1,17 +1,22 @@
 """The manager's way into the library's knowledge graph."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from smolagents import Tool
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
+from open_deep_research.browser.opener import is_web
 from open_deep_research.browser.views import framed
-from open_deep_research.core.addresses import refusal
-from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.errors import RefusedError, ResearchError, SetupError
 from open_deep_research.core.evidence import Document, Passage, Source
 
 if TYPE_CHECKING:
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
     from open_deep_research.library.notes import Note
 
 _MOST_EDGES = 15
+_PATIENCE_SECONDS = 10
 
 
 class KnowledgeGraphTool(Tool):
@@ -63,18 +69,19 @@ class KnowledgeGraphTool(Tool):
 
 def managers_graph_tools(context: Context) -> list[Tool]:
     """Nothing, unless the run uses the library and that has something to offer."""
-    if not (context.settings.library or context.known):
+    if not (context.settings.library or context.on_report):
         return []
-    has_notes = context.span.observe("graph_notes", None, lambda: _has_notes(context))
-    return [KnowledgeGraphTool(context)] if has_notes else []
 
-
-def _has_notes(context: Context) -> bool:
-    try:
-        return any(_usable_notes(context))
-    except (ResearchError, OSError):
-        # A run never fails for the sake of its library.
+    def has_notes() -> bool:
+        with suppress(ResearchError, OSError):
+            return Budget(Limits(seconds=_PATIENCE_SECONDS)).wait_for(lambda: any(_usable_notes(context)))
         return False
+
+    # A run never fails for the sake of its library, nor does the replay of one that had none.
+    with suppress(SetupError):
+        if context.span.observe("graph_notes", None, has_notes):
+            return [KnowledgeGraphTool(context)]
+    return []
 
 
 def _usable_notes(context: Context) -> Iterator["Note"]:
@@ -87,8 +94,11 @@ def _usable_notes(context: Context) -> Iterator["Note"]:
 
 
 def _may_cite(context: Context, url: str) -> bool:
-    settings = context.settings
-    if not url.lower().startswith("file:"):
-        return not refusal(url, settings.deny, settings.only)
-    places = (path.as_uri() for file in (*settings.docs, *settings.files) for path in (file, file.resolve()))
-    return any(f"{url.partition('#')[0]}/".startswith(f"{place}/") for place in places)
+    if url.startswith("file:"):
+        path, settings = Path(url2pathname(urlsplit(url).path)).resolve(), context.settings
+        return any(path.is_relative_to(given.resolve()) for given in (*settings.docs, *settings.files))
+    try:
+        context.opener.archive.check(url)
+    except RefusedError:
+        return False
+    return is_web(url)

@@ -44,7 +44,8 @@ WORD = re.compile(
     r"(?:[A-Z]\.)+|(?:St|Mt|Dr|Mr|Mrs|Ms|Prof|Inc|Ltd|Corp|Jr)\.|\w+(?:(?:[-&]|\.(?=\d)|['’](?!s\b))\w+)*"
 )
 _INNER = re.compile(r" (?:(?:of the|of|de la|de|da|del|di|du|van der|van|von|bin|&) )?")
-_NUMBER = re.compile(r" \d{1,3}(?:\.\d+)?(?![\w%]|[.,]\d)")
+_NUMBER = re.compile(r" \d{1,4}(?:\.\d+)?(?![\w%]|[.,]\d)")
+_ADVERB = re.compile(r"(\w+(?:[a-z]{3}ly|wards)) (?=[A-Z])")
 _BRACKET = re.compile(r" \(([^()]{2,80})\)")
 _COMMON_ENDING = re.compile(r"(?:[^aeious]s|es|ly|ing|ed|tion|sion|ment|ness|ity|ance|ence|ism|ogy|th)$")
 
@@ -95,6 +96,8 @@ def mentions_in(sentence: str, vocabulary: Vocabulary) -> list[Mention]:
     for start, end in _capital_runs(sentence):
         if found and start < found[-1].end:
             continue
+        if start == 0 and (adverb := _ADVERB.match(sentence, 0, end)) and not vocabulary.is_name(adverb[1]):
+            start = adverb.end()
         name = sentence[start:end]
         if len(name) < 2 or name.split()[0].lower() in _CALENDAR or len(name) > 100:
             continue

@@ -18,13 +18,13 @@ _OPENS_A_CLAUSE = (JOINERS - {"and"}) | word_set(
 )
 _NOT_ASSERTED = re.compile(r"\?|\b(?:if|unless|falsely|wrongly|untrue|myth|rumou?r(?:s|ed)?)\b", re.IGNORECASE)
 _OPENING = re.compile(
-    r"(?:(?P<first>\w+)[^,;:]{0,60}(?:, \d{4})?, |(?:In|By|Since) (?:\w+ )?\d{4} )?"
+    r"(?:(?P<first>\w+)[^,;:]{0,60}(?:, \d{4})?, |(?:In|By|Since) (?:\w+ )?\d{4} |\w+(?:[a-z]{3}ly|wards) )?"
     r"(?:[Tt]he |(?:Mr|Mrs|Ms|Dr|Prof|Professor|Sir|President|Senator)\.? )?"
 )
 _ASIDE = re.compile(r"(?: \([^()]*\))?(?:, (?:an?|the|who|which|\w+ed|born)\b[^,;]*,)?")
 _LIST_GOES_ON = re.compile(r"(?:,|(?P<last>,? and)) (?:the )?")
 _PLAIN_WORDS = re.compile(r" (?:[\w$€£%'’-]|(?<=\d)[.,](?=\d)|, (?=\d{4})| )+ ")
-_NEXT_WORD = re.compile(r"['’]| ([^\W\d]\w*)")
+_NEXT_WORD = re.compile(r"['’$]| ([^\W\d]\w*)")
 
 Triple = tuple[Mention, str, Mention]
 
@@ -57,6 +57,9 @@ def _predicates(sentence: str, subjects: list[Mention], rest: list[Mention]) -> 
             return
         objects = _list_from(sentence, rest[index:])
         if not _stands_alone(sentence, objects[-1]):
+            # In "Danish firms Kelp and Auk merged", what looked like a verb is a noun.
+            if " " not in relation and relation.endswith("s"):
+                return
             objects = [mention]
         yield from ((subject, relation, each) for subject in subjects for each in objects)
         # "A was born in B and died in C" has one subject.

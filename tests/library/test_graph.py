@@ -42,6 +42,9 @@ def triples(graph):
         ("It was built by Tern Labs.", set()),
         ("Tern Labs opened in March.", set()),
         ("Ada Voss is Danish.", set()),
+        ("Tern Labs lost more than US$3 billion.", set()),
+        ("U.S. firms Kelp and Auk merged.", set()),
+        ("Eventually Tern Labs released Skua 2012.", {"Tern Labs | released | Skua 2012"}),
     ],
 )
 def test_what_a_sentence_gives(text, wanted):
