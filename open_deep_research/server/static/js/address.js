@@ -1,0 +1,22 @@
+// What is on screen is named after the #, so that it survives a reload and can be bookmarked.
+
+export function current() {
+  const [path, query] = location.hash.slice(1).split("?");
+  return { path: path || "/", query: new URLSearchParams(query) };
+}
+
+export const runAddress = (id) => `#/runs/${encodeURIComponent(id)}`;
+
+/** Notes a change within a view, without drawing it again. Empty values are removed. */
+export function remember(values) {
+  const { path, query } = current();
+  for (const [name, value] of Object.entries(values)) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
+  history.replaceState(null, "", `#${path}${query.size ? `?${query}` : ""}`);
+}
+
+export function redraw() {
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}

@@ -1,0 +1,86 @@
+// Pieces that several views share.
+
+import { fill, h, icon } from "./dom.js";
+import { capital } from "./format.js";
+
+const TONES = {
+  good: ["answered", "supported", "correct"],
+  warn: ["partial", "partly supported", "interrupted", "limit_reached"],
+  bad: ["failed", "unreadable", "disputed", "wrong_answer", "error"],
+  live: ["running", "queued"],
+};
+
+export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "plain";
+export const nameOf = (state) => capital(state.replaceAll("_", " "));
+export const badge = (state) => h("span.badge", { "data-tone": toneOf(state) }, nameOf(state));
+export const dot = (tone) => h("span.dot", { "data-tone": tone });
+export const facts = (...items) => h(".facts", items.filter(Boolean).map((item) => h("span", item)));
+export const stat = (name, value) => h("div", h("dt", name), h("dd", value));
+
+export function announce(text) {
+  document.getElementById("announcer").textContent = text;
+}
+
+export function setTitle(title) {
+  document.title = `${title} · Open Deep Research`;
+}
+
+export function viewHead(title, about, ...tools) {
+  setTitle(title);
+  return h("header.view-head", h("div", h("h1", title), h("p", about)), tools);
+}
+
+export function notice(tone, text, ...actions) {
+  const sign = icon(tone === "bad" || tone === "warn" ? "alert" : "info");
+  return h(".notice", { "data-tone": tone, role: tone === "bad" ? "alert" : null }, sign, h("p", text), actions);
+}
+
+export function empty(sign, title, text, ...actions) {
+  return h(".empty", icon(sign), h("h2", title), h("p", text), actions);
+}
+
+export function button(kinds, onclick, ...children) {
+  return h(`button.button${kinds}`, { type: "button", onclick }, children);
+}
+
+/** Radio buttons in a row. `options` maps each value to its label. */
+export function segments(name, options, chosen, onChange) {
+  const choices = Object.entries(options).map(([value, label]) =>
+    h("label", h("input", { type: "radio", name, value, checked: value === chosen }), label),
+  );
+  const onchange = (event) => onChange?.(event.target.value);
+  return h(".segments", { role: "radiogroup", "aria-label": capital(name), onchange }, choices);
+}
+
+export function setMeter(element, share) {
+  element.firstChild.style.width = `${Math.min(1, share) * 100}%`;
+  return element;
+}
+
+export const meter = (share = 0) => setMeter(h(".meter", { "aria-hidden": "true" }, h("div")), share);
+
+/** Runs `work` with its button off, and shows in `problems` what went wrong. */
+export async function attempt(control, problems, work) {
+  if (control.disabled) return;
+  control.disabled = true;
+  fill(problems);
+  try {
+    await work();
+  } catch (error) {
+    if (error.name !== "AbortError") fill(problems, notice("bad", error.message));
+  } finally {
+    control.disabled = false;
+    // A disabled control loses the focus.
+    if (document.activeElement === document.body) control.focus({ preventScroll: true });
+  }
+}
+
+/** A text box in which Enter sends its form, and Shift+Enter makes a new line. */
+export function questionBox(label, placeholder) {
+  const onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  };
+  return h("textarea", { "aria-label": label, placeholder, required: true, rows: 1, dir: "auto", onkeydown });
+}

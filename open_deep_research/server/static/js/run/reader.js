@@ -1,0 +1,122 @@
+// The panel that shows a stored source, opened at the cited passage.
+
+import { remember } from "../address.js";
+import { get, runPath } from "../api.js";
+import { fill, h, icon, isWeb, outsideLink } from "../dom.js";
+import { count, moment, shortAddress } from "../format.js";
+import { badge, facts, notice } from "../parts.js";
+import { qualityNote } from "./sources.js";
+
+const ROOM_BESIDE = "(min-width: 1100px)";
+const LINK = /!?\[([^[\]\n]{0,300})\]\([^()\s]{0,2000}\)/g;
+
+/** Markdown stays text. Only headings and tables are set apart, and the targets of links left out. */
+function readable(markdown) {
+  return markdown.replace(LINK, "$1").split(/^(#{1,6} .*|(?:\|.*\n?)+)/m).map((part, index) => {
+    if (index % 2 === 0) return part;
+    return part.startsWith("#") ? h("b", part.replace(/^#+ /, "")) : h("code", part);
+  });
+}
+
+function verdicts(claims) {
+  const item = (claim) =>
+    h("li", badge(claim.status), h("p.claim", { dir: "auto" }, claim.text.replace(/\s*\[\d+\]/g, "")), h("p.muted.small", claim.reason));
+  const unchecked = h("li", badge("unchecked"), h("p.muted.small", "The passage is as it was stored. Whether it supports the answer was not checked."));
+  return h("ul.verdicts", { tabindex: 0, "aria-label": "Verdicts" }, claims.length ? claims.map(item) : unchecked);
+}
+
+function sourceParts(source, cited) {
+  const omitted = (n) => n > 0 && h("p.omitted", `${count(n, "more character")} in the stored copy`);
+  const address = [h("span.one-line", shortAddress(source.url)), isWeb(source.url) && icon("external")];
+  return [
+    h(".about",
+      h("h2", { dir: "auto" }, source.title || shortAddress(source.url)),
+      outsideLink(source.url, address),
+      facts(qualityNote(source), source.locator, `Stored ${moment(source.retrieved_at, false)}`, source.archived_at && `As of ${moment(source.archived_at, false)}`),
+    ),
+    cited && verdicts(source.claims),
+    h(".source-text", { tabindex: 0, dir: "auto", role: "document", "aria-label": "Stored text" },
+      omitted(source.omitted_before), readable(source.before),
+      source.quote && h("mark", readable(source.quote)),
+      readable(source.after), omitted(source.omitted_after),
+    ),
+  ];
+}
+
+export class Reader {
+  /** How many citations there are to step through. */
+  citations = 0;
+  #id;
+  #signal;
+  #opener;
+  #number = 0;
+  #asked = 0;
+  #title = h("p.label");
+  #body = h(".reader-body");
+  #previous = this.#tool("Previous citation", "left", () => this.#step(-1));
+  #next = this.#tool("Next citation", "right", () => this.#step(1));
+
+  constructor(id, signal) {
+    this.#id = id;
+    this.#signal = signal;
+    const close = this.#tool("Close", "close", () => this.element.close());
+    close.autofocus = true;
+    this.element = h("dialog.reader", { "aria-label": "Source", onclose: () => this.#closed() },
+      h("header", this.#title, this.#previous, this.#next, close), this.#body);
+    addEventListener("keydown", (event) => event.key === "Escape" && this.element.close(), { signal });
+  }
+
+  restore(query) {
+    if (query.has("cite")) this.openCitation(Number(query.get("cite")));
+    else if (query.has("source")) this.openSource(query.get("source"));
+  }
+
+  openCitation(number) {
+    remember({ cite: number, source: null });
+    return this.#open(`citations/${number}`, number);
+  }
+
+  openSource(id) {
+    remember({ cite: null, source: id });
+    return this.#open(`sources/${encodeURIComponent(id)}`, 0);
+  }
+
+  #tool(label, sign, onclick) {
+    return h("button.button.quiet", { type: "button", "aria-label": label, onclick }, icon(sign));
+  }
+
+  #step(by) {
+    this.openCitation(((this.#number - 1 + by + this.citations) % this.citations) + 1);
+  }
+
+  #mark(number) {
+    this.#number = number;
+    for (const marker of document.querySelectorAll("[data-citation]")) {
+      marker.classList.toggle("current", Number(marker.dataset.citation) === number);
+    }
+  }
+
+  async #open(path, number) {
+    const asked = ++this.#asked;
+    if (!this.element.contains(document.activeElement)) this.#opener = document.activeElement;
+    this.#mark(number);
+    this.#previous.hidden = this.#next.hidden = !number || this.citations < 2;
+    fill(this.#title, number ? `Citation ${number} of ${this.citations}` : "Stored source");
+    fill(this.#body, h("p.loading", "Loading…"));
+    if (!this.element.open) this.element[matchMedia(ROOM_BESIDE).matches ? "show" : "showModal"]();
+    const parts = await get(`${runPath(this.#id)}/${path}`, this.#signal).then(
+      (source) => sourceParts(source, number > 0),
+      (error) => h(".about", notice("bad", error.message)),
+    );
+    if (asked !== this.#asked) return;
+    const passage = fill(this.#body, parts).querySelector("mark");
+    if (passage) passage.parentElement.scrollTop = passage.offsetTop - 72;
+  }
+
+  #closed() {
+    if (this.#signal.aborted || this.element.open) return;
+    remember({ cite: null, source: null });
+    this.#mark(0);
+    this.#opener?.focus({ preventScroll: true });
+  }
+}

@@ -1,0 +1,110 @@
+// A finished run: its text, sources and audit, and what can be done with it.
+
+import { runAddress } from "../address.js";
+import { post, runPath } from "../api.js";
+import { h, icon, isWeb } from "../dom.js";
+import { count, domainOf, percent, shortAddress } from "../format.js";
+import { attempt, dot, nameOf, notice, questionBox, toneOf } from "../parts.js";
+
+const FORMATS = { pdf: "PDF", docx: "Word", md: "Markdown", html: "Web page", json: "JSON", bib: "BibTeX" };
+const WORST_FIRST = ["disputed", "partly supported", "unchecked", "supported"];
+
+function marker(element, number, result, reader) {
+  const statuses = result.claims.filter((claim) => claim.citations.includes(number)).map((claim) => claim.status);
+  const worst = WORST_FIRST.find((status) => statuses.includes(status));
+  const { title = "", url = "" } = result.citations[number - 1] ?? {};
+  element.textContent = element.dataset.citation = number;
+  element.dataset.tone = ["bad", "warn"].includes(toneOf(worst)) ? toneOf(worst) : "live";
+  element.title = title || shortAddress(url);
+  element.ariaLabel = `Citation ${number}${worst ? `, ${worst}` : ""}`;
+  element.addEventListener("click", () => reader.openCitation(number));
+  return element;
+}
+
+function prose({ html, result }, reader) {
+  const text = h(".prose", { lang: /^[a-z]{2,3}(-\w+)*$/.exec(result.report?.language ?? "")?.[0] });
+  // The one place where a string becomes markup: the server builds this body from escaped text.
+  text.innerHTML = html;
+  if (!result.report && result.answer) text.firstElementChild.classList.add(result.answer.length > 90 ? "long-answer" : "answer");
+  for (const cite of text.querySelectorAll("button.cite")) marker(cite, Number(cite.dataset.citation), result, reader);
+  for (const link of text.querySelectorAll("a")) {
+    if (isWeb(link.getAttribute("href"))) link.target = "_blank";
+    else link.replaceWith(...link.childNodes);
+  }
+  return text;
+}
+
+function audit({ claims, attempts, agreement, confidence }) {
+  const groups = Map.groupBy(claims, (claim) => claim.status);
+  const statuses = WORST_FIRST.filter((status) => groups.has(status)).reverse();
+  const slice = (status) => {
+    const element = h("span", { "data-tone": toneOf(status) });
+    element.style.flexGrow = groups.get(status).length;
+    return element;
+  };
+  const line = (status) => h("li", dot(toneOf(status)), nameOf(status), h("span", groups.get(status).length));
+  return [
+    claims.length > 0 && h("section", h("h2.label", "Claims", h("span", claims.length)),
+      h(".tally", { "aria-hidden": "true" }, statuses.map(slice)), h("ul.legend", statuses.map(line))),
+    attempts.length > 0 && h("section", h("h2.label", "Attempts", agreement !== null && h("span", `${percent(agreement)} agree`)),
+      h("ul.legend", attempts.map((answer) => h("li.clamp", answer || "No answer")))),
+    confidence !== null && h("section", h("h2.label", "Reader's confidence", h("span", percent(confidence)))),
+  ];
+}
+
+function citedSources(result, reader) {
+  const works = Map.groupBy(result.citations.keys(), (index) => result.citations[index].source_id);
+  const item = (indexes) => {
+    const { title, url } = result.citations[indexes[0]];
+    return h("li",
+      h("button.title.clamp", { type: "button", onclick: () => reader.openCitation(indexes[0] + 1) }, title || shortAddress(url)),
+      h(".row", h("span.one-line", isWeb(url) ? domainOf(url) : shortAddress(url)),
+        indexes.map((index) => marker(h("button.cite", { type: "button" }), index + 1, result, reader))),
+    );
+  };
+  return h("section", h("h2.label", "Cited sources", h("span", works.size)),
+    works.size ? h("ul.cited", [...works.values()].map(item)) : h("p.muted.small", "Nothing is cited, so check this yourself."));
+}
+
+function followUp(run, config) {
+  // It keeps the run's model, if this server offers it.
+  const model = config.models.find(({ id }) => id === run.model)?.id;
+  const question = questionBox("Follow-up question", "Ask a follow-up…");
+  const send = h("button.button.primary", { "aria-label": "Ask the follow-up" }, icon("arrow"));
+  const problems = h("div");
+  const onsubmit = (event) => {
+    event.preventDefault();
+    attempt(send, problems, async () => {
+      const { run_id } = await post("/research", { question: question.value.trim(), follows: run.run_id, model });
+      location.hash = runAddress(run_id);
+    });
+  };
+  const about = `It builds on this ${run.kind === "report" ? "report" : "answer"} and what was read for it.`;
+  return [h("form.follow-up.card", { onsubmit }, question, send), h("p.muted.small", about), problems];
+}
+
+export function exportMenu(run, formats, signal) {
+  const link = (format) =>
+    h("li", h("a", { href: `/api${runPath(run.run_id)}/export?format=${format}`, download: true },
+      FORMATS[format] ?? format, h("span.muted", `.${format}`)));
+  const summary = h("summary.button", icon("download"), "Export");
+  const menu = h("details.menu", summary, h("ul.card", formats.map(link)));
+  addEventListener("click", (event) => summary.contains(event.target) || (menu.open = false), { signal });
+  menu.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    menu.open = false;
+    summary.focus();
+  });
+  return menu;
+}
+
+export function resultParts(run, config, reader) {
+  const { result } = run;
+  reader.citations = result.citations.length;
+  const warnings = result.warnings.map((text) => notice("warn", text));
+  const folded = h("details.fold.warnings", h("summary", icon("right"), count(warnings.length - 2, "more warning")), warnings.slice(2));
+  return h(".result",
+    h("article", warnings.slice(0, 2), warnings.length > 2 && folded, prose(run, reader), run.kind !== "agent" && followUp(run, config)),
+    h("aside", audit(result), citedSources(result, reader)),
+  );
+}
