@@ -1,7 +1,9 @@
 """`odr serve`."""
 
 import argparse
+import gc
 import json
+import sys
 import threading
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -34,6 +36,8 @@ def serve(arguments: argparse.Namespace) -> int:
         print(json.dumps({"url": server.url}), flush=True)
     elif not arguments.quiet:
         tell(f"The dashboard is at {server.url} and the API's docs at {server.url}/docs. Ctrl-C stops the server.")
+    # The event loop waits for the interpreter after each write, behind every busy researcher.
+    sys.setswitchinterval(0.001)
     threading.Thread(target=_check_models, args=(server.service.offer,), daemon=True).start()
     server.run_until_stopped()
     return 0
@@ -44,3 +48,5 @@ def _check_models(offer: "Offer") -> None:
     for model in offer.models:
         if problem := offer.choice(model).problem:
             complain(problem)
+    # Or each full collection would stop all streams to walk through those imports.
+    gc.freeze()

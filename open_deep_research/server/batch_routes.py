@@ -79,11 +79,10 @@ def _batch(batch_id: str, path: Path) -> Batch:
 
 def _rows(path: Path, known_runs: set[str]) -> list[BatchRow]:
     run_ids = {row["task_id"]: str(row["run_id"]) for _, row in scan(path)}
-    return [
-        BatchRow(
-            **vars(mark) | {name: cut_middle(getattr(mark, name), _LONGEST_TEXT) for name in ("question", "answer")},
-            task_id=task_id,
-            run_id=run_ids[task_id] if run_ids.get(task_id) in known_runs else None,
-        )
-        for task_id, mark in mark_run(path).marks.items()
-    ]
+    rows = []
+    for task_id, mark in mark_run(path).marks.items():
+        row = BatchRow(**vars(mark), task_id=task_id, run_id=run_ids.get(task_id))
+        row.run_id = row.run_id if row.run_id in known_runs else None
+        row.question, row.answer = cut_middle(row.question, _LONGEST_TEXT), cut_middle(row.answer, _LONGEST_TEXT)
+        rows.append(row)
+    return rows

@@ -17,7 +17,13 @@ from open_deep_research.server.service import Folder, Served, Service
 from open_deep_research.server.shapes import Accepted, ResearchRequest, Upload
 
 router = APIRouter(prefix="/api", tags=["Research"])
-_EVENTS: dict[int | str, dict[str, Any]] = {200: {"description": "Server-sent events, until the run stops"}}
+_MESSAGE = {"type": "object", "properties": {name: {"type": "string"} for name in ("id", "event", "data")}}
+_EVENTS: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "Server-sent events, until the run stops",
+        "content": {"text/event-stream": {"schema": _MESSAGE}},
+    }
+}
 
 
 class EventStream(StreamingResponse):

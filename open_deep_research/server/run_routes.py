@@ -31,6 +31,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
     """A run's state, and its result once it has one."""
     (state, result), started, settings = service.jobs.state_of(folder), folder.started(), folder.settings()
     named = settings.get("model_id") or settings.get("manager_model")
+    error = service.jobs.errors.get(folder.id) or (result.error if result else None)
     return RunView(
         run_id=folder.id,
         state=state,
@@ -44,7 +45,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
         limits={name: settings.get(name) for name in CAPS},
         can_cancel=folder.id in service.jobs,
         can_resume=service.offer.can_resume(started, state),
-        error=(service.jobs.errors.get(folder.id) or (result and result.error)) if _has_stopped_short(state) else None,
+        error=error if state in ("interrupted", "failed") else None,
         result=result,
         html=body_html(result) if result and state != "failed" else None,
     )
@@ -135,10 +136,6 @@ def _row(service: Service, path: Path) -> HistoryRow:
         answer=clip(result.report.title if result.report else result.answer, 300) if result else "",
         usage=result.usage if result else None,
     )
-
-
-def _has_stopped_short(state: str) -> bool:
-    return state in ("interrupted", "failed")
 
 
 def _result(folder: RunFolder) -> Result:
