@@ -23,7 +23,7 @@ _HOMES = {
     "ResearchError": "core.errors",
     "SetupError": "core.errors",
     "DocumentError": "core.errors",
-    "Library": "library.store",
+    "Library": "research.library",
     "Note": "library.notes",
     "NoteSource": "library.notes",
     "Card": "library.notes",

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from open_deep_research.cli.curate_flags import add_curate, add_learn
 from open_deep_research.cli.flags import add_command, whole_number
 from open_deep_research.cli.graph_flags import add_graph
 
@@ -16,6 +17,8 @@ def add_library(commands: Any) -> None:
     _add_writing(library)
     _add_reading(library)
     _add_upkeep(library)
+    add_learn(library)
+    add_curate(library)
     add_graph(library)
 
 

@@ -4,7 +4,7 @@ import datetime
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import open_deep_research
 from open_deep_research.agents.context import Context
@@ -26,12 +26,17 @@ from open_deep_research.runs.log import EventLog, Listener
 from open_deep_research.runs.span import Span
 from open_deep_research.runs.tracing import Tracer, tracer_for_run
 
+if TYPE_CHECKING:
+    from open_deep_research.research.memory import Memory
+
 RESERVE = 0.15
 """The part of every limit that research may not touch, so that there is always an answer."""
 _UNSUPPORTED = "No source is cited for this answer: treat it as unsupported."
 
 
 class Run:
+    _memory: "Memory | None" = None
+
     @classmethod
     def start(
         cls,
@@ -94,7 +99,20 @@ class Run:
         background, names = inherit(context, self.folder) if context.settings.follows else ("", [])
         names += [context.opener.attach(span, path) for path in context.settings.files]
         self.context = replace(context, today=today, background=background, attachments=list(dict.fromkeys(names)))
+        if self._uses_library():
+            from open_deep_research.research.memory import Memory
+
+            self._memory = Memory(self.context, self.folder)
+            self.context = self._memory.recall()
         return self.context
+
+    def _uses_library(self) -> bool:
+        settings, is_report = self.context.settings, self.folder.started().kind == "report"
+        if self.context.roster.is_embedded("writer") or (settings.effort == "quick" and not is_report):
+            if settings.library:
+                self.context.span.inform("The library is not used: it takes a named model and an effort above quick.")
+            return False
+        return (is_report or settings.effort in ("deep", "heavy")) if settings.library is None else settings.library
 
     def carry_out(self, research: Callable[[Context, str], Result]) -> Result:
         """A mistake in the set-up and Ctrl-C are raised. Any other expected failure is a result."""
@@ -116,6 +134,8 @@ class Run:
         span = self.context.span
         if (result.answer or result.report) and not result.citations:
             span.warn(_UNSUPPORTED)
+        if self._memory:
+            self._memory.save_result(result.model_copy(update={"question": self.question}))
         usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})
         warnings = list(span.log.warnings)
         result = result.model_copy(

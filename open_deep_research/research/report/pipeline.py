@@ -97,7 +97,9 @@ def _gather(context: Context, topic: str, review: Review | None) -> _Material:
             break
         research(reflection.gaps, "gap-filler")
     if analysis:
-        material.analysis = analyse(context, analysis, "\n\n".join(map(str, material.findings)))
+        material.analysis = analyse(
+            context, analysis, "\n\n".join([context.known, *map(str, material.findings)]).strip()
+        )
     return material
 
 
@@ -113,7 +115,8 @@ def _draft(context: Context, topic: str, material: _Material) -> str:
     except BudgetExceededError as error:
         context.span.warn(f"These are the researchers' own notes, because {error} before they could be written up.")
         material.unwritten = True
-        return "\n\n".join(re.sub(r"</?data>", "", each.report) for each in material.findings)
+        known = re.findall(r"<data>\n(.*?)\n</data>", material.known, re.DOTALL)[:1]
+        return "\n\n".join([*known, *(re.sub(r"</?data>", "", each.report) for each in material.findings)])
     if fenced := re.fullmatch(r"\s*```(?:markdown|md)\n(.*)```\s*", draft, re.DOTALL):
         draft = fenced[1]
     return re.sub(r"\A\s*# .*\n", "", draft).strip()
