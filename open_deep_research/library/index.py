@@ -149,7 +149,9 @@ def token_of(db: sqlite3.Connection) -> str:
 
 def wording_of(note: Note) -> str:
     """Equal for notes that say the very same. Signs and punctuation count, as they can change a figure."""
-    return digest(note.kind, " ".join((note.body or note.summary or note.title).casefold().split()).rstrip(".。"))
+    # A finding stands on its own; any other text may need its title to say what it is about.
+    parts = (note.body or note.summary or note.title, "" if note.kind == "finding" else note.title)
+    return digest(note.kind, [" ".join(part.casefold().split()).rstrip(".。") for part in parts])
 
 
 def gist_of(note: Note) -> str:

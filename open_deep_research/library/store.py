@@ -83,7 +83,7 @@ class Library:
         return self._index.use(work)
 
     def update(self, note_id: str, **changes: Any) -> Note:
-        """Replaces these fields, and leaves the rest of the file as it is. `extra` is merged; None removes a key there."""
+        """Replaces these fields, and keeps the rest of the file. `extra` is merged; None removes a key there."""
 
         def work(db: sqlite3.Connection) -> Note:
             old = note_at(db, _row(db, note_id))

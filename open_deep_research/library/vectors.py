@@ -1,4 +1,4 @@
-"""Search by meaning. A vector is stored under its model and its text, so models never mix and a rename costs nothing."""
+"""Search by meaning. A vector is stored under its model and its text, so models never mix and a rename is free."""
 
 import json
 import sqlite3
@@ -82,8 +82,8 @@ class Vectors:
 
         def notes_with(column: str, values: list[int]) -> Iterable[tuple[int, int]]:
             return db.execute(
-                f"""SELECT notes.row, vector FROM json_each(?) AS wanted CROSS JOIN notes ON notes.{column} = wanted.value
-                    WHERE vector IS NOT NULL AND {allowed.sql}""",
+                f"""SELECT notes.row, vector FROM json_each(?) AS wanted
+                    CROSS JOIN notes ON notes.{column} = wanted.value WHERE vector IS NOT NULL AND {allowed.sql}""",
                 (json.dumps(values), *allowed.values),
             )
 
