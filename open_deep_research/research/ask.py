@@ -61,10 +61,12 @@ def write_report(
         return run.carry_out(partial(report, review=review_plan))
 
 
-def queue_run(kind: RunKind, question: str, settings: Settings, within: Budget) -> tuple[str, Callable[[], Result]]:
+def queue_run(
+    kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener
+) -> tuple[str, Callable[[], Result]]:
     """Checks and records a run now. Gives its id and the work, which must be called even if `within` is cancelled."""
     held = ExitStack()
-    run = held.enter_context(_start(kind, question, None, (), None, settings, within))
+    run = held.enter_context(_start(kind, question, None, (), on_event, settings, within))
 
     def work() -> Result:
         with held:

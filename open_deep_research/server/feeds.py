@@ -17,7 +17,7 @@ from open_deep_research.server.jobs import ACTIVE, Jobs
 from open_deep_research.server.shapes import as_json
 
 HEARTBEAT_SECONDS = 15.0
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.05
 _STATE_SECONDS = 0.25
 _FRAMES_AT_ONCE = 500
 
@@ -104,19 +104,26 @@ class Feeds:
     def _follow(self, folder: RunFolder, feed: _Feed, loop: asyncio.AbstractEventLoop) -> None:
         checked, state = -_STATE_SECONDS, "interrupted"
         try:
-            with folder.events.open("rb") as log:
+            with folder.events.open("rb", buffering=0) as log:
                 while True:
                     known = len(feed.frames), feed.state
+                    if news := self._jobs.news_of(folder.id):
+                        news.clear()
                     # The state first: if the run has ended, the read that follows gets all of it.
-                    if folder.id in self._jobs or time.monotonic() - checked >= _STATE_SECONDS:
+                    if news or time.monotonic() - checked >= _STATE_SECONDS:
                         state = self._jobs.state_of(folder)[0]
-                        checked = checked if folder.id in self._jobs else time.monotonic()
+                        checked = checked if news else time.monotonic()
                     feed.read(log)
                     feed.state = state
                     if known != (len(feed.frames), state):
                         loop.call_soon_threadsafe(feed.wake)
-                    if state not in ACTIVE or feed.abandoned.wait(_POLL_SECONDS):
+                    if state not in ACTIVE or feed.abandoned.is_set():
                         return
+                    # Only another process's log needs polling.
+                    if news:
+                        news.wait(_STATE_SECONDS)
+                    else:
+                        feed.abandoned.wait(_POLL_SECONDS)
         except (OSError, RuntimeError):
             # The folder was deleted, or the server has stopped.
             feed.state = "interrupted"

@@ -15,6 +15,7 @@ from open_deep_research.core.errors import Cancelled, ResearchError
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.secrets import redact
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import Listener
 from open_deep_research.server.shapes import State
 
 MOST_QUEUED = 100
@@ -26,6 +27,7 @@ Work = Callable[[], Result]
 class _Job:
     budget: Budget
     turn: threading.Event = field(default_factory=threading.Event)
+    news: threading.Event = field(default_factory=threading.Event)
 
 
 class Jobs:
@@ -46,19 +48,23 @@ class Jobs:
     def usage(self) -> Usage:
         return self._total.usage
 
-    def submit(self, prepare: Callable[[Budget], tuple[str, Work]]) -> str:
+    def submit(self, prepare: Callable[[Budget, Listener], tuple[str, Work]]) -> str:
         """`prepare` is called only if there is room, and for one run at a time. It gives the run's id and work."""
         job = _Job(Budget(parent=self._total))
         with self._admitting:
             if len(self._jobs) >= self.concurrency + MOST_QUEUED:
                 raise HTTPException(429, "The queue is full: try again when a run has ended", {"Retry-After": "30"})
-            run_id, work = prepare(job.budget)
+            run_id, work = prepare(job.budget, lambda event: job.news.set())
             with self._changed:
                 self.errors.pop(run_id, None)
                 self._jobs[run_id] = job
                 self._give_turns()
         threading.Thread(target=self._carry_out, args=(run_id, job, work), name=run_id, daemon=True).start()
         return run_id
+
+    def news_of(self, run_id: str) -> threading.Event | None:
+        """Set whenever one of these runs has written to its log, or has ended."""
+        return job.news if (job := self._jobs.get(run_id)) else None
 
     def cancel(self, run_id: str) -> bool:
         if job := self._jobs.get(run_id):
@@ -110,3 +116,4 @@ class Jobs:
                 del self._jobs[run_id]
                 self._give_turns()
                 self._changed.notify_all()
+            job.news.set()

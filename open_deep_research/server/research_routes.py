@@ -12,6 +12,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.research.ask import queue_run
 from open_deep_research.research.resume import resume
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import Listener
 from open_deep_research.server.jobs import Work
 from open_deep_research.server.service import Folder, Served, Service
 from open_deep_research.server.shapes import Accepted, ResearchRequest, Upload
@@ -71,7 +72,7 @@ def cancel_run(folder: Folder, service: Served) -> Accepted:
 async def resume_run(folder: Folder, service: Served) -> Accepted:
     """Goes on with an interrupted or failed run. Nothing is paid for twice."""
 
-    def prepare(within: Budget) -> tuple[str, Work]:
+    def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
         state = service.jobs.state_of(folder)[0]
         if not service.offer.can_resume(folder.started(), state):
             raise HTTPException(409, f"This run is {state}, and cannot be resumed from here")
@@ -79,7 +80,7 @@ async def resume_run(folder: Folder, service: Served) -> Accepted:
 
         def work() -> Result:
             within.check_cancelled()
-            return resume(folder.id, within=within, **options)
+            return resume(folder.id, within=within, on_event=on_event, **options)
 
         return folder.id, work
 
