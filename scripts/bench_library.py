@@ -73,12 +73,16 @@ def measure(home: Path, model: str) -> None:
     figures: dict[str, object] = {"model": model}
     figures["first search, with loading, ms"] = milliseconds(partial(library.search, words(rng, 5)))
     for name, filters in {"search": {}, "search in a topic": {"topic": "t7"}}.items():
+        start = time.process_time()
         times = sorted(milliseconds(partial(library.search, words(rng, 5), **filters)) for _ in range(40))
+        figures[f"{name}, mean processor ms"] = round((time.process_time() - start) * 1000 / len(times))
         figures[f"{name}, ms"] = {"median": statistics.median(times), "p95": times[37], "most": times[-1]}
     figures["peak MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
     file = library.folder / "notes" / "note-1.md"
     file.write_text(f"{file.read_text()}{time.time()}\n")
+    start = time.process_time()
     figures["reindex after one edit, ms"] = milliseconds(library.reindex)
+    figures["reindex, processor ms"] = round((time.process_time() - start) * 1000)
     adds = [milliseconds(partial(library.add, f"{words(rng, 30)} {time.time()}", kind="finding")) for _ in range(9)]
     figures["add, median ms"] = statistics.median(adds)
     print(json.dumps(figures), flush=True)

@@ -1,5 +1,6 @@
 """Search by meaning. A vector is stored under its model and its text, so models never mix and a rename is free."""
 
+import heapq
 import json
 import sqlite3
 import time
@@ -88,11 +89,14 @@ class Vectors:
             )
 
         similar = np.flatnonzero(cosines >= _LEAST_SIMILAR)
-        nearest = self._rows[similar[np.argsort(-cosines[similar])]]
-        scores, start, step = dict[int, float](), 0, most
-        while len(scores) < most and start < len(nearest):
-            scores |= scored(notes_with("vector", nearest[start : start + step].tolist()))
-            start, step = start + step, step * 4
+        nearest = self._rows[similar[np.argsort(-cosines[similar])[: most * 4]]]
+        scores = scored(notes_with("vector", nearest.tolist()))
+        if len(scores) < most and len(similar) > len(nearest):
+            # The filter is narrow, so it is quicker to start from the notes that pass it.
+            passing = f"SELECT row, vector FROM notes WHERE +vector IS NOT NULL AND {allowed.sql}"
+            everything = scored(db.execute(passing, allowed.values))
+            best = heapq.nlargest(most, everything, key=everything.__getitem__)
+            scores |= {row: everything[row] for row in best if everything[row] >= _LEAST_SIMILAR}
         scores |= scored(notes_with("row", list(keywords)))
         best_cosine, best_keywords = max(scores.values(), default=0), max(keywords.values(), default=1)
         for row, score in keywords.items():

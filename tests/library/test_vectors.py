@@ -73,3 +73,18 @@ def test_real_embeddings_beat_keywords_and_survive_a_rebuild():
     before = library.search("animals and food")
     (library.folder / "index.sqlite").unlink()
     assert before and library.search("animals and food") == before
+
+
+def test_a_narrow_filter_finds_a_note_behind_hundreds_of_nearer_ones():
+    class Plane:
+        name = "plane"
+
+        def embed(self, texts):
+            return [[1, 1 if "far" in text else 0] for text in texts]
+
+    library = Library(embedder=Plane())
+    far = library.add("far", topics=["rare"])
+    for number in range(420):
+        (library.folder / "notes" / f"{number}.md").write_text("near")
+    library.reindex()
+    assert [card.id for card in library.search("query", topic="rare")] == [far.id]
