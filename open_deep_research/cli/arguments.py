@@ -16,8 +16,8 @@ from open_deep_research.cli.flags import (
     add_sources,
     whole_number,
 )
-from open_deep_research.cli.mcp_flags import add_mcp
 from open_deep_research.cli.library_flags import add_library
+from open_deep_research.cli.mcp_flags import add_mcp
 from open_deep_research.cli.score_flags import add_score
 from open_deep_research.cli.serve_flags import add_serve
 from open_deep_research.cli.timeline_flags import add_timeline
@@ -75,6 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_library(commands)
     add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
+    add_command(commands, "doctor", "doctor:doctor", "say what is set up, what is missing and how to get it")
     return parser
 
 

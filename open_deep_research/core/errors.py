@@ -13,9 +13,13 @@ class CredentialsError(SetupError):
     """A model's key is missing, refused or out of credit. No other task would fare better."""
 
 
+def install_command(extra: str) -> str:
+    return f'run `pip install ".[{extra}]"` in the project folder'
+
+
 class MissingExtraError(SetupError):
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f'{feature} needs the "{extra}" extra: run `pip install ".[{extra}]"` in the project folder')
+        super().__init__(f'{feature} needs the "{extra}" extra: {install_command(extra)}')
 
 
 class DocumentError(ResearchError):
