@@ -22,7 +22,7 @@ class ArchiveSearchTool(VisitTool):
 
 class PageTimelineTool(BrowserTool):
     name = "page_timeline"
-    description = "List a web page's significant changes between two dates, with citable passages."
+    description = "List a web page's significant changes between two dates, from archived copies only."
     inputs: ClassVar[Inputs] = {"url": parameter(), "start": parameter(optional=True), "end": parameter(optional=True)}
 
     def forward(self, url: str, start: str | None = None, end: str | None = None) -> str:
@@ -33,7 +33,7 @@ class PageTimelineTool(BrowserTool):
         room = browser.viewport_size // max(2 * len(timeline.changes), 1)
         lines = []
         for change in timeline.changes:
-            lines += [f"{change.when}. Now {heading(change.new)}"]
+            lines += [f"{change.when}. The copy after it: {heading(change.new)}"]
             lines += self._labelled("-", change.removed, room) + self._labelled("+", change.added, room)
         return "\n".join([timeline.summary, *timeline.notes, *([framed("\n".join(lines))] if lines else [])])
 

@@ -75,6 +75,8 @@ def citation_of(quote: Passage) -> Citation:
         start=quote.start,
         end=quote.end,
         retrieved_at=source.retrieved_at,
+        header=source.header_at(quote.start),
+        notes=list(source.document.notes),
         archived_at=source.archived_at or None,
     )
 

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
-from open_deep_research.browser.opener import Opener
+from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBrowser
 from open_deep_research.browser.views import Views
 from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import RefusedError
 from open_deep_research.core.settings import Role, Settings
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
@@ -50,6 +53,17 @@ class Context:
         """What can be searched, for prompts."""
         places = ["the web"] * self.settings.uses_web + ["the user's documents"] * bool(self.settings.docs)
         return " and ".join(places) or "the files at hand"
+
+    def may_cite(self, url: str) -> bool:
+        """Whether a quotation from the library may be used. A file's goes only to a run that was given the file."""
+        if url.startswith("file:"):
+            path = Path(url2pathname(urlsplit(url).path)).resolve()
+            return any(path.is_relative_to(given.resolve()) for given in (*self.settings.docs, *self.settings.files))
+        try:
+            self.opener.archive.check(url)
+        except RefusedError:
+            return False
+        return is_web(url)
 
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Context":
         return replace(self, span=self.span.child(role, task, budget))

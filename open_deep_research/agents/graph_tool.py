@@ -4,19 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from smolagents import Tool
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
-from open_deep_research.browser.opener import is_web
 from open_deep_research.browser.views import framed
 from open_deep_research.core.budget import Budget, Limits
-from open_deep_research.core.errors import RefusedError, ResearchError, SetupError
+from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.evidence import Document, Passage, Source
 
 if TYPE_CHECKING:
@@ -89,16 +85,5 @@ def _usable_notes(context: Context) -> Iterator["Note"]:
     from open_deep_research.library.store import Library
 
     for note in Library(settings=context.settings).notes(confidence=["checked", "verified"], stale=False):
-        if sources := [source for source in note.sources if _may_cite(context, source.url)]:
+        if sources := [source for source in note.sources if context.may_cite(source.url)]:
             yield note.model_copy(update={"sources": sources})
-
-
-def _may_cite(context: Context, url: str) -> bool:
-    if url.startswith("file:"):
-        path, settings = Path(url2pathname(urlsplit(url).path)).resolve(), context.settings
-        return any(path.is_relative_to(given.resolve()) for given in (*settings.docs, *settings.files))
-    try:
-        context.opener.archive.check(url)
-    except RefusedError:
-        return False
-    return is_web(url)

@@ -10,8 +10,8 @@ from open_deep_research.agents.researcher import Researcher
 from open_deep_research.browser.views import framed
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import ModelError
-from open_deep_research.core.evidence import without_links
-from open_deep_research.core.text import clip
+from open_deep_research.core.evidence import Passage, without_links
+from open_deep_research.core.text import clip, cut_middle
 
 # The rest stays with the caller, to read the reports and go on.
 _SHARE = 0.8
@@ -66,9 +66,14 @@ def _research(context: Context, task: str, role: str) -> Findings:
 def _quotes(context: Context, report: str) -> str:
     if "<data>" in report:
         return ""
-    lines = [
-        f"[@{passage.label}] {clip(passage.title or passage.source.url, 80)}: {clip(without_links(quote.text), 1000)}"
-        for passage, quote in quotes_for(claims_in(context.evidence, report)).items()
-    ]
+    quotes = quotes_for(claims_in(context.evidence, report))
+    lines = [_quoted(passage.label, quote) for passage, quote in quotes.items()]
     more = [f"({len(lines) - _QUOTES_PER_REPORT} more are cited.)"] * (len(lines) > _QUOTES_PER_REPORT)
     return framed("\n".join(lines[:_QUOTES_PER_REPORT] + more)) if lines else ""
+
+
+def _quoted(label: str, quote: Passage) -> str:
+    source = quote.source
+    notes = "".join(f" ({clip(note, 100)})" for note in source.document.notes[:1])
+    text = without_links(f"{source.header_at(quote.start)[:400]}\n{quote.text}").strip()
+    return f"[@{label}] {clip(source.title or source.url, 80)}{notes}: {cut_middle(text, 1400)}"

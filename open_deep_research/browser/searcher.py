@@ -163,7 +163,11 @@ class Searcher:
 
     def _route(self, query: str) -> "tuple[WebSearch | ScholarSearch, str]":
         if (words := scholarly(query)) is not None:
-            return self._scholar, words
+            from open_deep_research.search.providers import SCHOLARLY
+
+            # Whoever names providers has said where queries may go.
+            named = {name.lower() for name in self._opener.settings.search}
+            return (self._scholar if not named or named & SCHOLARLY.keys() else self.web), words
         # Filtering alone would leave few of ten hits, so the engine is told which sites are wanted.
         hosts = dict.fromkeys(
             host_of(entry if "://" in entry else f"https://{entry}") for entry in self._opener.settings.only

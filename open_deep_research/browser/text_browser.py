@@ -214,7 +214,7 @@ class SimpleTextBrowser:
         self._tab = tab
         if not tab.pages:
             return tab.problem
-        return f"Page {tab.index + 1} of {len(tab.pages)}.\n{self.views.page(tab.pages[tab.index])}"
+        return f"Part {tab.index + 1} of {len(tab.pages)}.\n{self.views.page(tab.pages[tab.index])}"
 
     def _view_for_goal(self, tab: _Tab, goal: str) -> str:
         ranked = best_passages(tab.source, goal, 12)
@@ -224,8 +224,8 @@ class SimpleTextBrowser:
         outline = outline_of(tab.source, goal)
         room = min(self.viewport_size, _GOAL_VIEW_SIZE) - len(outline) - len(tab.address) - 300
         return (
-            f"The best passages of this {len(tab.pages)}-page document. Visit a label to read on from it.\n"
-            + self.views.excerpts(within(ranked, room), outline)
+            f"Only the best passages; the document has {len(tab.pages)} parts. Visit a label to read on from it.\n"
+            + self.views.excerpts(sorted(within(ranked, room), key=lambda passage: passage.start), outline)
         )
 
     def _list_hits(self, tab: _Tab, summary: str) -> str:

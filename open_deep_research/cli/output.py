@@ -81,11 +81,19 @@ def show_result(result: "Result", arguments: argparse.Namespace) -> int:
 def _as_text(result: "Result") -> str:
     parts = [result.answer or "No answer was found.", _wrapped(result.explanation)]
     for number, citation in enumerate(result.citations, 1):
-        place = f", {citation.locator}" if citation.locator else ""
+        place = f", {citation.locator}" if citation.locator not in ("", f"§ {citation.title}") else ""
         lines = without_links(citation.quote).splitlines()
         # Prose that a file wraps is joined again; rows and items keep their lines.
         quote = re.sub(r"(?<=[^\n|:]{50})\n(?=[a-zA-Z(])", " ", "\n".join(filter(str.strip, lines)))
-        parts.append(f"[{number}] {citation.title}{place}\n    {citation.url}\n{_wrapped(f'“{quote}”', '    ')}")
+        details = [
+            citation.url,
+            without_links(citation.header),
+            f"“{quote}”",
+            *(f"({note})" for note in citation.notes),
+        ]
+        parts.append(
+            "\n".join([f"[{number}] {citation.title}{place}", *(_wrapped(line, "    ") for line in details if line)])
+        )
     return "\n\n".join(filter(None, parts))
 
 
@@ -93,5 +101,10 @@ def _wrapped(text: str, indent: str = "") -> str:
     if not sys.stdout.isatty():
         return textwrap.indent(text, indent)
     width = min(shutil.get_terminal_size().columns, 100)
-    lines = (textwrap.fill(line, width, initial_indent=indent, subsequent_indent=indent) for line in text.splitlines())
+    lines = (
+        textwrap.fill(
+            line, width, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        )
+        for line in text.splitlines()
+    )
     return "\n".join(lines)

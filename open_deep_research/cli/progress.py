@@ -54,7 +54,7 @@ def describe(event: events.Event) -> str | None:
         case events.Observed(kind="brief"):
             return f"plans: {'; '.join(subtopic['title'] for subtopic in event.value['subtopics'])}"
         case events.ToolCalled():
-            subject = str(next(iter(event.arguments.values()), ""))
+            subject = " | ".join(str(next(iter(event.arguments.values()), "")).splitlines())
             return f"{_VERBS.get(event.name, f'calls {event.name}')} {clip(subject, 140)}".rstrip()
         case events.CodeStarted():
             return clip(event.thought, 200) or f"runs {clip(event.code, 140)}"

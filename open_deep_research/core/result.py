@@ -44,6 +44,10 @@ class Citation(BaseModel):
     start: int
     end: int
     retrieved_at: str
+    header: str = ""
+    """The header of the table that the quote's rows are from."""
+    notes: list[str] = []
+    """Caveats about the source's text, such as that it was read by OCR."""
     archived_at: str | None = None
     """Set if `url` is an old copy of a page: when the page read so."""
 

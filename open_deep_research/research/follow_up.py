@@ -34,7 +34,10 @@ def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
     span, evidence = context.span, context.evidence
     earlier = span.observe("earlier", None, lambda: _copy(context.settings, folder))
     for source_id in earlier["sources"]:
-        context.opener.remember(evidence.store(span, folder.load_source(source_id)))
+        source = evidence.store(span, folder.load_source(source_id))
+        # A library's quotation or a picture's description has a page's address without being that page.
+        if source_id in earlier["opened"]:
+            context.opener.remember(source)
     cited = [Passage(evidence.source(source), start, end) for source, start, end in earlier["quotes"]]
     names = [context.opener.attach_kept(*attachment) for attachment in earlier["attachments"]]
     background = f"This follows up earlier work. search_sources finds all that it read.\n{earlier['exchanges']}"
@@ -55,6 +58,7 @@ def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     return {
         "exchanges": cut_middle(f"{before.get('exchanges', '')}\n{exchange}".strip(), _BACKGROUND_SIZE),
         "sources": sorted(path.stem for path in earlier.path.glob("sources/*.json")),
+        "opened": before.get("opened", []) + [record.value for record in records if record.kind == "open"],
         "quotes": [[citation.source_id, citation.start, citation.end] for citation in result.citations[:12]],
         "attachments": before.get("attachments", []) + [record.value for record in records if record.kind == "attach"],
     }

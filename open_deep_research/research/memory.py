@@ -4,16 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from open_deep_research.agents.context import Context
-from open_deep_research.browser.opener import is_web
 from open_deep_research.browser.views import framed
 from open_deep_research.core.budget import Budget, Limits
-from open_deep_research.core.errors import BudgetExceededError, RefusedError, SetupError
+from open_deep_research.core.errors import BudgetExceededError, SetupError
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip, count
@@ -126,23 +122,17 @@ class Memory:
             sources = quoted_sources(note)
             size = len(claim_of(note)) + sum(len(source.quote) + 250 for source in sources[:_MOST_SOURCES])
             about = " ".join([claim_of(note), note.summary, *note.topics])
-            if sources and size <= room and bears_on(question, about) and all(map(self._may_cite, sources)):
+            if (
+                sources
+                and size <= room
+                and bears_on(question, about)
+                and all(self._context.may_cite(source.url) for source in sources)
+            ):
                 chosen.append(note)
                 room -= size
             if len(chosen) == _MOST_FINDINGS:
                 break
         return chosen
-
-    def _may_cite(self, source: NoteSource) -> bool:
-        """A private file's words go only to a run that was given the file."""
-        if source.url.startswith("file:"):
-            path, settings = Path(url2pathname(urlsplit(source.url).path)).resolve(), self._context.settings
-            return any(path.is_relative_to(given.resolve()) for given in (*settings.docs, *settings.files))
-        try:
-            self._context.opener.archive.check(source.url)
-        except RefusedError:
-            return False
-        return is_web(source.url)
 
     def _shown(self) -> str:
         context, claims, quotes = self._context, [], list[Passage]()

@@ -16,7 +16,7 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
 from open_deep_research.core.errors import ModelError
-from open_deep_research.core.evidence import Passage
+from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import cut_middle
@@ -65,7 +65,8 @@ def write_from(
     def attempt() -> str:
         room = max(min(writer.affordable() - len(system) - len(request) - 200, most), 600)
         written = notes_within(notes, max(room // 2, room - sum(len(p.text) + 100 for p in passages)))
-        shown = within(passages, (room - len(written.encode(errors="replace"))) * 4 // 5)
+        unseen = [p for p in passages if f"[@{p.label}]" not in written or without_links(p.text).strip() not in written]
+        shown = within(unseen, (room - len(written.encode(errors="replace"))) * 4 // 5)
         parts = [written and f"The team's work:\n{written}", shown and f"Passages:\n{context.views.excerpts(shown)}"]
         material = "\n\n".join(part for part in parts if part) or "Nothing was found."
         return writer.write(_messages(system, f"{material}\n\n{request}"))

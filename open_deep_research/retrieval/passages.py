@@ -75,11 +75,14 @@ def best_quote(passage: Passage, about: str) -> Passage:
     ends = [index for index, words in enumerate(shared) if words]
     ends = [index for index in ends if index not in headers] or ends or [0]
     first, last = max(((first, last) for first in ends for last in ends if first <= last), key=support)
-    # Words that announce a list say nothing without it.
-    if parts[last].text.endswith(":"):
+    # A heading, or words that announce a list, say nothing without what follows.
+    if parts[last].text.endswith(":") or parts[last].text.startswith("#"):
         last = min(last + 1, len(parts) - 1)
         while last + 1 < len(parts) and _ITEM.match(parts[last + 1].text):
             last += 1
+    # Nor does half of a piece of code.
+    while last + 1 < len(parts) and passage.source.text.count("```", passage.start, parts[last].end) % 2:
+        last += 1
     return replace(passage, start=parts[first].start, end=parts[last].end)
 
 

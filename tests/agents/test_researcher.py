@@ -93,6 +93,8 @@ def test_rows_from_the_middle_of_a_big_sheet_come_with_their_header_and_cells(se
     assert "only its start, its end and" in shown
     assert "kilograms" in shown[: shown.index("Kittiwake")].rsplit("[@", 2)[1]
     assert result.citations[0].locator == "A20002:B20002"
+    assert "kilograms" in result.citations[0].header
+    assert "kilograms" in server.seen_by("manager")[1].last
 
 
 def test_a_question_on_the_last_line_of_a_long_text_is_shown_it(tmp_path):

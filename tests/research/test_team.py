@@ -256,3 +256,24 @@ def test_a_figure_that_code_worked_out_can_be_cited_but_one_that_it_was_told_can
     assert ["To cite" in prompt.last for prompt in server.seen_by("manager")[1:]] == [False, False, True]
     [citation] = result.citations
     assert "print(90 - 75)" in Path("output/runs", result.run_id, f"sources/{citation.source_id}.md").read_text()
+
+
+def test_a_scholarly_query_goes_only_to_the_providers_that_were_named(server, site, monkeypatch):
+    searxng = FakeSearxng(site).install(monkeypatch)
+    script_calls(server, call("web_search", query="scholar: voles"))
+    odr.ask(QUESTION, search="searxng", **server.settings())
+    assert searxng.queries == ["voles"]
+
+
+@pytest.mark.parametrize(
+    ("text", "claim", "ending"),
+    [
+        ("## Ilse Varrick\n\nShe built towers. Nothing else.", "No dog of Ilse Varrick is named", "She built towers."),
+        ("Try it.\n\n```\nparse(strict)\n\nexcept Oops:\n    pass\n```\n\nMore.", "Call parse with strict set", "```"),
+    ],
+)
+def test_a_quote_is_never_a_bare_heading_or_half_a_piece_of_code(server, tmp_path, text, claim, ending):
+    (file := tmp_path / "a.md").write_text(text)
+    script_code(server)
+    server.script(writer=lambda prompt: f"{claim} {prompt.label(ending)}.\nFINAL ANSWER: x")
+    assert odr.ask(QUESTION, file=file, **server.settings()).citations[0].quote.endswith(ending)
