@@ -24,7 +24,9 @@ from open_deep_research.server.service import Service
 from open_deep_research.server.shapes import Problem, RedactedResponse
 
 _STATIC = Path(__file__).with_name("static")
-_PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused, with the reason"}}
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "Refused", "content": {"application/json": {"schema": Problem.model_json_schema()}}}
+}
 _DOCS_SCRIPT = 'SwaggerUIBundle({url: "/openapi.json", dom_id: "#docs", validatorUrl: null})'
 _DOCS_PAGE = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Open Deep Research API</title>

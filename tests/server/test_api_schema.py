@@ -28,7 +28,7 @@ def test_schemathesis_finds_no_server_error(server, site, monkeypatch):
         Path("schemathesis.toml").write_text("".join(f'parameters.{name} = "{id}"\n' for name, id in ids.items()))
         flags = {
             "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",
-            "--phases": "examples,fuzzing",
+            "--phases": "examples,coverage,fuzzing" if "FUZZ_EXAMPLES" in os.environ else "examples,fuzzing",
             "--max-examples": os.environ.get("FUZZ_EXAMPLES", "8"),
             "--seed": "1",
             "--suppress-health-check": "all",
