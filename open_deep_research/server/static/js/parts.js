@@ -4,8 +4,8 @@ import { fill, h, icon } from "./dom.js";
 import { capital } from "./format.js";
 
 const TONES = {
-  good: ["answered", "supported", "correct"],
-  warn: ["partial", "partly supported", "interrupted", "limit_reached"],
+  good: ["answered", "supported", "correct", "checked", "verified"],
+  warn: ["partial", "partly supported", "interrupted", "limit_reached", "stale"],
   bad: ["failed", "unreadable", "disputed", "wrong_answer", "error"],
   live: ["running", "queued"],
 };

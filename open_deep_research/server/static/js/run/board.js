@@ -1,7 +1,7 @@
 // A run in three columns. Events change the state at once; the page follows at most once a frame.
 
 import { fill, h, icon, setText, sync } from "../dom.js";
-import { compact, duration, money } from "../format.js";
+import { compact, count, duration, money } from "../format.js";
 import { meter, notice, setMeter, stat } from "../parts.js";
 import { isWorker, Lane } from "./lane.js";
 import { Sources } from "./sources.js";
@@ -55,12 +55,12 @@ export class Board {
     const titles = { research: "Research", gaps: "Filling the gaps", finish: "Writing and checking" };
     const groups = GROUPS.map((name) => h(`section.group.${name}`, titles[name] && h("h2.label", titles[name]), h(".lanes")));
     const parts = (this.#parts = {
-      groups, phases: h("ol.phases", { "aria-label": "Phases" }), plan: h("div"), idle: h("p.idle"), warnings: h("div"),
+      groups, phases: h("ol.phases", { "aria-label": "Phases" }), plan: h("div"), idle: h("p.idle"), warnings: h("div"), remarks: h("ul.remarks"),
       headline: h("p.headline"), detail: h("p.muted.small"), meter: meter(), stats: h("dl.stats"), limits: h(".limits"),
     });
     fill(this.element,
       this.#sources.element,
-      h(".work", parts.phases, parts.warnings, parts.idle, parts.plan, groups),
+      h(".work", parts.phases, parts.warnings, parts.remarks, parts.idle, parts.plan, groups),
       h("section.progress", h("h2.label", "Progress"),
         h(".card", h("div", parts.headline, parts.detail), parts.meter, parts.stats, parts.limits, this.controls)),
     );
@@ -90,6 +90,7 @@ export class Board {
     this.#sources.draw(state.sources);
     this.#when("plan", state.brief, () => state.brief && plan(state.brief));
     this.#when("warnings", state.warnings.size, () => [...state.warnings].slice(-5).map((text) => notice("warn", text)));
+    this.#when("remarks", state.remarks.size, () => [...state.remarks].slice(-3).map((text) => h("li", icon("info"), text)));
     setText(this.#parts.idle, state.lanes.size ? "" : this.waiting);
     this.#drawPhases();
     this.#drawLanes();
@@ -131,7 +132,7 @@ export class Board {
     const within = workers.length && done < workers.length ? done / workers.length : 0.5;
     const step = `${phase}, phase ${reached + 1} of ${phases.length}`;
     setText(this.#parts.headline, ended ? "Finished" : phase ? step : "Not started");
-    setText(this.#parts.detail, workers.length ? `${done} of ${workers.length} agents done` : "");
+    setText(this.#parts.detail, workers.length ? `${done} of ${count(workers.length, "agent")} done` : "");
     setMeter(this.#parts.meter, ended ? 1 : Math.max(0, reached + within) / phases.length);
 
     const seconds = this.state.seconds + (this.ticking && lastTime ? Math.max(0, Date.now() / 1000 - lastTime) : 0);

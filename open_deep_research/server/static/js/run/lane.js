@@ -87,8 +87,9 @@ export class Lane {
     this.element.dataset.status = this.#sign.ariaLabel = status;
     fill(this.#sign, status !== "working" && icon(status === "done" ? "check" : "pause"));
     setText(this.#task, DUTIES[lane.role] ?? lane.task);
-    const notes = [lane.steps.length && count(lane.steps.length, "step"), lane.tokens && `${compact(lane.tokens)} tokens`];
-    setText(this.#note, notes.filter(Boolean).join(" · "));
+    const notes = [lane.steps.length && count(lane.steps.length, "step"), lane.tokens && `${compact(lane.tokens)} tokens`].filter(Boolean);
+    setText(this.#note, notes[0] ?? "");
+    this.#note.title = notes.join(" · ");
     setText(this.#error, lane.error && lane.error !== "Cancelled" ? capital(lane.error) : "");
     this.#drawSteps();
   }

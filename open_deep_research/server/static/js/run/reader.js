@@ -5,18 +5,10 @@ import { get, runPath } from "../api.js";
 import { fill, h, icon, isWeb, outsideLink } from "../dom.js";
 import { count, moment, shortAddress } from "../format.js";
 import { badge, facts, notice } from "../parts.js";
+import { readable } from "../readable.js";
 import { qualityNote } from "./sources.js";
 
 const ROOM_BESIDE = "(min-width: 1100px)";
-const LINK = /!?\[([^[\]\n]{0,300})\]\([^()\s]{0,2000}\)/g;
-
-/** Markdown stays text. Only headings and tables are set apart, and the targets of links left out. */
-function readable(markdown) {
-  return markdown.replace(LINK, "$1").split(/^(#{1,6} .*|(?:\|.*\n?)+)/m).map((part, index) => {
-    if (index % 2 === 0) return part;
-    return part.startsWith("#") ? h("b", part.replace(/^#+ /, "")) : h("code", part);
-  });
-}
 
 function verdicts(claims) {
   const item = (claim) =>

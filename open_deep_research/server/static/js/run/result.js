@@ -21,12 +21,28 @@ function marker(element, number, result, reader) {
   return element;
 }
 
+/** A line may break on either side of a button, which would strand the marker or the full stop after it. */
+function keepWithWord(cite) {
+  const [before, after] = [cite.previousSibling, cite.nextSibling];
+  const word = before instanceof Text ? before.splitText(before.data.search(/\S{0,20} ?$/)) : "";
+  const stop = after instanceof Text && /^\p{P}/u.test(after.data) ? after.splitText(1).previousSibling : "";
+  const group = h("span.cited-word");
+  cite.replaceWith(group);
+  group.append(word, cite, stop);
+}
+
 function prose({ html, result }, reader) {
   const text = h(".prose", { lang: /^[a-z]{2,3}(-\w+)*$/.exec(result.report?.language ?? "")?.[0] });
   // The one place where a string becomes markup: the server builds this body from escaped text.
   text.innerHTML = html;
   if (!result.report && result.answer) text.firstElementChild.classList.add(result.answer.length > 90 ? "long-answer" : "answer");
-  for (const cite of text.querySelectorAll("button.cite")) marker(cite, Number(cite.dataset.citation), result, reader);
+  for (const cite of text.querySelectorAll("button.cite")) {
+    marker(cite, Number(cite.dataset.citation), result, reader);
+    // A passage can bear out one sentence and not another. Here the audit's marks say which.
+    cite.dataset.tone = "live";
+    keepWithWord(cite);
+  }
+  for (const mark of text.querySelectorAll("mark.audit")) mark.textContent = mark.textContent.replace(/^\[|\]$/g, "");
   for (const link of text.querySelectorAll("a")) {
     if (isWeb(link.getAttribute("href"))) link.target = "_blank";
     else link.replaceWith(...link.childNodes);

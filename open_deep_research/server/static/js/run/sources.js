@@ -12,7 +12,7 @@ export const hostName = (source) => source.host || "Your files";
 /** It rests on the address alone, so it names the kind of publisher rather than grading the page. */
 export function qualityNote({ host, quality }) {
   if (!host || !quality) return null;
-  const tone = quality.caution || quality.score < 0.5 ? "warn" : quality.score >= 0.7 ? "good" : "plain";
+  const tone = quality.caution ? "warn" : quality.score >= 0.7 ? "good" : "plain";
   const title = `${quality.reasons.join("; ")} (${quality.score.toFixed(2)} of 1, from the address alone)`;
   return h("span.quality", { title }, dot(tone), h("span.one-line", capital(quality.caution || quality.reasons[0] || "unrated")));
 }

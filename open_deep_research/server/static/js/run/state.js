@@ -14,6 +14,8 @@ export class RunState {
   lanes = new Map();
   sources = new Map();
   warnings = new Set();
+  /** What the run itself, and no agent, had to say. */
+  remarks = new Set();
   usage = { calls: 0, tokens: 0, cost: 0 };
   searches = 0;
   /** Seconds of work up to the last event, without the pauses before a resume. */
@@ -73,7 +75,8 @@ export class RunState {
         return;
       case "notice":
         if (event.level === "warning") this.warnings.add(event.message);
-        else this.#step(event);
+        else if (event.span) this.#step(event);
+        else this.remarks.add(event.message);
     }
   }
 

@@ -154,7 +154,7 @@ export async function askView({ show, signal }) {
   question.addEventListener("input", () => sessionStorage.setItem(DRAFT, question.value));
   const view = h(".view.ask",
     h("h1", "What do you want to know?"),
-    h("p.lead", "Each citation leads to the passage that it rests on."),
+    h("p.tagline", "Each citation leads to the passage that it rests on."),
     composer(config, question),
   );
   show(view);

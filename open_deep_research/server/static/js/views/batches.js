@@ -12,12 +12,13 @@ const FILTERS = {
   correct: (row) => row.outcome === "correct",
 };
 
+const setOf = (score, split) => (score?.benchmark === "custom" ? [] : [score?.benchmark, split]);
 const scored = (score) => score?.total > 0 && score.accuracy != null;
 
 function batchRow({ batch_id, name, split, modified, score, error }) {
   return h("li.entry",
     h(".what", h("a.title", { href: `#/batches/${encodeURIComponent(batch_id)}` }, name),
-      h("span.muted.one-line", error ?? [score.benchmark, split, score.model].filter(Boolean).join(" · "))),
+      h("span.muted.one-line", error ?? [...setOf(score, split), score.model].filter(Boolean).join(" · "))),
     h(".state", error ? badge("unreadable") : scored(score) && [h("span", h("b", percent(score.accuracy)), ` ${score.correct} of ${score.total}`), meter(score.accuracy)]),
     h(".when", moment(modified)),
     icon("right"),
@@ -68,7 +69,7 @@ export async function batchView({ show, id, query, signal }) {
   });
   draw(chosen);
   show(h(".view",
-    viewHead(name, [count(rows.length, "question"), score?.benchmark, split, score?.model].filter(Boolean).join(" · "), filters),
+    viewHead(name, [count(rows.length, "question"), ...setOf(score, split), score?.model].filter(Boolean).join(" · "), filters),
     error && notice("bad", error),
     scored(score) && h("dl.stats.score.card",
       stat("Accuracy", percent(score.accuracy)), stat("95% interval", `${percent(score.low)} to ${percent(score.high)}`),

@@ -1,9 +1,9 @@
 // The library as a graph. The layout has no randomness, so the same library always looks the same.
 
-import { h, svg } from "../dom.js";
-import { capital, clip } from "../format.js";
+import { fill, h, outsideLink, svg } from "../dom.js";
+import { clip, count, shortAddress } from "../format.js";
 
-const MOST_NODES = 120;
+const PANEL = 300;
 const ROUNDS = 220;
 
 /** Nodes repel each other, edges pull, and a weak pull to the middle keeps the islands together. */
@@ -53,16 +53,26 @@ function placeLabels(nodes) {
   }
 }
 
-export function graphFigure(graph, width, onChoose) {
+function relations(node, graph, byId) {
+  const item = ({ source, target, kind, passages: [passage] }) =>
+    h("li",
+      h("p", byId.get(source).label, " ", h("span.muted", kind.replaceAll("_", " ")), " ", byId.get(target).label),
+      passage && [h("blockquote", { dir: "auto" }, clip(passage.quote, 300)), outsideLink(passage.url, passage.title || shortAddress(passage.url))],
+    );
+  const own = graph.edges.filter((edge) => edge.source === node.id || edge.target === node.id);
+  return [h("h2", node.label), h("p.muted.small", count(own.length, "relation")), h("ul", own.map(item))];
+}
+
+export function graphFigure(graph, room) {
+  const width = matchMedia("(max-width: 900px)").matches ? room : room - PANEL;
+  const panel = h(".relations", { tabindex: 0, "aria-live": "polite" });
   const byId = new Map(graph.nodes.map((node) => [node.id, { ...node, near: new Set() }]));
-  let edges = graph.edges.map((edge) => [byId.get(edge.source), byId.get(edge.target)]).filter(([a, b]) => a && b && a !== b);
+  const edges = graph.edges.map((edge) => [byId.get(edge.source), byId.get(edge.target)]).filter(([a, b]) => a && b && a !== b);
   for (const [a, b] of edges) {
     a.near.add(b);
     b.near.add(a);
   }
-  const nodes = [...byId.values()].sort((a, b) => b.near.size - a.near.size).slice(0, MOST_NODES);
-  const kept = new Set(nodes);
-  edges = edges.filter((ends) => ends.every((end) => kept.has(end)));
+  const nodes = [...byId.values()].sort((a, b) => b.near.size - a.near.size);
   const height = 560;
   layOut(nodes, edges, width, height);
   placeLabels(nodes);
@@ -72,13 +82,17 @@ export function graphFigure(graph, width, onChoose) {
     for (const node of nodes) node.element.classList.toggle("dim", !!chosen && node !== chosen && !chosen.near.has(node));
     lines.forEach((line, index) => line.classList.toggle("lit", edges[index].includes(chosen)));
   };
+  const onChoose = (chosen) => {
+    for (const node of nodes) node.element.setAttribute("aria-pressed", node === chosen);
+    fill(panel, relations(chosen, graph, byId));
+  };
   for (const node of nodes) {
     const radius = Math.min(12, 4 + Math.sqrt(node.near.size) * 1.5);
     const [on, off] = [() => light(node), () => light(null)];
     node.element = svg("g",
       {
-        class: node.labelled ? "node" : "node crowded", "data-kind": node.kind, transform: `translate(${node.x} ${node.y})`,
-        tabindex: 0, role: "button", "aria-label": `${node.kind}: ${node.label}`,
+        class: node.labelled ? "node" : "node crowded", transform: `translate(${node.x} ${node.y})`,
+        tabindex: 0, role: "button", "aria-label": node.label,
         onpointerenter: on, onpointerleave: off, onfocus: on, onblur: off, onclick: () => onChoose(node),
         onkeydown: (event) => {
           if (event.key !== "Enter" && event.key !== " ") return;
@@ -89,10 +103,9 @@ export function graphFigure(graph, width, onChoose) {
       svg("title", {}, node.label), svg("circle", { r: radius }), svg("text", { y: radius + 14 }, node.text),
     );
   }
-  const kinds = [...new Set(nodes.map((node) => node.kind))].sort();
+  onChoose(nodes[0]);
   return h("figure.graph.card",
     svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Graph of the library" }, lines, nodes.map((node) => node.element)),
-    h("figcaption.facts", kinds.map((kind) => h("span.row", { "data-kind": kind }, h("span.dot"), capital(kind))),
-      byId.size > nodes.length && h("span", `The ${nodes.length} best connected of ${byId.size}`)),
+    panel,
   );
 }
