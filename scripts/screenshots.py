@@ -200,10 +200,10 @@ def time_long_run(browser, url):
         tab = browser.new_page(viewport=SIZES["desktop"])
         started = time.perf_counter()
         tab.goto(f"{url}/#/runs/{run_id}", wait_until="commit")
-        tab.wait_for_function("() => document.querySelector('.board')?.dataset.events === '5012'")
+        tab.wait_for_function("() => document.querySelector('.board')?.dataset.events === '5011'")
         seconds.append(round(time.perf_counter() - started, 2))
         tab.close()
-    print(f"A run of 5,012 events opens in {statistics.median(seconds)} s, the median of {seconds}")
+    print(f"A run of 5,011 events opens in {statistics.median(seconds)} s, the median of {seconds}")
 
 
 def main():

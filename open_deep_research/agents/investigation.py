@@ -16,7 +16,7 @@ from open_deep_research.core.text import clip, cut_middle
 # The rest stays with the caller, to read the reports and go on.
 _SHARE = 0.8
 _VERIFIER_STEPS = 15
-_QUOTES_PER_REPORT = 12
+_QUOTES_PER_REPORT = 20
 
 
 class Verifier(Researcher):

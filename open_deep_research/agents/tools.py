@@ -29,6 +29,11 @@ class WebSearchTool(BrowserTool):
     description = "Search by keywords. Up to 5 queries, one per line. Start one with scholar: for papers."
     inputs: ClassVar[Inputs] = {"query": parameter(), "filter_year": parameter(kind="integer", optional=True)}
 
+    def __init__(self, browser: SimpleTextBrowser | None = None) -> None:
+        super().__init__(browser)
+        if not self.browser.opener.settings.uses_web:
+            self.description = "Search the user's documents by keywords. Up to 5 queries, one per line."
+
     def forward(self, query: str | list[str], filter_year: int | None = None) -> str:
         lines = "\n".join(map(str, query)) if isinstance(query, list | tuple) else str(query)
         return self.browser.search(lines, filter_year)

@@ -75,8 +75,8 @@ class Searcher:
 
         skipped = span.observe("skipped", None, look)
         if skipped:
-            more = f" (and {len(skipped) - 3} more; `odr search` lists them)" if len(skipped) > 3 else ""
-            span.warn(f"Not searched: {'; '.join(skipped[:3])}{more}")
+            names = ", ".join(line.partition(": ")[0] for line in skipped[:3]) + ", …" * (len(skipped) > 3)
+            span.warn(f"{len(skipped)} of the documents went unread ({names}): `odr search` says why.")
 
     def search(self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False) -> Found:
         """With `several`, each line of the query, or each item of a JSON list, is a query of its own."""

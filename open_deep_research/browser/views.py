@@ -22,7 +22,7 @@ def within(passages: Iterable[Passage], characters: int) -> list[Passage]:
     """The leading passages that fit, and at least one."""
     chosen: list[Passage] = []
     for passage in passages:
-        characters -= len(without_links(passage.text)) + len(passage.locator) + 16
+        characters -= len(without_links(passage.text)) + len(_place_of(passage)) + 16
         characters -= min(len(passage.source.header_at(passage.start)), 600)
         if characters < 0 and chosen:
             break
@@ -76,10 +76,15 @@ class Views:
         for source, group in groupby(sorted(passages, key=lambda p: sources.index(p.source)), lambda p: p.source):
             lines += [heading(source), *(f"Note: {note}" for note in source.document.notes), *filter(None, [preface])]
             for passage in group:
-                place = f"({clip(passage.locator, 60)}) " if passage.locator else ""
+                place = f"({where}) " if (where := _place_of(passage)) else ""
                 text = f"[@{passage.label}] {place}{passage.text.strip()}"
                 lines.append(without_links(_under_header(passage, text)))
         return "\n".join(lines)
+
+
+def _place_of(passage: Passage) -> str:
+    term = passage.source.term_at(passage.start)
+    return ", ".join(filter(None, [clip(passage.locator, 60), term not in passage.text and term]))
 
 
 def _under_header(passage: Passage, text: str) -> str:

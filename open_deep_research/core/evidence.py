@@ -87,6 +87,19 @@ class Source:
                 found.append(Mark(match.start(), without_links(match[2]).strip(" #*")[:120]))
         return tuple(found)
 
+    @cached_property
+    def _terms(self) -> tuple[Mark, ...]:
+        """The terms of definition lists. A heading ends the last one's reach."""
+        ends = [match.start() for match in re.finditer(r"\n: ", self.text)]
+        starts = [self.text.rfind("\n", 0, end) + 1 for end in ends]
+        names = (without_links(self.text[start:end]).partition("(")[0] for start, end in zip(starts, ends, strict=True))
+        terms = [Mark(start, name.replace("*", "").strip()[:80]) for start, name in zip(starts, names, strict=True)]
+        return tuple(sorted([*terms, *(Mark(heading.offset, "") for heading in self.headings)])) if terms else ()
+
+    def term_at(self, offset: int) -> str:
+        """What the text here defines. A long entry of a reference manual names its subject only once."""
+        return _mark_at(self._terms, offset)
+
     def heading_at(self, offset: int) -> str:
         return _mark_at(self.headings, offset)
 

@@ -185,9 +185,11 @@ class Auditor:
 
 
 def _in_context(passage: Passage) -> str:
-    source = passage.source
+    source, at = passage.source, passage.start
+    # A result of code is as good as the code, which is stored after it.
+    text = source.text if source.url.startswith("code:") else passage.text
     return "\n".join(
-        filter(None, [source.title, source.heading_at(passage.start), source.header_at(passage.start), passage.text])
+        filter(None, [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text])
     )
 
 

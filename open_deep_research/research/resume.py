@@ -73,9 +73,15 @@ def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: 
         result = Run(copy, started.question, roster, on_event, tools, list(read_events(copy.events))).carry_out(
             _WAYS[started.kind]
         )
-    if stored and (result.answer, result.citations) != (stored.answer, stored.citations):
+    if stored and _substance(result) != _substance(stored):
         result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")
     return result
+
+
+def _substance(result: Result) -> object:
+    """What must come out the same. A later release may choose quotes or lay out a report differently."""
+    claims = [claim.text for claim in result.claims]
+    return result.status, claims if result.report else result.answer, {each.source_id for each in result.citations}
 
 
 def _started(folder: RunFolder) -> RunStarted:

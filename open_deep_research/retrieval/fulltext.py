@@ -55,7 +55,7 @@ def _spelling_in_index(db: sqlite3.Connection, term: str) -> tuple[int, str]:
 
 def _columns(passage: Passage) -> tuple[str, ...]:
     text = indexable(passage.text)
-    heading = passage.source.heading_at(passage.start)
+    heading = f"{passage.source.heading_at(passage.start)} {passage.source.term_at(passage.start)}"
     body, menu = ("", text) if _is_menu(passage.text, len(text)) else (text, "")
     subject = _subject_token(name_key(subject_of(passage.title))) if passage.start == 0 else ""
     return indexable(passage.title), indexable(heading), body, menu, subject

@@ -16,11 +16,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.events import RunResumed, RunStarted
+from open_deep_research.core.events import FORMAT_VERSION, RunResumed, RunStarted
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
-from open_deep_research.runs.log import read_events
+from open_deep_research.runs.log import check_version, read_events
 
 _ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
@@ -131,12 +131,16 @@ class RunFolder:
 
     def load_result(self) -> Result | None:
         try:
-            return Result.model_validate_json((self.path / "result.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
+            stored = json.loads((path := self.path / "result.json").read_bytes())
+            check_version(stored, path)
+            return Result.model_validate(stored)
+        except (FileNotFoundError, ValueError):
             return None
 
     def save_result(self, result: Result) -> None:
-        text = redact(json.dumps(result.model_dump(), ensure_ascii=False, indent=2))
+        text = redact(
+            json.dumps({"format_version": FORMAT_VERSION} | result.model_dump(), ensure_ascii=False, indent=2)
+        )
         _write(self.path / "result.json", text.encode(errors="replace"))
 
     def save_source(self, source: Source) -> None:

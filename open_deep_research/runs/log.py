@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice
 from open_deep_research.core.secrets import redact
@@ -64,6 +62,12 @@ class EventLog:
                 logging.getLogger(__name__).exception("on_event failed; the run goes on")
 
 
+def check_version(stored: object, path: Path) -> None:
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise SetupError(f"{path} has format {version}, from a newer release: upgrade to open it")
+
+
 def read_events(path: Path) -> Iterator[Event]:
     """A last line that a crash cut short is passed over."""
     with path.open("rb") as lines:
@@ -71,8 +75,8 @@ def read_events(path: Path) -> Iterator[Event]:
             if not line.endswith(b"\n"):
                 return
             try:
-                if number == 1 and (version := json.loads(line).get("format_version", 0)) > FORMAT_VERSION:
-                    raise SetupError(f"{path} has format {version}, from a newer release: upgrade to open it")
+                if number == 1:
+                    check_version(json.loads(line), path)
                 yield EVENT.validate_json(line)
-            except (ValidationError, json.JSONDecodeError):
+            except ValueError:
                 raise SetupError(f"Line {number} of {path} is damaged") from None

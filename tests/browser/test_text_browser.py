@@ -88,3 +88,14 @@ def test_by_default_it_opens_neither_files_nor_private_hosts(site):
     browser = SimpleTextBrowser()
     assert "Refused" in browser.visit_page(f"file://{__file__}")
     assert "--allow-host" in browser.visit_page(site.add("/a", "text"))
+
+
+def test_the_end_of_a_long_definition_is_found_by_its_term_and_shown_with_it(browser, site):
+    entry = "<dt>class {}(size)<dd>" + "".join(f"<p>{text}" for text in filler(8)) + "<p>The default is {}."
+    entries = "".join(entry.format(name, number) for number, name in enumerate(["Pond", "Lake", "Well", "Tank"] * 3))
+    browser.viewport_size = 1800
+    shown = browser.visit_page(
+        site.add("/a", page(f"</p><dl>{entries}{entry.format('Cistern', 99)}</dl>")), "Cistern default"
+    )
+    assert "The default is 99." in shown
+    assert "class Cistern) " in shown

@@ -24,7 +24,7 @@ def test_a_question_gets_an_answer_with_a_quote_from_the_stored_source(server, s
     folder = Path("output/runs", result.run_id)
     stored = (folder / "sources" / f"{citation.source_id}.md").read_text()
     assert stored[citation.start : citation.end] == citation.quote
-    assert json.loads((folder / "result.json").read_text()) == result.model_dump()
+    assert json.loads((folder / "result.json").read_text()) == {"format_version": 1} | result.model_dump()
 
 
 def test_the_log_holds_what_the_listener_saw_and_rebuilds_every_prompt(server, site):

@@ -36,6 +36,7 @@ _STATUSES = {
     "not supported": "disputed",
     "unsupported": "disputed",
 }
+_EVIDENCE_NAME = re.compile(r"\bE\d{1,2}\b")
 _DATA_TAG = re.compile(r"<(?=\s*/?\s*data\b)", re.IGNORECASE)
 _CLAIM_LINE = re.compile(r"^(?=(?:Claim|Evidence) )", re.MULTILINE)
 
@@ -113,7 +114,7 @@ def _messages(batch: Sequence[Case], room: int) -> list[Message]:
 def _verdicts(reply: str, batch: Sequence[Case]) -> list[Verdict]:
     said: dict[int, dict[str, str]] = {}
     for number, word, reason in _LINE.findall(reply.replace("\r", "").rpartition("</think>")[2]):
-        said.setdefault(int(number), {})[word.lower()] = clip(reason, 300)
+        said.setdefault(int(number), {})[word.lower()] = clip(_EVIDENCE_NAME.sub("the source", reason), 300)
     return [_verdict(said.get(number, {}), case) for number, case in enumerate(batch, 1)]
 
 
