@@ -6,7 +6,7 @@ export class ApiError extends Error {
   }
 }
 
-async function request(path, options) {
+async function send(path, options) {
   let response;
   try {
     response = await fetch(`/api${path}`, options);
@@ -14,9 +14,14 @@ async function request(path, options) {
     if (error.name === "AbortError") throw error;
     throw new ApiError("The server cannot be reached. Is odr serve still running?", 0);
   }
-  if (response.ok) return response.status === 204 ? null : response.json();
+  if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   throw new ApiError(typeof detail === "string" ? detail : `The server answered ${response.status}.`, response.status);
+}
+
+async function request(path, options) {
+  const response = await send(path, options);
+  return response.status === 204 ? null : response.json();
 }
 
 export const get = (path, signal) => request(path, { signal });
@@ -36,47 +41,43 @@ export function upload(file) {
 
 const RETRY_MS = 1500;
 
-/** Hands over each event after `after` once, in order, through lost connections. Resolves when the stream ends. */
-export function follow(id, { after = 0, signal, onEvent, onState, onConnection }) {
-  return new Promise((resolve, reject) => {
-    let source;
-    signal.addEventListener("abort", () => {
-      source?.close();
-      reject(signal.reason);
-    });
+/** A response's server-sent messages, a network chunk at a time. An EventSource would spend a task on each, and hide the status. */
+async function* messages(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const parse = (block) => [/^event: ?(.*)/m.exec(block)?.[1], /(?:^|\n)data: ?([^\n]*)/.exec(block)?.[1]];
+  let rest = "";
+  for (;;) {
+    const { value } = await reader.read().catch(() => ({}));
+    if (value === undefined) return;
+    const blocks = (rest + value).split("\n\n");
+    rest = blocks.pop();
+    yield blocks.map(parse).filter(([, data]) => data);
+  }
+}
 
-    function connect() {
-      signal.throwIfAborted();
-      source = new EventSource(`/api${runPath(id)}/stream?after=${after}`);
-      source.onopen = () => onConnection?.(true);
-      source.onmessage = (message) => {
-        const event = JSON.parse(message.data);
-        after = event.seq;
-        onEvent(event);
-      };
-      source.addEventListener("state", (message) => onState?.(JSON.parse(message.data).state));
-      source.addEventListener("end", () => {
-        source.close();
-        resolve();
-      });
-      source.onerror = () => {
-        source.close();
-        onConnection?.(false);
-        setTimeout(reconnect, RETRY_MS);
-      };
-    }
-
-    // An EventSource never says why it failed, so ask: a run that is gone is not worth waiting for.
-    async function reconnect() {
-      try {
-        await get(runPath(id), signal);
-        connect();
-      } catch (error) {
-        if (error.status === 0 || error.status >= 500) setTimeout(reconnect, RETRY_MS);
-        else reject(error);
+/** Hands over each event once, in order, through lost connections. Resolves when the stream ends. */
+export async function follow(id, { signal, onEvent, onState, onConnection }) {
+  let after = 0;
+  for (;;) {
+    try {
+      const response = await send(`${runPath(id)}/stream?after=${after}`, { signal });
+      onConnection?.(true);
+      for await (const batch of messages(response)) {
+        signal.throwIfAborted();
+        for (const [name, data] of batch) {
+          if (name === "end") return;
+          const message = JSON.parse(data);
+          if (name === "state") onState?.(message.state);
+          if (name) continue;
+          after = message.seq;
+          onEvent(message);
+        }
       }
+    } catch (error) {
+      if (error.status !== 0 && !(error.status >= 500)) throw error;
     }
-
-    connect();
-  });
+    signal.throwIfAborted();
+    onConnection?.(false);
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
 }

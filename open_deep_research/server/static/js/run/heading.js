@@ -17,7 +17,7 @@ export function heading(run, status, ...actions) {
       run.question.length > LONG && h("details.asked", h("summary", "The whole question"), h("p", { dir: "auto" }, run.question)),
       facts(
         status,
-        [run.effort && capital(run.effort), run.kind === "report" ? "report" : "answer"].filter(Boolean).join(" "),
+        capital([run.effort, run.kind === "report" ? "report" : "answer"].filter(Boolean).join(" ")),
         run.model,
         moment(run.started),
         usage && [duration(usage.seconds), `${compact(usage.input_tokens + usage.output_tokens)} tokens`, usage.cost_usd !== null && money(usage.cost_usd)].filter(Boolean).join(" · "),

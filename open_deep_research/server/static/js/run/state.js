@@ -43,9 +43,11 @@ export class RunState {
     switch (event.type) {
       case "run_resumed":
         this.ended = false;
+        // Those that were cut off go on, with no event of their own until their model replies.
+        for (const lane of this.lanes.values()) if (lane.error) this.#lane(lane);
         return;
       case "run_ended":
-        this.ended = true;
+        this.ended = event.status !== "failed";
         return;
       case "brief":
         this.brief = event;
