@@ -30,6 +30,8 @@ _HITS_PER_DOMAIN = 3
 _MOST_SITES = 6
 _NAME = re.compile(r"(?:\*\.)?[\w.-]*[a-z]")
 
+_NO_DOCUMENT = re.compile("a link that leads out|binary data of an unknown format")
+
 
 @dataclass(frozen=True)
 class Found:
@@ -74,9 +76,12 @@ class Searcher:
             return [line for collection in self._opener.collections for line in collection.skipped]
 
         skipped = span.observe("skipped", None, look)
-        if skipped:
-            names = ", ".join(line.partition(": ")[0] for line in skipped[:3]) + ", …" * (len(skipped) > 3)
-            span.warn(f"{len(skipped)} of the documents went unread ({names}): `odr search` says why.")
+        # Any folder has links and program files, which nobody expects to be searched. A damaged document matters.
+        documents = [line for line in skipped if not _NO_DOCUMENT.search(line)]
+        for lines, say in ((documents, span.warn), (list(filter(_NO_DOCUMENT.search, skipped)), span.inform)):
+            if lines:
+                more = f" (and {len(lines) - 2} more, which `odr search` lists)" if len(lines) > 2 else ""
+                say(f"Not searched: {'; '.join(lines[:2])}{more}")
 
     def search(self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False) -> Found:
         """With `several`, each line of the query, or each item of a JSON list, is a query of its own."""

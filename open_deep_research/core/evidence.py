@@ -84,7 +84,7 @@ class Source:
             if match[1] and (not fence or len(match[1]) >= len(fence)):
                 fence = "" if fence else match[1]
             elif match[2] and not fence:
-                found.append(Mark(match.start(), without_links(match[2]).strip(" #*")[:120]))
+                found.append(Mark(match.start(), without_links(match[2]).replace("`", "").strip(" #*")[:120]))
         return tuple(found)
 
     @cached_property
