@@ -63,4 +63,4 @@ def test_a_newer_note_is_named_and_left_alone():
     [path] = home.glob("library/notes/the-north*")
     path.write_text(path.read_text().replace("odr_format: 1", "odr_format: 2"))
     warnings = odr.Library(home, embedding_model="none").search("north tower").warnings
-    assert any(path.name in warning and "newer" in warning for warning in warnings)
+    assert any(path.name in warning and "upgrade" in warning for warning in warnings)
