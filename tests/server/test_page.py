@@ -101,10 +101,15 @@ def gate(server, site):
 def start_report(tab, url):
     tab.goto(url)
     tab.get_by_label("Report", exact=True).check()
+    tab.locator("[type=file]").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Towers."})
+    tab.get_by_role("button", name="Options").click()
+    tab.get_by_label("Minutes").fill("10")
     tab.get_by_label("Question").fill(TOPIC)
     tab.keyboard.press("Enter")
     expect(tab.locator(".lane[data-role=researcher][data-status=working]")).to_have_count(2)
-    expect(tab.locator(".source-list li")).to_have_count(2)
+    expect(tab.locator(".source-list li", has_text="127.0.0.1")).to_have_count(2)
+    expect(tab.locator(".run-head")).to_contain_text("With notes.txt")
+    expect(tab.locator(".limits")).to_contain_text("of 10m")
 
 
 def streamed(tab, url):
@@ -201,7 +206,7 @@ def test_stop_lose_the_server_and_resume(tab, server, gate):
         tab.get_by_role("link", name=TOPIC).click()
         expect(tab.get_by_text("Reconnecting…")).to_be_visible()
         tab.unroute("**/stream?*")
-        expect(tab.locator(".source-list li")).to_have_count(2)
+        expect(tab.locator(".source-list li", has_text="127.0.0.1")).to_have_count(2)
         expect(tab.get_by_text("Reconnecting…")).to_be_hidden()
         tab.get_by_role("button", name="Resume").click()
         expect(tab.locator(".prose")).to_contain_text(TOWERS["south"])

@@ -41,7 +41,7 @@ export function upload(file) {
 
 const RETRY_MS = 1500;
 
-/** A response's server-sent messages, a network chunk at a time. An EventSource would spend a task on each, and hide the status. */
+/** Server-sent messages, a chunk at a time. An EventSource would spend a task on each, and hide the status. */
 async function* messages(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const parse = (block) => [/^event: ?(.*)/m.exec(block)?.[1], /(?:^|\n)data: ?([^\n]*)/.exec(block)?.[1]];

@@ -14,7 +14,11 @@ export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].i
 export const nameOf = (state) => capital(state.replaceAll("_", " "));
 export const badge = (state) => h("span.badge", { "data-tone": toneOf(state) }, nameOf(state));
 export const dot = (tone) => h("span.dot", { "data-tone": tone });
-export const facts = (...items) => h(".facts", items.filter(Boolean).map((item) => h("span", item)));
+export const facts = (...items) =>
+  h(
+    ".facts",
+    items.filter(Boolean).map((item) => h("span", item)),
+  );
 export const stat = (name, value) => h("div", h("dt", name), h("dd", value));
 
 export function announce(text) {

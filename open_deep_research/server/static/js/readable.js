@@ -5,9 +5,12 @@ const SET_APART = /(^#{1,6} .*|^(?:\|.*\n?)+|(?<![\w*])\*\*?\p{L}[^*\n]{0,200}(?
 
 /** Markdown as text nodes. Headings, tables and emphasis are set apart, and the targets of links left out. */
 export function readable(markdown) {
-  return markdown.replace(LINK, "$1").split(SET_APART).map((part, index) => {
-    if (index % 2 === 0) return part;
-    if (part.startsWith("|")) return h("pre", part);
-    return part.startsWith("#") ? h("b", part.replace(/^#+ /, "")) : h("em", part.replaceAll("*", ""));
-  });
+  return markdown
+    .replace(LINK, "$1")
+    .split(SET_APART)
+    .map((part, index) => {
+      if (index % 2 === 0) return part;
+      if (part.startsWith("|")) return h("pre", part);
+      return part.startsWith("#") ? h("b", part.replace(/^#+ /, "")) : h("em", part.replaceAll("*", ""));
+    });
 }

@@ -17,9 +17,13 @@ function groupOf({ span, role }) {
 }
 
 function plan({ title, subtopics, assumptions }) {
-  return h("section.plan.card",
+  return h(
+    "section.plan.card",
     h("h3", { dir: "auto" }, title),
-    h("ol", subtopics.map((subtopic) => h("li", { title: subtopic.question }, subtopic.title))),
+    h(
+      "ol",
+      subtopics.map((subtopic) => h("li", { title: subtopic.question }, subtopic.title)),
+    ),
     assumptions.length > 0 && h("p.muted.small", `Assumes: ${assumptions.join("; ")}`),
   );
 }
@@ -53,16 +57,31 @@ export class Board {
     this.#sources = new Sources(this.#openSource);
     this.#drawn = {};
     const titles = { research: "Research", gaps: "Filling the gaps", finish: "Writing and checking" };
-    const groups = GROUPS.map((name) => h(`section.group.${name}`, titles[name] && h("h2.label", titles[name]), h(".lanes")));
+    const groups = GROUPS.map((name) =>
+      h(`section.group.${name}`, titles[name] && h("h2.label", titles[name]), h(".lanes")),
+    );
     const parts = (this.#parts = {
-      groups, phases: h("ol.phases", { "aria-label": "Phases" }), plan: h("div"), idle: h("p.idle"), warnings: h("div"), remarks: h("ul.remarks"),
-      headline: h("p.headline"), detail: h("p.muted.small"), meter: meter(), stats: h("dl.stats"), limits: h(".limits"),
+      groups,
+      phases: h("ol.phases", { "aria-label": "Phases" }),
+      plan: h("div"),
+      idle: h("p.idle"),
+      warnings: h("div"),
+      remarks: h("ul.remarks"),
+      headline: h("p.headline"),
+      detail: h("p.muted.small"),
+      meter: meter(),
+      stats: h("dl.stats"),
+      limits: h(".limits"),
     });
-    fill(this.element,
+    fill(
+      this.element,
       this.#sources.element,
       h(".work", parts.phases, parts.warnings, parts.remarks, parts.idle, parts.plan, groups),
-      h("section.progress", h("h2.label", "Progress"),
-        h(".card", h("div", parts.headline, parts.detail), parts.meter, parts.stats, parts.limits, this.controls)),
+      h(
+        "section.progress",
+        h("h2.label", "Progress"),
+        h(".card", h("div", parts.headline, parts.detail), parts.meter, parts.stats, parts.limits, this.controls),
+      ),
     );
     this.schedule();
   }
@@ -89,8 +108,12 @@ export class Board {
     const { state } = this;
     this.#sources.draw(state.sources);
     this.#when("plan", state.brief, () => state.brief && plan(state.brief));
-    this.#when("warnings", state.warnings.size, () => [...state.warnings].slice(-5).map((text) => notice("warn", text)));
-    this.#when("remarks", state.remarks.size, () => [...state.remarks].slice(-3).map((text) => h("li", icon("info"), text)));
+    this.#when("warnings", state.warnings.size, () =>
+      [...state.warnings].slice(-5).map((text) => notice("warn", text)),
+    );
+    this.#when("remarks", state.remarks.size, () =>
+      [...state.remarks].slice(-3).map((text) => h("li", icon("info"), text)),
+    );
     setText(this.#parts.idle, state.lanes.size ? "" : this.waiting);
     this.#drawPhases();
     this.#drawLanes();
@@ -103,9 +126,15 @@ export class Board {
     const reached = phases.indexOf(phase);
     this.#when("phases", `${phases} ${phase} ${ended} ${this.running}`, () =>
       phases.map((name, index) => {
-        const status = index > reached ? "ahead" : index < reached || ended ? "done" : this.running ? "working" : "stopped";
+        const status =
+          index > reached ? "ahead" : index < reached || ended ? "done" : this.running ? "working" : "stopped";
         const sign = h("span.sign", status === "done" ? icon("check") : status === "stopped" && icon("pause"));
-        return h("li", { "data-status": status, "aria-current": index === reached && !ended && "step" }, sign, h("span", name));
+        return h(
+          "li",
+          { "data-status": status, "aria-current": index === reached && !ended && "step" },
+          sign,
+          h("span", name),
+        );
       }),
     );
   }
@@ -136,8 +165,15 @@ export class Board {
     setMeter(this.#parts.meter, ended ? 1 : Math.max(0, reached + within) / phases.length);
 
     const seconds = this.state.seconds + (this.ticking && lastTime ? Math.max(0, Date.now() / 1000 - lastTime) : 0);
-    const figures = { Time: duration(seconds), Cost: money(usage.cost), Tokens: compact(usage.tokens), Searches: searches };
-    this.#when("stats", JSON.stringify(figures), () => Object.entries(figures).map(([name, value]) => stat(name, value)));
+    const figures = {
+      Time: duration(seconds),
+      Cost: money(usage.cost),
+      Tokens: compact(usage.tokens),
+      Searches: searches,
+    };
+    this.#when("stats", JSON.stringify(figures), () =>
+      Object.entries(figures).map(([name, value]) => stat(name, value)),
+    );
     const { max_cost, max_tokens, max_time } = this.#run.limits;
     const limits = [
       ["Budget", usage.cost, max_cost, money],
@@ -145,7 +181,9 @@ export class Board {
       ["Time limit", Math.round(seconds - resumedAt), max_time, duration],
     ].filter(([, , cap]) => cap);
     this.#when("limits", JSON.stringify(limits), () =>
-      limits.map(([name, used, cap, format]) => h("div", h("p", h("span", name), `${format(used)} of ${format(cap)}`), meter(used / cap))),
+      limits.map(([name, used, cap, format]) =>
+        h("div", h("p", h("span", name), `${format(used)} of ${format(cap)}`), meter(used / cap)),
+      ),
     );
   }
 }

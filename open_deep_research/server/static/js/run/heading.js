@@ -10,17 +10,27 @@ export function heading(run, status, ...actions) {
   const title = run.result?.report?.title || run.question;
   const usage = run.result?.usage;
   setTitle(clip(title, 60));
-  return h("header.run-head",
-    h("div",
+  return h(
+    "header.run-head",
+    h(
+      "div",
       h("h1", { dir: "auto", class: title.length > 90 && "long" }, clip(title, LONG)),
       title !== run.question && run.question.length <= LONG && h("p.asked", { dir: "auto" }, run.question),
-      run.question.length > LONG && h("details.asked", h("summary", "The whole question"), h("p", { dir: "auto" }, run.question)),
+      run.question.length > LONG &&
+        h("details.asked", h("summary", "The whole question"), h("p", { dir: "auto" }, run.question)),
       facts(
         status,
         capital([run.effort, run.kind === "report" ? "report" : "answer"].filter(Boolean).join(" ")),
         run.model,
         moment(run.started),
-        usage && [duration(usage.seconds), `${compact(usage.input_tokens + usage.output_tokens)} tokens`, usage.cost_usd !== null && money(usage.cost_usd)].filter(Boolean).join(" · "),
+        usage &&
+          [
+            duration(usage.seconds),
+            `${compact(usage.input_tokens + usage.output_tokens)} tokens`,
+            usage.cost_usd !== null && money(usage.cost_usd),
+          ]
+            .filter(Boolean)
+            .join(" · "),
         run.files.length > 0 && `With ${run.files.join(", ")}`,
         run.follows && h("a", { href: runAddress(run.follows) }, "Follows an earlier run"),
       ),

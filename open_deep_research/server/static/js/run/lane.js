@@ -37,14 +37,24 @@ function laneName({ span }) {
     return capital(NUMBERED.includes(role) || number > 1 ? `${role} ${number}` : role);
   };
   // Numbers start again under each parent, so any but the usual one is named too.
-  const parts = span.split("/").filter((part, index, all) => index === all.length - 1 || !/^(manager|planner|audit)-1$/.test(part) || index > 0);
+  const parts = span
+    .split("/")
+    .filter((part, index, all) => index === all.length - 1 || !/^(manager|planner|audit)-1$/.test(part) || index > 0);
   return parts.map(name).join(" › ") || "Run";
 }
 
 function stepBody(step) {
   if (step.type === "code_started") {
     const output = step.output && h("pre.output", { tabindex: 0, "aria-label": "Output" }, step.output);
-    return [icon("code"), h("div", step.thought && h("p", step.thought), h("pre", { tabindex: 0, "aria-label": "Code" }, step.code.trim()), output)];
+    return [
+      icon("code"),
+      h(
+        "div",
+        step.thought && h("p", step.thought),
+        h("pre", { tabindex: 0, "aria-label": "Code" }, step.code.trim()),
+        output,
+      ),
+    ];
   }
   if (step.type !== "tool_called") return [icon(step.type === "failed" ? "alert" : "info"), h("p.muted", step.message)];
   const [sign, verb] = TOOLS[step.name] ?? ["code", step.name];
@@ -72,9 +82,13 @@ export class Lane {
 
   constructor(lane, open) {
     this.#lane = lane;
-    this.element = h("details.lane.card", { "data-span": lane.span, "data-role": lane.role, open, ontoggle: () => this.#drawSteps() },
+    this.element = h(
+      "details.lane.card",
+      { "data-span": lane.span, "data-role": lane.role, open, ontoggle: () => this.#drawSteps() },
       h("summary", this.#sign, this.#name, this.#note, this.#task),
-      h(".pager", this.#earlier, this.#latest), this.#steps, this.#error,
+      h(".pager", this.#earlier, this.#latest),
+      this.#steps,
+      this.#error,
     );
     setText(this.#name, laneName(lane));
   }
@@ -87,7 +101,10 @@ export class Lane {
     this.element.dataset.status = this.#sign.ariaLabel = status;
     fill(this.#sign, status !== "working" && icon(status === "done" ? "check" : "pause"));
     setText(this.#task, DUTIES[lane.role] ?? lane.task);
-    const notes = [lane.steps.length && count(lane.steps.length, "step"), lane.tokens && `${compact(lane.tokens)} tokens`].filter(Boolean);
+    const notes = [
+      lane.steps.length && count(lane.steps.length, "step"),
+      lane.tokens && `${compact(lane.tokens)} tokens`,
+    ].filter(Boolean);
     setText(this.#note, notes[0] ?? "");
     this.#note.title = notes.join(" · ");
     setText(this.#error, lane.error && lane.error !== "Cancelled" ? capital(lane.error) : "");
@@ -109,7 +126,11 @@ export class Lane {
     const nodes = new Map();
     for (const step of this.element.open ? steps.slice(start, end) : []) {
       const key = `${step.seq} ${step.version}`;
-      nodes.set(key, this.#nodes.get(key) ?? h("li.step", { "data-seq": step.seq }, stepBody(step), step.error && h("p.problem", step.error)));
+      nodes.set(
+        key,
+        this.#nodes.get(key) ??
+          h("li.step", { "data-seq": step.seq }, stepBody(step), step.error && h("p.problem", step.error)),
+      );
     }
     this.#nodes = nodes;
     sync(this.#steps, [...nodes.values()]);

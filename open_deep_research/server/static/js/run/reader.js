@@ -12,8 +12,17 @@ const ROOM_BESIDE = "(min-width: 1100px)";
 
 function verdicts(claims) {
   const item = (claim) =>
-    h("li", badge(claim.status), h("p.claim", { dir: "auto" }, claim.text.replace(/\s*\[\d+\]/g, "")), h("p.muted.small", claim.reason));
-  const unchecked = h("li", badge("unchecked"), h("p.muted.small", "The passage is as it was stored. Whether it supports the answer was not checked."));
+    h(
+      "li",
+      badge(claim.status),
+      h("p.claim", { dir: "auto" }, claim.text.replace(/\s*\[\d+\]/g, "")),
+      h("p.muted.small", claim.reason),
+    );
+  const unchecked = h(
+    "li",
+    badge("unchecked"),
+    h("p.muted.small", "The passage is as it was stored. Whether it supports the answer was not checked."),
+  );
   return h("ul.verdicts", { tabindex: 0, "aria-label": "Verdicts" }, claims.length ? claims.map(item) : unchecked);
 }
 
@@ -21,16 +30,26 @@ function sourceParts(source, cited) {
   const omitted = (n) => n > 0 && h("p.omitted", `${count(n, "more character")} in the stored copy`);
   const address = [h("span.one-line", shortAddress(source.url)), isWeb(source.url) && icon("external")];
   return [
-    h(".about",
+    h(
+      ".about",
       h("h2", { dir: "auto" }, source.title || shortAddress(source.url)),
       outsideLink(source.url, address),
-      facts(qualityNote(source), source.locator, `Stored ${moment(source.retrieved_at, false)}`, source.archived_at && `As of ${moment(source.archived_at, false)}`),
+      facts(
+        qualityNote(source),
+        source.locator,
+        `Stored ${moment(source.retrieved_at, false)}`,
+        source.archived_at && `As of ${moment(source.archived_at, false)}`,
+      ),
     ),
     cited && verdicts(source.claims),
-    h(".source-text", { tabindex: 0, dir: "auto", role: "document", "aria-label": "Stored text" },
-      omitted(source.omitted_before), readable(source.before),
+    h(
+      ".source-text",
+      { tabindex: 0, dir: "auto", role: "document", "aria-label": "Stored text" },
+      omitted(source.omitted_before),
+      readable(source.before),
       source.quote && h("mark", readable(source.quote)),
-      readable(source.after), omitted(source.omitted_after),
+      readable(source.after),
+      omitted(source.omitted_after),
     ),
   ];
 }
@@ -53,8 +72,12 @@ export class Reader {
     this.#signal = signal;
     const close = this.#tool("Close", "close", () => this.element.close());
     close.autofocus = true;
-    this.element = h("dialog.reader", { "aria-label": "Source", onclose: () => this.#closed() },
-      h("header", this.#title, this.#previous, this.#next, close), this.#body);
+    this.element = h(
+      "dialog.reader",
+      { "aria-label": "Source", onclose: () => this.#closed() },
+      h("header", this.#title, this.#previous, this.#next, close),
+      this.#body,
+    );
     addEventListener("keydown", (event) => event.key === "Escape" && this.element.close(), { signal });
   }
 

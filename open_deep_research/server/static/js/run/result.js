@@ -35,7 +35,8 @@ function prose({ html, result }, reader) {
   const text = h(".prose", { lang: /^[a-z]{2,3}(-\w+)*$/.exec(result.report?.language ?? "")?.[0] });
   // The one place where a string becomes markup: the server builds this body from escaped text.
   text.innerHTML = html;
-  if (!result.report && result.answer) text.firstElementChild.classList.add(result.answer.length > 90 ? "long-answer" : "answer");
+  if (!result.report && result.answer)
+    text.firstElementChild.classList.add(result.answer.length > 90 ? "long-answer" : "answer");
   for (const cite of text.querySelectorAll("button.cite")) {
     marker(cite, Number(cite.dataset.citation), result, reader);
     // A passage can bear out one sentence and not another. Here the audit's marks say which.
@@ -60,10 +61,22 @@ function audit({ claims, attempts, agreement, confidence }) {
   };
   const line = (status) => h("li", dot(toneOf(status)), nameOf(status), h("span", groups.get(status).length));
   return [
-    claims.length > 0 && h("section", h("h2.label", "Claims", h("span", claims.length)),
-      h(".tally", { "aria-hidden": "true" }, statuses.map(slice)), h("ul.legend", statuses.map(line))),
-    attempts.length > 0 && h("section", h("h2.label", "Attempts", agreement !== null && h("span", `${percent(agreement)} agree`)),
-      h("ul.legend", attempts.map((answer) => h("li.clamp", answer || "No answer")))),
+    claims.length > 0 &&
+      h(
+        "section",
+        h("h2.label", "Claims", h("span", claims.length)),
+        h(".tally", { "aria-hidden": "true" }, statuses.map(slice)),
+        h("ul.legend", statuses.map(line)),
+      ),
+    attempts.length > 0 &&
+      h(
+        "section",
+        h("h2.label", "Attempts", agreement !== null && h("span", `${percent(agreement)} agree`)),
+        h(
+          "ul.legend",
+          attempts.map((answer) => h("li.clamp", answer || "No answer")),
+        ),
+      ),
     confidence !== null && h("section", h("h2.label", "Reader's confidence", h("span", percent(confidence)))),
   ];
 }
@@ -72,14 +85,27 @@ function citedSources(result, reader) {
   const works = Map.groupBy(result.citations.keys(), (index) => result.citations[index].source_id);
   const item = (indexes) => {
     const { title, url } = result.citations[indexes[0]];
-    return h("li",
-      h("button.title.clamp", { type: "button", onclick: () => reader.openCitation(indexes[0] + 1) }, title || shortAddress(url)),
-      h(".row", h("span.one-line", isWeb(url) ? domainOf(url) : shortAddress(url)),
-        indexes.map((index) => marker(h("button.cite", { type: "button" }), index + 1, result, reader))),
+    return h(
+      "li",
+      h(
+        "button.title.clamp",
+        { type: "button", onclick: () => reader.openCitation(indexes[0] + 1) },
+        title || shortAddress(url),
+      ),
+      h(
+        ".row",
+        h("span.one-line", isWeb(url) ? domainOf(url) : shortAddress(url)),
+        indexes.map((index) => marker(h("button.cite", { type: "button" }), index + 1, result, reader)),
+      ),
     );
   };
-  return h("section", h("h2.label", "Cited sources", h("span", works.size)),
-    works.size ? h("ul.cited", [...works.values()].map(item)) : h("p.muted.small", "Nothing is cited, so check this yourself."));
+  return h(
+    "section",
+    h("h2.label", "Cited sources", h("span", works.size)),
+    works.size
+      ? h("ul.cited", [...works.values()].map(item))
+      : h("p.muted.small", "Nothing is cited, so check this yourself."),
+  );
 }
 
 function followUp(run, config) {
@@ -101,8 +127,15 @@ function followUp(run, config) {
 
 export function exportMenu(run, formats, signal) {
   const link = (format) =>
-    h("li", h("a", { href: `/api${runPath(run.run_id)}/export?format=${format}`, download: true },
-      FORMATS[format] ?? format, h("span.muted", `.${format}`)));
+    h(
+      "li",
+      h(
+        "a",
+        { href: `/api${runPath(run.run_id)}/export?format=${format}`, download: true },
+        FORMATS[format] ?? format,
+        h("span.muted", `.${format}`),
+      ),
+    );
   const summary = h("summary.button", icon("download"), "Export");
   const menu = h("details.menu", summary, h("ul.card", formats.map(link)));
   addEventListener("click", (event) => summary.contains(event.target) || (menu.open = false), { signal });
@@ -118,9 +151,20 @@ export function resultParts(run, config, reader) {
   const { result } = run;
   reader.citations = result.citations.length;
   const warnings = result.warnings.map((text) => notice("warn", text));
-  const folded = h("details.fold.warnings", h("summary", icon("right"), count(warnings.length - 2, "more warning")), warnings.slice(2));
-  return h(".result",
-    h("article", warnings.slice(0, 2), warnings.length > 2 && folded, prose(run, reader), run.kind !== "agent" && followUp(run, config)),
+  const folded = h(
+    "details.fold.warnings",
+    h("summary", icon("right"), count(warnings.length - 2, "more warning")),
+    warnings.slice(2),
+  );
+  return h(
+    ".result",
+    h(
+      "article",
+      warnings.slice(0, 2),
+      warnings.length > 2 && folded,
+      prose(run, reader),
+      run.kind !== "agent" && followUp(run, config),
+    ),
     h("aside", audit(result), citedSources(result, reader)),
   );
 }

@@ -34,14 +34,22 @@ function attachments(config, problems) {
       control.focus();
     };
     const label = `Remove ${file.name}`;
-    return h("li", icon("page"), h("span.one-line", file.name), h("button", { type: "button", "aria-label": label, onclick: remove }, icon("close")));
+    return h(
+      "li",
+      icon("page"),
+      h("span.one-line", file.name),
+      h("button", { type: "button", "aria-label": label, onclick: remove }, icon("close")),
+    );
   };
   const draw = () => fill(list, [...files].map(chip));
   function add(chosen) {
     fill(problems);
     for (const file of chosen) {
       if (file.size <= config.max_upload_bytes) files.add(file);
-      else problems.append(notice("bad", `${file.name} is larger than ${Math.round(config.max_upload_bytes / 2 ** 20)} MB.`));
+      else
+        problems.append(
+          notice("bad", `${file.name} is larger than ${Math.round(config.max_upload_bytes / 2 ** 20)} MB.`),
+        );
     }
     draw();
   }
@@ -58,16 +66,30 @@ function attachments(config, problems) {
 function composer(config, question) {
   const problems = h("div");
   const files = attachments(config, problems);
-  const model = h("select.field", { name: "model" }, options(config.models.map(({ id }) => id), config.model, String));
+  const model = h(
+    "select.field",
+    { name: "model" },
+    options(
+      config.models.map(({ id }) => id),
+      config.model,
+      String,
+    ),
+  );
   const effort = h("select.effort", { name: "effort", "aria-label": "Effort" });
-  const length = field("Report length", h("select.field", { name: "length" }, options(["short", "medium", "long"], "medium")));
+  const length = field(
+    "Report length",
+    h("select.field", { name: "length" }, options(["short", "medium", "long"], "medium")),
+  );
   const language = field("Report language", h("input.field", { name: "language", placeholder: "As the topic" }));
-  const more = h(".options", { hidden: true, id: "options" },
+  const more = h(
+    ".options",
+    { hidden: true, id: "options" },
     field("Model", model),
     limitField("Budget in dollars", "max_cost", config.limits.max_cost),
     limitField("Tokens", "max_tokens", config.limits.max_tokens, 1, 1),
     limitField("Minutes", "max_time", config.limits.max_time, 60),
-    length, language,
+    length,
+    language,
   );
   const showMore = (shown) => {
     more.hidden = !shown;
@@ -76,8 +98,18 @@ function composer(config, question) {
   const toggle = button(".quiet", () => showMore(more.hidden), icon("sliders"), "Options");
   const send = h("button.button.primary", "Research", icon("arrow"));
   const status = h(".model-status");
-  const form = h("form.composer.card", question, files.list,
-    h(".composer-bar", segments("output", { answer: "Answer", report: "Report" }, "answer"), effort, files.controls, toggle, send),
+  const form = h(
+    "form.composer.card",
+    question,
+    files.list,
+    h(
+      ".composer-bar",
+      segments("output", { answer: "Answer", report: "Report" }, "answer"),
+      effort,
+      files.controls,
+      toggle,
+      send,
+    ),
     more,
   );
 
@@ -87,10 +119,17 @@ function composer(config, question) {
     if (effort.dataset.model !== chosen.id) fill(effort, options(chosen.efforts, wanted)).dataset.model = chosen.id;
     length.hidden = language.hidden = form.elements.output.value !== "report";
     const reach = [config.web && "the web", config.documents && "your documents"].filter(Boolean).join(" and ");
-    fill(status,
-      h(".facts",
+    fill(
+      status,
+      h(
+        ".facts",
         h("span", EFFORTS[effort.value]),
-        h("span.row", dot(chosen.ready ? "good" : "bad"), `${chosen.id} ${chosen.ready ? "is set up" : "is not ready"}`, reach && ` · searches ${reach}`),
+        h(
+          "span.row",
+          dot(chosen.ready ? "good" : "bad"),
+          `${chosen.id} ${chosen.ready ? "is set up" : "is not ready"}`,
+          reach && ` · searches ${reach}`,
+        ),
       ),
       !chosen.ready && notice("warn", chosen.problem),
     );
@@ -134,9 +173,16 @@ function suggestionList(suggestions, box) {
       box.value = question;
       box.focus();
     };
-    return h("li", h("button.card", { type: "button", onclick }, h("span.clamp", question), h("span.muted.small.clamp", reason)));
+    return h(
+      "li",
+      h("button.card", { type: "button", onclick }, h("span.clamp", question), h("span.muted.small.clamp", reason)),
+    );
   };
-  return h("section", h("h2.label", "Suggested by your library"), h("ul.suggestions", suggestions.slice(0, 4).map(item)));
+  return h(
+    "section",
+    h("h2.label", "Suggested by your library"),
+    h("ul.suggestions", suggestions.slice(0, 4).map(item)),
+  );
 }
 
 function recentList(runs) {
@@ -152,7 +198,8 @@ export async function askView({ show, signal }) {
   question.toggleAttribute("data-focus");
   question.value = sessionStorage.getItem(DRAFT) ?? "";
   question.addEventListener("input", () => sessionStorage.setItem(DRAFT, question.value));
-  const view = h(".view.ask",
+  const view = h(
+    ".view.ask",
     h("h1", "What do you want to know?"),
     h("p.tagline", "Each citation leads to the passage that it rests on."),
     composer(config, question),
@@ -160,7 +207,10 @@ export async function askView({ show, signal }) {
   show(view);
 
   // Asking does not wait for these, nor depend on them.
-  const [suggestions, history] = await Promise.allSettled([get("/suggestions", signal), get("/history?limit=4", signal)]);
+  const [suggestions, history] = await Promise.allSettled([
+    get("/suggestions", signal),
+    get("/history?limit=4", signal),
+  ]);
   if (suggestions.value?.length) view.append(suggestionList(suggestions.value, question));
   if (history.value?.runs.length) view.append(recentList(history.value.runs));
 }

@@ -3,6 +3,7 @@
 import { fill, h, outsideLink, svg } from "../dom.js";
 import { clip, count, shortAddress } from "../format.js";
 
+export const NARROW = "(max-width: 900px)";
 const PANEL = 300;
 const ROUNDS = 220;
 
@@ -34,11 +35,15 @@ function layOut(nodes, edges, width, height) {
       node.y += node.dy * step;
     }
   }
-  for (const [axis, size, margin] of [["x", width, 72], ["y", height, 40]]) {
+  for (const [axis, size, margin] of [
+    ["x", width, 72],
+    ["y", height, 40],
+  ]) {
     const values = nodes.map((node) => node[axis]);
     const [low, high] = [Math.min(...values), Math.max(...values)];
     const room = Math.min(size - 2 * margin, nodes.length * 70);
-    for (const node of nodes) node[axis] = size / 2 + (high > low ? ((node[axis] - low) / (high - low) - 0.5) * room : 0);
+    for (const node of nodes)
+      node[axis] = size / 2 + (high > low ? ((node[axis] - low) / (high - low) - 0.5) * room : 0);
   }
 }
 
@@ -47,7 +52,8 @@ function placeLabels(nodes) {
   const placed = [];
   for (const node of nodes) {
     node.text = clip(node.label, 24);
-    const apart = (other) => Math.abs(other.y - node.y) > 17 || Math.abs(other.x - node.x) > (other.text.length + node.text.length) * 3.3;
+    const apart = (other) =>
+      Math.abs(other.y - node.y) > 17 || Math.abs(other.x - node.x) > (other.text.length + node.text.length) * 3.3;
     node.labelled = placed.every(apart);
     if (node.labelled) placed.push(node);
   }
@@ -55,19 +61,25 @@ function placeLabels(nodes) {
 
 function relations(node, graph, byId) {
   const item = ({ source, target, kind, passages: [passage] }) =>
-    h("li",
+    h(
+      "li",
       h("p", byId.get(source).label, " ", h("span.muted", kind.replaceAll("_", " ")), " ", byId.get(target).label),
-      passage && [h("blockquote", { dir: "auto" }, clip(passage.quote, 300)), outsideLink(passage.url, passage.title || shortAddress(passage.url))],
+      passage && [
+        h("blockquote", { dir: "auto" }, clip(passage.quote, 300)),
+        outsideLink(passage.url, passage.title || shortAddress(passage.url)),
+      ],
     );
   const own = graph.edges.filter((edge) => edge.source === node.id || edge.target === node.id);
   return [h("h2", node.label), h("p.muted.small", count(own.length, "relation")), h("ul", own.map(item))];
 }
 
 export function graphFigure(graph, room) {
-  const width = matchMedia("(max-width: 900px)").matches ? room : room - PANEL;
+  const width = matchMedia(NARROW).matches ? room : room - PANEL;
   const panel = h(".relations", { tabindex: 0, "aria-live": "polite" });
   const byId = new Map(graph.nodes.map((node) => [node.id, { ...node, near: new Set() }]));
-  const edges = graph.edges.map((edge) => [byId.get(edge.source), byId.get(edge.target)]).filter(([a, b]) => a && b && a !== b);
+  const edges = graph.edges
+    .map((edge) => [byId.get(edge.source), byId.get(edge.target)])
+    .filter(([a, b]) => a && b && a !== b);
   for (const [a, b] of edges) {
     a.near.add(b);
     b.near.add(a);
@@ -79,7 +91,8 @@ export function graphFigure(graph, room) {
 
   const lines = edges.map(([a, b]) => svg("line", { x1: a.x, y1: a.y, x2: b.x, y2: b.y }));
   const light = (chosen) => {
-    for (const node of nodes) node.element.classList.toggle("dim", !!chosen && node !== chosen && !chosen.near.has(node));
+    for (const node of nodes)
+      node.element.classList.toggle("dim", !!chosen && node !== chosen && !chosen.near.has(node));
     lines.forEach((line, index) => line.classList.toggle("lit", edges[index].includes(chosen)));
   };
   const onChoose = (chosen) => {
@@ -89,23 +102,39 @@ export function graphFigure(graph, room) {
   for (const node of nodes) {
     const radius = Math.min(12, 4 + Math.sqrt(node.near.size) * 1.5);
     const [on, off] = [() => light(node), () => light(null)];
-    node.element = svg("g",
+    node.element = svg(
+      "g",
       {
-        class: node.labelled ? "node" : "node crowded", transform: `translate(${node.x} ${node.y})`,
-        tabindex: 0, role: "button", "aria-label": node.label,
-        onpointerenter: on, onpointerleave: off, onfocus: on, onblur: off, onclick: () => onChoose(node),
+        class: node.labelled ? "node" : "node crowded",
+        transform: `translate(${node.x} ${node.y})`,
+        tabindex: 0,
+        role: "button",
+        "aria-label": node.label,
+        onpointerenter: on,
+        onpointerleave: off,
+        onfocus: on,
+        onblur: off,
+        onclick: () => onChoose(node),
         onkeydown: (event) => {
           if (event.key !== "Enter" && event.key !== " ") return;
           event.preventDefault();
           onChoose(node);
         },
       },
-      svg("title", {}, node.label), svg("circle", { r: radius }), svg("text", { y: radius + 14 }, node.text),
+      svg("title", {}, node.label),
+      svg("circle", { r: radius }),
+      svg("text", { y: radius + 14 }, node.text),
     );
   }
   onChoose(nodes[0]);
-  return h("figure.graph.card",
-    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Graph of the library" }, lines, nodes.map((node) => node.element)),
+  return h(
+    "figure.graph.card",
+    svg(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Graph of the library" },
+      lines,
+      nodes.map((node) => node.element),
+    ),
     panel,
   );
 }

@@ -7,13 +7,21 @@ import { attempt, badge, button, empty, viewHead } from "../parts.js";
 function row(run) {
   const address = runAddress(run.run_id);
   const playable = !["running", "queued", "unreadable"].includes(run.state);
-  const spent = run.usage?.model_calls > 0 && [duration(run.usage.seconds), run.usage.cost_usd !== null && money(run.usage.cost_usd)];
-  return h("li.entry",
-    h(".what", h("a.title.clamp", { href: address, dir: "auto" }, run.question || run.run_id),
-      h("span.muted.one-line", run.kind === "report" ? "Report" : run.answer)),
+  const spent = run.usage?.model_calls > 0 && [
+    duration(run.usage.seconds),
+    run.usage.cost_usd !== null && money(run.usage.cost_usd),
+  ];
+  return h(
+    "li.entry",
+    h(
+      ".what",
+      h("a.title.clamp", { href: address, dir: "auto" }, run.question || run.run_id),
+      h("span.muted.one-line", run.kind === "report" ? "Report" : run.answer),
+    ),
     h(".state", badge(run.state)),
     h(".when", h("span", moment(run.started)), h("span", spent && spent.filter(Boolean).join(" · "))),
-    playable && h("a.button.quiet", { href: `${address}/replay`, "aria-label": "Replay", title: "Replay" }, icon("play")),
+    playable &&
+      h("a.button.quiet", { href: `${address}/replay`, "aria-label": "Replay", title: "Replay" }, icon("play")),
   );
 }
 
@@ -22,18 +30,28 @@ export async function historyView({ show, signal }) {
   if (!page.runs.length) {
     const about = "Runs appear here, whether you start them on this page or in a terminal.";
     const ask = h("a.button.primary", { href: "#/" }, "Ask a question");
-    return show(h(".view", viewHead("History", "Every run, the newest first."), h(".card", empty("clock", "No runs yet", about, ask))));
+    return show(
+      h(
+        ".view",
+        viewHead("History", "Every run, the newest first."),
+        h(".card", empty("clock", "No runs yet", about, ask)),
+      ),
+    );
   }
   const list = h("ul.entries.card", page.runs.map(row));
   const problems = h("div");
-  const more = button(".more", () =>
-    attempt(more, problems, async () => {
-      page = await get(`/history?before=${encodeURIComponent(page.next)}`, signal);
-      const rows = page.runs.map(row);
-      list.append(...rows);
-      rows[0]?.querySelector("a").focus();
-      more.hidden = !page.next;
-    }), "Show older runs");
+  const more = button(
+    ".more",
+    () =>
+      attempt(more, problems, async () => {
+        page = await get(`/history?before=${encodeURIComponent(page.next)}`, signal);
+        const rows = page.runs.map(row);
+        list.append(...rows);
+        rows[0]?.querySelector("a").focus();
+        more.hidden = !page.next;
+      }),
+    "Show older runs",
+  );
   more.hidden = !page.next;
   show(h(".view", viewHead("History", `${count(page.total, "run")}, the newest first.`), list, problems, more));
 }

@@ -4,7 +4,7 @@ import { fill, h, icon, outsideLink } from "../dom.js";
 import { count, moment, shortAddress } from "../format.js";
 import { announce, badge, empty, facts, notice, segments, viewHead } from "../parts.js";
 import { readable } from "../readable.js";
-import { graphFigure } from "./graph.js";
+import { graphFigure, NARROW } from "./graph.js";
 
 const TYPING_MS = 200;
 const LONG_NOTE = 360;
@@ -24,14 +24,29 @@ function noteText({ text }) {
 function noteCard(note, chooseTopic) {
   const evidence = ({ url, title, quote }) =>
     h("li", h("blockquote", { dir: "auto" }, quote), outsideLink(url, title || shortAddress(url)));
-  return h("li.note.card",
+  return h(
+    "li.note.card",
     // A finding's title is only the beginning of its text, which may stand after its setting and a dash.
     note.kind === "finding" && note.text.length < LONG_NOTE
-      ? [h("p.muted.small", note.text.split(" — ").slice(0, -1).join(" — ")), h("h2", { dir: "auto" }, note.text.split(" — ").at(-1))]
+      ? [
+          h("p.muted.small", note.text.split(" — ").slice(0, -1).join(" — ")),
+          h("h2", { dir: "auto" }, note.text.split(" — ").at(-1)),
+        ]
       : [h("h2", { dir: "auto" }, note.title), note.text !== note.title && noteText(note)],
-    note.sources.length > 0 && h("details.fold", h("summary", icon("right"), count(note.sources.length, "source")), h("ul", note.sources.map(evidence))),
-    h("footer",
-      h(".row", badge(note.confidence), note.stale && badge("stale"), note.topics.map((name) => h("button.chip", { type: "button", onclick: () => chooseTopic(name) }, name))),
+    note.sources.length > 0 &&
+      h(
+        "details.fold",
+        h("summary", icon("right"), count(note.sources.length, "source")),
+        h("ul", note.sources.map(evidence)),
+      ),
+    h(
+      "footer",
+      h(
+        ".row",
+        badge(note.confidence),
+        note.stale && badge("stale"),
+        note.topics.map((name) => h("button.chip", { type: "button", onclick: () => chooseTopic(name) }, name)),
+      ),
       facts(moment(note.created, false), note.run_id && h("a", { href: runAddress(note.run_id) }, "Open the run")),
     ),
   );
@@ -39,13 +54,26 @@ function noteCard(note, chooseTopic) {
 
 export async function libraryView({ show, query, signal }) {
   const topics = await get("/library/topics", signal);
-  const box = h("input.field", { type: "search", placeholder: "Search your notes", "aria-label": "Search the library", value: query.get("q") });
+  const box = h("input.field", {
+    type: "search",
+    placeholder: "Search your notes",
+    "aria-label": "Search the library",
+    value: query.get("q"),
+  });
   const content = h(".library-content");
   let mode = query.get("view") === "graph" ? "graph" : "notes";
   let topic = query.get("topic") ?? "";
   let [asked, timer] = [0, 0];
 
-  const nothing = () => h(".card", empty("book", "Your library is empty", "Findings that you keep from your runs gather here, each with its quote, for later research to build on."));
+  const nothing = () =>
+    h(
+      ".card",
+      empty(
+        "book",
+        "Your library is empty",
+        "Findings that you keep from your runs gather here, each with its quote, for later research to build on.",
+      ),
+    );
 
   async function notes() {
     const words = box.value.trim();
@@ -54,17 +82,47 @@ export async function libraryView({ show, query, signal }) {
     if (!found.length && !words && !topic) return nothing();
     const none = h(".card", empty("search", "No note matches", "Try fewer or other words, or another topic."));
     const choice = (name, label, total) =>
-      h("li", h("button", { type: "button", "aria-current": name === topic && "true", onclick: () => chooseTopic(name) }, h("span.one-line", label), h("span.muted", total)));
-    return h(".library",
-      h("nav", { "aria-label": "Topics" }, h("h2.label", "Topics"), h("ul.topics", choice("", "All topics"), topics.slice(0, 30).map((each) => choice(each.name, each.name, each.notes)))),
-      found.length ? h("ul.notes", found.map((note) => noteCard(note, chooseTopic))) : none,
+      h(
+        "li",
+        h(
+          "button",
+          { type: "button", "aria-current": name === topic && "true", onclick: () => chooseTopic(name) },
+          h("span.one-line", label),
+          h("span.muted", total),
+        ),
+      );
+    return h(
+      ".library",
+      h(
+        "nav",
+        { "aria-label": "Topics" },
+        h("h2.label", "Topics"),
+        h(
+          "ul.topics",
+          choice("", "All topics"),
+          topics.slice(0, 30).map((each) => choice(each.name, each.name, each.notes)),
+        ),
+      ),
+      found.length
+        ? h(
+            "ul.notes",
+            found.map((note) => noteCard(note, chooseTopic)),
+          )
+        : none,
     );
   }
 
   async function graph() {
     const found = await get(`/library/graph?${new URLSearchParams({ topic, limit: 100 })}`, signal);
     if (found.nodes.length) return graphFigure(found, content.clientWidth);
-    return h(".card", empty("book", "Nothing to draw yet", "The graph links the people, places and things that quoted findings name together."));
+    return h(
+      ".card",
+      empty(
+        "book",
+        "Nothing to draw yet",
+        "The graph links the people, places and things that quoted findings name together.",
+      ),
+    );
   }
 
   async function draw() {
@@ -89,11 +147,22 @@ export async function libraryView({ show, query, signal }) {
     draw();
   });
   content.tabIndex = -1;
+  matchMedia(NARROW).addEventListener("change", () => mode === "graph" && draw(), { signal });
   box.addEventListener("input", () => {
     clearTimeout(timer);
     mode = "notes";
     timer = setTimeout(draw, TYPING_MS);
   });
-  show(h(".view", viewHead("Library", "What earlier research found, with the evidence.", h(".row.tools", h(".search", icon("search"), box), modes)), content));
+  show(
+    h(
+      ".view",
+      viewHead(
+        "Library",
+        "What earlier research found, with the evidence.",
+        h(".row.tools", h(".search", icon("search"), box), modes),
+      ),
+      content,
+    ),
+  );
   await draw();
 }

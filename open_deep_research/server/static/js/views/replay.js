@@ -27,7 +27,13 @@ export async function replayView({ show, id, signal }) {
   let [position, speed, owed, playing] = [0, 1, 0, false];
 
   const toggle = button(".primary", () => play(!playing));
-  const slider = h("input", { type: "range", min: 0, max: events.length, "aria-label": "Position", oninput: () => seek(Number(slider.value)) });
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    max: events.length,
+    "aria-label": "Position",
+    oninput: () => seek(Number(slider.value)),
+  });
   const place = h("span.muted.small");
 
   function seek(target) {
@@ -62,8 +68,15 @@ export async function replayView({ show, id, signal }) {
 
   const speeds = segments("speed", { 1: "1×", 4: "4×", 16: "16×" }, "1", (value) => (speed = Number(value)));
   const back = h("a.button", { href: runAddress(id) }, icon("back"), run.result ? "Result" : "Run");
-  show(h(".view.wide", heading(run, h("span.badge", { "data-tone": "plain" }, "Replay"), back),
-    h(".player.card", toggle, slider, place, speeds), board.element, reader.element));
+  show(
+    h(
+      ".view.wide",
+      heading(run, h("span.badge", { "data-tone": "plain" }, "Replay"), back),
+      h(".player.card", toggle, slider, place, speeds),
+      board.element,
+      reader.element,
+    ),
+  );
   seek(0);
   play(true);
   const timer = setInterval(tick, TICK_MS);

@@ -20,16 +20,26 @@ function feed(board, run, connection, signal, onState) {
 }
 
 function stopButton(run, problems) {
-  const stop = button(".danger", () =>
-    attempt(stop, problems, async () => {
-      await post(`${runPath(run.run_id)}/cancel`);
-      fill(stop, "Stopping…");
-    }), icon("stop"), "Stop");
+  const stop = button(
+    ".danger",
+    () =>
+      attempt(stop, problems, async () => {
+        await post(`${runPath(run.run_id)}/cancel`);
+        fill(stop, "Stopping…");
+      }),
+    icon("stop"),
+    "Stop",
+  );
   return stop;
 }
 
 function stoppedNotice(run, problems) {
-  const resume = button(".primary", () => attempt(resume, problems, () => post(`${runPath(run.run_id)}/resume`).then(redraw)), icon("play"), "Resume");
+  const resume = button(
+    ".primary",
+    () => attempt(resume, problems, () => post(`${runPath(run.run_id)}/resume`).then(redraw)),
+    icon("play"),
+    "Resume",
+  );
   const stopped = `This run was stopped before it finished.${run.can_resume ? " Nothing is lost: it goes on from where it was." : ""}`;
   return notice(run.state === "failed" || run.error ? "bad" : "warn", run.error || stopped, run.can_resume && resume);
 }
@@ -41,14 +51,30 @@ async function showBoard(run, { show, query, signal }) {
   const [status, problems, connection] = [h("span"), h("div"), h("div")];
   const onState = (state) => {
     board.running = board.ticking = state === "running";
-    board.waiting = { queued: "In the queue. It starts when another run ends.", running: "Starting…" }[state] ?? "Nothing was done yet.";
+    board.waiting =
+      { queued: "In the queue. It starts when another run ends.", running: "Starting…" }[state] ??
+      "Nothing was done yet.";
     board.schedule();
     fill(status, badge(state));
     announce(nameOf(state));
   };
   onState(run.state);
-  if (active) fill(board.controls, run.can_cancel ? stopButton(run, problems) : h("p.muted.small", "Another process runs this. Stop it there."));
-  show(h(".view.wide", heading(run, status, !active && replayLink(run)), !active && stoppedNotice(run, problems), problems, connection, board.element, reader.element));
+  if (active)
+    fill(
+      board.controls,
+      run.can_cancel ? stopButton(run, problems) : h("p.muted.small", "Another process runs this. Stop it there."),
+    );
+  show(
+    h(
+      ".view.wide",
+      heading(run, status, !active && replayLink(run)),
+      !active && stoppedNotice(run, problems),
+      problems,
+      connection,
+      board.element,
+      reader.element,
+    ),
+  );
   reader.restore(query);
 
   const clock = setInterval(() => board.schedule(), 1000);
@@ -59,14 +85,21 @@ async function showBoard(run, { show, query, signal }) {
 async function showResult(run, { show, query, signal }) {
   const config = await get("/config", signal);
   const reader = new Reader(run.run_id, signal);
-  const process = h("details.fold.process", h("summary", icon("right"), h("h2", "How it was researched"), h("span.muted", "Agents, searches, pages and code")));
+  const process = h(
+    "details.fold.process",
+    h("summary", icon("right"), h("h2", "How it was researched"), h("span.muted", "Agents, searches, pages and code")),
+  );
   // The events are only fetched for those who look.
-  process.addEventListener("toggle", () => {
-    const board = new Board(run, (id) => reader.openSource(id));
-    const connection = h("div");
-    process.append(connection, board.element);
-    feed(board, run, connection, signal).catch((error) => fill(connection, notice("bad", error.message)));
-  }, { once: true });
+  process.addEventListener(
+    "toggle",
+    () => {
+      const board = new Board(run, (id) => reader.openSource(id));
+      const connection = h("div");
+      process.append(connection, board.element);
+      feed(board, run, connection, signal).catch((error) => fill(connection, notice("bad", error.message)));
+    },
+    { once: true },
+  );
   const head = heading(run, badge(run.state), replayLink(run), exportMenu(run, config.formats, signal));
   show(h(".view.finished", head, resultParts(run, config, reader), process, reader.element));
   reader.restore(query);

@@ -13,5 +13,8 @@ export function signInForm() {
     attempt(send, problems, () => signIn(token.value.trim()).then(redraw));
   };
   const about = "Enter the value of ODR_SERVER_TOKEN that it was started with.";
-  return h(".view", empty("info", "This server needs its token", about, h("form.row", { onsubmit }, token, send), problems));
+  return h(
+    ".view",
+    empty("info", "This server needs its token", about, h("form.row", { onsubmit }, token, send), problems),
+  );
 }
