@@ -2,7 +2,7 @@
 
 from open_deep_research.agents.context import Context
 from open_deep_research.browser.reading import read_within
-from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.errors import BudgetExceededError, DocumentError, FetchError
 
 _PREVIEW_CHARACTERS = 6000
 
@@ -17,6 +17,6 @@ def briefing(context: Context) -> list[str]:
 def _preview(context: Context, name: str, characters: int) -> str:
     try:
         shown = "\n".join(read_within(context.views, context.opener.open(context.span, name), characters)).strip()
-    except DocumentError as error:
+    except (DocumentError, FetchError, BudgetExceededError) as error:
         shown = str(error)
     return f"Attached, in your working folder: {name!r}\n{shown}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from open_deep_research.browser.views import framed, heading
 from open_deep_research.core.evidence import Passage, without_links
-from open_deep_research.core.text import clip, cut_middle
+from open_deep_research.core.text import byte_size, clip, cut_middle, cut_to_bytes
 from open_deep_research.models.base import Message, size_of
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.ranking import rank
@@ -112,21 +112,21 @@ class Conversation:
         return "\n".join([text, framed("\n".join(quoted))] if quoted else [text]).strip()
 
     def _cut(self, excess: int) -> None:
-        """The last resort, for a result or a task that is too long by itself."""
+        """The last resort, for a result or a task that is too long by itself. Neither crowds out the other."""
         results = self._turns[-1].results if self._turns else []
-        size = size_of(results)
-        if size > excess + 300 * len(results):
-            share = 1 - (excess + 100 * len(results)) / size
-            results[:] = [m | {"content": cut_middle(m["content"], int(len(m["content"]) * share))} for m in results]
-        else:
-            task = self._opening["content"]
-            self._opening = self._opening | {"content": cut_middle(task, max(len(task) - excess - 60, 1000))}
+        task, size = self._opening["content"], sum(byte_size(result["content"]) for result in results)
+        room = byte_size(task) + size - excess
+        for_results = min(size, max(size - excess, room // 3, 300 * len(results)))
+        for index, result in enumerate(results):
+            share = byte_size(result["content"]) * for_results // (size or 1)
+            results[index] = result | {"content": cut_to_bytes(result["content"], share)}
+        self._opening = self._opening | {"content": cut_to_bytes(task, max(room - for_results, 1000))}
 
 
 def _fitting(lines: list[str], characters: int) -> int:
     """How many of the leading lines fit."""
     for number, line in enumerate(lines):
-        characters -= len(line.encode(errors="replace")) + 1
+        characters -= byte_size(line) + 1
         if characters < 0:
             return number
     return len(lines)

@@ -15,11 +15,10 @@ from open_deep_research.agents.conversation import Conversation
 from open_deep_research.core.errors import BudgetExceededError
 from open_deep_research.core.settings import Role
 from open_deep_research.core.text import count, digest
-from open_deep_research.models.base import ContextOverflowError, Message, Reply, Request, size_of
+from open_deep_research.models.base import Message, Reply, Request, size_of
 from open_deep_research.models.metered import Model
 from open_deep_research.models.smol import text_of
 
-_OVERFLOW_ATTEMPTS = 6
 _REPEATED_TURNS = 3
 _REPEAT = "You have done exactly this before, with the same result. Do something else, or give your final answer."
 
@@ -149,14 +148,11 @@ class Member(MultiStepAgent):
         self._conversation.fit(self._model.room() - size_of([], self._schemas_sent))
 
     def _ask(self, *closing: Message) -> Reply:
-        for _ in range(_OVERFLOW_ATTEMPTS - 1):
+        def attempt() -> Reply:
             self._fit()
-            try:
-                return self._model.ask(self._request(*closing))
-            except ContextOverflowError:
-                self.context.span.inform("The prompt was too long for the model; shortening it")
-        self._fit()
-        return self._model.ask(self._request(*closing))
+            return self._model.ask(self._request(*closing))
+
+        return self._model.until_it_fits(attempt)
 
     def _without_repeats(self, actions: list[Any], results: list[str]) -> list[str]:
         """Results to show. Paging on is no repeat, since its result differs."""

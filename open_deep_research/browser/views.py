@@ -1,7 +1,7 @@
 """How sources look to a model: passages under their labels, inside a frame that marks them as data."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from urllib.parse import urljoin
 
@@ -18,13 +18,13 @@ def framed(text: str) -> str:
     return f"<data>\n{_FRAME_TAG.sub('‹', text)}\n</data>"
 
 
-def within(passages: Iterable[Passage], characters: int) -> list[Passage]:
+def within(passages: Iterable[Passage], room: int, size: Callable[[str], int] = len) -> list[Passage]:
     """The leading passages that fit, and at least one."""
     chosen: list[Passage] = []
     for passage in passages:
-        characters -= len(without_links(passage.text)) + len(_place_of(passage)) + 16
-        characters -= min(len(passage.source.header_at(passage.start)), 600)
-        if characters < 0 and chosen:
+        room -= size(without_links(passage.text)) + size(_place_of(passage)) + 16
+        room -= size(passage.source.header_at(passage.start)[:600])
+        if room < 0 and chosen:
             break
         chosen.append(passage)
     return chosen

@@ -40,6 +40,11 @@ def say_json(value: Any) -> None:
     print(_CONTROL.sub(lambda character: f"\\u{ord(character[0]):04x}", text))
 
 
+def text_in(argument: str) -> str:
+    """The argument, or standard input if it is a dash."""
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace").strip() if argument == "-" else argument
+
+
 def settings_in(arguments: argparse.Namespace) -> dict[str, Any]:
     from open_deep_research.core.settings import Settings
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from open_deep_research.cli.output import settings_in, tell
+from open_deep_research.cli.output import settings_in, tell, text_in
 from open_deep_research.cli.progress import Progress, run_with_progress
 from open_deep_research.core.errors import Cancelled, SetupError
 from open_deep_research.core.result import Result
@@ -26,7 +26,7 @@ _HELP = """\
 
 
 def report(arguments: argparse.Namespace) -> int:
-    topic = sys.stdin.read().strip() if arguments.topic == "-" else arguments.topic
+    topic = text_in(arguments.topic)
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if arguments.review_plan and not (editor or sys.stdin.isatty()):
         raise SetupError("--review-plan needs a terminal, or an editor in EDITOR")

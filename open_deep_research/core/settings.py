@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, PlainSerializer, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from open_deep_research.core.errors import SetupError
 
 EMBEDDED = "embedded"
+SMALLEST_WINDOW = 2048
 Effort = Literal["quick", "standard", "deep", "heavy"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
 _OTHER_SPELLINGS = {"file": "files", "allow_hosts": "allow_host"}
@@ -36,6 +37,12 @@ def _split_lines(value: Any) -> Any:
     return [str(item).strip() for item in items if str(item).strip()] if isinstance(items, list | tuple) else value
 
 
+def _web_address(value: str) -> str:
+    if value and not value.lower().startswith(("http://", "https://")):
+        raise ValueError("start it with http:// or https://")
+    return value
+
+
 # A command line may hold a secret, so no stored form of the settings has it.
 Commands = Annotated[
     list[str], NoDecode, BeforeValidator(_split_lines), PlainSerializer(lambda _: [], when_used="json")
@@ -44,7 +51,9 @@ Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 Paths = Annotated[list[Path], NoDecode, BeforeValidator(_as_paths)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
-Prices = Annotated[tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]], BeforeValidator(_split_commas)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Prices = Annotated[tuple[Dollars, Dollars], BeforeValidator(_split_commas)]
+Address = Annotated[str, AfterValidator(_web_address)]
 
 
 class Settings(BaseSettings):
@@ -61,7 +70,7 @@ class Settings(BaseSettings):
     )
 
     model_id: str | None = None
-    api_base: str | None = None
+    api_base: Address | None = None
     manager_model: str | None = None
     researcher_model: str | None = None
     planner_model: str | None = None
@@ -71,11 +80,11 @@ class Settings(BaseSettings):
     speech_model: str | None = None
     transcription_model: str | None = None
     embedding_model: str | None = None
-    embedding_api_base: str | None = None
+    embedding_api_base: Address | None = None
     fallback_model: str | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
     reasoning_effort: str | None = None
-    context_window: Annotated[int, Field(ge=2048)] | None = None
+    context_window: Annotated[int, Field(ge=SMALLEST_WINDOW)] | None = None
     price: Annotated[Prices | None, NoDecode] = None
     requests_per_minute: Amount | None = None
 
@@ -123,8 +132,8 @@ class Settings(BaseSettings):
             super().__init__(**given)
         except ValidationError as error:
             problem = error.errors()[0]
-            name = str(problem["loc"][0])
-            raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {problem['input']!r}: {problem['msg']}") from None
+            name, why = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+            raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {problem['input']!r}: {why}") from None
         except UnicodeDecodeError:
             raise SetupError(".env is not UTF-8 text: save it again with that encoding") from None
 

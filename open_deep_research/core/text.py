@@ -19,6 +19,20 @@ def cut_middle(text: str, most: int) -> str:
     return f"{text[:head]}\n[… {len(text) - most:,} characters left out …]\n{text[len(text) - (most - head) :]}"
 
 
+def byte_size(text: str) -> int:
+    """Bytes follow tokens more closely across scripts than characters do."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def cut_to_bytes(text: str, most: int) -> str:
+    """`cut_middle` to at most `most` bytes, if that leaves room to say so."""
+    kept, shorter = len(text), text
+    while kept and (size := byte_size(shorter)) > most:
+        kept = kept * max(most, 0) // size
+        shorter = cut_middle(text, kept)
+    return shorter
+
+
 def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]
 

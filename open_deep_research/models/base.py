@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import ModelError
+from open_deep_research.core.text import byte_size
 
 _PICTURE_SIZE = 6000
 
@@ -97,14 +98,14 @@ class ContextOverflowError(ModelError):
 
 
 def size_of(messages: list[Message], tools: list[dict[str, Any]] | None = None) -> int:
-    """A prompt's size in bytes, which follow tokens more closely across scripts than characters do."""
+    """A prompt's size in bytes."""
     size = len(json.dumps(tools)) if tools else 0
     for message in messages:
         content = message.get("content") or ""
         if isinstance(content, str):
-            size += 16 + (len(content) if content.isascii() else len(content.encode(errors="replace")))
+            size += 16 + byte_size(content)
         else:
             size += sum(size_of([{"content": part["text"]}]) if "text" in part else _PICTURE_SIZE for part in content)
         for call in message.get("tool_calls", ()):
-            size += 100 + len(call["function"]["arguments"])
+            size += 100 + byte_size(call["function"]["arguments"])
     return size

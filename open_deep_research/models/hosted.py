@@ -92,8 +92,8 @@ class HostedModel:
     def _options(self, request: Request) -> dict[str, Any]:
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         optional = self._optional | {"tools": request.tools or None, limit_name: request.max_tokens}
-        # LiteLLM edits messages in place.
-        messages = [dict(message) for message in request.messages]
+        # A copy, since LiteLLM edits messages in place, and without lone surrogates, which cannot be sent.
+        messages = json.loads(json.dumps(request.messages, ensure_ascii=False).encode(errors="replace"))
         if request.continued and "claude" in self._name and "cache_control" not in self._refused:
             _mark_for_cache(messages)
         return {name: value for name, value in optional.items() if value is not None and name not in self._refused} | {

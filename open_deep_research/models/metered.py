@@ -4,7 +4,9 @@ import math
 import random
 import re
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
@@ -12,7 +14,7 @@ from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.events import ModelCalled
 from open_deep_research.core.result import Usage
-from open_deep_research.core.settings import Role
+from open_deep_research.core.settings import SMALLEST_WINDOW, Role
 from open_deep_research.models.base import (
     ContextOverflowError,
     Message,
@@ -29,10 +31,12 @@ from open_deep_research.models.roster import Roster, Served
 from open_deep_research.models.text_tools import understood
 from open_deep_research.runs.span import Span
 
+T = TypeVar("T")
 _ATTEMPTS = 6
 _ATTEMPTS_WHEN_RATE_LIMITED = 8  # Their waits outlast a limit per minute.
 _ATTEMPTS_BEFORE_FALLBACK = 3
 _ATTEMPTS_WHEN_EMPTY = 3
+_ATTEMPTS_WHEN_TOO_LONG = 8
 _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 30, 120
 _IN_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cost")
 _MOST_CONTINUATIONS = 4
@@ -44,7 +48,7 @@ class Model:
     """A role's model, as one span uses it."""
 
     def __init__(self, roster: Roster, role: Role, span: Span) -> None:
-        self._roster, self._role, self._span = roster, role, span
+        self._roster, self._role, self.span = roster, role, span
 
     @property
     def model_id(self) -> str:
@@ -62,12 +66,12 @@ class Model:
 
     def affordable(self) -> int:
         """How many bytes of prompt the window and the budget allow, if a third of the budget goes to the reply."""
-        left, traits = self._span.budget.left(), self.traits
+        left, traits = self.span.budget.left(), self.traits
         by_cost = left.cost / traits.price.input if traits.price and traits.price.input else math.inf
         return int(min(self.room(), min(left.tokens, by_cost) * 2 / 3 / traits.tokens_per_byte))
 
     def limit_in_reach(self, request: Request, calls: int) -> str | None:
-        return self._span.budget.affords(self.traits.estimate(request), self.traits.price or Price(), calls)
+        return self.span.budget.affords(self.traits.estimate(request), self.traits.price or Price(), calls)
 
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
         """`purpose` tells apart the calls that one span makes in no fixed order."""
@@ -91,27 +95,36 @@ class Model:
                 break
             text += reply.text
         if reply.cut_off:
-            self._span.warn(f"The {self._role}'s text was cut off before its end.")
+            self.span.warn(f"The {self._role}'s text was cut off before its end.")
         return text
 
+    def until_it_fits(self, attempt: Callable[[], T]) -> T:
+        """`attempt` fits its prompt to `room` and calls the model. Each overflow lowers the room for the next."""
+        for _ in range(_ATTEMPTS_WHEN_TOO_LONG - 1):
+            try:
+                return attempt()
+            except ContextOverflowError:
+                self.span.inform("The prompt was too long for the model; shortening it")
+        return attempt()
+
     def _recorded(self, request: Request, purpose: str) -> Reply:
-        key = self._span.key("model", [self._role, purpose])
-        if isinstance(record := self._span.recall("model", key), ModelCalled):
-            self._span.budget.charge(record.usage)
+        key = self.span.key("model", [self._role, purpose])
+        if isinstance(record := self.span.recall("model", key), ModelCalled):
+            self.span.budget.charge(record.usage)
             calls = tuple(ToolCall(**call) for call in record.reply.get("tool_calls", ()))
             return Reply(**record.reply | {"tool_calls": calls})
-        with self._span.recording_failure("model", key):
+        with self.span.recording_failure("model", key):
             served, fallback = self._roster.serving(self._role), self._roster.fallback()
             try:
                 return self._retrying(served, request, key, has_fallback=fallback is not None)
             except ModelError as error:
                 if fallback is None or isinstance(error, ContextOverflowError):
                     raise
-                self._span.warn(f"{fallback.backend.model_id} stood in for {served.backend.model_id}.")
+                self.span.warn(f"{fallback.backend.model_id} stood in for {served.backend.model_id}.")
                 return self._retrying(fallback, request, key, has_fallback=False)
 
     def _retrying(self, served: Served, request: Request, key: str, *, has_fallback: bool) -> Reply:
-        settings, budget = self._roster.settings, self._span.budget
+        settings, budget = self._roster.settings, self.span.budget
         pace = pace_of(served.backend.model_id, settings.api_base)
 
         def attempt() -> Reply:
@@ -132,13 +145,13 @@ class Model:
                 raise BudgetExceededError(f"the time limit leaves no room to wait ({error})") from None
             if error.rate_limited:
                 pace.pause(seconds)
-            self._span.inform(f"{error}; waiting {seconds:.1f} s to try again")
+            self.span.inform(f"{error}; waiting {seconds:.1f} s to try again")
             return seconds
 
         return Retrying(retry=retry_if_exception_type(TransientError), wait=wait, sleep=budget.sleep)(attempt)
 
     def _call(self, served: Served, request: Request, key: str) -> Reply:
-        budget, traits = self._span.budget, served.traits
+        budget, traits = self.span.budget, served.traits
         estimate, left = traits.estimate(request), budget.left()
         most_output = min(traits.most_output, max(traits.window - estimate, traits.window // 5))
         with budget.hold(estimate, most_output, traits.price or Price()) as hold:
@@ -153,7 +166,8 @@ class Model:
                 raise
             except ContextOverflowError as error:
                 stated = _STATED_WINDOW.search(str(error))
-                traits.window = min(traits.window, int(stated[1]) if stated else estimate, max(estimate, 1024))
+                window = min(int(stated[1]), estimate) if stated else estimate
+                traits.window = min(traits.window, max(window, SMALLEST_WINDOW))
                 raise
             if not reply.input_tokens:
                 # A provider that counts nothing must not make the limits void.
@@ -175,8 +189,8 @@ class Model:
             cost_usd=0.0 if served.traits.price == Price() else reply.cost,
             seconds=round(seconds, 3),
         )
-        self._span.budget.charge(usage)
-        self._span.log_call(
+        self.span.budget.charge(usage)
+        self.span.log_call(
             ModelCalled(
                 key=key,
                 role=self._role,

@@ -13,7 +13,7 @@ _HOW_TO_CALL = (
     '{"name": "tool_name", "arguments": {"argument": "value"}}\nThe tools:\n'
 )
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A[^<]*</think>\s*", re.DOTALL)
-_WRAPPING = re.compile(r"</?tool_call>|```(?:json)?|^\s*(?:Action:|[\[\],]+)\s*$", re.MULTILINE)
+_WRAPPING = re.compile(r"</?tool_call>|```(?:json)?|^[ \t]*(?:Action:|[\[\],]+)\s*$", re.MULTILINE)
 _OBJECT_START = re.compile(r'\{\s*"')
 
 

@@ -25,7 +25,7 @@ _PASSAGES_FOR_WRITER = 12
 _SMALL_ATTACHMENTS = 20_000
 _LOW_CONFIDENCE = 0.35
 _ADDRESS = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?)]")
-_SEARCH_LINE = re.compile(r"^\W*SEARCH:\s*(.+)", re.MULTILINE)
+_SEARCH_LINE = re.compile(r"^[^\w\n]*SEARCH:\s*(.+)", re.MULTILINE)
 
 
 class Gatherer:
@@ -128,7 +128,7 @@ def _with_writer(context: Context, question: str, gather: Gatherer) -> Result:
     """One call, and a second only if the writer asks for more searches."""
     passages = search_with_hop(question, gather, _PASSAGES_FOR_WRITER)
     if sum(len(source.text) for source in gather.given) <= _SMALL_ATTACHMENTS:
-        passages = list(dict.fromkeys([*(passage for source in gather.given for passage in cut(source)), *passages]))
+        passages = list(dict.fromkeys([*passages, *(passage for source in gather.given for passage in cut(source))]))
     if not passages and gather.failure:
         raise gather.failure
     reply = write_reply(context, question, [context.background], passages, may_search=gather.failure is None)

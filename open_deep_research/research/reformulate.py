@@ -2,8 +2,8 @@
 
 import datetime
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from open_deep_research.agents.citations import (
@@ -19,16 +19,15 @@ from open_deep_research.core.errors import ModelError
 from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import load_settings
-from open_deep_research.core.text import cut_middle
-from open_deep_research.models.base import ContextOverflowError, Message
+from open_deep_research.core.text import byte_size, cut_middle, cut_to_bytes
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
+from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
-_MARKER = re.compile(r"[#*_ ]*FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?", re.IGNORECASE)
+_MARKER = re.compile(r"[#*_ ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?", re.IGNORECASE)
 _NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b.*", re.IGNORECASE | re.DOTALL)
 _MOST_MATERIAL = 60_000
-_OVERFLOW_ATTEMPTS = 5
 
 
 def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
@@ -39,9 +38,8 @@ def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
     writer = Model(roster, "writer", Span())
     roles = (message.get("role") if isinstance(message, dict) else getattr(message, "role", "") for message in messages)
     notes = [text_of(message) for role, message in zip(roles, messages, strict=True) if role != "system"]
-    material = notes_within(notes, min(writer.room() - 3000, _MOST_MATERIAL))
     system = prompt("writer", today=datetime.date.today().isoformat(), may_search=False)
-    return split_reply(writer.write(_messages(system, f"{material}\n\nQuestion: {task}")))[1]
+    return unlabelled(split_reply(_write(writer, system, f"Question: {task}", partial(notes_within, notes)))[1]).strip()
 
 
 def write_reply(
@@ -59,23 +57,32 @@ def write_from(
     passages: Sequence[Passage],
     most: int = _MOST_MATERIAL,
 ) -> str:
-    """The writer's reply. The material is cut to what the window and the budget allow."""
-    writer = context.model("writer")
+    """The writer's reply. The material is cut to what the window and the budget allow: the last passages go first."""
+
+    def material(room: int) -> str:
+        written = notes_within(notes, max(room // 2, room - sum(byte_size(p.text) + 100 for p in passages)))
+        unseen = [p for p in passages if f"[@{p.label}]" not in written or without_links(p.text).strip() not in written]
+        shown = within(unseen, (room - byte_size(written)) * 4 // 5, byte_size)
+        sources = list(dict.fromkeys(passage.source for passage in shown))
+        shown.sort(key=lambda passage: (sources.index(passage.source), passage.start))
+        parts = [written and f"The team's work:\n{written}", shown and f"Passages:\n{context.views.excerpts(shown)}"]
+        return "\n\n".join(part for part in parts if part) or "Nothing was found."
+
+    return _write(context.model("writer"), system, request, material, most)
+
+
+def _write(writer: Model, system: str, request: str, material: Callable[[int], str], most: int = _MOST_MATERIAL) -> str:
+    """`material` is given the bytes that it may fill."""
 
     def attempt() -> str:
-        room = max(min(writer.affordable() - len(system) - len(request) - 200, most), 600)
-        written = notes_within(notes, max(room // 2, room - sum(len(p.text) + 100 for p in passages)))
-        unseen = [p for p in passages if f"[@{p.label}]" not in written or without_links(p.text).strip() not in written]
-        shown = within(unseen, (room - len(written.encode(errors="replace"))) * 4 // 5)
-        parts = [written and f"The team's work:\n{written}", shown and f"Passages:\n{context.views.excerpts(shown)}"]
-        material = "\n\n".join(part for part in parts if part) or "Nothing was found."
-        return writer.write(_messages(system, f"{material}\n\n{request}"))
+        asked = cut_to_bytes(request, max((writer.room() - byte_size(system)) * 3 // 4, 1000))
+        if asked != request:
+            writer.span.warn("The request is too long for the model's window, so its middle was left out.")
+        room = max(min(writer.affordable() - byte_size(system + asked) - 200, most), 600)
+        content = f"{material(room)}\n\n{asked}"
+        return writer.write([{"role": "system", "content": system}, {"role": "user", "content": content}])
 
-    for _ in range(_OVERFLOW_ATTEMPTS - 1):
-        # Each overflow lowers the window that the next attempt fits.
-        with suppress(ContextOverflowError):
-            return attempt()
-    return attempt()
+    return writer.until_it_fits(attempt)
 
 
 def result_of(context: Context, question: str, reply: str, otherwise_cite: str = "") -> Result:
@@ -96,7 +103,8 @@ def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: 
         raise ModelError("The writer's reply holds no answer")
     answer = "" if _NO_ANSWER.fullmatch(answer) else answer
     cited = evidence.cited_in(reply) or (evidence.cited_in(otherwise_cite) if answer else [])
-    elsewhere = "".join(f"[@{p.label}]" for p in cited if p not in evidence.cited_in(explanation))
+    explained = set(evidence.cited_in(explanation))
+    elsewhere = "".join(f"[@{p.label}]" for p in cited if p not in explained)
     return f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip(), answer
 
 
@@ -112,17 +120,11 @@ def split_reply(reply: str) -> tuple[str, str]:
     return f"{' '.join(before).strip()}\n\n{afterword}".strip(), answer.strip()
 
 
-def _messages(system: str, request: str) -> list[Message]:
-    return [{"role": "system", "content": system}, {"role": "user", "content": request}]
-
-
 def notes_within(notes: Sequence[str], size: int) -> str:
     """The longest notes give way first, so that every step is still there."""
     longest = max(map(len, notes), default=0)
     while True:
         text = "\n".join(cut_middle(note, longest) for note in notes if note)
-        if (actual := len(text.encode(errors="replace"))) <= size:
-            return text
-        if longest <= 300:
-            return cut_middle(text, max(size, 0) * len(text) // actual)
+        if byte_size(text) <= size or longest <= 300:
+            return cut_to_bytes(text, size)
         longest = longest * 3 // 4

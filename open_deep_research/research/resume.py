@@ -18,7 +18,7 @@ from open_deep_research.research.ask import as_tools, report, research, roster_f
 from open_deep_research.research.own_tools import with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.runs.log import Listener, read_events
+from open_deep_research.runs.log import Listener
 from open_deep_research.runs.tracing import tracer_for_run
 
 _WAYS: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report}
@@ -53,8 +53,7 @@ def resume(
                 "resume it from there, with `resume()`, or name their server again with --mcp-server"
             )
         given = [tool for tool in at_hand if tool.name in used | own]
-        past = list(read_events(folder.events))
-        run = Run(folder, started.question, roster, on_event, given, past, tracer_for_run(), within)
+        run = Run(folder, started.question, roster, on_event, given, tracer_for_run(), within)
         return run.carry_out(_WAYS[started.kind])
 
 
@@ -69,10 +68,8 @@ def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: 
         copy = RunFolder(Path(scratch, folder.id))
         shutil.copytree(folder.path, copy.path, ignore=shutil.ignore_patterns("work", ".lock"))
         roster = Roster(settings, object() if started.own_model else None, live=False)
-        tools = _stand_ins(started.tools)
-        result = Run(copy, started.question, roster, on_event, tools, list(read_events(copy.events))).carry_out(
-            _WAYS[started.kind]
-        )
+        run = Run(copy, started.question, roster, on_event, _stand_ins(started.tools))
+        result = run.carry_out(_WAYS[started.kind])
     if stored and _substance(result) != _substance(stored):
         result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")
     return result

@@ -14,7 +14,7 @@ from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ResearchError, SetupError
-from open_deep_research.core.events import Event, RunEnded, RunKind, RunResumed, RunStarted
+from open_deep_research.core.events import RunEnded, RunKind, RunResumed, RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
@@ -22,7 +22,7 @@ from open_deep_research.models.roster import Roster
 from open_deep_research.research.follow_up import inherit
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.journal import Journal
-from open_deep_research.runs.log import EventLog, Listener
+from open_deep_research.runs.log import EventLog, Listener, read_events
 from open_deep_research.runs.span import Span
 from open_deep_research.runs.tracing import Tracer, tracer_for_run
 
@@ -58,7 +58,7 @@ class Run:
             own_model=roster.has_own_model,
             tools=[{"name": tool.name, "description": tool.description, "inputs": tool.inputs} for tool in tools],
         )
-        run = cls(folder, question, roster, on_event, tools, tracer=tracer, within=within)
+        run = cls(folder, question, roster, on_event, tools, tracer, within)
         run.context.span.emit(opening)
         return run
 
@@ -69,13 +69,14 @@ class Run:
         roster: Roster,
         on_event: Listener | None,
         tools: Sequence[Any],
-        past: Sequence[Event] = (),
         tracer: Tracer | None = None,
         within: Budget | None = None,
     ) -> None:
-        """With `past` events, this takes the run again from its start, and pays for nothing that they hold."""
+        """If the folder has a log, this takes the run again from its start, and pays for nothing that it holds."""
         self.folder, self.question, settings = folder, question, roster.settings
         self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
+        # Only under the lock, since another process may have been writing until now.
+        past = list(read_events(folder.events)) if folder.events.exists() else []
         log = EventLog(folder.events, [on_event, tracer], Journal(past, live=roster.live), len(past))
         # In a replay the limits have had their say.
         span = Span(log, Budget(limits_for(settings) if roster.live else Limits(), within))

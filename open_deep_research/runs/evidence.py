@@ -11,7 +11,7 @@ from open_deep_research.runs.span import Span
 
 # "[@a]" or "[@a; @b]", and the slips that models make with a real label: "(@abc2def)", "@abc2def", "[abc2def]".
 CITATION = re.compile(
-    r"\[@[^\s\[\],;]+(?:[,; ]+@?[^\s\[\],;]+)*\]"
+    r"\[@[^\s\[\],;]+(?:[,; ]+[^\s\[\],;]+)*\]"
     r"|(?P<loose>\(@[a-z2-7]{7}\)|(?<![\w/.])@[a-z2-7]{7}\b|\[[a-z2-7]{7}\](?!\())"
 )
 _LABEL = re.compile(r"[^\s\[\]()@,;]+")
