@@ -27,6 +27,7 @@ _HOMES = {
     "Note": "library.notes",
     "NoteSource": "library.notes",
     "Card": "library.notes",
+    "Hit": "search.base",
     "Collection": "search.collection",
     "MarkdownConverter": "documents.converter",
     "SimpleTextBrowser": "browser.text_browser",

@@ -12,7 +12,7 @@ def add_batches(commands: Any) -> None:
     gaia.add_argument("--run-name", required=True, metavar="NAME", help="results go to output/SPLIT/NAME.jsonl")
     gaia.add_argument("--set-to-run", choices=["validation", "test"], default="validation", help="the split")
     gaia.add_argument("--data-dir", metavar="DIR", help="holds 2023/SPLIT/ (default: data/gaia, downloaded)")
-    gaia.add_argument("--use-raw-dataset", action="store_true", help="the data set as GAIA's authors publish it")
+    gaia.add_argument("--use-raw-dataset", action="store_true", help="changes nothing: the official set is always used")
     gaia.add_argument("--level", action="append", choices=["1", "2", "3"], help="only this level; repeatable")
 
     batch = add_command(commands, "batch", "batch:batch", "answer a file of questions")

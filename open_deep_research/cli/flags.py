@@ -11,7 +11,9 @@ def whole_number(text: str) -> int:
 
 
 def add_command(commands: Any, name: str, function: str, summary: str) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+    )
     parser.set_defaults(command=function)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
@@ -23,7 +25,9 @@ def add_allow_host(group: Any) -> None:
 
 def add_sources(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("sources")
-    group.add_argument("--docs", action="append", metavar="PATH", help="search a folder or JSONL corpus; repeatable")
+    group.add_argument(
+        "--docs", action="append", metavar="PATH", help="search a folder, file, JSONL or ZIM; repeatable"
+    )
     group.add_argument("--web", action=argparse.BooleanOptionalAction, help="use the web (default: unless --docs)")
     group.add_argument("--search", action="append", metavar="NAMES", help="search providers to try, in order")
     group.add_argument("--deny", action="append", metavar="SITES", help="never show or open these hosts or paths")

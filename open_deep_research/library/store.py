@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _EMBED_SECONDS = 5
 _CANDIDATES = 100
 _PAGE = 500
-_NO_EMBEDDER = "Searched by keywords only: for search by meaning, set ODR_EMBEDDING_MODEL or install the `local` extra"
+_NO_EMBEDDER = "Searched by keywords only: no embedding model is in use (ODR_EMBEDDING_MODEL, `local` extra)"
 
 
 class Library:

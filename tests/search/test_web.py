@@ -23,6 +23,7 @@ from open_deep_research.search.base import (
     TransientError,
 )
 from open_deep_research.search.web import WebSearch
+from tests.support.scenes import odr
 from tests.support.search_fakes import (
     VOLES,
     FakeBrave,
@@ -295,7 +296,7 @@ def test_the_rate_holds_across_threads_and_chains(monkeypatch):
     assert all(moment - start >= 0.049 * turn for turn, moment in enumerate(sorted(times)))
 
 
-def test_the_documented_example(capsys):
+def test_the_documented_example():
     page = (Path(__file__).parents[2] / "docs" / "search.md").read_text(encoding="utf-8")
-    exec(page.split("```python")[1].split("```")[0], {})
-    assert capsys.readouterr().out == "handbook https://handbook.example/leave ()\n"
+    Path("handbook.py").write_text(page.split("```python")[1].split("```")[0])
+    assert "https://handbook.example/leave" in odr("search", "annual leave", "--search", "handbook:Handbook").stdout
