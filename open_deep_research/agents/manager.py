@@ -12,8 +12,8 @@ from smolagents.memory import ToolCall
 
 from open_deep_research.agents.archive_tools import managers_archive_tools
 from open_deep_research.agents.briefing import briefing
-from open_deep_research.agents.calls import ToolError, call_users_tool, checked_arguments, signature_of
-from open_deep_research.agents.code_blocks import find_action
+from open_deep_research.agents.calls import ToolError, call_users_tool, checked_arguments, parse_arguments, signature_of
+from open_deep_research.agents.code_blocks import Action, find_action
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
 from open_deep_research.agents.graph_tool import managers_graph_tools
@@ -114,7 +114,7 @@ class Manager(Member, CodeAgent):
         yield from super()._run_stream(task, max_steps, images)
 
     def _act(self, reply: Reply, step: ActionStep) -> ActionOutput:
-        action = find_action(reply.text, complete=not reply.cut_off)
+        action = find_action(reply.text, complete=not reply.cut_off) or self._called_as_tools(reply)
         if action is None:
             return self._without_action(reply, _REMINDER)
         self._turns_without_action = 0
@@ -141,6 +141,17 @@ class Manager(Member, CodeAgent):
         if self._dead_end and self._replans_left:
             self._replan()
         return ActionOutput(None, is_final_answer=False)
+
+    def _called_as_tools(self, reply: Reply) -> Action | None:
+        """Models that are trained on tool calls make them even when none is offered."""
+        lines = []
+        for call in reply.tool_calls:
+            arguments = parse_arguments(call.arguments, self.tools.get(call.name))
+            if call.name in self.tools or call.name in self.managed_agents:
+                lines.append(f"{call.name}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})")
+            elif isinstance(arguments.get("code"), str):
+                lines.append(arguments["code"])
+        return Action(reply.text.strip(), "\n".join(lines)) if lines else None
 
     def _gives_up_early(self, answer: str) -> bool:
         """With replans to spend, the first answer that research has left without evidence is sent back."""

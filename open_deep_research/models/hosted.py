@@ -11,6 +11,7 @@ from typing import Any
 
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import CredentialsError, SetupError
+from open_deep_research.core.secrets import MASK
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
 from open_deep_research.models.failures import classify
@@ -72,6 +73,8 @@ class HostedModel:
         )
 
     def _credentials(self) -> dict[str, Any]:
+        if MASK in (self._api_base or ""):
+            raise SetupError("The server's address held a secret, which is not stored: give --api-base again")
         missing = load_litellm().validate_environment(self._name)["missing_keys"]
         lacks_key = bool(missing) and all(name.endswith("_API_KEY") for name in missing)
         if lacks_key and not self._api_base and not os.environ.get("ANTHROPIC_AUTH_TOKEN"):

@@ -27,6 +27,8 @@ from open_deep_research.runs.span import Span
 
 _MARKER = re.compile(r"[#*_ ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?", re.IGNORECASE)
 _NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b.*", re.IGNORECASE | re.DOTALL)
+_ANSWER_END = re.compile(r"\n\n|\n(?=[*_ (]*(?:Source|Reference|Citation|Explanation)s?[*_]*:)", re.IGNORECASE)
+_OWN_MARKER = re.compile(r"(?<![\w\])])\[(\d{1,2})\](?!\()")
 _MOST_MATERIAL = 60_000
 
 
@@ -103,6 +105,8 @@ def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: 
         raise ModelError("The writer's reply holds no answer")
     answer = "" if _NO_ANSWER.fullmatch(answer) else answer
     cited = evidence.cited_in(reply) or (evidence.cited_in(otherwise_cite) if answer else [])
+    # The model's own [1], or a page's footnote, would pass for one of the checked citations.
+    explanation = _OWN_MARKER.sub(r"(\1)", explanation)
     explained = set(evidence.cited_in(explanation))
     elsewhere = "".join(f"[@{p.label}]" for p in cited if p not in explained)
     return f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip(), answer
@@ -113,8 +117,8 @@ def split_reply(reply: str) -> tuple[str, str]:
     *before, after = _MARKER.split(reply)
     if not before:
         return "", reply.strip()
-    answer, _, afterword = after.strip().partition("\n\n")
-    answer = answer.strip()
+    answer, *rest = _ANSWER_END.split(after.strip(), maxsplit=1)
+    answer, afterword = answer.strip(), "".join(rest)
     if wrapped := re.fullmatch(r"(?:\*\*)?([^*]+)\*\*|`([^`]+)`", answer):
         answer = wrapped[1] or wrapped[2]
     return f"{' '.join(before).strip()}\n\n{afterword}".strip(), answer.strip()

@@ -145,3 +145,37 @@ def test_a_resume_that_waited_for_the_lock_repeats_nothing_that_was_done_meanwhi
     assert (result.answer, result.usage.model_calls) == ("41", server.replies)
     numbers = [event.seq for event in read_events(RunFolder.find(odr.Settings().output_dir, run_id).events)]
     assert numbers == list(range(1, len(numbers) + 1))
+
+
+def test_a_resume_asks_again_for_an_address_whose_password_was_not_stored(server):
+    script_code(server)
+    server.before = lambda prompt: error(400, "Not now")
+    api_base = f"{server.url}/v1".replace("//", "//keeper:dummy-password@")
+    run_id = odr.ask(QUESTION, **server.settings(api_base=api_base)).run_id
+    server.before = lambda prompt: None
+    with pytest.raises(odr.SetupError, match="--api-base again"):
+        odr.resume(run_id)
+    assert odr.resume(run_id, api_base=api_base).answer == "done"
+
+
+def test_a_manager_that_makes_tool_calls_instead_of_writing_code_is_understood(server):
+    server.script(
+        manager=[
+            call("search_agent", task="Look"),
+            call("python", code="print(6 * 7)"),
+            call("final_answer", answer=41),
+        ],
+        researcher=call("final_answer", answer="Looked."),
+        writer="FINAL ANSWER: 41",
+    )
+    odr.ask(QUESTION, **server.settings())
+    [prompt] = server.seen_by("writer")
+    assert all(part in prompt.last for part in ("Looked.", "Output:\n42", "Conclusion: 41"))
+
+
+def test_a_writers_own_markers_and_source_line_do_not_pass_for_citations(server):
+    script_code(server)
+    server.script(writer="It is tall [1], says rows[2].\nFINAL ANSWER: 41\nSource: https://example.org/made-up")
+    result = odr.ask(QUESTION, **server.settings())
+    assert (result.answer, result.citations) == ("41", [])
+    assert result.explanation == "It is tall (1), says rows[2].\n\nSource: (address removed)"
