@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from pathlib import Path
 
@@ -251,7 +252,8 @@ def test_a_search_shows_a_copied_passage_once_but_a_changed_figure_twice(server,
 def test_a_figure_that_code_worked_out_can_be_cited_but_one_that_it_was_told_cannot(server):
     script_calls(server, call("final_answer", answer="Surely 90."))
     script_code(server, "r = search_agent('Go')", "print(r, 'or 75')", "print(90 - 75)")
-    server.script(writer=lambda prompt: f"They differ by 15 {prompt.label('15')}.\nFINAL ANSWER: 15")
+    offered = re.compile(r"15\n\(To cite this result: (.+)\)")
+    server.script(writer=lambda prompt: f"They differ by 15 {offered.search(prompt.last)[1]}.\nFINAL ANSWER: 15")
     result = odr.ask(QUESTION, **server.settings())
     assert ["To cite" in prompt.last for prompt in server.seen_by("manager")[1:]] == [False, False, True]
     [citation] = result.citations

@@ -91,7 +91,7 @@ def script_survey(server, site, towers=("north", "south", "east")):
 
     def writer(prompt):
         total = re.search(r"Total=(\d+)", prompt.last)
-        labels = "".join(sorted(set(re.findall(r"(\[@\w+\]) \(§", prompt.last))))
+        labels = "".join(sorted(set(re.findall(r"(\[@\w+\]) (?:\(§|\w+: )", prompt.last))))
         return f"Each tower rises so many metres {labels}.\nFINAL ANSWER: {total[1] if total else 'a guess'}"
 
     server.script(manager=manager, researcher=researcher, writer=writer)
