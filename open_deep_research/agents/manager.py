@@ -71,7 +71,7 @@ class Manager(Member, CodeAgent):
         self.tools.update({tool.name: tool for tool in self._tools_for(context)})
 
     def _tools_for(self, context: Context) -> list[Tool]:
-        self._own_tools = [
+        self._own_tools: list[Tool] = [
             TextInspectorTool(opener=context.opener, span=context.span),
             VisualQATool(context=context),
             SearchSourcesTool(context),

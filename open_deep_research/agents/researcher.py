@@ -24,6 +24,7 @@ from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBro
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError, ResearchError, SetupError
 from open_deep_research.core.evidence import Document, Source
+from open_deep_research.core.settings import Role
 from open_deep_research.core.text import clip
 from open_deep_research.models.base import Reply, ToolCall
 
@@ -42,7 +43,7 @@ class _Call:
 
 
 class Researcher(Member, ToolCallingAgent):
-    role = "researcher"
+    role: Role = "researcher"
     calls_in_reserve = 2
 
     def __init__(self, context: Context, max_steps: int) -> None:

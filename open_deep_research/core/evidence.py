@@ -208,7 +208,8 @@ def without_links(markdown: str) -> str:
 
 def _header_rows(text: str, table: _Table) -> list[tuple[int, str]]:
     """A sheet's likely header, each line with its end: the first well-filled row, so not a title above it."""
-    rows, start = [], table.body
+    rows: list[tuple[int, str]] = []
+    start = table.body
     while start < table.end and len(rows) < _ROWS_SEARCHED_FOR_HEADER:
         end = found if (found := text.find("\n", start, table.end)) >= 0 else table.end
         rows.append((end, text[start:end]))

@@ -112,7 +112,7 @@ class Model:
         if isinstance(record := self.span.recall("model", key), ModelCalled):
             self.span.budget.charge(record.usage)
             calls = tuple(ToolCall(**call) for call in record.reply.get("tool_calls", ()))
-            return Reply(**record.reply | {"tool_calls": calls})
+            return replace(Reply(**record.reply), tool_calls=calls)
         with self.span.recording_failure("model", key):
             served, fallback = self._roster.serving(self._role), self._roster.fallback()
             try:

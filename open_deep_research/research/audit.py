@@ -171,7 +171,7 @@ class Auditor:
         return text[:at] + addition + text[at:]
 
     def _summary(self, claims: list[Claim], repaired: int) -> str:
-        counts = Counter(claim.status for claim in claims)
+        counts = Counter[str](claim.status for claim in claims)
         uncited = sum(claim.reason == _UNCITED.reason for claim in claims)
         tally = ", ".join(f"{counts[status]} {status}" for status in ("supported", *_FAILED, "unchecked"))
         depth = "by code and by a model" if self._preset.model_checks else "by code alone, for figures and quotations"

@@ -53,7 +53,7 @@ def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
         if (earlier.path / part).exists():
             shutil.copytree(earlier.path / part, folder.path / part, dirs_exist_ok=True)
     records = [event for event in read_events(earlier.events) if isinstance(event, Observed)]
-    before = next((record.value for record in records if record.kind == "earlier"), {})
+    before: dict[str, Any] = next((record.value for record in records if record.kind == "earlier"), {})
     exchange = f"Question: {result.question}\nAnswer: {result.answer or 'none was found'}\n{result.explanation}"
     return {
         "exchanges": cut_middle(f"{before.get('exchanges', '')}\n{exchange}".strip(), _BACKGROUND_SIZE),
