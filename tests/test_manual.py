@@ -26,8 +26,6 @@ NOT_RUN_HERE = {
     "archive.md",  # It opens an outside address.
     "tracing.md",  # It trains a model.
 }
-# A search provider is written against a submodule.
-MAY_IMPORT_SUBMODULES = {"search.md"}
 
 
 @cache
@@ -172,7 +170,7 @@ def test_an_example_compiles_and_imports_only_public_names(name, example):
     for node in ast.walk(ast.parse(example)):
         if isinstance(node, ast.ImportFrom) and node.module == odr.__name__:
             assert {alias.name for alias in node.names} <= set(odr.__all__)
-    assert name in MAY_IMPORT_SUBMODULES or f"{odr.__name__}." not in example
+    assert f"{odr.__name__}." not in example
 
 
 @pytest.mark.parametrize("example", RUNNABLE)

@@ -30,11 +30,10 @@ def search(arguments: argparse.Namespace) -> int:
         say_json([_as_json(hit) for hit in hits])
     else:
         for number, hit in enumerate(hits, 1):
+            title = hit.title or hit.url.rpartition("/")[2]
             date = f" ({hit.date})" if hit.date else ""
             free = f"\n   Free: {hit.open_url}" if hit.open_url else ""
-            say(
-                f"{number}. {hit.title or hit.url.rpartition('/')[2]}{date}\n   {hit.url}{free}\n   {clip(hit.snippet, 400)}\n"
-            )
+            say(f"{number}. {title}{date}\n   {hit.url}{free}\n   {clip(hit.snippet, 400)}\n")
     return 0
 
 

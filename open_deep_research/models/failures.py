@@ -47,7 +47,8 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
     if status == 413 or "ContextWindowExceeded" in kinds or _OVERFLOW.search(said):
         return ContextOverflowError(f"The prompt is too long for {model_id}: {said}")
     if status == 403:
-        return CredentialsError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
+        # Not a fault of the key for certain: some providers answer so to one prompt that they will not take.
+        return SetupError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
     if status == 404:
         return SetupError(f"{model_id} was not found: check --model-id and --api-base ({said})")
     if status == 408 or "Timeout" in kinds:
