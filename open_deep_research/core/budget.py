@@ -78,9 +78,9 @@ class Budget:
         )
 
     def share(self, fraction: float, among: int = 1) -> "Budget":
-        """A budget for one of `among` workers who get `fraction` of what is left. They share the clock."""
+        """A budget for one of `among` workers who get `fraction` of what is left. Steps and time are not divided."""
         steps, tokens, cost, seconds = (amount * fraction for amount in self.left())
-        return Budget(Limits(steps / among, tokens / among, cost / among, seconds), self)
+        return Budget(Limits(steps, tokens / among, cost / among, seconds), self)
 
     def cancel(self) -> None:
         self._cancelled = True

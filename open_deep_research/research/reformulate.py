@@ -63,7 +63,8 @@ def write_from(
 
     def material(room: int) -> str:
         written = notes_within(notes, max(room // 2, room - sum(byte_size(p.text) + 100 for p in passages)))
-        unseen = [p for p in passages if f"[@{p.label}]" not in written or without_links(p.text).strip() not in written]
+        quoted = "".join(part.partition("</data>")[0] for part in written.split("<data>")[1:])
+        unseen = [p for p in passages if f"[@{p.label}]" not in quoted or without_links(p.text).strip() not in quoted]
         shown = within(unseen, (room - byte_size(written)) * 4 // 5, byte_size)
         sources = list(dict.fromkeys(passage.source for passage in shown))
         shown.sort(key=lambda passage: (sources.index(passage.source), passage.start))

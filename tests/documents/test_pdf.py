@@ -327,6 +327,11 @@ def test_only_scans_go_to_ocr_even_with_a_stamp_on_them():
     assert document.notes == ("Page 2 is read by OCR, which can mistake characters.",)
 
 
+@pytest.mark.parametrize(("typed", "outcome"), [(3, "read by OCR"), (60, "only a picture, and not read")])
+def test_a_books_cover_is_named_but_a_letters_first_page_is_read(typed, outcome):
+    assert outcome in read_pdf(drawn(scan, *[lines("Typed.")] * typed), ocr=lambda picture: "Words").notes[0]
+
+
 def test_text_in_a_font_that_names_no_letters_is_flagged_or_recognised():
     data = drawn(lines("abcdefgh abcdefgh abcdefgh"), pageCompression=0)
     names = b" ".join(b"/uni%X" % (0xE000 + number) for number in range(8))

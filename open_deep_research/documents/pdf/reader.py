@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_PAGES = 20_000
 MAX_OCR_PAGES = 500
+_PAGES_OF_A_BOOK = 50
 
 _CUT_SHORT = "This PDF is truncated: its end is missing, so download or copy it again"
 _PLACEHOLDER_TITLE = re.compile(
@@ -124,6 +125,9 @@ def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
 def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") -> str:
     """Gives the reason if OCR stopped before the last page that needs it."""
     wanting = [(index, page) for index, page in enumerate(pages) if page.flaw in (_Flaw.SCAN, _Flaw.GARBLED)]
+    if len(pages) >= _PAGES_OF_A_BOOK and [(index, page.flaw) for index, page in wanting] == [(0, _Flaw.SCAN)]:
+        # A book's cover picture is not worth the seconds that OCR takes to start. A note names it.
+        return ""
     for index, page in wanting[:MAX_OCR_PAGES]:
         try:
             text = clean(ocr(pdf.render(index)))
