@@ -39,8 +39,16 @@ def script(server, site, seconds):
         return call("find_on_page_ctrl_f", search_string="metres tall") if prompt.turn == 1 else report(prompt)
 
     server.script(manager=manager, researcher=researcher, writer=final)
-    server.before = lambda prompt: time.sleep(seconds)
+    first_call = []
+
+    def think(prompt):
+        if not first_call:
+            first_call.append(time.monotonic())
+        time.sleep(seconds)
+
+    server.before = think
     server.prompts = server.requests = site.requests = deque(maxlen=0)
+    return first_call
 
 
 def megabytes(process):
@@ -57,7 +65,7 @@ def measure(tasks, concurrency, seconds, folder):
     (folder / "towers.jsonl").write_text("".join(json.dumps(question) + "\n" for question in questions))
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "PYTHONPATH": str(PROJECT / "tests/support/child")}
     with ModelServer() as server, Site() as site:
-        script(server, site, seconds)
+        first_call = script(server, site, seconds)
         command = odr_command("batch", "towers.jsonl", "--concurrency", concurrency, "--quiet", "--json")
         started, samples, load = time.monotonic(), [], psutil.cpu_times()
         runner = psutil.Popen([*command, *server.flags()], cwd=folder, env=environment, stdout=subprocess.PIPE)
@@ -71,6 +79,11 @@ def measure(tasks, concurrency, seconds, folder):
     assert (tally["correct"], calls) == (tasks, tasks * CALLS), (tally, calls)
     ideal = math.ceil(tasks / concurrency) * CALLS * seconds
     print(f"{tasks} tasks in {took:.1f} s with start-up: {ideal / took:.0%} of the ideal rate")
+    rows = [json.loads(line) for line in (folder / "output/batch/towers.jsonl").read_text().splitlines()]
+    latency = sorted(row["seconds"] for row in rows)[len(rows) // 2]
+    start_up = first_call[0] - started
+    print(f"The first model call came after {start_up:.1f} s. From then on: {ideal / (took - start_up):.0%}")
+    print(f"A task takes {latency:.2f} s (median)")
     own = sum(os.times()[:4])
     others = took * os.cpu_count() - (psutil.cpu_times().idle - load.idle) - own
     print(f"CPU: {own / tasks * 1000:.0f} ms a task, servers included. Other work took {others / took:.2f} cores")

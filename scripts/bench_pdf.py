@@ -12,11 +12,12 @@ from pathlib import Path
 import pypdfium2
 
 from open_deep_research import MarkdownConverter
+from open_deep_research.documents.senses import Senses
 
 
-def timed(data):
+def timed(data, **options):
     started = time.perf_counter()
-    text = MarkdownConverter().convert_bytes(data).text_content
+    text = MarkdownConverter(**options).convert_bytes(data).text_content
     return text, time.perf_counter() - started
 
 
@@ -32,6 +33,8 @@ if __name__ == "__main__":
     data = Path(sys.argv[1]).read_bytes()
     text, seconds = timed(data)
     print(f"{len(pypdfium2.PdfDocument(data))} pages in {seconds:.2f} s")
-    print(f"Ten times the pages take {timed(repeated(data, 10))[1] / timed(repeated(data, 1))[1]:.1f} times as long")
+    # Without OCR, which would read the covers that end up in the middle.
+    once, tenfold = (timed(repeated(data, times), senses=Senses(ocr=None))[1] for times in (1, 10))
+    print(f"Ten times the pages take {tenfold / once:.1f} times as long")
     with ThreadPoolExecutor(16) as pool:
         print("Sixteen threads give the same text:", all(each == text for each, _ in pool.map(timed, [data] * 16)))

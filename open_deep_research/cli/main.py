@@ -1,5 +1,6 @@
 """Parses the command line, runs one command, and turns errors into one line and an exit code."""
 
+import atexit
 import gc
 import io
 import os
@@ -17,7 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", encoding=stream.encoding if stream.isatty() else "utf-8")
     # LiteLLM and torch leave a million lasting objects, which the default would walk again and again.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(50_000, 5, 5)
+    atexit.register(gc.freeze)
+    # A thread that has waited for a file or a socket should not then wait 5 ms for a busy one.
+    sys.setswitchinterval(0.001)
     try:
         arguments = build_parser().parse_args(argv)
         module, function = arguments.command.split(":")
