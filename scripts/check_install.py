@@ -2,7 +2,7 @@
 
 .venv/bin/python -m scripts.check_install [REQUIREMENT]
 
-Without a requirement, such as git+file:///path/to/clone, it builds a wheel and installs that.
+Without a requirement, such as git+file://localhost/path/to/clone, it builds a wheel and installs that.
 """
 
 import json
