@@ -84,7 +84,7 @@ class Views:
 
 def _place_of(passage: Passage) -> str:
     term = passage.source.term_at(passage.start)
-    return ", ".join(filter(None, [clip(passage.locator, 60), term not in passage.text and term]))
+    return ", ".join(filter(None, [clip(passage.locator, 60), "" if term in passage.text else term]))
 
 
 def _under_header(passage: Passage, text: str) -> str:

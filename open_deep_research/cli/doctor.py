@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from open_deep_research.browser.chromium import find_browser
 from open_deep_research.cli.output import say, say_json
 from open_deep_research.core.errors import SetupError, install_command
 from open_deep_research.core.home import cache_folder, library_folder
-from open_deep_research.core.settings import EMBEDDED, Settings, load_settings
+from open_deep_research.core.settings import EMBEDDED, Role, Settings, load_settings
 from open_deep_research.models.failures import key_variable
 from open_deep_research.net.client import HttpClient
 from open_deep_research.sandbox.choose import open_sandbox, why_unavailable
@@ -58,7 +58,7 @@ def _is_installed(extra: str) -> bool:
 
 
 def _models(settings: Settings) -> Iterator[_Finding]:
-    for model in dict.fromkeys(map(settings.model_for, ("manager", "researcher", "planner", "writer", "verifier"))):
+    for model in dict.fromkeys(settings.model_for(role) for role in get_args(Role) if role != "vision"):
         provider = model.partition("/")[0] if "/" in model else ""
         variable = key_variable(provider).split()[0]
         if model == EMBEDDED and _is_installed("local"):

@@ -141,7 +141,7 @@ def _edge(graph: Graph, source: str, target: str, relation: str) -> Edge:
 def _find(graph: Graph, entity: str) -> str:
     if (key := key_of(entity)) in graph:
         return key
-    aliased = [node for node, aliases in graph.nodes(data="aliases") if key in map(key_of, aliases)]
+    aliased = [node for node in graph if key in map(key_of, graph.nodes[node]["aliases"])]
     matches = aliased or [node for node in graph if key and f" {key} " in f" {node} "]
     if len(matches) == 1:
         return matches[0]
