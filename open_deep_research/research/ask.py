@@ -93,7 +93,9 @@ def _start(
     with with_servers(as_tools(tools), settings.changed(mcp_servers=[]) if no_agents else settings) as given:
         run = Run.start(kind, question, roster, on_event, given, within)
         if roster.is_embedded("writer") and not settings.model_id:
-            run.context.span.inform("No model is named, so the small embedded one reads (--model-id names another).")
+            run.context.span.inform(
+                "No model is named (--model-id), so the embedded one reads. Its first use downloads 1 GB."
+            )
         if no_agents and settings.mcp_servers:
             run.context.span.inform("MCP servers are not started: a quick run has no agents to call their tools.")
         yield run
