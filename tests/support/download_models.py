@@ -1,18 +1,27 @@
 """Fetches the real models that the tests use, unless they are in the cache."""
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+import sys
 
-MODELS = [
-    "google/flan-t5-base",
-    "cross-encoder/ms-marco-MiniLM-L6-v2",
-    "sentence-transformers/all-MiniLM-L6-v2",
-    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
-    "openai/whisper-tiny",
-    "HuggingFaceTB/SmolVLM-256M-Instruct",
-]
+from huggingface_hub import try_to_load_from_cache
+
+from open_deep_research.core import pretrained
+from open_deep_research.core.errors import SetupError
+
+MODELS = {
+    "google/flan-t5-base": ("AutoModelForSeq2SeqLM", "AutoTokenizer"),
+    "cross-encoder/ms-marco-MiniLM-L6-v2": ("AutoModelForSequenceClassification", "AutoTokenizer"),
+    "sentence-transformers/all-MiniLM-L6-v2": ("AutoModel", "AutoTokenizer"),
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": ("AutoModelForSequenceClassification", "AutoTokenizer"),
+    "openai/whisper-tiny": ("WhisperForConditionalGeneration", "WhisperProcessor"),
+    "HuggingFaceTB/SmolVLM-256M-Instruct": ("AutoModelForImageTextToText", "AutoProcessor"),
+}
 
 if __name__ == "__main__":
-    for name in MODELS:
+    for name, (model_class, processor) in MODELS.items():
         if not all(try_to_load_from_cache(name, file) for file in ("model.safetensors", "tokenizer.json")):
             print(f"Downloading {name}...", flush=True)
-            snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.model", "model.safetensors"])
+            try:
+                # As the product does it. `snapshot_download` lists files by commit, which not every mirror can do.
+                pretrained.load(name, model_class, processor=processor)
+            except SetupError as error:
+                sys.exit(str(error))
