@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -16,8 +17,6 @@ from open_deep_research.core.errors import DocumentError, ResearchError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.converter import MarkdownConverter
 
-# What `faulthandler` exits with when it ends a worker that took too long.
-_TIMED_OUT = 1
 _START = "import sys; sys.path.insert(0, sys.argv[1]); from open_deep_research.documents.worker import serve; serve()"
 
 
@@ -30,9 +29,11 @@ class _Worker:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+        self.asked_at = time.monotonic()
 
     def exchange(self, message: Any) -> Any:
         assert self.process.stdin and self.process.stdout
+        self.asked_at = time.monotonic()
         pickle.dump(message, self.process.stdin)
         self.process.stdin.flush()
         return pickle.load(self.process.stdout)
@@ -81,10 +82,9 @@ class IsolatedConverter(MarkdownConverter):
             try:
                 outcome = _converse(worker, (data, hints, limits, list(senses), seconds), senses)
             except (EOFError, OSError, pickle.UnpicklingError):
-                with suppress(subprocess.TimeoutExpired):
-                    worker.process.wait(5)
+                # Not by its exit status: the watchdog itself can crash while it reads the running parser's stack.
+                hung = time.monotonic() - worker.asked_at >= seconds
                 worker.stop()
-                hung = worker.process.returncode == _TIMED_OUT
                 cause = f"reading it took more than {seconds:.0f} s" if hung else "it crashed the parser"
                 raise DocumentError(f"Cannot read {name or 'the document'}: {cause}") from None
             except BaseException:

@@ -11,8 +11,6 @@ from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.converter import MarkdownConverter
 from open_deep_research.documents.senses import Senses
 
-_CRASHED = 70
-
 
 def serve() -> None:
     # A library that prints must not write into the replies.
@@ -22,7 +20,7 @@ def serve() -> None:
         while True:
             _send(replies, _convert(replies, *pickle.load(sys.stdin.buffer)))
     finally:
-        os._exit(_CRASHED)
+        os._exit(1)
 
 
 def _convert(
