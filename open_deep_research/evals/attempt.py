@@ -8,8 +8,8 @@ from open_deep_research.core.budget import Budget
 from open_deep_research.core.events import Event, Failed, ModelCalled, RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings
-from open_deep_research.research.ask import ask
-from open_deep_research.research.resume import resume
+from open_deep_research.research.ask import run_within
+from open_deep_research.research.resume import resume_within
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener
 
@@ -44,8 +44,8 @@ def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: L
 
     if job.run_id:
         options = job.settings.model_dump() | {"files": job.files}
-        result = resume(folder_of(job.settings, job.run_id).path, on_event=listen, within=within, **options)
+        result = resume_within(folder_of(job.settings, job.run_id).path, options, within, listen)
         # A failure that lies in the recorded replies themselves would come back at every resume.
         if result.status != "failed" or called:
             return result
-    return ask(job.question, settings=job.settings, files=job.files, on_event=listen, within=within)
+    return run_within("ask", job.question, job.settings.changed(files=job.files), within, listen)

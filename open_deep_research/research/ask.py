@@ -30,7 +30,6 @@ def ask(
     tools: Sequence[Any] = (),
     on_event: Listener | None = None,
     settings: Settings | None = None,
-    within: Budget | None = None,
     **options: Any,
 ) -> Result:
     """Researches a question. `options` are the fields of `Settings`.
@@ -38,7 +37,7 @@ def ask(
     `model` is any smolagents model, `tools` are smolagents tools or plain functions, and `on_event` is called with
     each event of the run. A mistake in the set-up raises `SetupError`; any other failure is a `failed` result.
     """
-    with _start("ask", question, model, tools, on_event, load_settings(settings, **options), within) as run:
+    with _start("ask", question, model, tools, on_event, load_settings(settings, **options)) as run:
         return run.carry_out(research)
 
 
@@ -50,15 +49,19 @@ def write_report(
     on_event: Listener | None = None,
     settings: Settings | None = None,
     review_plan: "Review | None" = None,
-    within: Budget | None = None,
     **options: Any,
 ) -> Result:
     """Researches a topic and writes an audited report. It takes the same arguments as `ask`.
 
     `review_plan` is shown the brief before any research, and may return another.
     """
-    with _start("report", topic, model, tools, on_event, load_settings(settings, **options), within) as run:
+    with _start("report", topic, model, tools, on_event, load_settings(settings, **options)) as run:
         return run.carry_out(partial(report, review=review_plan))
+
+
+def run_within(kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener) -> Result:
+    """For batches and servers, which share limits among runs and cancel them through `within`."""
+    return queue_run(kind, question, settings, within, on_event)[1]()
 
 
 def queue_run(
@@ -84,7 +87,7 @@ def _start(
     tools: Sequence[Any],
     on_event: Listener | None,
     settings: Settings,
-    within: Budget | None,
+    within: Budget | None = None,
 ) -> Iterator[Run]:
     settings = following(settings)
     check_request(question, settings)

@@ -30,13 +30,23 @@ def resume(
     model: Any = None,
     tools: Sequence[Any] = (),
     on_event: Listener | None = None,
-    within: Budget | None = None,
     **options: Any,
 ) -> Result:
     """Goes on with a run that was interrupted or failed. A finished one gives its result again.
 
     The run keeps its settings, but for `options`. A program must hand in its `model` and `tools` again.
     """
+    return resume_within(run_id, options, None, on_event, model, tools)
+
+
+def resume_within(
+    run_id: str | Path,
+    options: dict[str, Any],
+    within: Budget | None,
+    on_event: Listener | None,
+    model: Any = None,
+    tools: Sequence[Any] = (),
+) -> Result:
     folder = RunFolder.find(load_settings(output_dir=options.get("output_dir")).output_dir, str(run_id))
     if (result := folder.load_result()) and result.status != "failed":
         return result

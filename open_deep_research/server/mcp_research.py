@@ -15,12 +15,12 @@ from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.text_browser import SimpleTextBrowser
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError, ResearchError, SetupError
-from open_deep_research.core.events import Event, RunStarted
+from open_deep_research.core.events import Event, RunKind, RunStarted
 from open_deep_research.core.evidence import Source, without_links
 from open_deep_research.core.result import Result, Status, Usage
 from open_deep_research.core.settings import Effort, Settings
 from open_deep_research.core.text import clip
-from open_deep_research.research.ask import ask, write_report
+from open_deep_research.research.ask import run_within
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
 from open_deep_research.server.mcp_work import Page, PageNumber, in_thread, page_of, with_progress
@@ -89,7 +89,7 @@ class ResearchTools:
         max_time: _Cap = None,
     ) -> Outcome:
         """Research a question, and answer it with quoted sources. It can take minutes. Caps are dollars and seconds."""
-        return await self._run(ask, question, context, effort, max_cost=max_cost, max_time=max_time)
+        return await self._run("ask", question, context, effort, max_cost=max_cost, max_time=max_time)
 
     async def report(
         self,
@@ -100,7 +100,7 @@ class ResearchTools:
         max_time: _Cap = None,
     ) -> Outcome:
         """Research a topic, and write a cited report in Markdown. It takes minutes. get_result gives further pages."""
-        return await self._run(write_report, topic, context, effort, max_cost=max_cost, max_time=max_time)
+        return await self._run("report", topic, context, effort, max_cost=max_cost, max_time=max_time)
 
     async def get_result(self, run_id: str, page: PageNumber = 1) -> Outcome:
         """A page of the result of an earlier ask or report."""
@@ -152,7 +152,7 @@ class ResearchTools:
 
     async def _run(
         self,
-        way: Callable[..., Result],
+        kind: RunKind,
         question: str,
         context: Context[Any, Any],
         effort: Effort | None,
@@ -164,7 +164,7 @@ class ResearchTools:
                     report(line)
 
             settings = self._narrowed(effort, caps)
-            return _outcome(way(question, settings=settings, on_event=on_event, within=budget), 1)
+            return _outcome(run_within(kind, question, settings, budget, on_event), 1)
 
         async with self._turns:
             return await with_progress(context, run)

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.result import Result
 from open_deep_research.research.ask import queue_run
-from open_deep_research.research.resume import resume
+from open_deep_research.research.resume import resume_within
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener
 from open_deep_research.server.jobs import Work
@@ -80,7 +80,7 @@ async def resume_run(folder: Folder, service: Served) -> Accepted:
 
         def work() -> Result:
             within.check_cancelled()
-            return resume(folder.id, within=within, on_event=on_event, **options)
+            return resume_within(folder.id, options, within, on_event)
 
         return folder.id, work
 
