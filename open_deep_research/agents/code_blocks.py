@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 _OPENING = re.compile(r"<code>")
 _CLOSING = re.compile(r"</code>")
-_FENCED = re.compile(r"```(\w*)[ \t]*\n(.*?)(?:^[ \t]*```|```[ \t]*$)", re.DOTALL | re.MULTILINE)
+_FENCE_END = re.compile(r"^[ \t]*```|```[ \t]*$", re.MULTILINE)
+_FENCED = re.compile(rf"```(\w*)[ \t]*\n(.*?)(?:{_FENCE_END.pattern})", re.DOTALL | re.MULTILINE)
 _PYTHON = ("", "py", "python", "python3", "tool_code")
 _MOST_TAGS = 20
 
@@ -34,7 +35,9 @@ def find_action(reply: str, *, complete: bool = True) -> Action | None:
         if bodies and (code := next(filter(_is_python, bodies), bodies[0])):
             starts_line = not reply[: opening.start()].rpartition("\n")[2].strip()
             (leading if starts_line else others).append((opening.start(), code))
-    fences = (fence for fence in _FENCED.finditer(reply) if fence[1].lower() in _PYTHON)
+    # Past the last end, each opening would be followed to the end of the reply in vain.
+    last_end = max((end.end() for end in _FENCE_END.finditer(reply)), default=0)
+    fences = (fence for fence in _FENCED.finditer(reply, 0, last_end) if fence[1].lower() in _PYTHON)
     others += [(fence.start(), textwrap.dedent(fence[2]).strip()) for fence in fences]
     candidates = leading + sorted(others, reverse=True)
     valid = (candidate for candidate in candidates if _is_python(candidate[1]))
