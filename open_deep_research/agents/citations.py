@@ -41,13 +41,23 @@ def without_invented_labels(context: Context, text: str) -> str:
 
 def without_invented_addresses(context: Context, text: str, question: str) -> str:
     def if_seen(link: re.Match[str]) -> str:
-        url = link[2] or link[3]
-        if url in question or context.evidence.has_seen(url):
+        if _was_seen(context, link, question):
             return link[0]
         context.span.warn("An address was dropped, because the run never saw it.")
         return link[1] or "(address removed)"
 
     return _ADDRESS.sub(if_seen, text)
+
+
+def warn_of_invented_addresses(context: Context, answer: str, question: str) -> None:
+    """They stay, since an address may be what was asked for."""
+    if not all(_was_seen(context, link, question) for link in _ADDRESS.finditer(answer)):
+        context.span.warn("The answer holds an address that the run never saw.")
+
+
+def _was_seen(context: Context, link: re.Match[str], question: str) -> bool:
+    url = link[2] or link[3]
+    return url in question or context.evidence.has_seen(url)
 
 
 def without_labels(evidence: Evidence, text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from open_deep_research.agents.citations import (
     numbered,
+    warn_of_invented_addresses,
     without_invented_addresses,
     without_invented_labels,
     without_labels,
@@ -27,7 +28,11 @@ from open_deep_research.runs.span import Span
 
 _MARKER = re.compile(r"[#*_ ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?", re.IGNORECASE)
 _NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b.*", re.IGNORECASE | re.DOTALL)
-_ANSWER_END = re.compile(r"\n\n|\n(?=[*_ (]*(?:Source|Reference|Citation|Explanation)s?[*_]*:)", re.IGNORECASE)
+_ANSWER_END = re.compile(
+    r"\n\n|\n(?=[*_ (]*(?:Source|Reference|Citation|Explanation)s?[*_]*:)"
+    r"|(?<![,;]) (?=\((?:source:? |see |from )?(?:\[[^\[\]]*\]\(|<)?https?://\S+\)\.?$)",
+    re.IGNORECASE,
+)
 _OWN_MARKER = re.compile(r"(?<![\w\])])\[(\d{1,2})\](?!\()")
 _MOST_MATERIAL = 60_000
 
@@ -105,6 +110,7 @@ def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: 
     if not (answer := without_labels(evidence, cited_answer)):
         raise ModelError("The writer's reply holds no answer")
     answer = "" if _NO_ANSWER.fullmatch(answer) else answer
+    warn_of_invented_addresses(context, answer, question)
     cited = evidence.cited_in(reply) or (evidence.cited_in(otherwise_cite) if answer else [])
     # The model's own [1], or a page's footnote, would pass for one of the checked citations.
     explanation = _OWN_MARKER.sub(r"(\1)", explanation)

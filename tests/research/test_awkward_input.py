@@ -179,3 +179,18 @@ def test_a_writers_own_markers_and_source_line_do_not_pass_for_citations(server)
     result = odr.ask(QUESTION, **server.settings())
     assert (result.answer, result.citations) == ("41", [])
     assert result.explanation == "It is tall (1), says rows[2].\n\nSource: (address removed)"
+
+
+@pytest.mark.parametrize(
+    ("written", "answer", "warning"),
+    [
+        ("41 (https://made-up.example/a)", "41", "An address was dropped"),
+        ("41 (Source: [Towers](https://made-up.example/a)).", "41", "An address was dropped"),
+        ("https://made-up.example/a", "https://made-up.example/a", "The answer holds an address"),
+    ],
+)
+def test_an_invented_address_in_the_answer_is_dropped_or_pointed_out(server, written, answer, warning):
+    server.script(manager=code("final_answer('41')"), writer=f"FINAL ANSWER: {written}")
+    result = odr.ask(QUESTION, **server.settings())
+    assert (result.answer, "made-up" in result.explanation) == (answer, False)
+    assert any(each.startswith(warning) for each in result.warnings)
