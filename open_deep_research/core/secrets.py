@@ -36,8 +36,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 def redact(text: str, extra: Iterable[str] = ()) -> str:
     """Hide the environment's secrets, those in `extra`, and whatever has the shape of one. JSON stays valid."""
-    from_environment = (os.environ.get(name, "") for name in os.environ if name.upper().endswith(_SECRET_SUFFIXES))
-    spellings = _spellings((*from_environment, *extra))
+    spellings = _known(extra)
     hidden = _hide(text, spellings)
     if hidden == text or not _is_json(text):
         return hidden
@@ -49,6 +48,22 @@ def redact(text: str, extra: Iterable[str] = ()) -> str:
         return literal[0] if clean == value else json.dumps(clean, ensure_ascii=literal[0].isascii())
 
     return _JSON_STRING.sub(hide_in_string, text)
+
+
+def blank_out(text: str) -> str:
+    """Hides only the environment's secrets, and keeps every offset: for stored sources, which must stay faithful."""
+    for spelling in _known():
+        text = text.replace(spelling, MASK.ljust(len(spelling), "_"))
+    return text
+
+
+def holds_secret(content: bytes) -> bool:
+    return any(spelling.encode(errors="replace") in content for spelling in _known())
+
+
+def _known(extra: Iterable[str] = ()) -> tuple[str, ...]:
+    from_environment = (os.environ.get(name, "") for name in os.environ if name.upper().endswith(_SECRET_SUFFIXES))
+    return _spellings((*from_environment, *extra))
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from open_deep_research.core.home import cache_folder
+from open_deep_research.core.secrets import holds_secret
 from open_deep_research.core.settings import Settings
 
 _MAX_BYTES = 500_000_000
@@ -35,7 +36,8 @@ class DiskCache:
     def get_or_make(self, key: str, make: Callable[[], bytes], max_age: float) -> bytes:
         """The entry if it is under `max_age` seconds old, else what `make` returns.
 
-        Callers with the same key wait for the first. If `make` raises or returns no bytes, nothing is stored.
+        Callers with the same key wait for the first. Nothing is stored if `make` raises or gives no bytes, or bytes
+        with a secret in them.
         """
         path = self._folder / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
         if value := _read(path, max_age):
@@ -44,7 +46,7 @@ class DiskCache:
             if value := _read(path, max_age):
                 return value
             value = make()
-            if 0 < len(value) <= self._max_bytes // 2:
+            if 0 < len(value) <= self._max_bytes // 2 and not holds_secret(value):
                 with suppress(OSError):
                     _write(path, value)
                     self._trim(_HEADER.size + len(value))

@@ -19,7 +19,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import FORMAT_VERSION, RunResumed, RunStarted
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.result import Result
-from open_deep_research.core.secrets import redact
+from open_deep_research.core.secrets import blank_out, redact
 from open_deep_research.runs.log import check_version, read_events
 
 _ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
@@ -147,15 +147,15 @@ class RunFolder:
         document = source.document
         about = {
             "url": redact(source.url),
-            "title": source.title,
+            "title": blank_out(source.title),
             "retrieved_at": source.retrieved_at,
             "archived_at": source.archived_at,
             "original_url": redact(source.original_url),
             "marks": document.marks,
             "anchors": dict(document.anchors),
-            "notes": document.notes,
+            "notes": [redact(note) for note in document.notes],
         }
-        _write(self.path / "sources" / f"{source.id}.md", source.text.encode(errors="replace"))
+        _write(self.path / "sources" / f"{source.id}.md", blank_out(source.text).encode(errors="replace"))
         _write(self.path / "sources" / f"{source.id}.json", json.dumps(about).encode())
 
     def load_source(self, source_id: str) -> Source:
@@ -168,7 +168,7 @@ class RunFolder:
         document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]))
         past = about.get("archived_at", ""), about.get("original_url", "")
         source = Source(about["url"], document, about["retrieved_at"], *past)
-        # Its labels must hold even if a secret was masked in its address.
+        # Its labels must hold even if a secret was masked in it.
         source.__dict__["id"] = source_id
         return source
 

@@ -194,3 +194,15 @@ def test_an_invented_address_in_the_answer_is_dropped_or_pointed_out(server, wri
     result = odr.ask(QUESTION, **server.settings())
     assert (result.answer, "made-up" in result.explanation) == (answer, False)
     assert any(each.startswith(warning) for each in result.warnings)
+
+
+def test_a_key_that_a_page_repeats_is_in_no_saved_file(server, site, monkeypatch, tmp_path):
+    monkeypatch.setenv("SOME_API_KEY", key := "dummy-0123456789-abcdef")
+    monkeypatch.setenv("ODR_HOME", str(tmp_path / "home"))
+    script_lookup(server, site)
+    site.add("/light", page(f"You sent {key} to us.", *filler(3), FACT, title=f"Echo of {key}"))
+    result = odr.ask(QUESTION, **server.settings(cache_hours=1, output_dir=tmp_path / "output"))
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+    [citation] = result.citations
+    stored = (tmp_path / "output/runs" / result.run_id / f"sources/{citation.source_id}.md").read_text()
+    assert stored[citation.start : citation.end] == citation.quote == FACT
