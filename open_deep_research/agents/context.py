@@ -68,6 +68,12 @@ class Context:
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Context":
         return replace(self, span=self.span.child(role, task, budget))
 
+    def apart(self) -> "Context":
+        """With a work folder that its siblings cannot see."""
+        # No attachment or download has a name that starts with a dot.
+        path = self.work_folder / f".{self.span.path.rpartition('/')[2]}"
+        return replace(self, opener=self.opener.working_in(path), work_folder=path)
+
     def model(self, role: Role) -> Model:
         return Model(self.roster, role, self.span)
 

@@ -1,11 +1,12 @@
 """Fetch, convert, store: the one way in which an address becomes a source."""
 
+import copy
 import re
 import threading
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urldefrag
 
 from open_deep_research.browser.archive_dates import parse_date
@@ -88,6 +89,16 @@ class Opener:
         """The run will not fetch this again."""
         self._fetched.setdefault(urldefrag(address or source.url).url, source)
 
+    def working_in(self, path: Path) -> Self:
+        """An opener with the same sources and a work folder of its own, which starts with this one's attachments."""
+        folder, workspace = self._places()
+        path.mkdir()
+        other = copy.copy(self)
+        other.workspace, other.archive, other.collections = Workspace(path), self.archive, self.collections
+        for kept, name, origin in workspace.placed():
+            other.workspace.place(folder.kept_file(kept), name, origin)
+        return other
+
     def attach(self, span: Span, path: Path) -> str:
         """Puts the user's file in the work folder, and gives its name there."""
 
@@ -157,8 +168,8 @@ class Opener:
         try:
             return self._pages.load(url, whole_page=self.whole_page)
         except FetchError as error:
-            if copy := self.archive.rescue(span, url, error):
-                return copy
+            if rescued := self.archive.rescue(span, url, error):
+                return rescued
             raise
 
     def _bytes(self, address: str) -> tuple[bytes, str, str]:

@@ -105,12 +105,13 @@ class Searcher:
         return Found(passages, hits, record["notes"], record.get("marks", {}), record.get("denied", []))
 
     def search_read(self, span: Span, query: str, top: int = 10) -> list[Passage]:
-        """Searches every source that the run has stored."""
+        """Searches every source that the run has read. One agent's computations are no evidence for another."""
         evidence = self._opener.evidence
 
         def look() -> list[tuple[str, int, int]]:
             for source in evidence.sources:
-                self._read.add(source)
+                if not source.is_computed:
+                    self._read.add(source)
             return [(p.source.id, p.start, p.end) for p in distinct(query, self._read.search(query, 2 * top))[:top]]
 
         return [

@@ -50,6 +50,11 @@ class Workspace:
             raise FetchError(f"Could not save {name}: {error.strerror}") from None
         self._origins[name] = (kept.name, origin)
 
+    def placed(self) -> list[tuple[str, str, str]]:
+        """For each file that was copied in: the name that it is kept under, its name here and its address."""
+        with self._lock:
+            return [(kept, name, origin) for name, (kept, origin) in self._origins.items() if kept]
+
     def holds(self, address: str) -> bool:
         try:
             return self._resolve(address).is_file()

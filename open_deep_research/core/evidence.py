@@ -72,6 +72,11 @@ class Source:
     def title(self) -> str:
         return self.document.title
 
+    @property
+    def is_computed(self) -> bool:
+        """Whether it is what the run's own code worked out."""
+        return self.url.startswith("code:")
+
     @cached_property
     def id(self) -> str:
         """The same for the same text at the same address, in any run."""

@@ -117,7 +117,7 @@ class Auditor:
     def _repaired(self, text: str, failing: list[_Checked], pool: Sequence[Passage]) -> tuple[str, int]:
         failing = [each for each in failing if each.statement.kind != "heading"]
         passages = [p for each in failing for p in (*each.passages, *rank(each.statement.words, pool)[:2])]
-        passages += [passage for passage in pool if passage.source.url.startswith("code:")]
+        passages += [passage for passage in pool if passage.source.is_computed]
         listing = "\n".join(
             f"{number}. {text[each.statement.start : each.statement.end]}\n"
             + (f"   With its headers: {each.statement.words}\n" if each.statement.kind == "row" else "")
@@ -187,7 +187,7 @@ class Auditor:
 def _in_context(passage: Passage) -> str:
     source, at = passage.source, passage.start
     # A result of code is as good as the code, which is stored after it.
-    text = source.text if source.url.startswith("code:") else passage.text
+    text = source.text if source.is_computed else passage.text
     return "\n".join(
         filter(None, [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text])
     )

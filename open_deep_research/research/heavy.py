@@ -40,7 +40,8 @@ class _Attempt:
 def research_heavily(context: Context, question: str) -> Result:
     settings, budget = context.settings, context.span.budget
     children = [
-        context.child("attempt", question, budget.share(0.65, settings.attempts)) for _ in range(settings.attempts)
+        context.child("attempt", question, budget.share(0.65, settings.attempts)).apart()
+        for _ in range(settings.attempts)
     ]
     jobs = [partial(_attempt, child, question, _APPROACHES[n % len(_APPROACHES)]) for n, child in enumerate(children)]
     attempts = budget.in_parallel(jobs, settings.researchers)

@@ -203,6 +203,22 @@ def test_heavy_mode_prefers_a_supported_minority_to_an_unsupported_majority(serv
     assert odr.replay(result.run_id).explanation == result.explanation
 
 
+def test_heavy_attempts_get_the_attachment_and_nothing_of_each_others(server):
+    Path("tides.txt").write_text("High water is at noon.")
+    look = "import os; print('Files:', os.listdir(), open('tides.txt').read())"
+    leave = "open('guess.txt', 'w').write('x'); open('tides.txt', 'w').write('spoilt'); print('Puffins:', 6 * 7)"
+    turns = [call("run_python", code=look), call("search_sources", query="Puffins"), call("run_python", code=leave)]
+    server.script(
+        researcher=lambda prompt: [*turns, call("final_answer", answer="ANSWER: noon")][prompt.turn],
+        writer="FINAL ANSWER: noon",
+    )
+    result = odr.ask("When is high water?", effort="heavy", researchers=1, **server.settings(files=["tides.txt"]))
+    seen = [prompt.text for prompt in server.seen_by("researcher") if prompt.turn == 2]
+    assert len(seen) == 3
+    assert all("Files: ['tides.txt'] High water" in text and "Puffins: 42" not in text for text in seen)
+    assert odr.replay(result.run_id).warnings == result.warnings
+
+
 def test_a_report_resumes_and_replays(server, write):
     server.script(reflect=lambda prompt: reflection([] if "1950" in prompt.last else ["east tower?"]))
     whole = write(effort="deep")
