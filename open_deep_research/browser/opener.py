@@ -92,7 +92,7 @@ class Opener:
     def working_in(self, path: Path) -> Self:
         """An opener with the same sources and a work folder of its own, which starts with this one's attachments."""
         folder, workspace = self._places()
-        path.mkdir()
+        path.mkdir(exist_ok=True)
         other = copy.copy(self)
         other.workspace, other.archive, other.collections = Workspace(path), self.archive, self.collections
         for kept, name, origin in workspace.placed():

@@ -85,8 +85,12 @@ class Budget:
     def cancel(self) -> None:
         self._cancelled = True
 
+    @property
+    def is_cancelled(self) -> bool:
+        return any(budget._cancelled for budget in self._lineage)
+
     def check_cancelled(self) -> None:
-        if any(budget._cancelled for budget in self._lineage):
+        if self.is_cancelled:
             raise Cancelled
 
     def check(self) -> None:

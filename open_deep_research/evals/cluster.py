@@ -1,49 +1,27 @@
 """Carries attempts to the workers of a Dask cluster. Files travel with them, so no disk is shared; keys do not."""
 
-import io
-import tempfile
 import threading
 import uuid
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import Cancelled, CredentialsError, MissingExtraError, ResearchError, SetupError
+from open_deep_research.core.errors import Cancelled, MissingExtraError, ResearchError, SetupError
 from open_deep_research.core.result import Result
-from open_deep_research.core.secrets import redact
-from open_deep_research.core.settings import Settings
-from open_deep_research.evals.attempt import Job, attempt, folder_of
-from open_deep_research.runs.folder import RunFolder
+from open_deep_research.evals.attempt import Job, folder_of
+from open_deep_research.evals.cluster_worker import POLL_SECONDS, Parcel, Receipt, work
+from open_deep_research.evals.transfer import Piece, Sender, receive
 from open_deep_research.runs.log import Listener
 
 _CONNECT_SECONDS = 10
-_POLL_SECONDS = 0.5
+_MOST_DEATHS = 3
 
 
 class ClusterLostError(ResearchError):
     """The scheduler went away."""
-
-
-class _Parcel(NamedTuple):
-    question: str
-    files: list[tuple[str, bytes]]
-    settings: dict[str, Any]
-    run_id: str
-    run: bytes
-    """The folder of `run_id`, zipped."""
-    stop: str
-    """The name of the Dask event that stops the batch."""
-
-
-class _Receipt(NamedTuple):
-    runs: dict[str, bytes]
-    result: Result | None
-    """None if there was an error, or the batch was stopped."""
-    error: Exception | None
 
 
 class Cluster:
@@ -69,123 +47,64 @@ class Cluster:
             self._client.close(timeout=2)
 
     def attempt(self, job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
-        """The run's log comes back when the run ends or is stopped, so `on_event` is never called."""
-        from distributed import KilledWorker
+        """The run's folder is copied here after each model call. `on_event` is never called."""
+        run_id, locked = job.run_id, set[str]()
+        files = [(path.name, path.read_bytes()) for path in job.files]
+        settings = job.settings.model_dump(mode="json", exclude={"files", "output_dir", "home"})
+        with ExitStack() as locks:
 
-        parcel = _Parcel(
-            job.question,
-            [(path.name, path.read_bytes()) for path in job.files],
-            job.settings.model_dump(mode="json", exclude={"files", "output_dir", "home"}),
-            job.run_id,
-            _packed(folder_of(job.settings, job.run_id)) if job.run_id else b"",
-            self._stop,
-        )
+            def keep(piece: Piece) -> None:
+                nonlocal run_id
+                receive(piece, folder := folder_of(job.settings, piece.run_id))
+                if folder.id not in locked:
+                    # So that the run shows as going on.
+                    locks.callback(folder.lock().release)
+                    locked.add(folder.id)
+                if folder.id != run_id:
+                    on_run(run_id := folder.id)
+
+            for _ in range(_MOST_DEATHS):
+                so_far = Sender(folder_of(job.settings, run_id)).next_piece() if run_id else None
+                parcel = Parcel(f"odr-{uuid.uuid4().hex}", job.question, files, settings, so_far, self._stop)
+                if receipt := self._deliver(parcel, within, keep):
+                    if receipt.result is None:
+                        raise receipt.error or Cancelled
+                    return receipt.result
+        raise ResearchError("Each worker that took this task died")
+
+    def _deliver(self, parcel: Parcel, within: Budget, keep: Callable[[Piece], None]) -> Receipt | None:
+        """None if the worker died."""
+        from distributed import Event, KilledWorker, Queue
+
+        with ExitStack() as stack:
+            with self._reaching(within):
+                pieces = stack.enter_context(closing(Queue(parcel.name, self._client)))
+                future = self._client.submit(work, parcel, key=parcel.name)
+            stack.callback(future.release)
+            done = threading.Event()
+            future.add_done_callback(lambda _: done.set())
+            is_over = False
+            while not is_over:
+                is_over = done.wait(POLL_SECONDS) or future.done()
+                with self._reaching(within):
+                    if within.is_cancelled:
+                        self._stopping.set()
+                    arrived = pieces.get(batch=True)
+                for piece in arrived:
+                    keep(Piece(*piece))
+            with self._reaching(within), suppress(KilledWorker):
+                Event(parcel.name, self._client).clear()
+                receipt: Receipt | None = future.result()
+                return receipt
+        return None
+
+    @contextmanager
+    def _reaching(self, within: Budget) -> Iterator[None]:
+        """Tells trouble with the scheduler from trouble with this machine's disk."""
         try:
-            receipt = self._deliver(parcel, within)
-        except KilledWorker:
-            raise ResearchError("Each worker that took this task died") from None
+            if self._client.status != "running":
+                raise ConnectionError("the connection is closed")
+            yield
         except (CancelledError, OSError, RuntimeError) as error:
             within.check_cancelled()
             raise ClusterLostError(f"The scheduler at {self._address} was lost ({error})") from None
-        for run_id, packed in receipt.runs.items():
-            _unpack(packed, folder_of(job.settings, run_id))
-            if run_id != job.run_id:
-                on_run(run_id)
-        if receipt.result is None:
-            raise receipt.error or Cancelled
-        return receipt.result
-
-    def _deliver(self, parcel: _Parcel, within: Budget) -> _Receipt:
-        if self._client.status != "running":
-            raise ConnectionError("the connection is closed")
-        # Wrapped, because Dask searches a tuple's items for the keys of other tasks.
-        future = self._client.submit(_work, _Sealed(parcel), key=f"odr-{uuid.uuid4().hex}")
-        done = threading.Event()
-        future.add_done_callback(lambda _: done.set())
-        try:
-            while not done.wait(0.1) and not future.done():
-                within.check_cancelled()
-        except Cancelled:
-            # The worker still sends its log, from which the task can go on.
-            self._stopping.set()
-        try:
-            receipt: _Receipt = future.result()
-            return receipt
-        finally:
-            future.release()
-
-
-class _Sealed:
-    def __init__(self, parcel: _Parcel) -> None:
-        self.parcel = parcel
-
-
-def _work(sealed: _Sealed) -> _Receipt:
-    """Runs on a worker, in a folder that is gone afterwards."""
-    parcel, budget, over = sealed.parcel, Budget(), threading.Event()
-    run_ids = [parcel.run_id] if parcel.run_id else []
-    result: Result | None = None
-    error: ResearchError | None = None
-    with tempfile.TemporaryDirectory(prefix="odr-", ignore_cleanup_errors=True) as scratch:
-        settings = Settings.from_stored(parcel.settings, output_dir=scratch)
-        files = tuple(Path(scratch, str(n), Path(name).name) for n, (name, _) in enumerate(parcel.files))
-        for path, (_, content) in zip(files, parcel.files, strict=True):
-            path.parent.mkdir()
-            path.write_bytes(content)
-        if parcel.run_id:
-            _unpack(parcel.run, folder_of(settings, parcel.run_id))
-        try:
-            _watch(parcel.stop, budget, over)
-            result = attempt(
-                Job(parcel.question, files, settings, parcel.run_id), budget, run_ids.append, lambda _: None
-            )
-        except Cancelled:
-            pass
-        except SetupError as failure:
-            kind = CredentialsError if isinstance(failure, CredentialsError) else SetupError
-            error = kind(redact(str(failure)))
-        except Exception as failure:
-            error = ResearchError(redact(f"{type(failure).__name__}: {failure}"))
-        finally:
-            over.set()
-        return _Receipt({run_id: _packed(folder_of(settings, run_id)) for run_id in run_ids}, result, error)
-
-
-def _watch(stop: str, budget: Budget, over: threading.Event) -> None:
-    """Cancels the budget once the batch is stopped or its driver is gone: Dask itself cannot stop a running task."""
-    import distributed
-
-    worker = distributed.get_worker()
-    state, stopping = worker.state.tasks[worker.get_current_task()], distributed.Event(stop, distributed.get_client())
-    if stopping.is_set():
-        raise Cancelled
-
-    def watch() -> None:
-        with suppress(OSError, CancelledError, RuntimeError):
-            while not over.wait(_POLL_SECONDS) and state.state != "cancelled" and not stopping.is_set():
-                pass
-        budget.cancel()
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _packed(folder: RunFolder) -> bytes:
-    """Without the work folder, which a resume makes again and where code may have left links to anything."""
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for pattern in ("events.jsonl", "result.json", "sources/*", "files/*"):
-            for path in folder.path.glob(pattern):
-                archive.write(path, path.relative_to(folder.path))
-    return packed.getvalue()
-
-
-def _unpack(packed: bytes, folder: RunFolder) -> None:
-    folder.work.mkdir(parents=True, exist_ok=True)
-    (folder.path / "result.json").unlink(missing_ok=True)
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive, tempfile.TemporaryDirectory(dir=folder.work) as draft:
-        # File by file, each whole, and the log after what it refers to.
-        for name in sorted(archive.namelist(), key=lambda name: ("/" not in name, name)):
-            extracted = Path(archive.extract(name, draft))
-            target = folder.path / extracted.relative_to(draft)
-            target.parent.mkdir(exist_ok=True)
-            extracted.replace(target)

@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 from open_deep_research.cli.main import main
-from tests.support.batches import CALLS, assert_all_right, lines, number_in, script_sums, wait_until, write_questions
+from tests.support.batches import (
+    CALLS,
+    RESULTS,
+    assert_all_right,
+    lines,
+    number_in,
+    script_sums,
+    wait_until,
+    write_questions,
+)
+from tests.support.scenes import odr_command
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -40,7 +50,7 @@ def workers(tmp_path):
             process.wait()
 
 
-def test_a_batch_outlives_a_worker_and_a_stop(workers, server, monkeypatch):
+def test_a_batch_outlives_a_worker_a_stop_and_its_driver(workers, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key-of-the-driver")
     Path("notes.txt").write_text("The tide turns at noon.")
     write_questions(8, t1={"file": "notes.txt"}, t7={"file": "notes.txt"})
@@ -48,11 +58,11 @@ def test_a_batch_outlives_a_worker_and_a_stop(workers, server, monkeypatch):
     command = ["batch", "sums.jsonl", "--scheduler", "scheduler.json", *server.flags()]
     killed, released = threading.Event(), threading.Event()
 
-    server.before = lambda prompt: not killed.wait(100)
+    server.before = lambda prompt: prompt.turn == 1 and not killed.wait(100)
     with ThreadPoolExecutor() as pool:
 
         def kill():
-            wait_until(lambda: any("key-of-one" in prompt.headers["authorization"] for prompt in server.prompts))
+            wait_until(lambda: any(p.turn and "key-of-one" in p.headers["authorization"] for p in server.prompts))
             workers["one"].kill()
             killed.set()
 
@@ -60,6 +70,8 @@ def test_a_batch_outlives_a_worker_and_a_stop(workers, server, monkeypatch):
         assert main([*command, "--limit", "7"]) == 0
         killing.result()
     assert_all_right(7)
+    # The first step of the tasks that died with the worker was not paid for again.
+    assert sorted(number_in(prompt) for prompt in server.seen_by("manager") if not prompt.turn) == list(range(7))
     assert {prompt.headers["authorization"] for prompt in server.prompts} == {"Bearer key-of-one", "Bearer key-of-two"}
     assert any("tide turns" in prompt.text for prompt in server.prompts if number_in(prompt) == 1)
     for row in lines():
@@ -75,3 +87,14 @@ def test_a_batch_outlives_a_worker_and_a_stop(workers, server, monkeypatch):
     last = [prompt for prompt in server.prompts if number_in(prompt) == 7 and prompt.turn == 0]
     assert len(last) == CALLS - 1
     assert len(list(Path("output/runs").iterdir())) == 8
+
+    # So does one whose driver is killed.
+    write_questions(9, t1={"file": "notes.txt"}, t7={"file": "notes.txt"})
+    released.clear()
+    with subprocess.Popen(odr_command(*command)) as driver:
+        wait_until(lambda: "t8" in RESULTS.with_suffix(".runs").read_text())
+        driver.kill()
+    released.set()
+    assert main(command) == 0
+    assert_all_right(9)
+    assert len([prompt for prompt in server.seen_by("manager") if number_in(prompt) == 8 and not prompt.turn]) == 1

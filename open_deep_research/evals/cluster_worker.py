@@ -1,0 +1,134 @@
+"""What a Dask worker does with a task."""
+
+import tempfile
+import threading
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import Cancelled, CredentialsError, ResearchError, SetupError
+from open_deep_research.core.events import Event, ModelCalled
+from open_deep_research.core.result import Result
+from open_deep_research.core.secrets import redact
+from open_deep_research.core.settings import Settings
+from open_deep_research.evals.attempt import Job, attempt, folder_of
+from open_deep_research.evals.transfer import Piece, Sender, receive
+
+POLL_SECONDS = 0.5
+
+
+class Parcel:
+    """No tuple or dataclass, since Dask searches those for the keys of other tasks."""
+
+    def __init__(
+        self,
+        name: str,
+        question: str,
+        files: list[tuple[str, bytes]],
+        settings: dict[str, Any],
+        so_far: Piece | None,
+        stop: str,
+    ) -> None:
+        self.name = name
+        """Of the Dask queue for the run's pieces, and of the Dask event that says that a worker has taken it."""
+        self.question, self.files, self.settings = question, files, settings
+        self.so_far = so_far
+        """A run to go on with."""
+        self.stop = stop
+        """The name of the Dask event that stops the batch."""
+
+
+class Receipt(NamedTuple):
+    result: Result | None
+    """None if there was an error, or the batch was stopped."""
+    error: Exception | None = None
+
+
+def work(parcel: Parcel) -> Receipt | None:
+    """None if a worker died with this parcel: the driver has more of the run by now, and sends a new one."""
+    import distributed
+
+    client, budget, over = distributed.get_client(), Budget(), threading.Event()
+    if (taken := distributed.Event(parcel.name, client)).is_set():
+        return None
+    taken.set()
+    with (
+        closing(distributed.Queue(parcel.name, client)) as pieces,
+        tempfile.TemporaryDirectory(prefix="odr-", ignore_cleanup_errors=True) as scratch,
+    ):
+        try:
+            _watch(parcel.stop, budget, over)
+            return Receipt(_attempt(_job(parcel, Path(scratch)), budget, pieces))
+        except Cancelled:
+            return Receipt(None)
+        except SetupError as failure:
+            kind = CredentialsError if isinstance(failure, CredentialsError) else SetupError
+            return Receipt(None, kind(redact(str(failure))))
+        except Exception as failure:
+            return Receipt(None, ResearchError(redact(f"{type(failure).__name__}: {failure}")))
+        finally:
+            over.set()
+
+
+def _job(parcel: Parcel, scratch: Path) -> Job:
+    settings = Settings.from_stored(parcel.settings, output_dir=scratch)
+    files = tuple(scratch / str(n) / Path(name).name for n, (name, _) in enumerate(parcel.files))
+    for path, (_, content) in zip(files, parcel.files, strict=True):
+        path.parent.mkdir()
+        path.write_bytes(content)
+    if parcel.so_far:
+        receive(parcel.so_far, folder_of(settings, parcel.so_far.run_id))
+    return Job(parcel.question, files, settings, parcel.so_far.run_id if parcel.so_far else "")
+
+
+def _attempt(job: Job, budget: Budget, pieces: Any) -> Result:
+    sender, sending, lost = None, threading.Lock(), threading.Event()
+    if job.run_id:
+        sender = Sender(folder_of(job.settings, job.run_id))
+        sender.next_piece()  # The driver has this much.
+
+    def send() -> None:
+        with sending:
+            if sender and not lost.is_set():
+                try:
+                    pieces.put(list(sender.next_piece()))
+                except (OSError, CancelledError, RuntimeError):
+                    # Later pieces would not fit, and nobody would get what is paid for from here on.
+                    lost.set()
+                    budget.cancel()
+
+    def on_run(run_id: str) -> None:
+        nonlocal sender
+        send()
+        sender = Sender(folder_of(job.settings, run_id))
+
+    def on_event(event: Event) -> None:
+        if isinstance(event, ModelCalled) and not event.replayed:
+            send()
+
+    try:
+        return attempt(job, budget, on_run, on_event)
+    finally:
+        send()
+        if lost.is_set():
+            raise ResearchError("The worker could not send the run's log to the scheduler")
+
+
+def _watch(stop: str, budget: Budget, over: threading.Event) -> None:
+    """Cancels the budget once the batch is stopped or its driver is gone: Dask itself cannot stop a running task."""
+    import distributed
+
+    worker = distributed.get_worker()
+    state, stopping = worker.state.tasks[worker.get_current_task()], distributed.Event(stop, distributed.get_client())
+    if stopping.is_set():
+        raise Cancelled
+
+    def watch() -> None:
+        with suppress(OSError, CancelledError, RuntimeError):
+            while not over.wait(POLL_SECONDS) and state.state != "cancelled" and not stopping.is_set():
+                pass
+        budget.cancel()
+
+    threading.Thread(target=watch, daemon=True).start()

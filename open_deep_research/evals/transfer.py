@@ -1,0 +1,64 @@
+"""Copies a run's folder to another machine, piece by piece as it grows."""
+
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from open_deep_research.runs.folder import RunFolder
+
+_RESULT = "result.json"
+
+
+class Piece(NamedTuple):
+    run_id: str
+    files: bytes
+    """Zipped."""
+    offset: int
+    """Where in the log `lines` belong."""
+    lines: bytes
+
+
+class Sender:
+    """Leaves out the work folder, which a resume makes again and where code may have left links to anything."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._offset, self._sent = folder, 0, set[Path]()
+
+    def next_piece(self) -> Piece:
+        """All that is new since the last."""
+        root, offset = self._folder.path, self._offset
+        # The log first, so that every file that it names is there.
+        with self._folder.events.open("rb") as log:
+            log.seek(offset)
+            lines = log.read()
+        lines = lines[: lines.rfind(b"\n") + 1]
+        new = {path for pattern in ("sources/[!.]*", "files/[!.]*") for path in root.glob(pattern)} - self._sent
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for path in (*new, *root.glob(_RESULT)):
+                archive.write(path, path.relative_to(root))
+        self._offset += len(lines)
+        self._sent |= new
+        return Piece(self._folder.id, packed.getvalue(), offset, lines)
+
+
+def receive(piece: Piece, folder: RunFolder) -> None:
+    """In an order that leaves a run that can be resumed, wherever this is cut short."""
+    folder.work.mkdir(parents=True, exist_ok=True)
+    (folder.path / _RESULT).unlink(missing_ok=True)
+    with zipfile.ZipFile(io.BytesIO(piece.files)) as archive, tempfile.TemporaryDirectory(dir=folder.work) as draft:
+
+        def place(name: str) -> None:
+            extracted = Path(archive.extract(name, draft))
+            target = folder.path / extracted.relative_to(draft)
+            target.parent.mkdir(exist_ok=True)
+            extracted.replace(target)
+
+        for name in set(archive.namelist()) - {_RESULT}:
+            place(name)
+        with folder.events.open("ab") as log:
+            log.truncate(piece.offset)
+            log.write(piece.lines)
+        if _RESULT in archive.namelist():
+            place(_RESULT)
