@@ -36,6 +36,8 @@ def _refuse(host):
 
 def install():
     sys.addaudithook(_guard)
+    # LiteLLM would fetch its price table unseen by the hook, if it were imported before the product sets this.
+    os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true")
     # ddgs does its HTTP in native code, which the hook cannot see.
     primp = sys.modules["primp"] = types.ModuleType("primp")
     primp.Client = lambda *args, **kwargs: _refuse("a search engine")
