@@ -159,7 +159,7 @@ export class Board {
     const done = workers.filter((lane) => lane.done && !lane.error).length;
     const reached = phases.indexOf(phase);
     const within = workers.length && done < workers.length ? done / workers.length : 0.5;
-    const step = `${phase}, phase ${reached + 1} of ${phases.length}`;
+    const step = `${phase}, phase ${reached + 1}`;
     setText(this.#parts.headline, ended ? "Finished" : phase ? step : "Not started");
     setText(this.#parts.detail, workers.length ? `${done} of ${count(workers.length, "agent")} done` : "");
     setMeter(this.#parts.meter, ended ? 1 : Math.max(0, reached + within) / phases.length);

@@ -61,7 +61,8 @@ export class RunState {
       case "model_called":
         return this.#spend(event);
       case "source_stored":
-        if (!this.sources.has(event.source_id)) this.sources.set(event.source_id, event);
+        // A page that is both quoted from the library and visited is one source.
+        this.sources.set(event.url, event);
         return;
       case "tool_called":
       case "code_started":
