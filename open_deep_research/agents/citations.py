@@ -12,7 +12,10 @@ from open_deep_research.runs.evidence import CITATION, Evidence
 
 _SENTENCE_END = re.compile(r"[.!?。]\s+(?=\S)|\n")
 _MARK = re.compile(r"\[⚠ [a-z ]+:? ?([^\]]*)\]")
-_ADDRESS = re.compile(r"\[([^\[\]]*)\]\((https?://[^\s)]+)\)|<?(https?://[^\s<>\[\]\"']*[^\s<>\[\]\"'.,;:!?)])>?")
+_ADDRESS = re.compile(
+    r"\[([^\[\]]*)\]\((https?://[^\s)]+)\)|<?((?:https?://|\bwww\.)[^\s<>\[\]\"']*[^\s<>\[\]\"'.,;:!?)])>?"
+)
+_CODE_BLOCK = re.compile(r"(^```[^\n`]*\n.*?^```)", re.DOTALL | re.MULTILINE)
 _SPACED_CITATION = re.compile(rf"[ \t]?(?:{CITATION.pattern})")
 
 
@@ -46,7 +49,8 @@ def without_invented_addresses(context: Context, text: str, question: str) -> st
         context.span.warn("An address was dropped, because the run never saw it.")
         return link[1] or "(address removed)"
 
-    return _ADDRESS.sub(if_seen, text)
+    # An address in a sample of code claims nothing, and is never a link.
+    return "".join(part if n % 2 else _ADDRESS.sub(if_seen, part) for n, part in enumerate(_CODE_BLOCK.split(text)))
 
 
 def warn_of_invented_addresses(context: Context, answer: str, question: str) -> None:

@@ -40,7 +40,8 @@ class Findings:
 def investigate(context: Context, tasks: Sequence[str], role: str = "researcher") -> list[Findings]:
     """Researches the tasks at once. One that fails leaves a gap, and costs no other's result."""
     budget, at_once = context.span.budget, context.settings.researchers
-    children = [context.child(role, task, budget.share(_SHARE, len(tasks))) for task in tasks]
+    shares = budget.shares(_SHARE, len(tasks), at_once)
+    children = [context.child(role, task, share) for task, share in zip(tasks, shares, strict=True)]
     return budget.in_parallel([partial(_research, *pair, role) for pair in zip(children, tasks, strict=True)], at_once)
 
 
@@ -54,6 +55,7 @@ def _research(context: Context, task: str, role: str) -> Findings:
         try:
             report, gap = str(researcher.run(task)), researcher.stopped_by or ""
         except ModelError as error:
+            context.span.note_setback(error)
             report, gap = researcher.notes(), f"the researcher failed ({error})"
         if gap:
             context.span.warn(f"The research on “{clip(task.splitlines()[0], 80)}” is incomplete: {gap}.")

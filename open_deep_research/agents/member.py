@@ -108,6 +108,8 @@ class Member(MultiStepAgent):
             memory_step.model_output = reply.text
             output = self._act(reply, memory_step)
         except BudgetExceededError as limit:
+            if self._repeated_turns < _REPEATED_TURNS:
+                self.context.span.note_setback(limit)
             output = ActionOutput(self._stop(str(limit)), is_final_answer=True)
         after = self.context.span.budget.usage
         memory_step.action_output = output.output

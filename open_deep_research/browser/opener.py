@@ -12,6 +12,7 @@ from urllib.parse import urldefrag
 from open_deep_research.browser.archive_dates import parse_date
 from open_deep_research.browser.web_pages import WebPages
 from open_deep_research.browser.workspace import Workspace
+from open_deep_research.core.addresses import refusal
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import FetchError, SetupError
 from open_deep_research.core.evidence import Source
@@ -187,7 +188,8 @@ class Opener:
         return self._local(address)
 
     def _from_collections(self, address: str) -> Source | None:
-        return next((source for collection in self.collections if (source := collection.open(address))), None)
+        found = (source for collection in self.collections if (source := collection.open(address)))
+        return next((source for source in found if not refusal(source.url, self.settings.deny, ())), None)
 
     def _local(self, address: str) -> tuple[bytes, str, str]:
         if self.workspace is None or (_SCHEME.match(address) and not address.lower().startswith("file:")):

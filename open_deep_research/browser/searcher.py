@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any, cast
 
 from open_deep_research.browser.opener import Opener
@@ -12,8 +11,10 @@ from open_deep_research.core.addresses import canonical, host_of, refusal
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.text import clip
-from open_deep_research.retrieval.index import PassageIndex
-from open_deep_research.retrieval.ranking import distinct
+from open_deep_research.retrieval.hops import coverage
+from open_deep_research.retrieval.index import PassageIndex, rerank
+from open_deep_research.retrieval.ranking import distinct, in_turn
+from open_deep_research.retrieval.reranker import local_reranker
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit, Results
 from open_deep_research.search.fusion import capped, domain_of, fuse, identity
@@ -135,12 +136,17 @@ class Searcher:
         return replace(found, passages=passages, notes=[*notes, *found.notes])
 
     def _search_documents(self, queries: list[str], top: int) -> list[Passage]:
-        rankings = [
-            distinct(words, collection.search(words, 2 * top, hop=False))
-            for words in (scholarly(query) or query for query in queries)
-            for collection in self._opener.collections
-        ]
-        return list({p.label: p for p in chain(*zip_longest(*rankings)) if p}.values())[:top]
+        return in_turn([self._best_passages(scholarly(query) or query, 2 * top) for query in queries])[:top]
+
+    def _best_passages(self, query: str, top: int) -> list[Passage]:
+        settings, collections = self._opener.settings, self._opener.collections
+        found = in_turn([collection.search(query, top, hop=False) for collection in collections])
+        found = [passage for passage in found if not refusal(passage.source.url, settings.deny, ())]
+        if len(collections) > 1:
+            # The scores of different indexes cannot be compared.
+            found.sort(key=lambda passage: -coverage(query, [passage]))
+            found = rerank(query, found, local_reranker() if settings.rerank else None)
+        return distinct(query, found)
 
     def _search_web(self, span: Span, queries: list[str], year: int | None) -> Found:
         # Made here, so that the threads share each engine's memory of what is down.

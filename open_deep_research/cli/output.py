@@ -65,12 +65,16 @@ def check_output(arguments: argparse.Namespace) -> None:
         check_target(arguments.output)
 
 
-def show_result(result: "Result", arguments: argparse.Namespace) -> int:
-    """Prints a result, or writes it to the file that was asked for, and gives the exit code."""
+def write_output(result: "Result", arguments: argparse.Namespace) -> None:
     if arguments.output and result.answer:
         from open_deep_research.exports.files import export
 
         tell(f"Written to {export(result, arguments.output)}")
+
+
+def show_result(result: "Result", arguments: argparse.Namespace) -> int:
+    """Prints a result, or writes it to the file that was asked for, and gives the exit code."""
+    write_output(result, arguments)
     if arguments.json:
         say_json(result.model_dump())
     elif result.status != "failed" and not (arguments.output and result.answer):

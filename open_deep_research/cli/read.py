@@ -30,6 +30,8 @@ def read(arguments: argparse.Namespace) -> int:
     browser.opener.whole_page = arguments.whole_page
     address = browser.resolve(arguments.address)
     if "://" not in address and not workspace.holds(address):
+        address = address.rpartition("#")[0] or address
+    if "://" not in address and not workspace.holds(address):
         raise SetupError(f"No such file: {address}")
     if arguments.at and not is_web(address):
         raise SetupError(f"--at needs a web address, not {address}")

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-from open_deep_research.cli.output import say, say_json, settings_in, show_result, spent, tell
+from open_deep_research.cli.output import say, say_json, settings_in, show_result, spent, tell, write_output
 from open_deep_research.cli.progress import Progress, agent_name, run_with_progress
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import load_settings
@@ -37,6 +37,8 @@ def show(arguments: argparse.Namespace) -> int:
     folder = RunFolder.find(_output_dir(arguments), arguments.run_id)
     summary, tree, result = summary_of(folder), tree_of(folder), folder.load_result()
     if arguments.json:
+        if result:
+            write_output(result, arguments)
         agents = [asdict(agent, dict_factory=_plain) for agent in tree.children]
         say_json(summary | (result.model_dump() if result else {"usage": tree.usage.model_dump()}) | {"agents": agents})
         return 0
@@ -80,8 +82,11 @@ def recheck(arguments: argparse.Namespace) -> int:
 
 
 def export(arguments: argparse.Namespace) -> int:
+    from open_deep_research.evals.results import refuse_to_overwrite
     from open_deep_research.runs.trajectories import trajectories
 
+    if arguments.output:
+        refuse_to_overwrite(Path(arguments.output))
     folders, rows = _to_export(arguments), 0
     with Path(arguments.output).open("w", encoding="utf-8") if arguments.output else nullcontext(sys.stdout) as file:
         for folder in folders:
@@ -97,12 +102,16 @@ def _to_export(arguments: argparse.Namespace) -> list[RunFolder]:
     if arguments.only_correct and not arguments.batch:
         raise SetupError("--only-correct needs --batch FILE, which says which answers were right")
     if arguments.batch:
+        from open_deep_research.evals.marks import mark_run
         from open_deep_research.evals.results import read_rows
 
-        rows = read_rows(Path(arguments.batch))
-        run_ids += [
-            row["run_id"] for row in rows if row["run_id"] and (row["is_correct"] or not arguments.only_correct)
-        ]
+        rows = read_rows(path := Path(arguments.batch))
+        if arguments.only_correct and rows:
+            marks = mark_run(path).marks
+            rows = [row for row in rows if marks[row["task_id"]].is_correct]
+        for run_id in filter(None, (row["run_id"] for row in rows)):
+            beside = RunFolder.with_id(path.absolute().parent.parent, run_id)
+            run_ids.append(str(beside.path) if beside else run_id)
     elif not run_ids:
         return RunFolder.all_in(output_dir)
     return [RunFolder.find(output_dir, run_id) for run_id in run_ids]

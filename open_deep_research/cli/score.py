@@ -11,7 +11,7 @@ from open_deep_research.core.settings import load_settings
 from open_deep_research.evals import scores
 from open_deep_research.evals.judge import can_judge
 from open_deep_research.evals.marks import judge_unjudged
-from open_deep_research.evals.results import scan
+from open_deep_research.evals.results import refuse_to_overwrite
 from open_deep_research.evals.score_views import as_html, as_text
 from open_deep_research.evals.submission import submission
 
@@ -19,8 +19,7 @@ from open_deep_research.evals.submission import submission
 def score(arguments: argparse.Namespace) -> int:
     paths = [path.expanduser() for path in arguments.results]
     for target in filter(None, (arguments.html, arguments.submission)):
-        if _holds_results(target.expanduser()):
-            raise SetupError(f"{target} holds a batch's results, which would be lost: name another file")
+        refuse_to_overwrite(target.expanduser())
     found = scores.score(paths)
     if waiting := [Path(run.path) for run in found.runs if "unjudged" in run.outcomes]:
         _judge(waiting, arguments)
@@ -53,13 +52,6 @@ def _judge(paths: list[Path], arguments: argparse.Namespace) -> None:
     except BudgetExceededError as error:
         tell(f"Warning: judging stopped early: {error}")
     tell(f"Judging took {spent(budget.usage)}")
-
-
-def _holds_results(path: Path) -> bool:
-    try:
-        return path.is_file() and next(scan(path), None) is not None
-    except SetupError:
-        return False
 
 
 def _write(path: Path, text: str) -> None:

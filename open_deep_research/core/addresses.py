@@ -44,10 +44,13 @@ def host_of(url: str) -> str:
 
 
 def refusal(url: str, deny: Iterable[str], only: Iterable[str]) -> str | None:
-    """Why a web address may be neither shown nor opened, if so. Files and the like are not the lists' business.
+    """Why an address may be neither shown nor opened, if so.
 
     An entry is a host, which covers its subdomains, with an optional port and path prefix. `*` stands for anything.
+    Only the start of a `file:` address in `deny` rules out a file.
     """
+    if url.startswith("file:") and any(entry.startswith("file:") and url.startswith(entry) for entry in deny):
+        return f"{url} is on the deny list"
     if not url.strip().lower().startswith(("http:", "https:")):
         return None
     parts, only = _parts(url), list(only)

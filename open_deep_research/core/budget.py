@@ -77,10 +77,18 @@ class Budget:
             self.limits.seconds - self.elapsed,
         )
 
-    def share(self, fraction: float, among: int = 1) -> "Budget":
-        """A budget for one of `among` workers who get `fraction` of what is left. Steps and time are not divided."""
+    def share(self, fraction: float) -> "Budget":
+        return self.shares(fraction, 1, 1)[0]
+
+    def shares(self, fraction: float, workers: int, at_once: int) -> list["Budget"]:
+        """Budgets for workers who get `fraction` of what is left. Steps are not divided.
+
+        Those who go first must be done in time for those who wait.
+        """
         steps, tokens, cost, seconds = (amount * fraction for amount in self.left())
-        return Budget(Limits(steps, tokens / among, cost / among, seconds), self)
+        turns = math.ceil(workers / at_once)
+        deadlines = (seconds * (worker // at_once + 1) / turns for worker in range(workers))
+        return [Budget(Limits(steps, tokens / workers, cost / workers, deadline), self) for deadline in deadlines]
 
     def cancel(self) -> None:
         self._cancelled = True

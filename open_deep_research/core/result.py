@@ -4,7 +4,16 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from open_deep_research.core.errors import BudgetExceededError, SetupError
+
 Status = Literal["answered", "partial", "unanswered", "failed"]
+Setback = Literal["limit", "failure", "setup"]
+
+
+def setback_of(error: Exception) -> Setback:
+    return (
+        "limit" if isinstance(error, BudgetExceededError) else "setup" if isinstance(error, SetupError) else "failure"
+    )
 
 
 class Usage(BaseModel):
@@ -108,6 +117,8 @@ class Result(BaseModel):
     """The share of the attempts that gave the final answer."""
     confidence: float | None = None
     """The embedded reader's probability for its answer."""
+    stopped_by: Setback | None = None
+    """What cut some or all of the work short: a cap on tokens, money or time, a failure, or the set-up."""
     error: str | None = None
     """Why the status is `failed`."""
     usage: Usage = Usage()

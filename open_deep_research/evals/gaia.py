@@ -34,7 +34,7 @@ def load_gaia(split: str, data_dir: Path | None = None, *, raw: bool = False) ->
         _download(split)
         if not _is_whole(folder):
             raise SetupError(f"The download to {folder} is incomplete: check the connection and HF_TOKEN, then retry")
-    return TaskSet("gaia", _tasks_in(folder))
+    return TaskSet("gaia", _tasks_in(folder), folder)
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -85,7 +85,7 @@ def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> Mark:
         outcome = "error"
     elif answer.strip() and verdict is not False:
         outcome = "correct" if verdict else "unjudged"
-    elif row.get("iteration_limit_exceeded"):
+    elif row.get("iteration_limit_exceeded") or row.get("stopped_by") == "limit":
         outcome = "limit_reached"
     else:
         outcome = "wrong_answer" if answer.strip() else "no_answer"

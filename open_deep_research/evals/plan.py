@@ -1,7 +1,7 @@
 """What is left to do in a batch, from what its files hold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, get_args
 
 import open_deep_research
@@ -12,6 +12,7 @@ from open_deep_research.evals.attempt import folder_of
 from open_deep_research.evals.ledger import Ledger
 from open_deep_research.evals.results import Row, read_manifest, scan
 from open_deep_research.evals.rows import cost_of
+from open_deep_research.evals.scoring import needs_judge, question_scorer
 from open_deep_research.evals.task import Task, TaskSet
 
 
@@ -54,7 +55,7 @@ def select(tasks: TaskSet, levels: Sequence[str], task_ids: Sequence[str], limit
     chosen = [task for task in chosen if not task_ids or task.task_id in task_ids]
     if not chosen:
         raise SetupError("No task is selected" + (f" at level {', '.join(levels)}" if levels else ""))
-    return TaskSet(tasks.benchmark, tuple(chosen[:limit]))
+    return replace(tasks, tasks=tuple(chosen[:limit]))
 
 
 def request_of(task: Task, settings: Settings) -> str:
@@ -79,6 +80,8 @@ def take_up(ledger: Ledger, tasks: TaskSet, split: str, settings: Settings, *, a
             raise _refusal(ledger, f"another question as task {row['task_id']}")
     if models and not allow_changes:
         _check_method(ledger, manifest, models, settings)
+    for row in list(_with_corrected_keys(ledger, tasks)):
+        ledger.add(row)
     ledger.keep_only(lambda row: row["task_id"] not in selected or not (row["status"] == "failed" or is_stale(row)))
     ledger.write_manifest(
         {
@@ -95,6 +98,18 @@ def take_up(ledger: Ledger, tasks: TaskSet, split: str, settings: Settings, *, a
     # Tasks that keep failing must not hold up those that were never tried.
     plan.pending.sort(key=lambda each: (each.task.task_id in failed, not each.run_id))
     return plan
+
+
+def _with_corrected_keys(ledger: Ledger, tasks: TaskSet) -> Iterator[Row]:
+    """The rows whose gold answers have changed since, marked again. `odr score` gets a judge's new verdict."""
+    selected = {task.task_id: task for task in tasks.tasks}
+    for _, row in scan(ledger.path):
+        if (task := selected.get(row["task_id"])) and (accepted := task.accepted_answers):
+            key = {"true_answer": task.true_answer, "other_answers": list(task.other_answers)}
+            if (str(row.get("true_answer")), *(row.get("other_answers") or ())) != accepted:
+                answer = "" if row["prediction"] is None else str(row["prediction"])
+                is_correct = bool(answer) and any(question_scorer(answer, each) for each in accepted)
+                yield row | key | {"is_correct": None if answer and needs_judge(tasks.benchmark) else is_correct}
 
 
 def _plan(ledger: Ledger, selected: dict[str, Task], settings: Settings) -> Plan:

@@ -36,7 +36,7 @@ def load_questions(path: Path | str) -> TaskSet:
     except DocumentError as error:
         raise SetupError(str(error)) from None
     benchmark = _benchmark_of(records)
-    return TaskSet(benchmark, tasks_from(records, path, encrypted=benchmark == "browsecomp"))
+    return TaskSet(benchmark, tasks_from(records, path, encrypted=benchmark == "browsecomp"), path)
 
 
 def tasks_from(records: Sequence[Record], path: Path, *, encrypted: bool = False) -> tuple[Task, ...]:
@@ -77,10 +77,8 @@ def _task(fields: dict[str, Any], folder: Path, twins: Counter[str]) -> Task:
     level = _text(_field(fields, LEVEL))
     level = level.removesuffix(".0") if level.removesuffix(".0").isdecimal() else level
     if not (task_id := _text(_field(fields, ID))):
-        # Only rows that agree in everything are told apart by order, and swapping those changes nothing.
-        made = digest(
-            [unicodedata.normalize("NFC", " ".join(part.split())) for part in (question, level, *answers)], names
-        )
+        # Without the answers, so that they can be corrected. Rows that ask the very same are told apart by order.
+        made = digest([unicodedata.normalize("NFC", " ".join(part.split())) for part in (question, level)], names)
         twins[made] += 1
         task_id = made if twins[made] == 1 else f"{made}-{twins[made]}"
     files = tuple(_located(name, folder) for name in names)

@@ -38,6 +38,15 @@ def scan(path: Path) -> Iterator[tuple[bytes, Row]]:
             yield line, _completed(_checked(row, path))
 
 
+def refuse_to_overwrite(path: Path) -> None:
+    try:
+        holds_results = path.is_file() and next(scan(path), None) is not None
+    except SetupError:
+        return
+    if holds_results:
+        raise SetupError(f"{path} holds a batch's results, which would be lost: name another file")
+
+
 def manifest_path(path: Path) -> Path:
     return path.with_name(f"{path.name.removesuffix('.jsonl')}.manifest.json")
 

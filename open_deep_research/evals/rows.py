@@ -51,6 +51,7 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
         "other_answers": list(task.other_answers),
         "is_correct": None,
         "status": result.status,
+        "stopped_by": result.stopped_by,
         "agent_name": model,
         "agent_error": result.error,
         "parsing_error": misread,

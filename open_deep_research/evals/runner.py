@@ -81,9 +81,18 @@ def _checked_settings(batch: Batch) -> Settings:
     for path in settings.docs:
         if not batch.scheduler and not path.exists():
             raise SetupError(f"No such file or folder to search: {path}")
-    if batch.tasks.benchmark == "custom":
-        return settings
-    return settings.changed(deny=list(dict.fromkeys([*settings.deny, *LEAK_PATTERNS])))
+    hidden = [*_gold_among_documents(batch), *(() if batch.tasks.benchmark == "custom" else LEAK_PATTERNS)]
+    return settings.changed(deny=list(dict.fromkeys([*settings.deny, *hidden]))) if hidden else settings
+
+
+def _gold_among_documents(batch: Batch) -> list[str]:
+    places = (path.resolve() for path in (batch.tasks.origin, batch.path.parent) if path)
+    folders = [path.resolve() for path in batch.settings.docs]
+    return [
+        place.as_uri() + "/" * (not place.is_file())
+        for place in places
+        if any(folder in place.parents for folder in folders)
+    ]
 
 
 def _check_models(batch: Batch) -> None:

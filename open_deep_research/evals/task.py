@@ -28,3 +28,5 @@ class Task:
 class TaskSet:
     benchmark: Benchmark
     tasks: tuple[Task, ...]
+    origin: Path | None = None
+    """The file or folder that holds the gold answers."""

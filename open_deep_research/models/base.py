@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from open_deep_research.core.budget import Price
-from open_deep_research.core.errors import ModelError
+from open_deep_research.core.errors import ModelError, SetupError
 from open_deep_research.core.text import byte_size
 
 _PICTURE_SIZE = 6000
@@ -91,6 +91,10 @@ class TransientError(ModelError):
 
 class UnansweredError(TransientError):
     """The call timed out, so the provider may have billed it."""
+
+
+class ForbiddenError(SetupError):
+    """The key gives no access to the model, or the provider will not take this one prompt."""
 
 
 class ContextOverflowError(ModelError):

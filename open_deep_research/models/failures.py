@@ -9,11 +9,12 @@ from typing import Any
 from open_deep_research.core.errors import CredentialsError, ModelError, ResearchError, SetupError
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.text import clip
-from open_deep_research.models.base import ContextOverflowError, TransientError, UnansweredError
+from open_deep_research.models.base import ContextOverflowError, ForbiddenError, TransientError, UnansweredError
 
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|prompt is too long|input is too long|too many (input )?tokens"
-    r"|maximum (model )?length|exceeds the maximum number of tokens|request[ _]too[ _]large",
+    r"|maximum (model |prompt |input )?length|exceeds the maximum number of tokens|request[ _]too[ _]large"
+    r"|reduce the length of the (messages|prompt)|exceed\w* (the )?model('s)? token limit|range of input length",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota, please check your plan|credit balance", re.I)
@@ -33,6 +34,15 @@ def key_variable(provider: str) -> str:
     return _KEY_VARIABLES.get(provider, f"{provider.upper()}_API_KEY")
 
 
+def is_overflow(error: Exception) -> bool:
+    kinds = (kind.__name__ for kind in type(error).__mro__)
+    return (
+        getattr(error, "status_code", None) == 413
+        or any("ContextWindowExceeded" in kind for kind in kinds)
+        or bool(_OVERFLOW.search(_message(error)))
+    )
+
+
 def classify(error: Exception, model_id: str, provider: str = "") -> ResearchError:
     if isinstance(error, ResearchError):
         return error
@@ -44,11 +54,10 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
         return CredentialsError(f"The account behind {key_variable(provider)} has no credit left: {said}")
     if status == 429:
         return TransientError(f"{model_id} is rate limited", _retry_after(error), rate_limited=True)
-    if status == 413 or "ContextWindowExceeded" in kinds or _OVERFLOW.search(said):
+    if is_overflow(error):
         return ContextOverflowError(f"The prompt is too long for {model_id}: {said}")
     if status == 403:
-        # Not a fault of the key for certain: some providers answer so to one prompt that they will not take.
-        return SetupError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
+        return ForbiddenError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
     if status == 404:
         return SetupError(f"{model_id} was not found: check --model-id and --api-base ({said})")
     if status == 408 or "Timeout" in kinds:

@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from open_deep_research.core.budget import Price
@@ -14,14 +15,16 @@ from open_deep_research.core.errors import CredentialsError, SetupError
 from open_deep_research.core.secrets import MASK
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
-from open_deep_research.models.failures import classify
+from open_deep_research.models.failures import classify, is_overflow
 from open_deep_research.models.text_tools import in_plain_text
 
 _TIMEOUT_SECONDS = 600
 _LONGEST_REPLY = 32_000
 # Ollama cuts a long prompt without a word, so it is told the window that we keep to.
 _OLLAMA_WINDOW = 16_384
-_REFUSAL = re.compile(r"support|unknown|unrecognized|not (allowed|permitted|enabled)|deprecated|requires|extra input")
+_REFUSAL = re.compile(
+    r"support|unknown|unrecognized|not (allowed|permitted|enabled)|deprecated|requires|extra input|invalid temperature"
+)
 _REASONING_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_content")
 
 
@@ -61,14 +64,10 @@ class HostedModel:
 
     def _traits(self, settings: Settings) -> Traits:
         listed, local = self._listed, self._provider == "ollama_chat"
-        price = Price() if local else None
-        if listed.get("input_cost_per_token") is not None:
-            dearest = max(listed["input_cost_per_token"], listed.get("cache_creation_input_token_cost") or 0)
-            price = Price(dearest, listed.get("output_cost_per_token") or 0)
         return Traits(
             window=settings.context_window or listed.get("max_input_tokens") or (_OLLAMA_WINDOW if local else 128_000),
             most_output=min(listed.get("max_output_tokens") or Traits.most_output, _LONGEST_REPLY),
-            price=self._given_price or price,
+            price=self._given_price or listed_price(self._name, self._provider),
             sees=bool(listed.get("supports_vision")) or not listed,
         )
 
@@ -88,9 +87,12 @@ class HostedModel:
             try:
                 return self._reply(load_litellm().completion(model=self._name, **self._fixed, **options))
             except Exception as error:
-                if not (refused := _refused_parameter(error, options)):
+                if most := _stated_most_output(error, request.max_tokens):
+                    self.traits.most_output, request = most, replace(request, max_tokens=most)
+                elif refused := _refused_parameter(error, options):
+                    self._refused.add(refused)
+                else:
                     raise classify(error, self.model_id, self._provider) from None
-                self._refused.add(refused)
 
     def _options(self, request: Request) -> dict[str, Any]:
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
@@ -113,7 +115,8 @@ class HostedModel:
             listed_cost = None if self._given_price else response._hidden_params.get("response_cost")
             cost = listed_cost or self.traits.price.of(usage.prompt_tokens, usage.completion_tokens)
         choice = response.choices[0] if response.choices else None
-        message = getattr(choice, "message", None)
+        # What a filter cut short would pass for a whole reply.
+        message = None if getattr(choice, "finish_reason", "") == "content_filter" else getattr(choice, "message", None)
         reasoning = {name: value for name in _REASONING_FIELDS if (value := getattr(message, name, None))}
         return Reply(
             text=getattr(message, "content", None) or "",
@@ -144,6 +147,14 @@ def route(model_id: str, api_base: str | None) -> tuple[str, str]:
     raise SetupError(f"No provider is known for {model_id}: write it as PROVIDER/NAME, such as ollama/{model_id}")
 
 
+def listed_price(name: str, provider: str) -> Price | None:
+    listed = _listing(name, provider)
+    if listed.get("input_cost_per_token") is None:
+        return Price() if provider == "ollama_chat" else None
+    dearest = max(listed["input_cost_per_token"], listed.get("cache_creation_input_token_cost") or 0)
+    return Price(dearest, listed.get("output_cost_per_token") or 0)
+
+
 def _listing(name: str, provider: str) -> dict[str, Any]:
     # Not `get_model_info`, which asks some providers over the network and calls unknown models free.
     table = load_litellm().model_cost
@@ -152,6 +163,15 @@ def _listing(name: str, provider: str) -> dict[str, Any]:
         return dict(entry)
     entry = table.get(bare, {})
     return dict(entry) if entry.get("litellm_provider", "").startswith(provider) else {}
+
+
+def _stated_most_output(error: Exception, asked: int | None) -> int | None:
+    """The model's own limit on a reply, if the error says that more was asked for."""
+    text = str(error)
+    if asked and getattr(error, "status_code", None) in (400, 422) and re.search(r"max_\w*tokens", text):
+        stated = [number for number in map(int, re.findall(r"\b\d{4,6}\b", text)) if number < asked]
+        return None if is_overflow(error) else max(stated, default=None)
+    return None
 
 
 def _refused_parameter(error: Exception, options: dict[str, Any]) -> str | None:

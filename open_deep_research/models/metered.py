@@ -17,6 +17,7 @@ from open_deep_research.core.result import Usage
 from open_deep_research.core.settings import SMALLEST_WINDOW, Role
 from open_deep_research.models.base import (
     ContextOverflowError,
+    ForbiddenError,
     Message,
     Reply,
     Request,
@@ -111,6 +112,7 @@ class Model:
         key = self.span.key("model", [self._role, purpose])
         if isinstance(record := self.span.recall("model", key), ModelCalled):
             self.span.budget.charge(record.usage)
+            self._roster.answered.add(record.model)
             calls = tuple(ToolCall(**call) for call in record.reply.get("tool_calls", ()))
             return replace(Reply(**record.reply), tool_calls=calls)
         with self.span.recording_failure("model", key):
@@ -164,11 +166,16 @@ class Model:
             except (UnansweredError, BudgetExceededError):
                 hold.forfeited = True
                 raise
+            except ForbiddenError as error:
+                if served.backend.model_id not in self._roster.answered:
+                    raise
+                raise ModelError(f"One prompt was refused ({error})") from None
             except ContextOverflowError as error:
                 stated = _STATED_WINDOW.search(str(error))
                 window = min(int(stated[1]), estimate) if stated else estimate
                 traits.window = min(traits.window, max(window, SMALLEST_WINDOW))
                 raise
+            self._roster.answered.add(served.backend.model_id)
             if not reply.input_tokens:
                 # A provider that counts nothing must not make the limits void.
                 output = size_of([reply.as_message()]) // 4

@@ -24,6 +24,8 @@ class Roster:
         self.live = live
         """False in a replay, where no model is set up because none is called."""
         self.has_own_model = model is not None
+        self.answered: set[str] = set()
+        """The models that have replied in this run."""
         self._model = model
         self._served: dict[str | None, Served] = {}
         self._lock = threading.Lock()

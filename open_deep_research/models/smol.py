@@ -3,14 +3,17 @@
 import base64
 import io
 import json
+from contextlib import suppress
 from typing import Any
 
-from smolagents import ChatMessage, MessageRole
+from smolagents import ApiModel, ChatMessage, LiteLLMModel, MessageRole, TransformersModel
 
 from open_deep_research.core.budget import Price
+from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
 from open_deep_research.models.failures import classify
+from open_deep_research.models.hosted import listed_price, route
 from open_deep_research.models.text_tools import in_plain_text
 
 
@@ -22,13 +25,14 @@ class SmolagentsModel:
         self.model_id: str = getattr(model, "model_id", None) or type(model).__name__
         self.traits = Traits(
             window=settings.context_window or Traits.window,
-            price=Price(*(dollars / 1e6 for dollars in settings.price)) if settings.price else None,
+            price=Price(*(dollars / 1e6 for dollars in settings.price)) if settings.price else _listed_price(model),
         )
+        self._limit_name = "max_tokens"
 
     def complete(self, request: Request) -> Reply:
         messages = [_chat_message(message) for message in in_plain_text(request).messages]
         try:
-            message = getattr(self._model, "generate", self._model)(messages)
+            message = self._generate(messages, request.max_tokens)
         except Exception as error:
             raise classify(error, self.model_id) from error
         usage = getattr(message, "token_usage", None)
@@ -42,6 +46,26 @@ class SmolagentsModel:
             cost=self.traits.price.of(*tokens) if self.traits.price else None,
             cut_off=bool(choices and getattr(choices[0], "finish_reason", None) == "length"),
         )
+
+    def _generate(self, messages: list[ChatMessage], most: int | None) -> Any:
+        generate = getattr(self._model, "generate", self._model)
+        # A program's own class may take no such argument.
+        if most is None or not isinstance(self._model, ApiModel | TransformersModel):
+            return generate(messages)
+        try:
+            return generate(messages, **{self._limit_name: most})
+        except Exception as error:
+            if self._limit_name != "max_tokens" or "max_completion_tokens" not in str(error):
+                raise
+        self._limit_name = "max_completion_tokens"
+        return self._generate(messages, most)
+
+
+def _listed_price(model: Any) -> Price | None:
+    if isinstance(model, LiteLLMModel):
+        with suppress(SetupError):
+            return listed_price(*route(model.model_id, model.api_base))
+    return None
 
 
 def text_of(message: Any) -> str:

@@ -21,6 +21,7 @@ from open_deep_research.core.result import Citation, Claim, Verdict
 from open_deep_research.core.text import clip, count
 from open_deep_research.research.claims.check import NOT_A_CLAIM, check_claims
 from open_deep_research.research.claims.literals import missing_literals
+from open_deep_research.research.claims.verifier import CHECK_FAILED
 from open_deep_research.research.reformulate import write_from
 from open_deep_research.research.statements import Statement, statements
 from open_deep_research.retrieval.hops import coverage
@@ -32,6 +33,8 @@ _ENOUGH_IN_COMMON = 0.6
 _REPAIR_LINE = re.compile(r"^\s*(\d+)[:.] *(.+)$", re.MULTILINE)
 # Only the host numbers citations and marks claims. Code keeps its subscripts.
 _FORGED_MARK = re.compile(r"(```[\s\S]*?```|`[^`\n]+`)| ?\[(?:\^?\d+(?:[,–-] ?\d+)*|⚠[^\]]*)\](?!\()")
+_GOES_ON = re.compile(r" +[a-z=]")
+_DELETE = re.compile(r"\W*DELETE\W*")
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,9 @@ class Auditor:
             )
             for each in checked
         ]
-        summary = self._summary(claims, repaired)
+        if failed := [claim.reason for claim in claims if claim.reason.startswith(CHECK_FAILED)]:
+            self._context.span.warn(f"{count(len(failed), 'claim')} could not be checked. {failed[0]}.")
+        summary = self._summary(claims, repaired, len(failed))
         self._context.span.inform(summary)
         return Audited(text, citations, claims, summary)
 
@@ -99,7 +104,7 @@ class Auditor:
         return sorted(filter(None, checked), key=lambda each: each.statement.start)
 
     def _cleaned(self, text: str) -> str:
-        text = without_invented_labels(self._context, _FORGED_MARK.sub(lambda found: found[1] or "", text))
+        text = without_invented_labels(self._context, _FORGED_MARK.sub(_unforged, text))
         return without_invented_addresses(self._context, text, self._question)
 
     def _passages_of(self, statement: Statement) -> tuple[Passage, ...]:
@@ -135,7 +140,7 @@ class Auditor:
         lines, changed = {int(line[1]): line[2].strip() for line in _REPAIR_LINE.finditer(reply)}, 0
         for number, each in reversed(list(enumerate(failing, 1))):
             start, end = each.statement.start, each.statement.end
-            if (line := lines.get(number)) == "DELETE":
+            if _DELETE.fullmatch(line := lines.get(number, "")):
                 text, changed = _without(text, start, end), changed + 1
             elif line and line != text[start:end] and ("|" in line) >= (each.statement.kind == "row"):
                 text, changed = text[:start] + self._cleaned(line) + text[end:], changed + 1
@@ -170,7 +175,7 @@ class Auditor:
             at = text.index(")", at) + 1
         return text[:at] + addition + text[at:]
 
-    def _summary(self, claims: list[Claim], repaired: int) -> str:
+    def _summary(self, claims: list[Claim], repaired: int, failed: int) -> str:
         counts = Counter[str](claim.status for claim in claims)
         uncited = sum(claim.reason == _UNCITED.reason for claim in claims)
         tally = ", ".join(f"{counts[status]} {status}" for status in ("supported", *_FAILED, "unchecked"))
@@ -178,10 +183,20 @@ class Auditor:
         parts = [
             f"{count(len(claims), 'claim')}: {tally}" + (f" ({uncited} uncited)." if uncited else "."),
             f"They were compared with their sources {depth}.",
+            f"The model's check of {failed} could not be made." if failed else "",
             f"{repaired} that failed at first were rewritten or removed." if repaired else "",
             "Every quote is taken from the stored copy of its source.",
         ]
         return " ".join(filter(None, parts))
+
+
+def _unforged(found: re.Match[str]) -> str:
+    """Numbers in brackets that may be data become code, which nobody takes for a citation. Other marks go."""
+    mark = found[0].lstrip(" ")
+    if found[1] or mark[1] in "^⚠":
+        return found[1] or ""
+    is_data = mark[1] == "0" or "," in mark or _GOES_ON.match(found.string, found.end())
+    return found[0].replace(mark, f"`{mark}`") if is_data else ""
 
 
 def _in_context(passage: Passage) -> str:

@@ -17,7 +17,7 @@ from open_deep_research.research.standard import conclude
 from open_deep_research.retrieval.terms import plain_words
 
 _ROUNDS, _STEPS_PER_ROUND, _NOTES_SIZE = 5, 25, 8000
-_ANSWER = re.compile(r"^\W*(?:FINAL )?ANSWER:\**\s*(.+)", re.MULTILINE)
+_ANSWER = re.compile(r"(?:^\W*(?i:(?:final )?answer)|\bANSWER)[*_]*[:：][*_]*\s*(.+)", re.MULTILINE)
 # Attempts that start alike tend to fail alike.
 _APPROACHES = (
     "Go for the most direct, primary source.",
@@ -39,10 +39,8 @@ class _Attempt:
 
 def research_heavily(context: Context, question: str) -> Result:
     settings, budget = context.settings, context.span.budget
-    children = [
-        context.child("attempt", question, budget.share(0.65, settings.attempts)).apart()
-        for _ in range(settings.attempts)
-    ]
+    shares = budget.shares(0.65, settings.attempts, settings.researchers)
+    children = [context.child("attempt", question, share).apart() for share in shares]
     jobs = [partial(_attempt, child, question, _APPROACHES[n % len(_APPROACHES)]) for n, child in enumerate(children)]
     attempts = budget.in_parallel(jobs, settings.researchers)
     if not any(attempt.notes for attempt in attempts) and all("failed" in (a.stopped_by or "") for a in attempts):
@@ -55,7 +53,7 @@ def research_heavily(context: Context, question: str) -> Result:
     answers = [attempt.answer for attempt in attempts]
     stopped_by = attempts[0].stopped_by if all(a.stopped_by and not a.answer for a in attempts) else None
     result = conclude(context, question, notes, "", stopped_by)
-    agreeing = sum(bool(answer) and plain_words(answer) == plain_words(result.answer) for answer in answers)
+    agreeing = sum(_agree(answer, result.answer) for answer in answers)
     explanation = f"{result.explanation}\n\n{agreeing} of {len(answers)} independent attempts gave this answer."
     update = {"attempts": answers, "agreement": round(agreeing / len(answers), 3)}
     return result.model_copy(update=update | ({"explanation": explanation.strip()} if result.answer else {}))
@@ -72,6 +70,7 @@ def _attempt(context: Context, question: str, approach: str) -> _Attempt:
                     report, stopped_by = str(agent.run(task)), agent.stopped_by
                 except ModelError as error:
                     report, stopped_by = agent.notes(), f"its model failed ({error})"
+                    context.span.note_setback(error)
                     context.span.warn(f"One attempt ended early: {stopped_by}.")
             notes = cut_middle(without_invented_labels(context, report), _NOTES_SIZE) or notes
             if context.on_report:
@@ -81,6 +80,14 @@ def _attempt(context: Context, question: str, approach: str) -> _Attempt:
             if not report or "failed" in (stopped_by or ""):
                 break
     return _Attempt("", notes, stopped_by)
+
+
+def _agree(one: str, other: str) -> bool:
+    """Whether they are the same but for an article, or for a unit that one of them leaves out."""
+    shorter, longer = sorted((re.sub(r"^ (?:the|an?) (?=.)", " ", plain_words(each)) for each in (one, other)), key=len)
+    is_number = shorter.replace(" ", "").isdigit()
+    adds_a_unit = is_number and longer.startswith(shorter) and not any(map(str.isdigit, longer.removeprefix(shorter)))
+    return bool(shorter.strip()) and (shorter == longer or adds_a_unit)
 
 
 def _weighed(context: Context, question: str, attempt: _Attempt) -> _Attempt:
@@ -99,9 +106,11 @@ def _review(context: Context, question: str, attempts: list[_Attempt]) -> list[s
     standing = [a for a in attempts if a.answer and context.evidence.cited_in(a.notes)]
     standing = standing if any(attempt.is_supported for attempt in standing) else attempts
     notes = [f"An attempt answered {a.answer or 'nothing'}. {a.support} Its notes:\n{a.notes}" for a in standing]
-    rivals = {plain_words(attempt.answer): attempt for attempt in attempts if attempt.answer}
+    rivals: list[_Attempt] = []
+    for attempt in attempts:
+        rivals += [attempt] * (bool(attempt.answer) and not any(_agree(attempt.answer, a.answer) for a in rivals))
     if len(rivals) > 1:
-        positions = "\n".join(f"- {a.answer}, from:\n{cut_middle(a.notes, 1500)}" for a in rivals.values())
+        positions = "\n".join(f"- {a.answer}, from:\n{cut_middle(a.notes, 1500)}" for a in rivals)
         task = f"{question}\n\nEarlier attempts differ. Find on which point, and settle it from sources.\n{positions}"
         notes += [f"A check of where the attempts differ:\n{each}" for each in investigate(context, [task], "verifier")]
     return [*notes, "Weigh the evidence. How many attempts gave an answer does not count."]

@@ -97,6 +97,7 @@ def research_quickly(context: Context, question: str) -> Result:
         return result
     if not result.answer:
         raise gather.failure
+    context.span.note_setback(gather.failure)
     context.span.warn(f"The search was incomplete: {gather.failure}")
     return result.model_copy(update={"status": "partial"}) if not gather.given else result
 

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,25 +17,20 @@ from open_deep_research.agents.citations import (
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
-from open_deep_research.core.errors import ModelError
+from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import byte_size, cut_middle, cut_to_bytes
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
+from open_deep_research.research.final_answer import bare, has_marker, is_refusal, says_no_answer, split_reply
 from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
-_MARKER = re.compile(r"[#*_ ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?", re.IGNORECASE)
-_NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b.*", re.IGNORECASE | re.DOTALL)
-_ANSWER_END = re.compile(
-    r"\n\n|\n(?=[*_ (]*(?:Source|Reference|Citation|Explanation)s?[*_]*:)"
-    r"|(?<![,;]) (?=\((?:source:? |see |from )?(?:\[[^\[\]]*\]\(|<)?https?://\S+\)\.?$)",
-    re.IGNORECASE,
-)
 _OWN_MARKER = re.compile(r"(?<![\w\])])\[(\d{1,2})\](?!\()")
 _MOST_MATERIAL = 60_000
+_MOST_BARE_WORDS = 12
 
 
 def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
@@ -53,7 +49,15 @@ def write_reply(
     context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage], *, may_search: bool = False
 ) -> str:
     system = prompt("writer", today=context.today, may_search=may_search)
-    return write_from(context, system, f"Question: {question}", notes, passages)
+    reply = write_from(context, system, f"Question: {question}", notes, passages)
+    if has_marker(reply) or len(reply.split()) <= _MOST_BARE_WORDS or (may_search and "SEARCH:" in reply):
+        return reply
+    # An explanation is no answer, and the last line can be had without paying for the material again.
+    request = f"Your explanation:\n{reply}\n\nQuestion: {question}\nWrite only the last line now."
+    with suppress(ModelError, BudgetExceededError):
+        if has_marker(ending := _write(context.model("writer"), system, request, lambda room: "")):
+            return f"{reply}\nFINAL ANSWER: {split_reply(ending)[1]}"
+    return reply
 
 
 def write_from(
@@ -107,9 +111,9 @@ def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: 
     evidence = context.evidence
     reply = without_invented_labels(context, reply)
     explanation, cited_answer = split_reply(reply)
-    if not (answer := without_labels(evidence, cited_answer)):
+    if is_refusal(reply) or not (answer := bare(without_labels(evidence, cited_answer))):
         raise ModelError("The writer's reply holds no answer")
-    answer = "" if _NO_ANSWER.fullmatch(answer) else answer
+    answer = "" if says_no_answer(answer) else answer
     warn_of_invented_addresses(context, answer, question)
     cited = evidence.cited_in(reply) or (evidence.cited_in(otherwise_cite) if answer else [])
     # The model's own [1], or a page's footnote, would pass for one of the checked citations.
@@ -117,18 +121,6 @@ def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: 
     explained = set(evidence.cited_in(explanation))
     elsewhere = "".join(f"[@{p.label}]" for p in cited if p not in explained)
     return f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip(), answer
-
-
-def split_reply(reply: str) -> tuple[str, str]:
-    """The explanation and the answer. A reply without the marker is all answer."""
-    *before, after = _MARKER.split(reply)
-    if not before:
-        return "", reply.strip()
-    answer, *rest = _ANSWER_END.split(after.strip(), maxsplit=1)
-    answer, afterword = answer.strip(), "".join(rest)
-    if wrapped := re.fullmatch(r"(?:\*\*)?([^*]+)\*\*|`([^`]+)`", answer):
-        answer = wrapped[1] or wrapped[2]
-    return f"{' '.join(before).strip()}\n\n{afterword}".strip(), answer.strip()
 
 
 def notes_within(notes: Sequence[str], size: int) -> str:

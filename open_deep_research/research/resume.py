@@ -9,15 +9,17 @@ from typing import Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.budget import Budget
+from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
-from open_deep_research.core.settings import Settings, load_settings
+from open_deep_research.core.settings import EMBEDDED, Settings, load_settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.ask import as_tools, report, research, roster_for
 from open_deep_research.research.own_tools import with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.journal import Rewind
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.tracing import tracer_for_run
 
@@ -32,7 +34,8 @@ def resume(
     on_event: Listener | None = None,
     **options: Any,
 ) -> Result:
-    """Goes on with a run that was interrupted or failed. A finished one gives its result again.
+    """Goes on with a run that was interrupted or failed. A finished one gives its result again, unless a
+    limit cut it short and `options` raise one.
 
     The run keeps its settings, but for `options`. A program must hand in its `model` and `tools` again.
     """
@@ -48,12 +51,18 @@ def resume_within(
     tools: Sequence[Any] = (),
 ) -> Result:
     folder = RunFolder.find(load_settings(output_dir=options.get("output_dir")).output_dir, str(run_id))
-    if (result := folder.load_result()) and result.status != "failed":
+    result, stored = folder.load_result(), folder.settings()
+    rewind: Rewind | None = None
+    if result and result.stopped_by == "limit" and _raises_a_limit(stored, options):
+        rewind = "to the limit"
+    elif result and result.status != "failed":
         return result
+    elif result and result.stopped_by != "setup":
+        rewind = "if stuck"
     started, given = _started(folder), as_tools(tools)
     if started.own_model and model is None and not options.get("model_id"):
         raise SetupError(f"Run {folder.id} used a program's own model: resume it from there, with `resume()`")
-    roster = roster_for(Settings.from_stored(folder.settings(), **options), model)
+    roster = roster_for(_settings_to_go_on_with(stored, options), model)
     used, own = {tool["name"] for tool in started.tools}, {tool.name for tool in given}
     settings = roster.settings if used - own else roster.settings.changed(mcp_servers=[])
     with with_servers(given, settings, logging.getLogger(__name__).warning) as at_hand:
@@ -63,8 +72,25 @@ def resume_within(
                 "resume it from there, with `resume()`, or name their server again with --mcp-server"
             )
         given = [tool for tool in at_hand if tool.name in used | own]
-        run = Run(folder, started.question, roster, on_event, given, tracer_for_run(), within)
+        run = Run(folder, started.question, roster, on_event, given, tracer_for_run(), within, rewind)
         return run.carry_out(_WAYS[started.kind])
+
+
+def _raises_a_limit(stored: dict[str, Any], options: dict[str, Any]) -> bool:
+    before, now = (limits_for(Settings.from_stored(stored, **given)) for given in ({}, options))
+    return any(new > old for old, new in zip(before, now, strict=True))
+
+
+def _settings_to_go_on_with(stored: dict[str, Any], options: dict[str, Any]) -> Settings:
+    """What described the old model does not describe a new one, and its server must not get another provider's key."""
+    old, new = (Settings.from_stored(stored, **given).model_for("manager") for given in ({}, options))
+    if old != new:
+        stored = stored | {"price": None, "context_window": None}
+        if (api_base := stored.get("api_base")) and EMBEDDED not in (old, new):
+            from open_deep_research.models.hosted import route
+
+            stored["api_base"] = api_base if route(old, api_base)[1] == route(new, api_base)[1] else None
+    return Settings.from_stored(stored, **options)
 
 
 def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: str | Path | None = None) -> Result:

@@ -13,15 +13,15 @@ from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
-from open_deep_research.core.errors import ResearchError, SetupError
+from open_deep_research.core.errors import ModelError, ResearchError, SetupError
 from open_deep_research.core.events import RunEnded, RunKind, RunResumed, RunStarted
-from open_deep_research.core.result import Result
+from open_deep_research.core.result import Result, setback_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.follow_up import inherit
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.runs.journal import Journal
+from open_deep_research.runs.journal import Journal, Rewind
 from open_deep_research.runs.log import EventLog, Listener, read_events
 from open_deep_research.runs.span import Span
 from open_deep_research.runs.tracing import Tracer, tracer_for_run
@@ -71,6 +71,7 @@ class Run:
         tools: Sequence[Any],
         tracer: Tracer | None = None,
         within: Budget | None = None,
+        rewind: Rewind | None = None,
     ) -> None:
         """If the folder has a log, this takes the run again from its start, and pays for nothing that it holds."""
         self.folder, self.question, settings = folder, question, roster.settings
@@ -86,7 +87,13 @@ class Run:
             folder.clear_for_another_attempt()
             log.show_again(past[0])
             span.emit(RunResumed(settings=settings.model_dump(mode="json")))
+            for turn in log.journal.rewind(rewind) if rewind else ():
+                log.append(turn)
             opener.evidence.restore(span, past)
+            # They will not be asked for again, but they were paid for.
+            for call in log.journal.void_calls:
+                log.show_again(call)
+                span.budget.charge(call.usage)
 
     def restart_clock(self, within: Budget) -> None:
         """For a run that has waited in a queue, and has spent nothing yet."""
@@ -118,7 +125,11 @@ class Run:
     def carry_out(self, research: Callable[[Context, str], Result]) -> Result:
         """A mistake in the set-up and Ctrl-C are raised. Any other expected failure is a result."""
         try:
-            return self.finish(research(self.prepare(), self.question))
+            result = research(self.prepare(), self.question)
+            # That is no finding: it would have to be tried again.
+            if not (result.answer or result.report) and (cause := self.context.span.log.setbacks.get("failure")):
+                raise ModelError(f"No answer was found, and some of the research failed: {cause}")
+            return self.finish(result)
         except SetupError as error:
             self.fail(error)
             raise
@@ -129,12 +140,15 @@ class Run:
             self.close()
 
     def fail(self, error: Exception) -> Result:
-        return self.finish(Result(status="failed", error=redact(str(error))))
+        return self.finish(Result(status="failed", error=redact(str(error)), stopped_by=setback_of(error)))
 
     def finish(self, result: Result) -> Result:
         span = self.context.span
         if (result.answer or result.report) and not result.citations:
             span.warn(_UNSUPPORTED)
+        setback = next((kind for kind in ("limit", "failure") if kind in span.log.setbacks), None)
+        status = "partial" if result.status == "answered" and setback == "limit" else result.status
+        result = result.model_copy(update={"status": status, "stopped_by": result.stopped_by or setback})
         if self._memory:
             self._memory.save_result(result.model_copy(update={"question": self.question}))
         usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})

@@ -9,6 +9,7 @@ from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.result import Result, Status
 from open_deep_research.core.text import clip
 from open_deep_research.research.audit import Auditor
+from open_deep_research.research.claims.literals import missing_literals
 from open_deep_research.research.reformulate import labelled_parts, write_reply
 from open_deep_research.research.run import RESERVE
 
@@ -54,6 +55,7 @@ def conclude(
         except (ModelError, BudgetExceededError) as error:
             if not conclusion.strip():
                 raise
+            writing.span.note_setback(error)
             writing.span.warn(f"The answer is in the manager's words, because the writer could not finish: {error}.")
             (explanation, answer), stopped_by = labelled_parts(writing, question, conclusion), str(error)
     status: Status = "unanswered" if not answer else "partial" if stopped_by else "answered"
@@ -74,6 +76,9 @@ def _audited(context: Context, question: str, result: Result) -> Result:
         for claim in audited.claims:
             if claim.status == "disputed":
                 context.span.warn(f"A claim behind this answer is disputed: “{clip(claim.text, 120)}” {claim.reason}")
+        given = [question, result.explanation, *(each.text for each in context.evidence.cited_in(result.explanation))]
+        if missing := missing_literals(result.answer, given):
+            context.span.warn(f"The answer's {', '.join(missing)} is in neither its explanation nor its sources.")
     return result.model_copy(
         update={"explanation": audited.text, "citations": audited.citations, "claims": audited.claims}
     )

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from open_deep_research.core import errors
 from open_deep_research.core.events import Diverged, Event, Failed, ModelCalled, Observed, Record
@@ -11,6 +12,9 @@ from open_deep_research.core.text import digest
 # These depend on failures and on the clock, so they are worked out again unless a model has seen them.
 _DERIVED = ("budget", "code")
 
+Rewind = Literal["if stuck", "to the limit"]
+"""When to take back setbacks that later replies rest on: if the run would only fail again, or for a higher limit."""
+
 
 class Journal:
     """`live` allows what is not on the record. `Journal()` is that of a new run."""
@@ -18,6 +22,8 @@ class Journal:
     def __init__(self, events: Sequence[Event] = (), *, live: bool = True) -> None:
         self.live = live
         self._records: dict[tuple[str, str], Record] = {}
+        self.void_calls: list[ModelCalled] = []
+        self._tries_again = False
         self._written: Counter[str] = Counter()
         self._lock = threading.Lock()
         for event in events:
@@ -44,7 +50,26 @@ class Journal:
     def forget(self, span: str, since: int) -> None:
         """Drops what a span did from this event on, because it has taken another way."""
         with self._lock:
-            self._records = {key: r for key, r in self._records.items() if r.span != span or r.seq < since}
+            void = [key for key, record in self._records.items() if record.span == span and record.seq >= since]
+            self.void_calls += [record for record in map(self._records.pop, void) if isinstance(record, ModelCalled)]
+
+    def rewind(self, why: Rewind) -> list[Diverged]:
+        """Drops the setbacks and all that may rest on them, and gives the events that say so in the log."""
+        records = sorted(self._records.values(), key=lambda record: record.seq)
+        setbacks = [record for record in records if _is_setback(record, why)]
+        if not setbacks or (why == "if stuck" and self._tries_again):
+            return []
+        first, since, is_known = setbacks[0], dict[str, int](), False
+        for record in records[records.index(first) :]:
+            # Those who work beside it go on unaware, until an agent of another role has had its say.
+            is_beside = _role(record.span) == _role(first.span)
+            is_known = is_known or (not is_beside and isinstance(record, ModelCalled))
+            if is_known or not is_beside or _is_setback(record, why):
+                since.setdefault(record.span, record.seq)
+        for span, seq in since.items():
+            self.forget(span, seq)
+        self._drop_unseen_setbacks()
+        return [Diverged(span=span, since=seq) for span, seq in since.items()]
 
     def has_written(self, event: Event) -> bool:
         """Whether the log holds this event already. Each one there answers for one."""
@@ -64,6 +89,7 @@ class Journal:
                 calling_spans.add(record.span)
                 calling_roles.add(_role(record.span))
             elif record.span not in calling_spans and not _seen_by_others(record, calling_roles):
+                self._tries_again |= isinstance(record, Failed)
                 del self._records[key]
 
 
@@ -72,6 +98,16 @@ def error_of(record: Failed) -> errors.ResearchError:
     for kind in kinds:
         kinds += kind.__subclasses__()
     return next((kind for kind in kinds if kind.__name__ == record.error), errors.ResearchError)(record.message)
+
+
+def _is_setback(record: Record, why: Rewind) -> bool:
+    if isinstance(record, Failed) and record.error == errors.BudgetExceededError.__name__:
+        return True
+    if why == "to the limit" or isinstance(record, Observed):
+        return False
+    if isinstance(record, Failed):
+        return record.kind == "model" and record.error != "ContextOverflowError"
+    return not (record.reply.get("text", "").strip() or record.reply.get("tool_calls"))
 
 
 def _seen_by_others(record: Observed | Failed, later_roles: set[str]) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice
+from open_deep_research.core.result import Setback
 from open_deep_research.core.secrets import redact
 from open_deep_research.runs.journal import Journal
 
@@ -27,6 +28,8 @@ class EventLog:
     ) -> None:
         self.journal = journal or Journal()
         self.warnings: list[str] = []
+        self.setbacks: dict[Setback, str] = {}
+        """The first reason of each kind for which an agent could not finish."""
         self._path = path
         self._listeners = [listener for listener in listeners if listener]
         self._seq = written

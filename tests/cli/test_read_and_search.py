@@ -35,3 +35,15 @@ def test_search_lists_web_hits_as_json(site, monkeypatch):
 
 def test_search_looks_in_documents():
     assert "1. Skerrow Seabird Survey" in odr("search", "puffins", "--docs", PROJECT / "data/sample").stdout
+
+
+def test_a_folder_with_nothing_to_the_point_does_not_crowd_out_another(tmp_path):
+    for number in range(6):
+        (tmp_path / f"{number}.md").write_text(f"Who designed chair number {number}? A joiner did.")
+    query = "Who designed the Marrow Point lighthouse?"
+    hits = json.loads(odr("search", query, "--docs", tmp_path, "--docs", PROJECT / "data/sample", "--json").stdout)
+    assert hits[0]["url"].endswith("lighthouse.html")
+
+
+def test_read_takes_a_file_with_an_anchor():
+    assert "41 metres" in odr("read", f"{PROJECT}/data/sample/lighthouse.html#top").stdout

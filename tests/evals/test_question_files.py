@@ -91,13 +91,20 @@ def test_files_lie_beside_the_question_file():
 
 def test_made_ids_survive_reordering_and_insertion():
     rows = [["Same?", "a", ""], ["Same?", "a", ""], ["Same?", "b", ""], ["Same?", "a", "x.pdf"], ["Other?", "", ""]]
-    before = set(load(table([["question", "answer", "file"], *rows])).tasks)
-    assert len({task.task_id for task in before}) == 5
+
+    def asked():
+        return {
+            (task.task_id, task.question, task.files)
+            for task in load(table([["question", "answer", "file"], *rows])).tasks
+        }
+
+    before = asked()
+    assert len({task_id for task_id, *_ in before}) == 5
     chance = random.Random(0)
     for number in range(20):
         rows.append([chance.choice(["Same?", "New?"]), chance.choice(["a", str(number)]), ""])
         chance.shuffle(rows)
-        assert before < set(load(table([["question", "answer", "file"], *rows])).tasks)
+        assert before < asked()
 
 
 def hidden(text, canary="made-up canary"):

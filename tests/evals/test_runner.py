@@ -7,9 +7,11 @@ import pytest
 
 from open_deep_research.cli.main import main
 from open_deep_research.evals.ledger import Ledger
+from open_deep_research.evals.marks import mark_run
 from open_deep_research.evals.results import read_manifest, read_rows
 from tests.support.batches import CALLS, RESULTS, assert_all_right, lines, number_in, script_sums, write_questions
 from tests.support.model_server import call, code, error
+from tests.support.scenes import script_calls
 
 NOTEBOOK_KEYS = """agent_name question augmented_question prediction intermediate_steps parsing_error
 iteration_limit_exceeded agent_error task task_id true_answer start_time end_time token_counts""".split()  # noqa: SIM905
@@ -213,3 +215,42 @@ def test_mistakes_are_named(batch, server, capsys, flags, cause):
     assert batch(*flags) == 2
     assert cause in capsys.readouterr().err
     assert not server.prompts
+
+
+@pytest.mark.parametrize("task_id", ["t0", None])
+def test_a_corrected_gold_answer_is_marked_again_for_nothing(batch, server, task_id):
+    for gold, is_correct in (("7", False), ("0", True)):
+        write_questions(1, t0={"id": task_id, "answer": gold})
+        assert batch() == 0
+        assert [(row["true_answer"], row["is_correct"]) for row in lines()] == [(gold, is_correct)]
+    assert (server.replies, len(read_manifest(RESULTS)["task_ids"])) == (CALLS, 1)
+
+
+def test_gold_answers_among_the_documents_are_hidden(batch, server):
+    write_questions(2, t0={"answer": "secret-gold"})
+    Path("sums.md").write_text("What is twice a number? Its double.")
+    files = [path.absolute().as_uri() for path in (Path("sums.jsonl"), RESULTS)]
+    script_calls(server, [call("web_search", query="What is twice"), *(call("visit_page", url=url) for url in files)])
+    assert batch("--docs", ".", "--concurrency", 1) == 0
+    shown = "".join(prompt.text for prompt in server.prompts)
+    assert ("Its double" in shown, "secret-gold" in shown) == (True, False)
+
+
+def test_a_wrong_answer_at_a_cap_is_counted_as_that(batch, capsys):
+    write_questions(1)
+    batch("--max-tokens", 1000)
+    assert [(row["status"], row["stopped_by"]) for row in lines()] == [("partial", "limit")]
+    assert mark_run(RESULTS).marks["t0"].outcome == "limit_reached"
+
+
+def test_an_export_finds_a_batchs_runs_and_never_overwrites_its_results(batch, capsys):
+    write_questions(2, t1={"answer": "wrong"})
+    batch("--output-dir", "elsewhere")
+    results = Path("elsewhere/batch/sums.jsonl")
+    export = ["runs", "export", "--batch", str(results), "--only-correct", "-o"]
+    assert (main([*export, str(results)]), len(lines(results))) == (2, 2)
+    assert main([*export, "chats.jsonl"]) == 0
+    [right] = [row["run_id"] for row in lines(results) if row["is_correct"]]
+    assert {row["run_id"] for row in lines(Path("chats.jsonl"))} == {right}
+    assert main(["runs", "show", right, "--output-dir", "elsewhere", "--json", "-o", "answer.html"]) == 0
+    assert "twice" in Path("answer.html").read_text()

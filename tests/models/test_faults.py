@@ -225,3 +225,28 @@ def test_prompts_only_grow_and_anthropics_carry_cache_markers(server, site, ask,
     expected = 2 if request.node.callspec.params["ask"] == "anthropic" else 0
     assert {json.dumps(prompt.body).count("cache_control") for prompt in prompts} == {expected}
     assert all("cache_control" in json.dumps(prompt.body["messages"][-1]) for prompt in prompts) == bool(expected)
+
+
+def test_a_models_own_limit_on_replies_is_learnt(ask, server):
+    script_code(server)
+    too_large = error(400, "max_tokens is too large: 4096. This model supports at most 2048 completion tokens.")
+    server.before = lambda prompt: prompt.body["max_tokens"] > 2048 and too_large
+    assert ask(max_tokens=100_000).answer == "done"
+    assert [prompt.body["max_tokens"] for prompt in server.prompts] == [4096, 2048, 2048]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Please reduce the length of the messages or completion.",
+        "Your request exceeded model token limit",
+        "This model's maximum prompt length is {limit} but the request contains {sent} tokens.",
+        "Range of input length should be [1, {limit}]",
+    ],
+)
+def test_an_overflow_is_known_in_other_words(ask, server, site, message):
+    script_long_browse(server, site, 8)
+    server.before = refuse_past(6000, message)
+    result = ask()
+    assert (result.status, result.warnings) == ("answered", [])
+    assert any(prompt.tokens > 6000 for prompt in server.prompts)

@@ -6,7 +6,7 @@ import pytest
 import smolagents
 
 import open_deep_research as odr
-from open_deep_research.research.reformulate import split_reply
+from open_deep_research.research.final_answer import split_reply
 from tests.support.model_server import call, code
 from tests.support.scenes import FACT, PROJECT, QUESTION, report, script_code, script_lookup
 

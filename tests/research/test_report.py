@@ -219,6 +219,27 @@ def test_heavy_attempts_get_the_attachment_and_nothing_of_each_others(server):
     assert odr.replay(result.run_id).warnings == result.warnings
 
 
+@pytest.mark.parametrize("ending", ["\nANSWER: 41 metres", "\n**Answer:** 41", "\n**ANSWER**: 41", " So ANSWER: 41"])
+def test_heavy_attempts_that_agree_in_other_words_need_one_round(server, ending):
+    server.script(researcher=call("final_answer", answer=f"Known.{ending}"), writer="FINAL ANSWER: 41")
+    result = odr.ask(QUESTION, effort="heavy", **server.settings())
+    assert (result.agreement, len(server.seen_by("researcher"))) == (1, 3)
+
+
+def test_the_audit_keeps_data_and_code_and_cleans_the_plans_words(server, write):
+    sample = '```python\nget("http://localhost:8000/api")\n```'
+    plan = {"title": "The 900 m towers", "assumptions": ["As at www.made-up.example/a"], "subtopics": ["north tower"]}
+    server.script(
+        scope=json.dumps(plan),
+        report=lambda p: f"{echo(p)}\n\nWhales built it.\n\n{sample}\n\nWhy is steps[0] in the array [1, 2]?",
+        repair="1: **DELETE**.",
+    )
+    report = write().report
+    assert report.title == TOPIC
+    assert [text for text in ("DELETE", "Whales", "made-up") if text in report.body] == []
+    assert f"{sample}\n\nWhy is steps`[0]` in the array `[1, 2]`?" in report.body
+
+
 def test_a_report_resumes_and_replays(server, write):
     server.script(reflect=lambda prompt: reflection([] if "1950" in prompt.last else ["east tower?"]))
     whole = write(effort="deep")

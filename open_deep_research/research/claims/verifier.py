@@ -16,6 +16,7 @@ from open_deep_research.research.claims.excerpts import best_parts, size
 
 NOT_A_CLAIM = "It states no fact."
 NO_EVIDENCE = "It cites no evidence."
+CHECK_FAILED = "The check failed"
 
 _CLAIMS_IN_A_CALL = 8
 _CALLS_AT_ONCE = 4
@@ -25,7 +26,7 @@ _LEAST_BYTES_A_TEXT = 120
 _FRAME_BYTES = 60
 _OVERFLOW_ATTEMPTS = 3
 _LINE = re.compile(
-    r"^[ \t>*_`-]*(?:claim )?(\d{1,3})[*_]*[:.)][ \t*_]*([a-z][a-z ]*?)[ \t*_`.]*(?:\|(.*))?$",
+    r"^[ \t>*_`-]*(?:claim )?(\d{1,3})[*_]*[:.)][ \t*_]*([a-z][a-z ]*?)[ \t*_`.]*(?:[|:–—-](.*))?$",
     re.IGNORECASE | re.MULTILINE,
 )
 _STATUSES = {
@@ -75,7 +76,7 @@ def _judged(model: Model, batch: Sequence[Case], number: int) -> list[Verdict]:
     try:
         return _verdicts(_reply(model, batch, purpose), batch)
     except (ModelError, BudgetExceededError) as error:
-        return [Verdict(status="unchecked", reason=f"The check failed: {error}") for _ in batch]
+        return [Verdict(status="unchecked", reason=f"{CHECK_FAILED}: {error}") for _ in batch]
 
 
 def _reply(model: Model, batch: Sequence[Case], purpose: str) -> str:

@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from open_deep_research.agents.citations import without_invented_addresses
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.investigation import Findings, investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.effort import preset_for, words_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.result import Figure, Report, Result
+from open_deep_research.core.text import clip
 from open_deep_research.exports.markdown import plain
 from open_deep_research.research.audit import Auditor
+from open_deep_research.research.claims.literals import missing_literals
 from open_deep_research.research.reformulate import write_from
 from open_deep_research.research.report.analysis import Analysis, analyse
 from open_deep_research.research.report.planning import Brief, language_of, reflect, scope
@@ -51,7 +54,8 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
     failures = [each.gap for each in material.findings if each.gap]
     if not passages:
         if failures and len(failures) == len(material.findings):
-            raise ModelError(f"No research could be done: {failures[0]}")
+            kind = BudgetExceededError if "limit" in context.span.log.setbacks else ModelError
+            raise kind(f"No research could be done: {failures[0]}")
         return Result(status="unanswered", explanation="The research found nothing that can be cited on this topic.")
 
     writing = context.child("writer", topic, context.span.budget.share(0.6))
@@ -62,9 +66,15 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
     with auditing.span:
         body = _with_figures(_with_conflicts(context, draft, material.conflicts), figures)
         audited = Auditor(auditing, topic).audit(body, repair_from=passages)
-    assumed = "".join(f"\n- {plain(assumption)}" for assumption in material.brief.assumptions)
+    brief = material.brief
+    title, *assumptions = (
+        without_invented_addresses(context, text, topic) for text in (brief.title, *brief.assumptions)
+    )
+    # The planner wrote it before anything was known.
+    title = clip(topic, 120) if missing_literals(title, [topic, *(passage.text for passage in passages)]) else title
+    assumed = "".join(f"\n- {plain(assumption)}" for assumption in assumptions)
     report = Report(
-        title=material.brief.title,
+        title=title,
         body=audited.text + (f"\n\n## Assumptions\n{assumed}" if assumed else ""),
         figures=figures,
         audit=audited.summary,
@@ -114,6 +124,7 @@ def _draft(context: Context, topic: str, material: _Material) -> str:
         )
     except BudgetExceededError as error:
         context.span.warn(f"These are the researchers' own notes, because {error} before they could be written up.")
+        context.span.note_setback(error)
         material.unwritten = True
         known = re.findall(r"<data>\n(.*?)\n</data>", material.known, re.DOTALL)[:1]
         return "\n\n".join([*known, *(re.sub(r"</?data>", "", each.report) for each in material.findings)])
