@@ -255,6 +255,19 @@ def test_opendocument():
     assert read(zipped(opendocument("presentation", page))) == "[slide 1]\n\n# Tides\n\nNotes: Say"
 
 
+def test_an_opendocument_list_starts_where_its_style_says_and_can_be_continued():
+    style = (
+        '<t:list-style t:name="n"><t:list-level-style-number t:level="1" t:num-format="1" t:start-value="7"/>'
+        "</t:list-style>"
+    )
+    item = "<t:list-item><t:p>Wait</t:p></t:list-item>"
+    body = (
+        f'{style}<t:list t:style-name="n">{item * 2}</t:list><t:p>Then</t:p>'
+        f'<t:list t:style-name="n" t:continue-numbering="true">{item}</t:list>'
+    )
+    assert read(zipped(opendocument("text", body))) == "7. Wait\n8. Wait\n\nThen\n\n9. Wait"
+
+
 BOOK = {
     "META-INF/container.xml": '<container><rootfile full-path="b/book.opf"/></container>',
     "b/book.opf": '<package><title>Sea</title><item id="a" href="a.html"/><item id="z" href="z%20z.html"/>'

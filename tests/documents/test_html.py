@@ -29,6 +29,14 @@ def text(body, **options):
         ("<b>bold </b>and <del>gone</del>", "**bold** and ~~gone~~"),
         ("<ul><li>a<ul><li>b</li></ul></li><li>c</li></ul>", "- a\n  - b\n- c"),
         ('<ol start="3"><li>a<li value="7">b<li>c</ol>', "3. a\n7. b\n8. c"),
+        ('<ol type="a"><li>x<li>y</ol><ol type="I" start="4"><li>z</ol>', "a. x\nb. y\n\nIV. z"),
+        ('<ol type="A"><li>x<ol style="list-style-type: lower-roman"><li>y<li>z</ol></ol>', "A. x\n   i. y\n   ii. z"),
+        (
+            '<svg><title>Catch</title><defs><text>unused</text></defs><text><tspan x="0">Cod</tspan>'
+            '<tspan x="0">12 t</tspan></text><foreignObject><p>Hake</p></foreignObject></svg>'
+            "<svg><title>Icon</title></svg>",
+            "[Picture: Catch; Cod 12 t; Hake]",
+        ),
         ("<dl><dt>a<dt>b<dd>one<dt>c<dd>two</dl>", "a\nb\n: one\n\nc\n: two"),
         ('<pre><code class="language-py">if a:\n\n\n    b &lt; 1</code></pre>', "```py\nif a:\n\n\n    b < 1\n```"),
         ("<pre>```\nx</pre>", "````\n```\nx\n````"),
@@ -87,6 +95,12 @@ def test_main_content_markdown(body, markdown):
         (
             "<tr><td>Day<td colspan=2>Sum<tr><td>1<td>5<td><tr><td>2<td><td>6",
             ["| Day | Sum | Sum |", "| 1 | 5 | |", "| 2 | | 6 |"],
+        ),
+        (
+            '<tr><th>Port<th>Fuel<th>Ice<tr><td>Brest <i title="Flag"></i><td><i aria-hidden="true" title="No"></i>'
+            '<td><svg aria-label="Yes"></svg><tr><td>Cork<td><svg><title>Soon</title></svg>'
+            '<td><i aria-hidden="true">✓</i>',
+            ["| Port | Fuel | Ice |", "| Brest | No | Yes |", "| Cork | Soon | ✓ |"],
         ),
         ("<tr><td><h1>Title</h1><p>Text<td>Side", ["# Title", "", "Text", "", "Side"]),
     ],
@@ -174,6 +188,65 @@ def test_furniture_goes_unless_the_whole_page_is_wanted(furniture):
 )
 def test_content_that_looks_like_furniture_stays(content):
     assert "Kept" in text(f"<main><h1>Tides</h1>{PROSE * 3}{content}</main>")
+
+
+@pytest.mark.parametrize("wrapper", ["main", "article", "div"])
+@pytest.mark.parametrize(
+    ("content", "markdown"),
+    [
+        (
+            '<div class="berth popular"><h2>Pontoon</h2><p>€30 a night</p><button>Book</button></div>',
+            "## Pontoon\n\n€30 a night",
+        ),
+        ('<div id="catch-share">Cod makes up a third.</div>', "Cod makes up a third."),
+        ('<div class="related-studies"><p>As <a href="a">Lee and Park</a> found.</div>', "As [Lee and Park](a) found."),
+        ('<div class="chart-footer">Source: <a href="a">Port of Brest</a></div>', "Source: [Port of Brest](a)"),
+        (
+            '<div class="cookie"><h2>Shortbread</h2><ul><li>Butter<li>Flour</ul></div>',
+            "## Shortbread\n\n- Butter\n- Flour",
+        ),
+        (
+            '<form><h2>Rope</h2><p>£12 a metre</p><input name="length"><button>Buy</button></form>',
+            "## Rope\n\n£12 a metre",
+        ),
+        ('<p><span class="sr-only">£4.50</span><span aria-hidden="true">£4<sup>50</sup></span>', "£4.50"),
+        ('<p><span aria-hidden="true">Mon</span><span class="visually-hidden">Monday</span>', "Monday"),
+        ('<p><span class="sr-only">Fee </span><span aria-hidden="true">£4</span>', "Fee £4"),
+        ('<button>Dogs</button><div style="display:none">On a lead.</div>', "Dogs\n\nOn a lead."),
+        ("<div>Can I swim?</div><div hidden>No.</div>", "Can I swim?\n\nNo."),
+        ('<button aria-controls="a">Showers</button><hr><div id="a" hidden>Free.</div>', "Showers\n\nFree."),
+    ],
+)
+def test_a_block_is_judged_by_what_it_holds(content, markdown, wrapper):
+    assert text(f"<{wrapper}><h1>Tides</h1>{PROSE}{content}</{wrapper}>").endswith(f"between.\n\n{markdown}")
+
+
+@pytest.mark.parametrize(
+    "furniture",
+    [
+        f'<div class="related"><h2>More</h2><ul>{MENU}</ul></div>',
+        '<div class="popular"><h3><a href="a">A £5 lunch</a></h3><h3><a href="b">Ten walks</a></h3></div>',
+        '<div class="newsletter"><h2>Our letter</h2><p>Every week.</p><form><input type="email"></form></div>',
+        '<div class="share">Tell a friend <button>Post</button></div>',
+        '<div class="ad">Advertisement</div>',
+        f"<button>Sections</button><ul hidden>{MENU}</ul>",
+    ],
+)
+def test_furniture_within_the_content_goes(furniture):
+    assert text(f"<main><h1>Tides</h1>{PROSE * 3}{furniture}</main>").endswith("between.")
+
+
+@pytest.mark.parametrize("contents", ['<ul class="toc">{}</ul>', "<nav><ul>{}</ul></nav>"])
+def test_a_contents_page_keeps_its_links(contents):
+    links = contents.format('<li><a href="a">Neaps</a><li><a href="b">Springs</a>')
+    assert text(f"<h2>Kinds of tide</h2>{links}") == "## Kinds of tide\n\n- [Neaps](a)\n- [Springs](b)"
+
+
+def test_a_title_in_a_plain_block_outlives_the_links_beside_it():
+    header = f'<div class="header"><div>{MENU}</div><div><div class="title">Buoy Class Reference</div></div></div>'
+    assert text(f"<title>Sea: Buoy Class Reference</title>{header}{PROSE}").startswith(
+        "Buoy Class Reference\n\nThe tide"
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections import Counter
 from selectolax.lexbor import LexborHTMLParser
 
 from open_deep_research.documents.html.maths import spell_out_formulas
+from open_deep_research.documents.html.pictures import spell_out_pictures
 
 _NEVER_TEXT = ["script", "style", "svg", "datalist", "rp"]
 _TAG = re.compile(
@@ -34,6 +35,7 @@ def parse(markup: str) -> LexborHTMLParser:
 
 def keep_readable(tree: LexborHTMLParser) -> None:
     spell_out_formulas(tree)
+    spell_out_pictures(tree)
     tree.strip_tags(_NEVER_TEXT)
 
 

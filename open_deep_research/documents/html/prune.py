@@ -6,12 +6,33 @@ or when it stands outside the main text and consists of links. When in doubt it 
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from open_deep_research.documents.html import hidden
+from open_deep_research.documents.html.names import (
+    FURNITURE,
+    MAYBE_FURNITURE,
+    PAGER,
+    is_named_after_heading,
+    names_of,
+    sounds_like_furniture,
+)
 from open_deep_research.documents.html.tables import is_layout
+from open_deep_research.documents.html.traits import (
+    HEADINGS,
+    PARAGRAPH,
+    Weight,
+    ancestors,
+    earlier_siblings,
+    is_link_list,
+    is_within,
+    neighbours,
+    states_amount,
+    weigh,
+)
 
 _MAIN = 'main, [role="main"]'
 _CONTROLS = (
@@ -22,60 +43,27 @@ _LANDMARKS = (
     'nav, aside, header, footer, form, noscript, button, [role="navigation"], [role="banner"], [role="contentinfo"], '
     '[role="complementary"], [role="menubar"]'
 )
-_HIDDEN = '[hidden], [aria-hidden="true"], [style*="none"], [style*="hidden"], .sr-only, .visually-hidden, .hidden'
-_HIDING_STYLE = re.compile(r"display: *none|visibility: *hidden", re.IGNORECASE)
 _NAMED = ":is(div, section, aside, ul, ol, p, table, td, figure, header, footer):is([class], [id])"
 
-# Names that sites give to furniture and to little else.
-_FURNITURE = re.compile(
-    r"\b(?:ads?|adverti[sz]\w+|advert|adsbygoogle|sponsored|promo|breadcrumbs?|cookies?|consent|gdpr|newsletters?"
-    r"|subscribe|signup|sign up|sharing|share|sharedaddy|related\w*|recirc\w*|recommended|recommendations|outbrain"
-    r"|taboola|trending|popular|most read|footer|masthead|navbar|navbox|topbar|sphinxsidebar|modal|popup|respond"
-    r"|comment form|skip|catlinks|printfooter|nav(?:header|footer)|cta|donate|colophon"
-    r"|(?:author|mini) bio|author (?:box|description|profile)|about (?:the )?author|buy ?box)\b"
-)
-# Names that also turn up on content, so they count only on what is mostly links.
-_MAYBE_FURNITURE = re.compile(
-    r"\b(?:\w*nav|navigation|\w*menu|side\w*|rail|widgets?|social|tags|toolbar|tools|toc|banner|header"
-    r"|follow|more|latest|recent|actions|login|search|dropdown|languages?|jump|noprint|subscription|print)\b"
-)
-_PAGER = re.compile(r"\b(?:pagination|pager|paging)\b")
-# "has-sidebar" and "tag-advertising" describe an element's content or surroundings, not what it is.
-_DESCRIPTION = re.compile(r"(?<!\S)(?:(?:tag|category|topic|has|no|is|not)-|\S*?(?:\bwith|[:\[]))\S*")
-_WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z0-9])")
-_SENTENCE = re.compile(r"[a-zà-я]{2}[.!?,](?:\s|$)|[。，、।]")
 _WRAPPERS = frozenset({"div", "main", "article", "section", "center", "form", "table", "tbody", "tr", "td", "span"})
-_HEADINGS = "h1, h2, h3, h4, h5, h6"
-_PARAGRAPH = 200
+_TYPED_FIELDS = 'input:is(:not([type]), [type="text"], [type="email"], [type="search"], [type="password"])'
+_LABEL = 40
 _ARTICLE = 1000
-
-
-class Weight(NamedTuple):
-    characters: int
-    linked: int
-
-    @property
-    def prose(self) -> int:
-        return self.characters - self.linked
-
-    @property
-    def link_density(self) -> float:
-        return self.linked / self.characters if self.characters else 0.0
-
-
-def weigh(node: LexborNode) -> Weight:
-    characters = len(node.text(strip=True))
-    linked = sum(len(link.text(strip=True)) for link in node.css("a[href]")) if characters else 0
-    return Weight(characters, min(linked, characters))
 
 
 class Pruner:
     """Prunes one page, in place."""
 
-    def __init__(self, body: LexborNode) -> None:
+    def __init__(self, body: LexborNode, title: str) -> None:
         self.root, self._page = _main_landmark(body)
         # Nested candidates weigh the same text again and again. Past this much, the rest are simply kept.
         self._allowance = 30 * self._page.characters + 100_000
+        self._title = " ".join(title.split())
+        self._silent_cells: dict[int, bool] = {}
+        self._toggles: set[int] = set()
+        # Controls go first, but the blocks that held them are judged by them later.
+        self._held_field: set[int] = set()
+        self._held_button: set[int] = set()
 
     def prune(self) -> LexborNode:
         self._drop_controls()
@@ -99,11 +87,13 @@ class Pruner:
         """Sites give the wrapper of a whole page any name at all."""
         if weight.prose > self._page.prose / 2 or weight.characters > self._page.characters * 0.7:
             return True
-        return weight.prose > _PARAGRAPH and node.css_first(f"h1, {_MAIN}") is not None and weight.link_density < 0.3
+        return weight.prose > PARAGRAPH and node.css_first(f"h1, {_MAIN}") is not None and weight.link_density < 0.3
 
     def _drop_controls(self) -> None:
         for node in self._find(_CONTROLS):
             if len(node.text(strip=True)) < self._page.characters / 2 or node.tag == "select":
+                if node.tag == "textarea":
+                    self._held_field.update(outer.mem_id for outer in ancestors(node, 4))
                 node.decompose()
         for link in self._find('a[href^="#"]'):
             text = link.text(strip=True)
@@ -111,73 +101,157 @@ class Pruner:
                 _remove(link)
 
     def _drop_hidden(self) -> None:
-        for node in self._find(_HIDDEN):
-            attributes = node.attributes
-            classes = (attributes.get("class") or "").split()
-            if not _is_hidden(attributes, classes) or attributes.get("role") == "tabpanel":
-                continue
-            # A screen reader's words often stand for an icon that is a cell's whole value.
-            if ("sr-only" in classes or "visually-hidden" in classes) and _is_within(node, ("td", "th"), 3):
-                continue
-            # Folded sections, answers and rows open at a click. A hidden cell still holds its column's place.
-            if node.tag in ("tr", "td", "th", "tbody", "dd") or node.css_first("pre, table"):
-                continue
-            weight = self._weigh(node)
-            if weight.prose < _PARAGRAPH or weight.link_density > 0.3 or not _SENTENCE.search(node.text()):
-                node.decompose()
+        # Twins are judged by each other, so none goes until all are judged.
+        for node in [node for node in self._find(hidden.MAYBE_HIDDEN) if self._is_hidden_machinery(node)]:
+            node.decompose()
+
+    def _is_hidden_machinery(self, node: LexborNode) -> bool:
+        audience = hidden.hidden_from(node)
+        if not audience or hidden.is_structural(node):
+            return False
+        weight = self._weigh(node)
+        if not weight.characters:
+            return True
+        if hidden.is_passage(node, weight):
+            self._is_folded(node, weight)
+            return False
+        if audience == "eyes":
+            return not hidden.is_spoken_value(node)
+        if audience == "screen readers" and (self._is_in_silent_cell(node) or hidden.is_shown_value(node)):
+            return False
+        return not self._is_folded(node, weight)
+
+    def _is_in_silent_cell(self, node: LexborNode) -> bool:
+        cell = next((outer for outer in ancestors(node, 3) if outer.tag in ("td", "th")), None)
+        if cell is not None and cell.mem_id not in self._silent_cells:
+            self._silent_cells[cell.mem_id] = hidden.is_silent(cell)
+        return cell is not None and self._silent_cells[cell.mem_id]
+
+    def _is_folded(self, node: LexborNode, weight: Weight) -> bool:
+        """Whether a click opens it. The button that does so is then its heading, and is marked to stay."""
+        if not hidden.is_panel(node, weight):
+            return False
+        toggle = hidden.toggle_before(node) or self._controllers.get(node.id or "")
+        if toggle is not None:
+            self._toggles.update(button.mem_id for button in toggle.css("button"))
+        return toggle is not None
+
+    @cached_property
+    def _controllers(self) -> dict[str, LexborNode]:
+        controls = self.root.css("[aria-controls]")
+        return {name: node for node in controls for name in (node.attributes["aria-controls"] or "").split()}
 
     def _drop_landmarks(self) -> None:
         for node in self._find(_LANDMARKS):
             weight = self._weigh(node)
             if not self._is_the_content(node, weight) and self._is_furniture_landmark(node, weight):
+                if node.tag in ("form", "button"):
+                    held = self._held_field if node.tag == "form" and self._has_field(node) else self._held_button
+                    held.update(outer.mem_id for outer in ancestors(node, 4))
                 node.decompose()
         self._page = weigh(self.root)
 
     def _is_furniture_landmark(self, node: LexborNode, weight: Weight) -> bool:
         tag, attributes = node.tag, node.attributes
         if tag == "button":
-            return "aria-expanded" not in attributes and not _is_within(node, ("h2", "h3", "h4", "th", "dt", "p"), 2)
+            if "aria-expanded" in attributes or node.mem_id in self._toggles:
+                return False
+            return not is_within(node, ("h2", "h3", "h4", "th", "dt", "p"), 2)
         if tag == "noscript":
             return weight.characters > 0 or node.css_first("img[alt]") is None
         if tag == "form":
-            return weight.prose < _ARTICLE and node.css_first("th, pre") is None
-        names = _names(attributes)
-        if _PAGER.search(f"{names} {(attributes.get('aria-label') or '').lower()}"):
+            return self._is_only_a_form(node, weight)
+        names = names_of(attributes)
+        if PAGER.search(f"{names} {(attributes.get('aria-label') or '').lower()}"):
             return False
-        is_inner = self.root.tag != "body" or _is_within(node, ("article", "section", "blockquote", "figure"), 30)
+        is_inner = self._is_inner(node)
         if tag == "header" or attributes.get("role") == "banner":
-            if node.css_first("h1") or _is_within(node, ("article", "section", "li"), 30):
+            if node.css_first("h1") or is_within(node, ("article", "section", "li"), 30):
                 return False
             return not is_inner and (weight.link_density > 0.3 or not node.css_first("h2, h3"))
         if tag == "footer" or attributes.get("role") == "contentinfo":
-            return not is_inner or (weight.link_density > 0.5 and weight.prose < _PARAGRAPH)
+            return not is_inner or (weight.link_density > 0.5 and weight.prose < PARAGRAPH)
         if tag == "aside" or attributes.get("role") == "complementary":
             if re.search(r"note|infobox|admonition|callout", f"{names} {attributes.get('role')}"):
                 return False
             return not is_inner or weight.link_density > 0.3
-        return True
+        return not self._is_contents(node, weight)
+
+    def _is_inner(self, node: LexborNode) -> bool:
+        return self.root.tag != "body" or is_within(node, ("main", "article", "section", "blockquote", "figure"), 30)
+
+    def _has_field(self, node: LexborNode) -> bool:
+        return node.mem_id in self._held_field or node.css_first(_TYPED_FIELDS) is not None
+
+    def _is_only_a_form(self, node: LexborNode, weight: Weight) -> bool:
+        """A shop wraps a product's details in the form that orders it."""
+        if weight.prose >= _ARTICLE or node.css_first("th, pre") or states_amount(node):
+            return False
+        told = weight.prose - sum(len(control.text(strip=True)) for control in node.css("label, button, legend"))
+        return told < (PARAGRAPH if self._has_field(node) or not self._is_inner(node) else _LABEL / 4)
 
     def _drop_named(self) -> None:
-        is_suspect = cache(lambda name: bool(name) and _sounds_like_furniture(_names({"class": name})))
+        is_suspect = cache(lambda name: bool(name) and sounds_like_furniture(names_of({"class": name})))
         for node in self._find(_NAMED):
             attributes = node.attributes
             label = attributes.get("class"), attributes.get("id")
             if any(map(is_suspect, label)) and self._is_named_furniture(node):
-                _remove(node)
+                self._remove_all_but_title(node)
+
+    def _remove_all_but_title(self, node: LexborNode) -> None:
+        """A page without a headline may state its title in a plain block, beside a row of links."""
+        children = list(node.iter(include_text=True)) if self._lacks_headline else []
+        others = [child for child in children if not self._states_title(child)]
+        for junk in others if len(others) < len(children) else [node]:
+            _remove(junk)
+
+    @cached_property
+    def _lacks_headline(self) -> bool:
+        return self.root.css_first("h1") is None
+
+    def _states_title(self, node: LexborNode) -> bool:
+        if not node.is_element_node:
+            return False
+        lines = (" ".join(block.text(deep=False).split()) for block in node.css("div, p, h2, h3")[:10])
+        return any(len(line) > len(self._title) / 4 and line in self._title for line in lines)
 
     def _is_named_furniture(self, node: LexborNode) -> bool:
-        names = _names({"class": node.attributes.get("class")} if _is_named_after_heading(node) else node.attributes)
+        names = names_of({"class": node.attributes.get("class")} if is_named_after_heading(node) else node.attributes)
         weight = self._weigh(node)
-        if self._is_the_content(node, weight) or _PAGER.search(names):
+        if self._is_the_content(node, weight) or PAGER.search(names):
             return False
-        if _FURNITURE.search(names):
-            suspect = weight.prose < _ARTICLE or weight.link_density > 0.2
+        if FURNITURE.search(names):
+            suspect = (weight.prose < _ARTICLE or weight.link_density > 0.2) and self._bears_out_name(node, weight)
         else:
-            suspect = weight.link_density > 0.5 and bool(_MAYBE_FURNITURE.search(names))
+            suspect = weight.link_density > 0.5 and bool(MAYBE_FURNITURE.search(names))
             suspect = suspect and not _is_title(node) and not self._is_index_entry(node, weight)
         if not suspect or node.css_first("h1, pre" if weight.link_density > 0.5 else "h1, pre, th"):
             return False
-        return not _is_in_data(node)
+        return not _is_in_data(node) and not self._is_contents(node, weight)
+
+    def _bears_out_name(self, node: LexborNode, weight: Weight) -> bool:
+        """Whether a block named like furniture is also made like it. "share" and "related" are ordinary words, too."""
+        if not weight.characters:
+            return node.css_first("figcaption, img[alt]:not(a img)") is None or not self._is_inner(node)
+        if weight.link_density <= 0.5 and states_amount(node):
+            return False
+        if is_link_list(node, weight) or (self._has_field(node) and weight.prose < 2 * PARAGRAPH):
+            return True
+        has_heading = node.css_first(HEADINGS) is not None
+        has_button = node.mem_id in self._held_button
+        if self._is_inner(node) or _is_amid_text(node):
+            # All that is left of an advertisement or a row of buttons is a label, such as "Share this".
+            is_label = weight.characters < _LABEL and not has_heading and not any(map(str.isdigit, node.text()))
+            return is_label and (has_button or _only_names_itself(node))
+        # At the page's edge, only a section of plain prose, or one of a row of cards, outweighs its name.
+        return not has_heading or not (_is_one_of_a_row(node) or (weight.link_density < 0.2 and not has_button))
+
+    def _is_contents(self, node: LexborNode, weight: Weight) -> bool:
+        """On a page that says little else, the links under its heading are what it is for."""
+        if self._page.prose > min(2 * _ARTICLE, 3 * weight.linked):
+            return False
+        earlier = islice(earlier_siblings(node), 6)
+        return any(block.tag != "header" and block.css_first(HEADINGS) is not None for block in earlier)
 
     def _is_index_entry(self, node: LexborNode, weight: Weight) -> bool:
         """On a front page or an index, lists of links are the content. Menus differ by their short labels."""
@@ -221,7 +295,7 @@ def _main_landmark(body: LexborNode) -> tuple[LexborNode, Weight]:
         return body, weigh(body)
     main, weight = max(mains, key=lambda pair: pair[1].characters)
     inside = {inner.mem_id for inner in main.css(_MAIN)} | {main.mem_id}
-    is_alone = all(other.mem_id in inside or rival.prose <= _PARAGRAPH for other, rival in mains)
+    is_alone = all(other.mem_id in inside or rival.prose <= PARAGRAPH for other, rival in mains)
     if is_alone and weight.prose > 2 * _ARTICLE:
         return main, weight
     whole = weigh(body)
@@ -231,13 +305,13 @@ def _main_landmark(body: LexborNode) -> tuple[LexborNode, Weight]:
 def _is_outskirt(node: LexborNode, weight: Weight, core: Weight, *, leads: bool) -> bool:
     if node.tag in ("p", "a") or node.css_first("h1, th, pre") or weight.characters > core.characters:
         return False
-    if re.search(r"\b(?:ref|foot ?note|biblio|cit|author|byline|download|pag)", _names(node.attributes)):
+    if re.search(r"\b(?:ref|foot ?note|biblio|cit|author|byline|download|pag)", names_of(node.attributes)):
         return False
     # A few links before the text are its headline, author and date.
     if len(node.css("a[href]")) < (6 if leads else 3):
         return False
-    teasers = len(node.css(f":is({_HEADINGS}) a, a :is({_HEADINGS})"))
-    return weight.link_density > 0.5 or (teasers >= 3 and weight.prose / teasers < 2 * _PARAGRAPH)
+    teasers = len(node.css(f":is({HEADINGS}) a, a :is({HEADINGS})"))
+    return weight.link_density > 0.5 or (teasers >= 3 and weight.prose / teasers < 2 * PARAGRAPH)
 
 
 def _has_twin(core: LexborNode, siblings: list[LexborNode]) -> bool:
@@ -248,36 +322,30 @@ def _has_twin(core: LexborNode, siblings: list[LexborNode]) -> bool:
     return any(node is not core and node.tag == core.tag and node.attributes.get("class") == name for node in siblings)
 
 
-def _names(attributes: dict[str, str | None]) -> str:
-    label = f"{attributes.get('class') or ''} {attributes.get('id') or ''}"[:500]
-    return _WORD_BREAK.sub(" ", _DESCRIPTION.sub("", label)).lower()
+def _is_amid_text(node: LexborNode) -> bool:
+    """Whether it, or its wrapper, follows a paragraph, heading or table at the same level."""
+    return any(
+        block.tag in ("p", "h1", "h2", "h3", "table")
+        for level in (node, *ancestors(node, 1))
+        for block in islice(earlier_siblings(level), 4)
+    )
 
 
-def _sounds_like_furniture(names: str) -> bool:
-    return bool(_FURNITURE.search(names) or _MAYBE_FURNITURE.search(names))
+def _is_one_of_a_row(node: LexborNode) -> bool:
+    """`plan popular` beside `plan`."""
+    classes = set((node.attributes.get("class") or "").split())
+    rivals = (set((other.attributes.get("class") or "").split()) for other in neighbours(node))
+    return any(rival and rival < classes and not sounds_like_furniture(" ".join(rival)) for rival in rivals)
 
 
-def _is_hidden(attributes: dict[str, str | None], classes: list[str]) -> bool:
-    if "hidden" in attributes:
-        return attributes["hidden"] != "until-found"
-    if attributes.get("aria-hidden") == "true" or _HIDING_STYLE.search(attributes.get("style") or ""):
-        return True
-    # "hidden md:block" is shown on any but the smallest screen.
-    return not {"sr-only", "visually-hidden", "hidden"}.isdisjoint(classes) and not any(":" in name for name in classes)
-
-
-def _is_named_after_heading(node: LexborNode) -> bool:
-    """`<section id="cookie-objects">` is about cookies."""
-    if not node.id:
-        return False
-    if node.tag == "section" and not node.attributes.get("class"):
-        return node.css_first(_HEADINGS) is not None
-    return bool(re.search(r"\b(?:section|sect\d|chapter|level\d)\b", node.attributes.get("class") or ""))
+def _only_names_itself(node: LexborNode) -> bool:
+    words = node.text(separator=" ").lower().split()
+    return len(words) <= 3 and FURNITURE.match(" ".join(words)) is not None
 
 
 def _is_title(node: LexborNode) -> bool:
     """A linked headline is all link, yet no menu."""
-    return len(node.css("a")) < 3 and node.css_first(_HEADINGS) is not None
+    return len(node.css("a")) < 3 and node.css_first(HEADINGS) is not None
 
 
 def _is_in_data(node: LexborNode) -> bool:
@@ -291,15 +359,6 @@ def _is_in_data(node: LexborNode) -> bool:
         if ancestor.tag == "tbody" and ancestor.parent is not None:
             return ancestor.parent.css_first("th") is not None
         ancestor = ancestor.parent
-    return False
-
-
-def _is_within(node: LexborNode, tags: tuple[str, ...], levels: int) -> bool:
-    ancestor = node.parent
-    while ancestor is not None and levels:
-        if ancestor.tag in tags:
-            return True
-        ancestor, levels = ancestor.parent, levels - 1
     return False
 
 

@@ -47,7 +47,7 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     elif whole_page:
         draft = writer.write_page(body)
     else:
-        draft = _write_main(body, writer)
+        draft = _write_main(body, title, writer)
         if not draft:
             draft = writer.write_page(_readable_body(parse(markup)))
             notes = [MAYBE_DRAWN_BY_SCRIPT] if has_script else []
@@ -76,11 +76,11 @@ def _is_only_a_notice(words: str) -> bool:
     return sum(len(line) for line in words.splitlines() if not _ASKS_FOR_SCRIPT.search(line)) < 30
 
 
-def _write_main(body: LexborNode, writer: Writer) -> str:
+def _write_main(body: LexborNode, title: str, writer: Writer) -> str:
     """The draft of the main content; empty if pruning leaves too little."""
     before = len(body.text(strip=True))
     headline = body.css_first("h1")
-    pruner = Pruner(body)
+    pruner = Pruner(body, title)
     has_headline = pruner.root.css_first("h1") is not None
     root = pruner.prune()
     after = len(root.text(strip=True))

@@ -10,6 +10,8 @@ from open_deep_research.documents.html.code import fenced, is_listing, source_of
 from open_deep_research.documents.html.draft import BLOCK, LINE, indent, one_line, tidy, verbatim, without_anchors
 from open_deep_research.documents.html.links import Links
 from open_deep_research.documents.html.tables import is_layout, write_table
+from open_deep_research.documents.html.traits import earlier_siblings
+from open_deep_research.documents.numerals import STYLE_OF_FIRST, numeral
 
 _BLOCKS = frozenset(
     "address article aside body caption center details dialog div dl fieldset figcaption figure footer form header "  # noqa: SIM905
@@ -21,6 +23,7 @@ _RAISED_AS_IS = re.compile(r"\[.*\]|st|nd|rd|th|[®™©℠*†‡°]+")
 _ONE_TERM = re.compile(r"[-−+]?\w+")
 _ITEM_BREAK = re.compile(rf"{LINE}(?<=[\w)\]%].){LINE}*(?=[\[*]*[A-Z\d])")
 _RAISED_STYLE = re.compile(r"vertical-align: *(super|sub)")
+_COUNTER_STYLE = re.compile(r"list-style(?:-type)?: *((?:lower|upper)-\w+)")
 _ICON_PIXELS = 50
 # Each level takes up to six Python frames.
 _DEEPEST = 120
@@ -245,9 +248,10 @@ class Writer:
         items = [item for item in node.iter() if item.tag == "li"] if node.tag == "ol" else []
         step = -1 if "reversed" in attributes else 1
         number = _integer(attributes.get("start"), len(items) if step < 0 else 1)
+        style = _counter_style(attributes) if items else ""
         for item in items:
             number = _integer(item.attributes.get("value"), number)
-            item.attrs["value"] = str(number)
+            item.attrs["value"] = numeral(number, style)
             number += step
         is_nested = "item" in self._within
         text = tidy(self.write(node))
@@ -312,10 +316,12 @@ def _after(node: LexborNode) -> str:
 
 
 def _previous_element(node: LexborNode) -> LexborNode | None:
-    previous = node.prev
-    while previous is not None and not previous.is_element_node:
-        previous = previous.prev
-    return previous
+    return next(earlier_siblings(node), None)
+
+
+def _counter_style(attributes: dict[str, str | None]) -> str:
+    styled = _COUNTER_STYLE.search(attributes.get("style") or "")
+    return styled[1] if styled else STYLE_OF_FIRST.get(attributes.get("type") or "", "")
 
 
 def _integer(value: str | None, default: int) -> int:

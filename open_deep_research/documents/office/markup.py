@@ -119,19 +119,3 @@ def table(rows: list[list[Cell]]) -> str:
 
 def integer(text: str | None, default: int = 0) -> int:
     return int(text) if text and re.fullmatch(r"-?\d{1,9}", text) else default
-
-
-def numeral(number: int, style: str) -> str:
-    """A list's counter, in a style as Word or PowerPoint names it."""
-    style, text = style.lower(), str(number)
-    if "roman" in style and 0 < number < 4000:
-        text = ""
-        values = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
-        for value, letters in zip(values, "m cm d cd c xc l xl x ix v iv i".split(), strict=True):  # noqa: SIM905
-            count, number = divmod(number, value)
-            text += letters * count
-    elif ("letter" in style or "alpha" in style) and 0 < number < 800:
-        text = chr(ord("a") + (number - 1) % 26) * ((number - 1) // 26 + 1)
-    elif style == "decimalzero":
-        text = text.zfill(2)
-    return text.upper() if "upper" in style or "uc" in style else text

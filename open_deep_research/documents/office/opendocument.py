@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.html.tables import Cell
+from open_deep_research.documents.numerals import STYLE_OF_FIRST, numeral
 from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.markup import PLAIN, Block, Look, Run, integer, join_blocks, join_runs
 from open_deep_research.documents.outline import Outline
@@ -23,6 +24,7 @@ class _Reader:
     def __init__(self, *roots: Element) -> None:
         self.styles = {style.get(":name"): style for root in roots for style in root.iter("style")}
         self._lists = {style.get(":name"): style for root in roots for style in root.iter("list-style")}
+        self._last_numbers: dict[tuple[str | None, int], int] = {}
         self.asides: list[str] = []
 
     def blocks(self, parent: Element, *, emphasise: bool = True) -> Iterator[Block]:
@@ -52,15 +54,22 @@ class _Reader:
 
     def _items(self, items: Element, style: str | None, level: int) -> Iterator[Block]:
         levels = self._lists.get(style, Element("none"))
-        form = attribute(levels, f"list-level-style-number[{level + 1}]", ":num-format")
-        name = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}.get(form, "")
-        number = 0
+        counters = levels.findall("list-level-style-number")
+        counter = next(
+            (one for place, one in enumerate(counters, 1) if integer(one.get(":level"), place) == level + 1),
+            Element("none"),
+        )
+        form = counter.get(":num-format", "")
+        number = integer(counter.get(":start-value"), 1) - 1
+        if items.get(":continue-numbering") == "true" or items.get(":continue-list"):
+            number = self._last_numbers.get((style, level), number)
         for item in items:
             number = integer(item.get(":start-value"), number + 1)
-            label = f"{markup.numeral(number, name)}." if form else "-"
+            self._last_numbers[style, level] = number
+            label = f"{numeral(number, STYLE_OF_FIRST.get(form, ''))}." if form else "-"
             for child in item:
                 if child.tag == "list":
-                    yield from self._items(child, style, level + 1)
+                    yield from self._items(child, child.get(":style-name") or style, level + 1)
                     continue
                 holder = Element("item")
                 holder.append(child)

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.numerals import numeral
 from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.graphics import graphic
 from open_deep_research.documents.office.markup import PLAIN, Block, Look, Run, integer, join_blocks, join_runs
@@ -91,7 +92,7 @@ class _Slide:
             counters = {depth: n for depth, n in counters.items() if depth < level + (numbering is not None)}
             if numbering is not None:
                 counters[level] = counters.get(level, integer(numbering.get("startAt"), 1) - 1) + 1
-                yield Block(f"{'  ' * level}{markup.numeral(counters[level], numbering.get('type', ''))}. {text}", True)
+                yield Block(f"{'  ' * level}{numeral(counters[level], numbering.get('type', ''))}. {text}", True)
             elif "buChar" in settings or (has_bullets and "buNone" not in settings):
                 yield Block(f"{'  ' * level}- {text}", True)
             else:

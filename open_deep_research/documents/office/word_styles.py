@@ -6,7 +6,8 @@ from functools import cached_property
 from html import unescape
 from typing import NamedTuple
 
-from open_deep_research.documents.office.markup import Look, emphasis, integer, numeral
+from open_deep_research.documents.numerals import numeral
+from open_deep_research.documents.office.markup import Look, emphasis, integer
 
 _HEADING = re.compile(r"heading ?([1-9])|title", re.IGNORECASE)
 _COUNTER = re.compile(r"%([1-9])")
