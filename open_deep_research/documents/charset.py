@@ -3,6 +3,8 @@
 import codecs
 import re
 
+from open_deep_research.documents.alphabets import latin_code_pages
+
 _SAMPLE_BYTES = 64 * 1024
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _BYTE_ORDER_MARKS = (
@@ -135,11 +137,15 @@ def _is_western(text: str) -> bool:
 def _guess(data: bytes) -> str:
     # Only lines with non-ASCII bytes tell encodings apart; markup would drown them.
     sample = b"\n".join(part for part in re.split(rb"[\n<>]", data) if not part.isascii())[:_SAMPLE_BYTES]
-    if _is_western(sample.decode("cp1252", "replace")):
+    latin = latin_code_pages(sample)
+    if len(latin) == 1:
+        return latin[0]
+    if not latin and _is_western(sample.decode("cp1252", "replace")):
         return "cp1252"
     from charset_normalizer import from_bytes
 
     if len(sample) == _SAMPLE_BYTES:
         sample = sample.rpartition(b"\n")[0] or sample
-    best = from_bytes(sample, cp_isolation=_LIKELY_CODECS.split(), preemptive_behaviour=False).best()
-    return best.encoding if best else "cp1252"
+    candidates = latin or _LIKELY_CODECS.split()
+    best = from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False).best()
+    return best.encoding if best else candidates[0]

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from open_deep_research import MarkdownConverter
 from open_deep_research.documents.charset import decode
 
 FRENCH = "Le café coûte 3 € – c’est très cher à Besançon."
@@ -42,6 +43,30 @@ POLISH = "Zażółć gęślą jaźń. Łódź jest miastem położonym w środko
 )
 def test_the_right_text_whatever_the_label(text, codec, declared):
     assert decode(text.encode(codec), declared) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("Večerní vlak přijíždí do města včas.", "cp1250"),
+        ("Večerní vlak přijíždí do města včas, žádné zpoždění.", "iso8859-2"),
+        ("A következő hétfőn esős idő várható, hűvös széllel.", "cp1250"),
+        ("Mâine dimineaţă plecăm în oraş şi cumpărăm pâine.", "cp1250"),
+        ("Sljedeći vlak kreće u četiri, međutim često kasni.", "cp1250"),
+        ("Yarın sabah güneşli, akşam yağmurlu olacak.", "cp1254"),
+        ("Rytoj važiuosime į šiaurę, prie didžiųjų ežerų.", "cp1257"),
+        ("Rīt mēs brauksim uz jūru, kur ūdens ir ļoti dziļš.", "cp1257"),
+        ("Tromsø og Bodø", "cp1252"),
+        ("Søren, José, Françoise, Müller, João, Niccolò", "cp1252"),
+        ("¿De dónde?", "cp1252"),
+        ("£5 per m³", "cp1252"),
+        ("Così è", "cp1252"),
+        ("Þýska alþýðulýðveldið", "cp1252"),
+        ("Lõuna või põhja", "cp1252"),
+    ],
+)
+def test_latin_code_pages_are_told_apart_without_a_label(text, codec):
+    assert MarkdownConverter().convert_bytes(text.encode(codec)).text_content == text
 
 
 def test_utf8_with_a_stray_byte_or_cut_short_stays_utf8():
