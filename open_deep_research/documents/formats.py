@@ -10,6 +10,7 @@ from open_deep_research.core.evidence import Document
 from open_deep_research.documents.payload import Payload
 
 _OLE = b"\xd0\xcf\x11\xe0"
+_RTF = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{\\rtf")
 _PROLOGUE = r"(?:\s|<\?[^>]*>|<!--.*?-->)*+"
 _HTML_DOCUMENT = re.compile(_PROLOGUE + r"<(?:!doctype\s+html|html)[\s>]", re.IGNORECASE | re.DOTALL)
 _HTML_TAG = (
@@ -209,6 +210,7 @@ FORMATS = (
         _reader("recording:read_recording"),
         is_media=True,
     ),
+    Format("an RTF document", lambda payload: _RTF.match(payload.data) is not None, _reader("rtf:read_rtf")),
     Format("a mail", _is_mail, _reader("mail:read_mail")),
     Format("a notebook", _is_notebook, _reader("notebook:read_notebook")),
     Format(
