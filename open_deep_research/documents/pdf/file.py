@@ -3,7 +3,10 @@
 import ctypes
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import pypdfium2.raw as pdfium
@@ -11,6 +14,9 @@ import pypdfium2.raw as pdfium
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.pdf.annotations import read_annotations, wide_string
 from open_deep_research.documents.pdf.glyphs import GlyphReader, Run
+from open_deep_research.documents.pdf.lattice import Lattice, find_lattices
+from open_deep_research.documents.pdf.layout import Ruling
+from open_deep_research.documents.pdf.objects import is_scan, read_rules
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,8 +24,6 @@ if TYPE_CHECKING:
 _LOCK = threading.Lock()
 _DOTS_PER_INCH = 200
 _LONGEST_SIDE = 3000
-# A scan may carry a little real text, such as a page number or a library's stamp.
-_MOST_CHARACTERS_ON_A_SCAN = 120
 
 
 class UnopenedError(DocumentError):
@@ -33,6 +37,8 @@ class Page:
     label: str = ""
     is_scan: bool = False
     is_damaged: bool = False
+    is_reordered: bool = False
+    ruling: Ruling | None = None
 
 
 class PdfFile:
@@ -81,35 +87,55 @@ class PdfFile:
                 pending.append((level + 1, pdfium.FPDFBookmark_GetFirstChild(self._handle, bookmark)))
         return found
 
-    def read_page(self, index: int) -> Page:
-        with _LOCK:
-            page = pdfium.FPDF_LoadPage(self._handle, index)
-            if not page:
-                return Page(is_damaged=True)
-            rotation = pdfium.FPDFPage_GetRotation(page)
+    @contextmanager
+    def open_page(self, index: int) -> Iterator[Page]:
+        """The page's `ruling` can be called until the page is closed."""
+        with ExitStack() as closing:
             try:
-                return self._read(page, wide_string(pdfium.FPDF_GetPageLabel, self._handle, index))
+                with _LOCK:
+                    page = self._read(index, closing)
+                yield page
             finally:
-                if pdfium.FPDFPage_GetRotation(page) != rotation:
-                    pdfium.FPDFPage_SetRotation(page, rotation)
-                pdfium.FPDF_ClosePage(page)
+                with _LOCK:
+                    closing.close()
 
-    def _read(self, page: Any, label: str) -> Page:
+    def _read(self, index: int, closing: ExitStack) -> Page:
+        page = pdfium.FPDF_LoadPage(self._handle, index)
+        if not page:
+            return Page(is_damaged=True)
+        closing.callback(pdfium.FPDF_ClosePage, page)
         text_page = pdfium.FPDFText_LoadPage(page)
-        try:
+        closing.callback(pdfium.FPDFText_ClosePage, text_page)
+        directions = self._glyphs.read_runs(text_page)
+        # PDFium orders a line's words as the page shows them, so turn the page until its text is upright.
+        turns, rotation = round(next(iter(directions), 0) / 90) % 4, pdfium.FPDFPage_GetRotation(page)
+        if directions and turns != rotation:
+            pdfium.FPDFPage_SetRotation(page, turns)
+            closing.callback(pdfium.FPDFPage_SetRotation, page, rotation)
+            text_page = pdfium.FPDFText_LoadPage(page)
+            closing.callback(pdfium.FPDFText_ClosePage, text_page)
             directions = self._glyphs.read_runs(text_page)
-            # PDFium orders a line's words as the page shows them, so turn the page until its text is upright.
-            turns = round(next(iter(directions), 0) / 90) % 4
-            if directions and turns != pdfium.FPDFPage_GetRotation(page):
-                pdfium.FPDFPage_SetRotation(page, turns)
-                pdfium.FPDFText_ClosePage(text_page)
-                text_page = pdfium.FPDFText_LoadPage(page)
-                directions = self._glyphs.read_runs(text_page)
-            few = pdfium.FPDFText_CountChars(text_page) <= _MOST_CHARACTERS_ON_A_SCAN
-            annotations = read_annotations(page, text_page, self._form)
-            return Page(list(directions.values()), annotations, label, few and _is_picture(page, bool(directions)))
-        finally:
-            pdfium.FPDFText_ClosePage(text_page)
+        return Page(
+            list(directions.values()),
+            read_annotations(page, text_page, self._form),
+            wide_string(pdfium.FPDF_GetPageLabel, self._handle, index),
+            is_scan(page, text_page, [run for runs in directions.values() for run in runs]),
+            is_reordered=self._glyphs.has_reordered,
+            ruling=partial(self._ruling, page, text_page, directions),
+        )
+
+    def _ruling(self, page: Any, text_page: Any, directions: dict[int, list[Run]]) -> tuple[list[Lattice], list[Run]]:
+        angle, runs = next(iter(directions.items()))
+        if angle % 90:
+            return [], runs
+        with _LOCK:
+            rules = read_rules(page)
+            for _ in range(angle // 90):
+                rules = [(-bottom, left, -top, right) for left, top, right, bottom in rules]
+            lattices = find_lattices(rules)
+            if walls := [wall for lattice in lattices for wall in lattice.walls_through(runs)]:
+                runs = self._glyphs.read_runs(text_page, walls)[angle]
+        return lattices, runs
 
     def render(self, index: int) -> "Image":
         with _LOCK:
@@ -138,26 +164,3 @@ class PdfFile:
             pdfium.FORM_OnBeforeClosePage(page, self._form)
         pdfium.FPDFBitmap_Destroy(bitmap)
         return Image.frombytes("RGB", (width, height), pixels.raw, "raw", "BGRX")
-
-
-def _is_picture(page: Any, has_text: bool) -> bool:
-    """Whether a page with next to no text shows something that may be writing."""
-    count = pdfium.FPDFPage_CountObjects(page)
-    covered, sides = 0.0, [ctypes.c_float() for _ in range(4)]
-    for index in range(count):
-        item = pdfium.FPDFPage_GetObject(page, index)
-        if _holds_image(item) and pdfium.FPDFPageObj_GetBounds(item, *sides):
-            left, bottom, right, top = (side.value for side in sides)
-            covered += (right - left) * (top - bottom)
-    if has_text:
-        return bool(covered > 0.7 * pdfium.FPDF_GetPageWidthF(page) * pdfium.FPDF_GetPageHeightF(page))
-    # Many shapes and no text: the letters were turned into outlines.
-    return bool(covered or count > 20)
-
-
-def _holds_image(item: Any) -> bool:
-    kind = pdfium.FPDFPageObj_GetType(item)
-    if kind == pdfium.FPDF_PAGEOBJ_FORM:
-        inner = (pdfium.FPDFFormObj_GetObject(item, at) for at in range(pdfium.FPDFFormObj_CountObjects(item)))
-        return any(map(_holds_image, inner))
-    return bool(kind == pdfium.FPDF_PAGEOBJ_IMAGE)

@@ -2,76 +2,115 @@
 
 import ctypes
 import math
+import re
+from array import array
+from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from functools import cache
-from itertools import compress, count, repeat
-from operator import mul
+from collections.abc import Iterable, MutableSequence, Sequence
+from itertools import compress, count, groupby, repeat
+from operator import mul, ne, sub
 from typing import Any
 
 import pypdfium2.raw as pdfium
 
+from open_deep_research.documents.pdf.calls import unchecked
+from open_deep_research.documents.pdf.right_to_left import restore_order
+from open_deep_research.documents.pdf.tex_codes import name_tex_codes
+
 Run = tuple[str, float, float, float, float]
 """Text with the white space after it, left, right, baseline (growing downwards) and font size."""
+Measures = Sequence[MutableSequence[float]]
+"""Measures of the glyphs, such as the four sides of their boxes: each measure for all of them."""
+Wall = tuple[float, float, float]
+"""An upright rule that no run may cross: its place, top and bottom."""
 
 # In glyph heights. Word spaces are narrower than the one, and right-to-left writing steps back less than the other.
 _WIDE_GAP, _LONG_RETURN = 0.42, -2.5
+# In glyph heights: the narrowest space between words.
+_WORD_GAP = 0.17
 # Bytes of room for one answer. The largest is a matrix of six floats.
 _SLOT = 24
 _INK = bytes(code not in b" \t\n\x0b\x0c\x1c\x1d\x1e\x1f\x85\xa0" for code in range(256))
+_BLANK = bytes(32 if is_ink else code for code, is_ink in enumerate(_INK))
 
 
 class GlyphReader:
     """Asks PDFium about a page's characters many at a time, in loops that run in C. For one thread at a time."""
 
     def __init__(self) -> None:
+        self.has_reordered = False
+        """Whether the last page had right-to-left writing that PDFium gave in the wrong order."""
         self._page: Any = None
         self._answers: Any = memoryview(b"")
         self._slots: list[Any] = []
 
-    def read_runs(self, text_page: Any) -> dict[int, list[Run]]:
+    def read_runs(self, text_page: Any, walls: Sequence[Wall] = ()) -> dict[int, list[Run]]:
         """The runs as they were drawn: by the angle of their writing, turned upright, the fullest first."""
         self._page = ctypes.byref(text_page.contents)
+        self.has_reordered = False
         text = self._text(text_page)
         ink = list(compress(count(), text.encode("latin-1", "replace").translate(_INK)))
         if not ink:
             return {}
         self._reserve(len(ink))
         sides = self._floats("FPDFText_GetLooseCharBox", ink, range(4))
-        runs, upright = self._runs(text, ink, sides, 0)
-        if upright:
+        if not text.isascii():
+            drawn, text = text, restore_order(text, ink, sides)
+            self.has_reordered = text != drawn
+        breaks = _possible_breaks(sides, ink)
+        runs = self._runs(text, ink, sides, breaks, walls, angle=None)
+        if runs:
             return {0: runs}
 
-        angles = map(math.atan2, *self._floats("FPDFText_GetMatrix", ink, (1, 0)))
-        directions: defaultdict[int, list[int]] = defaultdict(list)
-        for at, angle in enumerate(angles):
-            directions[round(math.degrees(angle) / 15) * 15 % 360 if math.isfinite(angle) else 0].append(at)
-        found, blank = {}, list(text)
-        for index in ink:
-            blank[index] = " "
-        for angle, members in sorted(directions.items(), key=lambda item: -len(item[1])):
-            own_ink, own_sides = [ink[at] for at in members], [[side[at] for at in members] for side in sides]
-            letters = blank.copy()
-            for index in own_ink:
-                letters[index] = text[index]
-            found[angle], _ = self._runs("".join(letters), own_ink, _turn(own_sides, angle), angle)
+        found: dict[int, list[Run]] = {}
+        blank = text.encode("latin-1", "replace").translate(_BLANK).decode("latin-1")
+        for angle, spans in self._directions(ink, breaks):
+            own_ink, own_sides, letters, done = [], [array("f") for _ in sides], [], 0
+            for start, end in spans:
+                own_ink += ink[start:end]
+                for own, side in zip(own_sides, sides, strict=True):
+                    own.extend(side[start:end])
+                letters += [blank[done : ink[start]], text[ink[start] : ink[end - 1] + 1]]
+                done = ink[end - 1] + 1
+            turned = _turn(own_sides, angle)
+            own_text, own_breaks = "".join([*letters, blank[done:]]), _possible_breaks(turned, own_ink)
+            found[angle] = self._runs(own_text, own_ink, turned, own_breaks, () if found else walls, angle)
         return found
 
-    def _runs(self, text: str, ink: list[int], sides: list[list[float]], angle: int) -> tuple[list[Run], bool]:
-        """The runs of the glyphs at `ink`, and whether they all stand upright on the page."""
+    def _directions(self, ink: list[int], breaks: list[int]) -> list[tuple[int, list[tuple[int, int]]]]:
+        """Each angle of writing with the stretches of glyphs that have it, the fullest first."""
+        angles = list(map(math.atan2, *self._floats("FPDFText_GetMatrix", [ink[at] for at in breaks], (1, 0))))
+        rounded = {angle: round(math.degrees(angle) / 15) * 15 % 360 for angle in set(angles) if math.isfinite(angle)}
+        directions = defaultdict(list)
+        edges, done = [*breaks, len(ink)], 0
+        for angle, alike in groupby(map(rounded.get, angles, repeat(0))):
+            first, done = done, done + len(list(alike))
+            directions[angle].append((edges[first], edges[done]))
+        return sorted(directions.items(), key=lambda item: sum(start - end for start, end in item[1]))
+
+    def _runs(
+        self, text: str, ink: list[int], sides: Measures, breaks: list[int], walls: Sequence[Wall], angle: int | None
+    ) -> list[Run]:
+        """The runs of the glyphs at `ink`. Without an angle, there are none unless all stand upright on the page."""
         lefts, tops, rights, bottoms = sides
-        breaks = _possible_breaks(sides)
-        ys = self._baselines([ink[at] for at in breaks], angle)
+        forced = _unmarked_spaces(text, ink, sides, breaks)
+        if walls:
+            forced |= self._past_walls(text, ink, sides, walls)
+            breaks = sorted({*breaks, *forced})
+        ys = self._baselines([ink[at] for at in breaks], angle or 0)
         # A change of font alone does not end a run.
         kept = [(0, ys[0])] + [
             (at, y)
             for at, y, last_y in zip(breaks[1:], ys[1:], ys, strict=False)
             if not -0.7 < y - last_y < 0.7
+            or at in forced
             or not _LONG_RETURN * (height := tops[at] - bottoms[at]) <= lefts[at] - rights[at - 1] <= _WIDE_GAP * height
         ]
         firsts = [ink[at] for at, _ in kept]
         a, b, c, d = self._floats("FPDFText_GetMatrix", firsts, range(4))
-        nominal = map(_unchecked("FPDFText_GetFontSize", ctypes.c_double), repeat(self._page), firsts)
+        if angle is None and (any(b) or not min(a) >= 0):
+            return []
+        nominal = map(unchecked("FPDFText_GetFontSize", ctypes.c_double), repeat(self._page), firsts)
         sizes = map(abs, map(mul, nominal, map(math.hypot, c, d)))
         ends, stops = [*(at for at, _ in kept[1:]), len(ink)], [*firsts[1:], len(text)]
         runs = []
@@ -83,7 +122,31 @@ class GlyphReader:
                 runs.append((text[first:stop], left, right, -y, size or 1.0))
             else:
                 runs.append((text[first:stop], 0.0, 0.0, 0.0, 1.0))
-        return runs, not any(b) and min(a) >= 0
+        return runs
+
+    def _past_walls(self, text: str, ink: list[int], sides: Measures, walls: Sequence[Wall]) -> set[int]:
+        """The glyphs that open a new cell. A word that overflows its cell stays whole."""
+        lefts, tops, rights, bottoms = sides
+        walls, drawn_by = sorted(walls), unchecked("FPDFText_GetTextObject", ctypes.c_void_p)
+        places = [place for place, _, _ in walls]
+        columns = [bisect_left(places, (left + right) / 2) for left, right in zip(lefts, rights, strict=True)]
+        found, home = set(), columns[0]
+        for at, own in enumerate(columns):
+            if own == home:
+                continue
+            height, middle = tops[at] - bottoms[at], -(tops[at] + bottoms[at]) / 2
+            passed = [place for place, top, bottom in walls[min(home, own) : max(home, own)] if top < middle < bottom]
+            gap = (lefts[at] - rights[at - 1]) / (height or 1)
+            # The letters of a ligature share one box.
+            if passed and (-0.2 < gap < 0.1 or lefts[at] == lefts[at - 1]):
+                drawn_together = drawn_by(self._page, ink[at]) == drawn_by(self._page, ink[at - 1])
+                changes_font = abs(gap) < 0.01 and not text[ink[at] - 1 : ink[at] + 1].isdigit()
+                if drawn_together or changes_font or lefts[at] - passed[-1] > height:
+                    continue
+            home = own
+            if passed:
+                found.add(at)
+        return found
 
     def _text(self, text_page: Any) -> str:
         length = max(pdfium.FPDFText_CountChars(text_page), 0)
@@ -92,10 +155,13 @@ class GlyphReader:
         text = bytes(buffer)[: 2 * max(written, 0)].decode("utf-16-le", "surrogatepass")
         if not len(text) == written == length:
             # Positions must match PDFium's, which count control codes and halves of surrogate pairs.
-            codes = map(_unchecked("FPDFText_GetUnicode"), repeat(self._page), range(length))
+            codes = map(unchecked("FPDFText_GetUnicode"), repeat(self._page), range(length))
             text = "".join([chr(code) if 0 <= code <= 0x10FFFF else "\ufffd" for code in codes])
-        # PDFium has two codes of its own for a hyphen at the end of a line.
-        return text.replace("\ufffe", "-").replace("\x02", "-").replace("\r", "\n")
+        # PDFium has two codes of its own for a hyphen at the end of a line. A font may use the second for a glyph.
+        if "\x02" in text:
+            is_hyphen = unchecked("FPDFText_IsHyphen")
+            text = re.sub("\x02", lambda match: "-" if is_hyphen(self._page, match.start()) else match[0], text)
+        return name_tex_codes(text_page, text.replace("\ufffe", "-").replace("\r\n", "\n\n")).replace("\r", "\n")
 
     def _reserve(self, glyphs: int) -> None:
         """Makes room for PDFium's answers. Pointers cost as much as calls, so they serve page after page."""
@@ -105,15 +171,16 @@ class GlyphReader:
             self._slots = list(map(ctypes.byref, repeat(start), range(0, len(memory), _SLOT)))
             self._answers = memoryview(memory)
 
-    def _floats(self, function: str, indexes: list[int], fields: Iterable[int]) -> list[list[float]]:
+    def _floats(self, function: str, indexes: list[int], fields: Iterable[int]) -> Measures:
         """Fields of the structure that `function` fills in, each for all the characters."""
-        deque(map(_unchecked(function), repeat(self._page), indexes, self._slots), maxlen=0)
-        floats = self._answers[: _SLOT * len(indexes)].cast("f")
-        return [floats[field :: _SLOT // 4].tolist() for field in fields]
+        deque(map(unchecked(function), repeat(self._page), indexes, self._slots), maxlen=0)
+        floats = array("f")
+        floats.frombytes(self._answers[: _SLOT * len(indexes)])
+        return [floats[field :: _SLOT // 4] for field in fields]
 
     def _baselines(self, indexes: list[int], angle: int) -> list[float]:
         def origins(x_slots: Iterable[Any], y_slots: Iterable[Any]) -> list[float]:
-            deque(map(_unchecked("FPDFText_GetCharOrigin"), repeat(self._page), indexes, x_slots, y_slots), maxlen=0)
+            deque(map(unchecked("FPDFText_GetCharOrigin"), repeat(self._page), indexes, x_slots, y_slots), maxlen=0)
             values: list[float] = self._answers[: _SLOT * len(indexes)].cast("d")[:: _SLOT // 8].tolist()
             return values
 
@@ -125,25 +192,51 @@ class GlyphReader:
         return [y * cos - x * sin for x, y in zip(origins(self._slots, unwanted), ys, strict=True)]
 
 
-def _possible_breaks(sides: list[list[float]]) -> list[int]:
+def _possible_breaks(sides: Measures, ink: list[int]) -> list[int]:
     """Where a run may start. Only there is it worth asking for a glyph's baseline and size."""
     lefts, tops, rights, bottoms = sides
-    neighbours = zip(count(1), lefts[1:], tops[1:], bottoms[1:], rights, bottoms, strict=False)
+    neighbours = zip(count(1), map(sub, lefts[1:], rights), map(ne, bottoms[1:], bottoms))
     return [0] + [
         at
-        for at, left, top, bottom, last_right, last_bottom in neighbours
-        if bottom != last_bottom or not _LONG_RETURN * (top - bottom) < left - last_right < _WIDE_GAP * (top - bottom)
+        for at, gap, steps in neighbours
+        if steps
+        # Most glyphs touch the one before, which is the quickest thing to see.
+        or (
+            (gap > 0.3 or gap < -1.0)
+            and not _LONG_RETURN
+            < gap / (tops[at] - bottoms[at] or 1e-9)
+            < (_WIDE_GAP if ink[at] - ink[at - 1] > 1 else _WORD_GAP)
+        )
     ]
 
 
-def _turn(sides: list[list[float]], angle: int) -> list[list[float]]:
+def _unmarked_spaces(text: str, ink: list[int], sides: Measures, breaks: list[int]) -> set[int]:
+    """The glyphs after a word space that PDFium overlooks, because it is made by spacing out two or three letters."""
+    lefts, tops, rights, bottoms = sides
+
+    def touches(at: int) -> bool:
+        joined = 0 < at < len(ink) and ink[at] - ink[at - 1] == 1
+        return joined and lefts[at] - rights[at - 1] < 0.5 * _WORD_GAP * (tops[at] - bottoms[at])
+
+    gaps = {
+        at
+        for at in breaks[1:]
+        if ink[at] - ink[at - 1] == 1
+        and lefts[at] - rights[at - 1] > _WORD_GAP * (tops[at] - bottoms[at])
+        and max(text[ink[at] - 1 : ink[at] + 1]) < "\u2e80"
+    }
+    # In a heading with spaced letters, none of them touch.
+    return {at for at in gaps if touches(at - 1) or touches(at + 1)}
+
+
+def _turn(sides: Measures, angle: int) -> Measures:
     """The boxes as someone sees them who has turned the page to read text that runs at `angle`."""
     if not angle:
         return sides
     cos, sin = round(math.cos(math.radians(angle)), 9), round(math.sin(math.radians(angle)), 9)
     lefts, tops, rights, bottoms = sides
 
-    def project(xs: list[float], ys: list[float], x_share: float, y_share: float) -> list[float]:
+    def project(xs: Sequence[float], ys: Sequence[float], x_share: float, y_share: float) -> list[float]:
         return [x * x_share + y * y_share for x, y in zip(xs, ys, strict=True)]
 
     def extent(x_share: float, y_share: float) -> tuple[list[float], list[float]]:
@@ -153,12 +246,3 @@ def _turn(sides: list[list[float]], angle: int) -> list[list[float]]:
 
     (start, end), (low, high) = extent(cos, sin), extent(-sin, cos)
     return [start, high, end, low]
-
-
-@cache
-def _unchecked(name: str, result: Any = ctypes.c_int) -> Callable[..., Any]:
-    """A PDFium function without ctypes' argument conversion, which costs five times as much as the call itself."""
-    address = ctypes.cast(getattr(pdfium, name), ctypes.c_void_p).value or 0
-    function = ctypes.PYFUNCTYPE(result)(address)
-    function.argtypes = None  # type: ignore[assignment]
-    return function

@@ -9,6 +9,7 @@ from open_deep_research.documents.pdf.lines import Line, Piece
 from open_deep_research.documents.pdf.paragraphs import join_wrapped
 
 NUMBER = re.compile(r"[-–−+(<>$€£¥]*\d[\d.,]*[%)*]*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 Grid = list[list[list[Piece]]]
 """The pieces in each cell of each row."""
@@ -98,6 +99,11 @@ class Columns:
             if not both or crossed[at] > 2 * both:
                 filled[at] |= filled.pop(at + 1)
                 del self._lefts[at + 1], self._rights[at]
+
+
+def is_value(text: str) -> bool:
+    """Whether the text is a number that would not head a column, as a year might."""
+    return bool(NUMBER.fullmatch(text)) and not _YEAR.fullmatch(text)
 
 
 def merge_wrapped(rows: list[Row], grid: Grid) -> list[list[str]]:

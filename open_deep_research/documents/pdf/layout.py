@@ -2,19 +2,23 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from open_deep_research.documents.pdf.glyphs import Run
-from open_deep_research.documents.pdf.lines import Line, build_lines
+from open_deep_research.documents.pdf.lattice import Lattice
+from open_deep_research.documents.pdf.lines import Line, Piece, build_lines
 from open_deep_research.documents.pdf.paragraphs import paragraphs
 from open_deep_research.documents.pdf.regions import split_regions
-from open_deep_research.documents.pdf.tables import Table, with_tables
+from open_deep_research.documents.pdf.ruled import read_ruled
+from open_deep_research.documents.pdf.tables import Table, may_need_rules, with_tables
 
 _LEADER = re.compile(r"\.(?: ?\.){4,}")
 _SPACES = re.compile("  +")
 _BLANK_LINES = re.compile(r"\n\n\s+")
 _ODD = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufb00-\ufb06\uffff]")
+_NUMBER_AFTER_CODES = re.compile(rf"{_ODD.pattern}+[.,]?\d")
 # TeX draws an accent and then its letter. An acute before a consonant is more likely an apostrophe.
 _LOOSE_ACCENT = re.compile("[¨´ˆ˜ˇ˘¸˚](?:(?<!´)[a-zA-Zı]|[aeiouyAEIOUYı])")
 _COMBINING = dict(zip("¨´ˆ˜ˇ˘¸˚", "\u0308\u0301\u0302\u0303\u030c\u0306\u0327\u030a", strict=True))
@@ -29,16 +33,50 @@ class Block:
     size: float
 
 
-def lay_out(directions: list[list[Run]]) -> list[Block]:
+Ruling = Callable[[], tuple[list[Lattice], list[Run]]]
+"""Gives the grids that are ruled on a page, and the runs of its main direction, cut at their walls."""
+
+
+def lay_out(directions: list[list[Run]], ruling: Ruling | None = None) -> list[Block]:
     blocks = []
     for runs in directions:
         items = [item for region in split_regions(build_lines(runs)) for item in with_tables(region)]
+        # Rules are slow to read, and most pages have no use for them.
+        if ruling and runs is directions[0] and may_need_rules(items):
+            items = _with_ruled_tables(*ruling()) or items
         for _, group in groupby(items, key=type):
             alike = list(group)
             blocks += [Block(table.markdown, 0) for table in alike if isinstance(table, Table)]
             if lines := [line for line in alike if isinstance(line, Line)]:
                 blocks += [Block(text, size) for text, size in paragraphs(lines)]
     return blocks
+
+
+def _with_ruled_tables(lattices: list[Lattice], runs: list[Run]) -> list[Line | Table]:
+    """The page's lines and tables, or nothing if the rules make no table."""
+    tables: dict[Line, Table] = {}
+    stand_ins: dict[int, Line] = {}
+    taken: set[int] = set()
+    for lattice in lattices:
+        if (found := read_ruled(lattice, runs)) and taken.isdisjoint(found[1]):
+            table, members = found
+            # A line holds the table's place while the page is put in order.
+            left, right, size = lattice.xs[0], lattice.xs[-1], runs[members[0]][4]
+            line = stand_ins[members[0]] = Line([Piece("", left, right, 0)], left, right, lattice.ys[0] + size, size)
+            tables[line] = table
+            taken.update(members)
+    if not tables:
+        return []
+    lines: list[Line] = []
+    for start, end in pairwise([0, *sorted(stand_ins), len(runs)]):
+        lines += build_lines([runs[at] for at in range(start, end) if at not in taken], start)
+        lines += [stand_ins[end]] if end in stand_ins else []
+    items: list[Line | Table] = []
+    for region in split_regions(lines):
+        for is_table, group in groupby(region, key=tables.__contains__):
+            alike = list(group)
+            items += [tables[line] for line in alike] if is_table else with_tables(alike)
+    return items
 
 
 def to_markdown(blocks: list[Block], outline: list[tuple[int, str]]) -> str:
@@ -62,10 +100,20 @@ def to_markdown(blocks: list[Block], outline: list[tuple[int, str]]) -> str:
 def clean(text: str) -> str:
     """Without control codes, ligatures, rows of dots or halves of surrogate pairs."""
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    text = _ODD.sub(lambda match: unicodedata.normalize("NFKC", match[0]) if "ﬀ" <= match[0] <= "ﬆ" else "", text)
+    text = _ODD.sub(_plain, text)
     text = _LOOSE_ACCENT.sub(_accented, text)
     text = _BLANK_LINES.sub("\n\n", text)
     return _SPACES.sub(" ", _LEADER.sub("…", text).replace("\xa0", " ").replace("\t", " ")).strip()
+
+
+def _plain(match: re.Match[str]) -> str:
+    code, text, at = match[0], match.string, match.start()
+    if "ﬀ" <= code <= "ﬆ":
+        return unicodedata.normalize("NFKC", code)
+    # A glyph without a name still keeps two numbers apart.
+    if text[at - 1 : at].isdigit() and _NUMBER_AFTER_CODES.match(text, at):
+        return "-" if code == "\xad" else "\ufffd"
+    return ""
 
 
 def _accented(match: re.Match[str]) -> str:

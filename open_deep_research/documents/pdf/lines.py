@@ -37,13 +37,13 @@ class Line:
         return pieces[0].text if len(pieces) == 1 else " ".join([piece.text for piece in pieces])
 
 
-def build_lines(runs: list[Run]) -> list[Line]:
+def build_lines(runs: list[Run], first_order: int = 0) -> list[Line]:
     """Lines in the order in which they were drawn."""
     lines: list[Line] = []
     piece = Piece("", 0, 0, 0)
     line = Line([], 0, 0, float("-inf"), 1)
     level, spaced = 0, False  # Of the run before: 1 if raised and -1 if lowered; whether a space followed it.
-    for order, (raw, left, right, y, size) in enumerate(runs):
+    for order, (raw, left, right, y, size) in enumerate(runs, first_order):
         text = raw.rstrip()
         if not text:
             spaced = True

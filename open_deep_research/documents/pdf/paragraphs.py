@@ -3,17 +3,15 @@
 import re
 from itertools import pairwise
 
+from open_deep_research.documents.pdf.hyphens import BREAK_HYPHEN, mend_hyphens
 from open_deep_research.documents.pdf.lines import LIST_MARKER, Line
 
-BREAK_HYPHEN = "\ufffe"
-"""Stands for a hyphen at the end of a line until the whole document can say whether it belongs to the word."""
+__all__ = ["join_wrapped", "mend_hyphens", "paragraphs"]
 
 _ITEM = re.compile(rf"(?:{LIST_MARKER.pattern}) ")
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)\]]*(?:\^\d+)?$")
 _UNSPACED_SCRIPT = re.compile("[\u2e80-\u9fff\uff00-\uff9f]{2}")
 _HANGUL = re.compile("[가-힣]{2}")
-_PUNCTUATION = ".,;:!?()[]\"'“”‘’„|"
-_WORD = re.compile(r"[^\W\d]*")
 
 
 def paragraphs(lines: list[Line]) -> list[tuple[str, float]]:
@@ -39,29 +37,6 @@ def paragraphs(lines: list[Line]) -> list[tuple[str, float]]:
 
 def join_wrapped(texts: list[str]) -> str:
     return "".join([*(_run_on(text, after) for text, after in pairwise(texts)), *texts[-1:]])
-
-
-def mend_hyphens(pages: list[str]) -> list[str]:
-    """Drops each hyphen that broke a word. The rest of the document shows which ones join two words instead."""
-    if not any(BREAK_HYPHEN in page for page in pages):
-        return pages
-    words = {word.strip(_PUNCTUATION).lower() for word in {word for page in pages for word in page.split()}}
-
-    def mend(match: re.Match[str]) -> str:
-        page, start = match.string, match.start()
-        head, tail = _last_word(page, start), match[1].lower()
-        if head + tail in words:
-            return match[1]
-        in_longer_compound = page[start - len(head) - 1 : start - len(head)] == "-" and head in words
-        two_words = min(len(head), len(tail)) > 3 and head in words and tail in words
-        return ("-" if f"{head}-{tail}" in words or in_longer_compound or two_words else "") + match[1]
-
-    return [re.sub(rf"{BREAK_HYPHEN}([^\W\d]*)", mend, page) for page in pages]
-
-
-def _last_word(text: str, end: int) -> str:
-    match = _WORD.match(text[max(end - 40, 0) : end][::-1])
-    return match[0][::-1].lower() if match else ""
 
 
 def _joint(lines: list[Line], at: int, before: str, text: str, leading: float) -> str:

@@ -11,8 +11,8 @@ from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document, Mark
 from open_deep_research.documents.pdf.fallback import is_garbled, read_with_pdfminer
 from open_deep_research.documents.pdf.file import PdfFile, UnopenedError
+from open_deep_research.documents.pdf.hyphens import mend_hyphens
 from open_deep_research.documents.pdf.layout import Block, clean, lay_out, to_markdown
-from open_deep_research.documents.pdf.paragraphs import mend_hyphens
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,6 +36,7 @@ class _Flaw(Enum):
     NOTHING_RECOGNISED = "scanned or only a picture, and OCR found no text"
     RECOGNISED = "read by OCR, which can mistake characters"
     GARBLED = "set in fonts that do not name their letters, so the text is garbled"
+    REORDERED = "written from right to left, and the order of some words, vowel marks or signs may be wrong"
     DAMAGED = "damaged, and not read"
 
 
@@ -90,9 +91,11 @@ def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
     outline = pdf.outline()
     pages: list[_Page] = []
     for index in range(pdf.page_count):
-        page = pdf.read_page(index)
-        blocks = lay_out(page.directions)
+        with pdf.open_page(index) as page:
+            blocks = lay_out(page.directions, page.ruling)
         flaw = _Flaw.DAMAGED if page.is_damaged else _Flaw.SCAN if page.is_scan else None
+        if page.is_reordered and not flaw:
+            flaw = _Flaw.REORDERED
         if is_garbled("".join([block.text for block in blocks])):
             flaw = _Flaw.GARBLED
         elif not title and not any(earlier.text for earlier in pages[:3]) and index < 3:

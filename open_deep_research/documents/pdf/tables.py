@@ -3,14 +3,16 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 
-from open_deep_research.documents.pdf.grid import NUMBER, Columns, Grid, Row, merge_wrapped
+from open_deep_research.documents.pdf.grid import NUMBER, Columns, Grid, Row, is_value, merge_wrapped
 from open_deep_research.documents.pdf.lines import LIST_MARKER, Line, Piece, is_prose
 
 _FORMULA = re.compile("[=\u21d0-\u21d4\u2200-\u2211\u2227-\u222b\u2282-\u2287\uf8e0-\uf8ff\x00-\x1f]")
+_ENTRY = re.compile(r"\w{3,}|\d[.,]?\d|[^\W\x00-\xff]{2}")
+_ENDS_IN_FIGURES = re.compile(r"\d \d[\d.,]*$")
 # Left, right and centre, as shares of a piece's width.
 _EDGES = (0, 1, 0.5)
 _CAPTION = re.compile(r"(?:Table|TABLE|Figure|Fig\.) ?[A-Z]?[-.]?[\dIVX]+\b")
@@ -39,6 +41,32 @@ def with_tables(region: list[Line]) -> list[Line | Table]:
         if line not in taken:
             bands[bisect_left(tops, line.y)].append(line)
     return [item for band in bands for item in band]
+
+
+def may_need_rules(items: list[Line | Table]) -> bool:
+    """Whether gaps alone have left a doubt: an empty cell, or lines in no table that look like rows or headings."""
+    doubtful = []
+    for at, item in enumerate(items):
+        if isinstance(item, Table):
+            if "| |" in item.markdown and _holds_entries(item.markdown):
+                return True
+            if at and isinstance(above := items[at - 1], Line) and _is_heading(above.text):
+                return True
+            doubtful.append(at)
+        elif len(item.pieces) > 1 or item.pieces[0].text[-1].isdigit():
+            text = item.text
+            is_row = len(item.pieces) > 1 or _ENDS_IN_FIGURES.search(text[-30:])
+            # The dots of a table of contents.
+            if is_row and ". . . . ." not in text and _holds_entries(text):
+                doubtful.append(at)
+    return any(after - at <= 3 for at, after in pairwise(doubtful))
+
+
+def _holds_entries(text: str) -> bool:
+    """Whether most rows have a word or a number, and not just the symbols of a formula or the labels of a diagram."""
+    rows = text.split("\n")
+    entries = sum(bool(_ENTRY.search(row)) and not _FORMULA.search(row) for row in rows)
+    return entries >= 0.5 * len(rows)
 
 
 def _has_gaps(region: list[Line]) -> bool:
@@ -85,7 +113,7 @@ def _candidates(rows: list[Row]) -> Iterator[list[Row]]:
             start = at
             while start and at - start < 4 and _wraps_above(rows[start - 1], rows[start : at + 1]):
                 start -= 1
-            stretch = rows[start:at]
+            stretch = rows[start:at] or _shared_heading(rows[max(at - 2, 0) : at], row)
         if has_gaps or stretch:
             stretch.append(row)
         if has_gaps:
@@ -109,6 +137,32 @@ def _wraps_above(row: Row, below: list[Row]) -> bool:
     piece, cells = row.pieces[0], below[-1].pieces
     close = below[0].y - row.y < 1.35 * row.size
     return close and len(row.pieces) == 1 and piece.order > cells[0].order and piece.left > cells[0].right
+
+
+def _shared_heading(above: list[Row], first: Row) -> list[Row]:
+    """A lone heading that is centred over a table's last columns, as a row that repeats it in each."""
+    cells, em = first.pieces, first.size
+    if not above or len(cells) < 3:
+        return []
+    row = above[-1]
+    piece = row.pieces[0]
+    ends_paragraph = len(above) > 1 and row.y - above[0].y < 1.4 * em
+    if len(row.pieces) > 1 or first.y - row.y > 2 * em or ends_paragraph or not 0.8 * em < row.size < 1.15 * em:
+        return []
+    middle = (piece.left + piece.right) / 2
+    is_title = piece.left < cells[0].right or abs(middle - (cells[0].left + cells[-1].right) / 2) < 0.5 * em
+    if is_title or not _is_heading(piece.text) or any(is_value(cell.text) for cell in cells[1:]):
+        return []
+    end = cells[-1]
+    for at, start in enumerate(cells[1:-1], 1):
+        if abs(middle - (start.left + end.right) / 2) < em and piece.right < end.right + em:
+            return [replace(row, pieces=[replace(piece, left=cell.left, right=cell.right) for cell in cells[at:]])]
+    return []
+
+
+def _is_heading(text: str) -> bool:
+    is_phrase = len(text) < 60 and text[0].isupper() and text[-1] not in ".:"
+    return is_phrase and not _CAPTION.match(text) and not _FORMULA.search(text)
 
 
 def _with_last_cell(stretch: list[Row], end: int) -> list[Row]:
@@ -150,7 +204,7 @@ def _read(rows: list[Row]) -> tuple[list[Row], list[Line | Table]]:
         ]
         return rows, list(sides)
     if _is_table(rows, columns, grid, stacks, flowing):
-        return rows, [Table(_markdown(merge_wrapped(rows, grid)))]
+        return rows, [Table(pipe_table(merge_wrapped(rows, grid)))]
     return [], []
 
 
@@ -225,7 +279,7 @@ def _aligned(stack: list[Piece], slack: float, shares: tuple[float, ...]) -> int
     return best
 
 
-def _markdown(rows: list[list[str]]) -> str:
+def pipe_table(rows: list[list[str]]) -> str:
     lines = ["|" + "|".join([cell.replace("|", "\\|") or " " for cell in row]) + "|" for row in rows]
     lines.insert(1, "|" + "-|" * len(rows[0]))
     return "\n".join(lines)

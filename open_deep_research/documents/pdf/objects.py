@@ -1,0 +1,119 @@
+"""What a page draws besides its text: pictures that may hold writing, and the rules of tables."""
+
+import ctypes
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice, repeat
+from typing import Any
+
+import pypdfium2.raw as pdfium
+
+from open_deep_research.documents.pdf.calls import unchecked
+from open_deep_research.documents.pdf.glyphs import Run
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, growing downwards as a run's baseline does."""
+
+# A scan may carry a little real text, such as a page number. A longer stamp still takes up little of the page.
+_MOST_CHARACTERS_OF_A_LABEL, _MOST_CHARACTERS_OF_A_STAMP = 120, 1000
+_LARGEST_STAMP = 0.04
+# In points.
+_THICKEST_RULE, _SHORTEST_RULE = 3.5, 4.0
+# More than these are a drawing.
+_MOST_PATHS, _MOST_SEGMENTS, _MOST_SHAPES = 6000, 4000, 8
+
+
+def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
+    """Whether a page with next to no text shows something that may be writing."""
+    characters = pdfium.FPDFText_CountChars(text_page)
+    if characters > _MOST_CHARACTERS_OF_A_STAMP:
+        return False
+    area = pdfium.FPDF_GetPageWidthF(page) * pdfium.FPDF_GetPageHeightF(page)
+    is_label = characters <= _MOST_CHARACTERS_OF_A_LABEL
+    if not is_label and sum((right - left) * size for _, left, right, _, size in runs) > _LARGEST_STAMP * area:
+        return False
+    pictures = filter(_holds_image, _objects(page, pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM))
+    covered = sum((right - left) * (bottom - top) for left, top, right, bottom in _bounds(list(pictures)))
+    if runs:
+        return bool(covered > 0.7 * area) and (is_label or not _has_hidden_text(text_page, characters))
+    # Many shapes and no text: the letters were turned into outlines.
+    return bool(covered or pdfium.FPDFPage_CountObjects(page) > 20)
+
+
+def read_rules(page: Any) -> list[Box]:
+    """The level and upright lines, whether they are thin bars or parts of a stroked path."""
+    paths = _objects(page, pdfium.FPDF_PAGEOBJ_PATH)
+    if len(paths) > _MOST_PATHS:
+        return []
+    rules, segments, shapes = [], 0, 0
+    for path, box in zip(paths, _bounds(paths), strict=True):
+        width, height = box[2] - box[0], box[3] - box[1]
+        if width <= _THICKEST_RULE or height <= _THICKEST_RULE:
+            if width > _SHORTEST_RULE or height > _SHORTEST_RULE:
+                rules.append(box)
+        elif shapes < _MOST_SHAPES and segments < _MOST_SEGMENTS and width > 2 * _SHORTEST_RULE and _is_stroked(path):
+            parts = list(islice(_straight_parts(path), _MOST_SEGMENTS))
+            rules += parts
+            segments += len(parts)
+            shapes += not parts
+    return rules
+
+
+def _objects(page: Any, *kinds: int) -> list[Any]:
+    indexes = range(pdfium.FPDFPage_CountObjects(page))
+    items = list(map(unchecked("FPDFPage_GetObject", pdfium.FPDF_PAGEOBJECT), repeat(page), indexes))
+    return [
+        item for item, kind in zip(items, map(unchecked("FPDFPageObj_GetType"), items), strict=True) if kind in kinds
+    ]
+
+
+def _bounds(items: list[Any]) -> list[Box]:
+    sides = (ctypes.c_float * (4 * len(items)))()
+    slots = (map(ctypes.byref, repeat(sides), range(4 * side, 16 * len(items), 16)) for side in range(4))
+    deque(map(unchecked("FPDFPageObj_GetBounds"), items, *slots), maxlen=0)
+    boxes = zip(sides[0::4], sides[1::4], sides[2::4], sides[3::4], strict=True)
+    return [(left, -top, right, -bottom) for left, bottom, right, top in boxes]
+
+
+def _holds_image(item: Any) -> bool:
+    kind = unchecked("FPDFPageObj_GetType")(item)
+    if kind == pdfium.FPDF_PAGEOBJ_FORM:
+        indexes = range(pdfium.FPDFFormObj_CountObjects(item))
+        inner = map(
+            unchecked("FPDFFormObj_GetObject", pdfium.FPDF_PAGEOBJECT), repeat(item), map(ctypes.c_ulong, indexes)
+        )
+        return any(map(_holds_image, inner))
+    return bool(kind == pdfium.FPDF_PAGEOBJ_IMAGE)
+
+
+def _has_hidden_text(text_page: Any, characters: int) -> bool:
+    """Whether the scan was recognised before, which leaves invisible text over the picture."""
+    items = filter(None, (pdfium.FPDFText_GetTextObject(text_page, at) for at in range(0, characters, 10)))
+    return pdfium.FPDF_TEXTRENDERMODE_INVISIBLE in map(pdfium.FPDFTextObj_GetTextRenderMode, items)
+
+
+def _is_stroked(path: Any) -> bool:
+    fill, stroke = ctypes.c_int(), ctypes.c_int()
+    unchecked("FPDFPath_GetDrawMode")(path, ctypes.byref(fill), ctypes.byref(stroke))
+    return bool(stroke.value)
+
+
+def _straight_parts(path: Any) -> Iterator[Box]:
+    """The path's lines, up to its first curve or slant."""
+    matrix, x, y = pdfium.FS_MATRIX(), ctypes.c_float(), ctypes.c_float()
+    unchecked("FPDFPageObj_GetMatrix")(path, ctypes.byref(matrix))
+    last_x = last_y = 0.0
+    for index in range(pdfium.FPDFPath_CountSegments(path)):
+        segment = unchecked("FPDFPath_GetPathSegment", pdfium.FPDF_PATHSEGMENT)(path, index)
+        kind = unchecked("FPDFPathSegment_GetType")(segment)
+        if kind == pdfium.FPDF_SEGMENT_BEZIERTO:
+            return
+        unchecked("FPDFPathSegment_GetPoint")(segment, ctypes.byref(x), ctypes.byref(y))
+        next_x = matrix.a * x.value + matrix.c * y.value + matrix.e
+        next_y = -(matrix.b * x.value + matrix.d * y.value + matrix.f)
+        short, long = sorted((abs(next_x - last_x), abs(next_y - last_y)))
+        if kind == pdfium.FPDF_SEGMENT_LINETO and short > 0.5:
+            return
+        if kind == pdfium.FPDF_SEGMENT_LINETO and long > _SHORTEST_RULE:
+            yield min(last_x, next_x), min(last_y, next_y), max(last_x, next_x), max(last_y, next_y)
+        last_x, last_y = next_x, next_y
