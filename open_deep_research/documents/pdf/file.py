@@ -129,7 +129,7 @@ class PdfFile:
         if angle % 90:
             return [], runs
         with _LOCK:
-            rules = read_rules(page)
+            rules = read_rules(page, len(runs))
             for _ in range(angle // 90):
                 rules = [(-bottom, left, -top, right) for left, top, right, bottom in rules]
             lattices = find_lattices(rules)

@@ -20,7 +20,8 @@ _LARGEST_STAMP = 0.04
 # In points.
 _THICKEST_RULE, _SHORTEST_RULE = 3.5, 4.0
 # More than these are a drawing.
-_MOST_PATHS, _MOST_SEGMENTS, _MOST_SHAPES = 6000, 4000, 8
+_SPARE_PATHS, _MOST_PATHS_PER_RUN = 400, 8
+_MOST_SEGMENTS, _MOST_SHAPES = 4000, 8
 
 
 def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
@@ -40,10 +41,10 @@ def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
     return bool(covered or pdfium.FPDFPage_CountObjects(page) > 20)
 
 
-def read_rules(page: Any) -> list[Box]:
+def read_rules(page: Any, run_count: int) -> list[Box]:
     """The level and upright lines, whether they are thin bars or parts of a stroked path."""
     paths = _objects(page, pdfium.FPDF_PAGEOBJ_PATH)
-    if len(paths) > _MOST_PATHS:
+    if len(paths) > _SPARE_PATHS + _MOST_PATHS_PER_RUN * run_count:
         return []
     rules, segments, shapes = [], 0, 0
     for path, box in zip(paths, _bounds(paths), strict=True):
@@ -99,7 +100,7 @@ def _is_stroked(path: Any) -> bool:
 
 
 def _straight_parts(path: Any) -> Iterator[Box]:
-    """The path's lines, up to its first curve or slant."""
+    """The path's lines, up to its first slant or curve, which may be drawn in tiny steps."""
     matrix, x, y = pdfium.FS_MATRIX(), ctypes.c_float(), ctypes.c_float()
     unchecked("FPDFPageObj_GetMatrix")(path, ctypes.byref(matrix))
     last_x = last_y = 0.0
@@ -112,7 +113,7 @@ def _straight_parts(path: Any) -> Iterator[Box]:
         next_x = matrix.a * x.value + matrix.c * y.value + matrix.e
         next_y = -(matrix.b * x.value + matrix.d * y.value + matrix.f)
         short, long = sorted((abs(next_x - last_x), abs(next_y - last_y)))
-        if kind == pdfium.FPDF_SEGMENT_LINETO and short > 0.5:
+        if kind == pdfium.FPDF_SEGMENT_LINETO and (short > 0.5 or 0.01 < long < 1):
             return
         if kind == pdfium.FPDF_SEGMENT_LINETO and long > _SHORTEST_RULE:
             yield min(last_x, next_x), min(last_y, next_y), max(last_x, next_x), max(last_y, next_y)
