@@ -31,6 +31,10 @@ class Price(NamedTuple):
     input: float = 0.0
     output: float = 0.0
 
+    @classmethod
+    def per_million(cls, input_dollars: float, output_dollars: float) -> "Price":
+        return cls(input_dollars / 1e6, output_dollars / 1e6)
+
     def of(self, input_tokens: float, output_tokens: float) -> float:
         return input_tokens * self.input + output_tokens * self.output
 

@@ -6,9 +6,9 @@ from statistics import median
 from typing import NamedTuple
 
 from open_deep_research.documents.pdf.glyphs import Run
+from open_deep_research.documents.pdf.hyphens import mend_hyphens
 from open_deep_research.documents.pdf.layout import lay_out, to_markdown
 from open_deep_research.documents.pdf.lines import Piece, is_prose
-from open_deep_research.documents.pdf.paragraphs import mend_hyphens
 
 _MOST_GUTTERS_TO_TRY = 12
 _POINTS = 10

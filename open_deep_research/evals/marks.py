@@ -15,7 +15,7 @@ from open_deep_research.core.result import Usage
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import digest
 from open_deep_research.evals.results import Row, read_manifest, read_rows
-from open_deep_research.evals.scoring import needs_judge, question_scorer
+from open_deep_research.evals.scoring import is_accepted, needs_judge
 
 _VERDICTS_VERSION = 1
 Outcome = Literal["correct", "wrong_answer", "limit_reached", "no_answer", "error", "missing", "unjudged", "no_key"]
@@ -77,7 +77,7 @@ def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> Mark:
     if needs_judge(benchmark):
         verdict = verdicts.get(digest(benchmark, question, answer, accepted)) if verdict is None else verdict
     elif verdict is None or benchmark == "gaia":
-        verdict = any(question_scorer(answer, each) for each in accepted)
+        verdict = is_accepted(answer, accepted)
     outcome: Outcome
     if not accepted:
         outcome = "no_key"

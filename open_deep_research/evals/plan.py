@@ -12,7 +12,7 @@ from open_deep_research.evals.attempt import folder_of
 from open_deep_research.evals.ledger import Ledger
 from open_deep_research.evals.results import Row, read_manifest, scan
 from open_deep_research.evals.rows import cost_of
-from open_deep_research.evals.scoring import needs_judge, question_scorer
+from open_deep_research.evals.scoring import is_accepted, needs_judge
 from open_deep_research.evals.task import Task, TaskSet
 
 
@@ -108,8 +108,8 @@ def _with_corrected_keys(ledger: Ledger, tasks: TaskSet) -> Iterator[Row]:
             key = {"true_answer": task.true_answer, "other_answers": list(task.other_answers)}
             if (str(row.get("true_answer")), *(row.get("other_answers") or ())) != accepted:
                 answer = "" if row["prediction"] is None else str(row["prediction"])
-                is_correct = bool(answer) and any(question_scorer(answer, each) for each in accepted)
-                yield row | key | {"is_correct": None if answer and needs_judge(tasks.benchmark) else is_correct}
+                is_correct = None if answer and needs_judge(tasks.benchmark) else is_accepted(answer, accepted)
+                yield row | key | {"is_correct": is_correct}
 
 
 def _plan(ledger: Ledger, selected: dict[str, Task], settings: Settings) -> Plan:

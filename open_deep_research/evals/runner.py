@@ -24,7 +24,7 @@ from open_deep_research.evals.ledger import Ledger, Started
 from open_deep_research.evals.plan import Pending, Plan, Tally, request_of, take_up
 from open_deep_research.evals.results import Row
 from open_deep_research.evals.rows import cost_of, row_of
-from open_deep_research.evals.scoring import needs_judge, question_scorer
+from open_deep_research.evals.scoring import is_accepted, needs_judge
 from open_deep_research.evals.task import Task, TaskSet
 from open_deep_research.research.ask import roster_for
 
@@ -228,7 +228,7 @@ class _Sitting:
         if not accepted:
             return {}
         if not result.answer or not needs_judge(benchmark):
-            return {"is_correct": bool(result.answer) and any(question_scorer(result.answer, key) for key in accepted)}
+            return {"is_correct": is_accepted(result.answer, accepted)}
         # Under a batch's limit, the judge is paid from what was set aside for the task.
         allowance = self._settings.max_cost if math.isfinite(self._batch.max_cost) else None
         budget = Budget(Limits(cost=(allowance or math.inf) - (result.usage.cost_usd or 0)), self._budget)

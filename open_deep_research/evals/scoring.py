@@ -3,6 +3,7 @@
 import math
 import re
 import string
+from collections.abc import Iterable
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _NO_UNITS = str.maketrans("", "", "$%,")
@@ -17,6 +18,10 @@ def question_scorer(answer: object, truth: object) -> bool:
         items = _items(given)
         return len(items) == len(gold_items) and all(map(_same_item, items, gold_items))
     return _squeezed(given).translate(_NO_PUNCTUATION) == _squeezed(gold).translate(_NO_PUNCTUATION)
+
+
+def is_accepted(answer: str, accepted: Iterable[str]) -> bool:
+    return bool(answer) and any(question_scorer(answer, truth) for truth in accepted)
 
 
 def needs_judge(benchmark: str) -> bool:

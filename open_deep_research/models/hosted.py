@@ -52,7 +52,7 @@ class HostedModel:
         # Another provider's key must not be sent to this address.
         self._api_base = settings.api_base if self._provider == main_provider else None
         self._listed = _listing(self._name, self._provider)
-        self._given_price = Price(*(dollars / 1e6 for dollars in settings.price)) if settings.price else None
+        self._given_price = Price.per_million(*settings.price) if settings.price else None
         self.traits = self._traits(settings)
         self._fixed = self._credentials()
         self._optional: dict[str, Any] = {

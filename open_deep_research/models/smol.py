@@ -25,7 +25,7 @@ class SmolagentsModel:
         self.model_id: str = getattr(model, "model_id", None) or type(model).__name__
         self.traits = Traits(
             window=settings.context_window or Traits.window,
-            price=Price(*(dollars / 1e6 for dollars in settings.price)) if settings.price else _listed_price(model),
+            price=Price.per_million(*settings.price) if settings.price else _listed_price(model),
         )
         self._limit_name = "max_tokens"
 

@@ -108,7 +108,8 @@ def _review(context: Context, question: str, attempts: list[_Attempt]) -> list[s
     notes = [f"An attempt answered {a.answer or 'nothing'}. {a.support} Its notes:\n{a.notes}" for a in standing]
     rivals: list[_Attempt] = []
     for attempt in attempts:
-        rivals += [attempt] * (bool(attempt.answer) and not any(_agree(attempt.answer, a.answer) for a in rivals))
+        if attempt.answer and not any(_agree(attempt.answer, rival.answer) for rival in rivals):
+            rivals.append(attempt)
     if len(rivals) > 1:
         positions = "\n".join(f"- {a.answer}, from:\n{cut_middle(a.notes, 1500)}" for a in rivals)
         task = f"{question}\n\nEarlier attempts differ. Find on which point, and settle it from sources.\n{positions}"

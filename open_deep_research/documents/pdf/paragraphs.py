@@ -1,12 +1,10 @@
-"""Joins lines into paragraphs, and mends the words that were broken at a line's end."""
+"""Joins lines into paragraphs, and marks the words that were broken at a line's end."""
 
 import re
 from itertools import pairwise
 
-from open_deep_research.documents.pdf.hyphens import BREAK_HYPHEN, mend_hyphens
+from open_deep_research.documents.pdf.hyphens import BREAK_HYPHEN
 from open_deep_research.documents.pdf.lines import LIST_MARKER, Line
-
-__all__ = ["join_wrapped", "mend_hyphens", "paragraphs"]
 
 _ITEM = re.compile(rf"(?:{LIST_MARKER.pattern}) ")
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)\]]*(?:\^\d+)?$")
