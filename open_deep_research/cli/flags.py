@@ -67,6 +67,11 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     models.add_argument("--api-base", metavar="URL", help="the address of your own model server")
     for role in ("manager", "researcher", "planner", "writer", "verifier", "vision"):
         models.add_argument(f"--{role}-model", metavar="ID", help=f"another model for the {role} role")
+    models.add_argument(
+        "--guided",
+        choices=["auto", "on", "off"],
+        help="short prompts and replies bound to a schema (default: auto, for small local models)",
+    )
     models.add_argument("--fallback-model", metavar="ID", help="stands in when a model keeps failing")
     models.add_argument("--context-window", metavar="TOKENS", help="for models that LiteLLM does not list")
     models.add_argument("--price", metavar="IN,OUT", help="dollars per million tokens")

@@ -87,6 +87,9 @@ class Settings(BaseSettings):
     context_window: Annotated[int, Field(ge=SMALLEST_WINDOW)] | None = None
     price: Annotated[Prices | None, NoDecode] = None
     requests_per_minute: Amount | None = None
+    calls_at_once: Count | None = None
+    idle_seconds: Amount = 600
+    guided: Literal["auto", "on", "off"] = "auto"
 
     effort: Effort | None = None
     solo: bool = False
