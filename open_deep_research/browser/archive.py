@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from open_deep_research.browser.archive_service import Caller, Version
+from open_deep_research.browser.archive_service import ArchiveClient, Version
 from open_deep_research.browser.archive_wayback import Wayback
-from open_deep_research.browser.archive_wikipedia import UnknownArticleError, Wikipedia
+from open_deep_research.browser.archive_wikipedia import UnknownArticleError, WikipediaHistory
 from open_deep_research.core.addresses import host_of, refusal
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.clock import now
@@ -32,7 +32,7 @@ from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
-_RESCUE_SECONDS = 12.0
+_DEAD_LINK_SECONDS = 12.0
 
 
 class Archive:
@@ -42,14 +42,15 @@ class Archive:
         self,
         settings: Settings,
         client: HttpClient,
-        converter: MarkdownConverter,
+        converter: Callable[[Budget], MarkdownConverter],
         private_hosts: Sequence[str],
         *,
         whole_page: bool = False,
     ) -> None:
         self._settings, self._client, self._converter, self._whole_page = settings, client, converter, whole_page
         self._private_hosts = policy.AllowList(private_hosts)
-        self._wayback, self._wikipedia = Wayback(), Wikipedia(bool(settings.contact))
+        self._wayback = Wayback(settings.credentials)
+        self._wikipedia = WikipediaHistory(settings.credentials, bool(settings.contact))
         self._copies: dict[str, Source] = {}
         self._copying: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -63,8 +64,8 @@ class Archive:
         """The lists judge a copy by its page. The deny list can also rule out the archive itself."""
         original = self.original_of(address) or address
         deny, only = self._settings.deny, self._settings.only
-        if reason := refusal(original, deny, only) or refusal(address, deny, ()):
-            raise RefusedError(f"Refused: {redact(reason)}")
+        if error := refusal(original, deny, only) or refusal(address, deny, ()):
+            raise type(error)(f"Refused: {redact(str(error))}")
 
     def copy(self, span: Span, address: str) -> Source:
         """What is at the address of a copy."""
@@ -73,19 +74,21 @@ class Archive:
     def as_of(self, span: Span, url: str, moment: datetime) -> Source:
         """The page's last copy up to the moment, or else its first."""
         caller = self._caller(span)
-        return self._copy(caller, self._ask(url, lambda keeper, page: keeper.find(caller, page, moment)).address)
+        return self._copy(caller, self._ask(url, lambda archive, page: archive.find(caller, page, moment)).address)
 
     def history(self, span: Span, url: str, start: datetime | None, end: datetime) -> tuple[list[Version], str]:
         """The page's copies, oldest first, and a caveat."""
-        return self._ask(url, lambda keeper, page: keeper.history(self._caller(span), page, start, end))
+        return self._ask(url, lambda archive, page: archive.history(self._caller(span), page, start, end))
 
-    def rescue(self, span: Span, url: str, error: FetchError) -> Source | None:
+    def replace_dead_link(self, span: Span, url: str, error: FetchError) -> Source | None:
         """The latest copy of a dead link, if one can be had at once."""
         status = error.status or 0
         is_dead = isinstance(error, UnreachableError) or status in (404, 410) or status >= 500
         if not is_dead or isinstance(error, RefusedError):
             return None
-        caller = Caller(self._client, span, Budget(Limits(seconds=_RESCUE_SECONDS), span.budget), patient=False)
+        caller = ArchiveClient(
+            self._client, span, Budget(Limits(seconds=_DEAD_LINK_SECONDS), span.budget), may_wait=False
+        )
 
         def latest() -> Source:
             self._check_wayback_may_know(url)
@@ -98,10 +101,10 @@ class Archive:
         note = f"The link is dead ({f'HTTP {status}' if status else 'its host cannot be reached'})."
         return replace(source, document=replace(source.document, notes=(note, *source.document.notes)))
 
-    def _caller(self, span: Span) -> Caller:
-        return Caller(self._client, span, span.budget)
+    def _caller(self, span: Span) -> ArchiveClient:
+        return ArchiveClient(self._client, span, span.budget)
 
-    def _ask(self, url: str, question: Callable[[Wayback | Wikipedia, str], T]) -> T:
+    def _ask(self, url: str, question: Callable[[Wayback | WikipediaHistory, str], T]) -> T:
         if not host_of(url):
             raise FetchError(f"Only web pages have old copies, and {redact(url)} is not a valid web address")
         page = self.original_of(url) or url
@@ -131,20 +134,20 @@ class Archive:
             return True
         return False
 
-    def _copy(self, caller: Caller, address: str) -> Source:
+    def _copy(self, caller: ArchiveClient, address: str) -> Source:
         self.check(address)
         with self._copying[address]:
             if address not in self._copies:
                 self._copies[address] = self._fetch(caller, address)
             return self._copies[address]
 
-    def _fetch(self, caller: Caller, address: str) -> Source:
+    def _fetch(self, caller: ArchiveClient, address: str) -> Source:
         if not self.original_of(address):
             raise FetchError(f"The archive gave {address}, which is not the address of a copy")
         copy = (self._wayback if self._wayback.original_of(address) else self._wikipedia).fetch(caller, address)
         # A redirect may have led to another page.
         self.check(copy.address)
-        document = self._converter.convert_bytes(
+        document = self._converter(caller.budget).convert_bytes(
             copy.body,
             name=copy.name,
             content_type=copy.content_type,

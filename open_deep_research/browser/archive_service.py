@@ -1,32 +1,28 @@
-"""What the keepers of old copies share: how a copy is described, and how a keeper is asked politely."""
+"""What the archives share: how a copy is described, and requests with rate limits and retries."""
 
 import json
-import os
-import threading
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import FetchError, SetupError
+from open_deep_research.core.errors import FetchError
+from open_deep_research.core.rate_limit import RateLimiter
+from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.net.client import HttpClient, Response
-from open_deep_research.net.rate import wait_turn
 from open_deep_research.runs.span import Span
 
 _PAUSE_AFTER_429 = 60.0
 _LONGEST_PAUSE = 180.0
 _BACKOFF = 1.0
-_TRIES = 3
+_ATTEMPTS = 3
 
-_lock = threading.Lock()
-_paused_until: dict[str, float] = {}
+_limiter = RateLimiter()
 
 
 class ArchiveBusyError(FetchError):
-    """The keeper asks for a longer wait than there is time for."""
+    """The archive asks for a longer wait than there is time for."""
 
 
 class Version(NamedTuple):
@@ -50,61 +46,66 @@ class Copy(NamedTuple):
     title: str = ""
 
 
-def own_address(variable: str) -> str:
-    """The address that the operator put in place of the public service's; empty if there is none."""
-    address = os.environ.get(variable, "").strip().rstrip("/")
-    with suppress(ValueError):
-        if not address or (urlsplit(address).scheme in ("http", "https") and urlsplit(address).hostname):
-            return address
-    raise SetupError(f"{variable} must be an address that starts with http:// or https://")
-
-
 @dataclass(frozen=True)
-class Caller:
-    """Makes the requests of one job. Unless `patient`, it tries each only once."""
+class ArchiveClient:
+    """Makes the requests of one job. Unless it `may_wait`, it tries each only once and waits out no pause."""
 
     client: HttpClient
     span: Span
     budget: Budget
-    patient: bool = True
+    may_wait: bool = True
 
     def get(
-        self, keeper: str, url: str, params: Mapping[str, Any] | None = None, *, pace: tuple[str, float], retry: bool
+        self, archive: str, url: str, params: Mapping[str, Any], *, rate_limit: tuple[str, float], retry_failures: bool
     ) -> Response:
-        """`pace` names a rate limit and its interval. A 429 pauses every thread's requests to that host."""
+        """Ask an archive. A 429 pauses every thread's requests to that host.
+
+        Args:
+            archive: Its name, for messages.
+            url: The address to get.
+            params: The query.
+            rate_limit: The limit's key and its interval in seconds.
+            retry_failures: Whether to try again after a 5xx or a lost connection. A 429 is always retried.
+
+        Raises:
+            FetchError: No attempt succeeded. It is an ArchiveBusyError if a rate limit was the cause.
+        """
         host = urlsplit(url).netloc
-        tries_left = _TRIES if self.patient else 1
-        while True:
-            tries_left -= 1
-            self._sit_out_pause(keeper, host)
-            if not wait_turn(*pace, self.budget.left().seconds):
-                raise ArchiveBusyError(f"{keeper} allows no more requests in the time that is left")
-            self.budget.check()
+
+        def attempt() -> Response:
+            self._wait_turn(archive, host, *rate_limit)
             try:
                 response = self.client.call("GET", url, params=params, headers={"Accept": "*/*"})
             except FetchError as error:
-                if error.status or not (retry and tries_left):
-                    raise
-            else:
-                # What a page itself once answered is content, whatever its status.
-                if "Memento-Datetime" in response.headers:
-                    return response
-                if response.status == 429:
-                    _pause(host, _PAUSE_AFTER_429 if response.retry_after is None else response.retry_after)
-                    if not tries_left:
-                        raise ArchiveBusyError(f"{keeper} keeps answering HTTP 429 (too many requests): try later")
-                    continue
-                if response.status < 500 or not (retry and tries_left) or is_exclusion(response):
-                    return response
-            self.budget.sleep(_BACKOFF * (_TRIES - tries_left))
+                if retry_failures and not error.status:
+                    raise TransientError(str(error)) from None
+                raise
+            # What a page itself once answered is content, whatever its status.
+            if "Memento-Datetime" in response.headers:
+                return response
+            if response.status == 429:
+                _limiter.pause(host, _PAUSE_AFTER_429 if response.retry_after is None else response.retry_after)
+                message = f"{archive} keeps answering HTTP 429 (too many requests): try later"
+                raise TransientError(message, rate_limited=True)
+            if response.status >= 500 and retry_failures and not is_exclusion(response):
+                raise TransientError(f"{archive} failed (HTTP {response.status})")
+            return response
 
-    def _sit_out_pause(self, keeper: str, host: str) -> None:
-        while (seconds := _paused_until.get(host, 0) - time.monotonic()) > 0:
-            if not self.patient or seconds > min(_LONGEST_PAUSE, self.budget.left().seconds):
-                raise ArchiveBusyError(f"{keeper} asks to wait {seconds:.0f} s (HTTP 429), which is too long")
+        try:
+            return retry(attempt, RetryPolicy(_ATTEMPTS if self.may_wait else 1, _BACKOFF), self.budget.sleep)
+        except TransientError as error:
+            raise (ArchiveBusyError if error.rate_limited else FetchError)(str(error)) from None
+
+    def _wait_turn(self, archive: str, host: str, key: str, interval: float) -> None:
+        while seconds := _limiter.paused_for(host):
+            if not self.may_wait or seconds > min(_LONGEST_PAUSE, self.budget.left().seconds):
+                raise ArchiveBusyError(f"{archive} asks to wait {seconds:.0f} s (HTTP 429), which is too long")
             self.budget.check()
-            self.span.inform(f"{keeper} asks to slow down; waiting {seconds:.0f} s")
+            self.span.inform(f"{archive} asks to slow down; waiting {seconds:.0f} s")
             self.budget.sleep(seconds)
+        if not _limiter.wait_turn(key, interval, self.budget.sleep, self.budget.left().seconds):
+            raise ArchiveBusyError(f"{archive} allows no more requests in the time that is left")
+        self.budget.check()
 
 
 def is_exclusion(response: Response) -> bool:
@@ -112,15 +113,10 @@ def is_exclusion(response: Response) -> bool:
     return response.status >= 400 and b"AccessControlException" in said
 
 
-def json_of(keeper: str, response: Response) -> Any:
+def json_of(archive: str, response: Response) -> Any:
     if response.status != 200:
-        raise FetchError(f"{keeper} failed (HTTP {response.status})")
+        raise FetchError(f"{archive} failed (HTTP {response.status})")
     try:
         return json.loads(response.body)
     except (ValueError, RecursionError):
-        raise FetchError(f"{keeper} gave a reply that is not JSON") from None
-
-
-def _pause(host: str, seconds: float) -> None:
-    with _lock:
-        _paused_until[host] = max(_paused_until.get(host, 0), time.monotonic() + seconds)
+        raise FetchError(f"{archive} gave a reply that is not JSON") from None

@@ -10,13 +10,13 @@ from typing import Any
 from open_deep_research.browser.archive_dates import parse_date
 from open_deep_research.browser.archive_service import (
     ArchiveBusyError,
-    Caller,
+    ArchiveClient,
     Copy,
     Version,
     is_exclusion,
     json_of,
-    own_address,
 )
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import FetchError
 from open_deep_research.net.client import Response
 
@@ -29,8 +29,8 @@ _PUBLIC_HOST = re.compile(r"https?://(?:web\.|www\.)?archive\.org(?=/)", re.IGNO
 
 
 class Wayback:
-    def __init__(self) -> None:
-        own = own_address("WAYBACK_BASE_URL")
+    def __init__(self, credentials: Credentials) -> None:
+        own = credentials.address("WAYBACK_BASE_URL")
         self._own = own
         self._base = own or "https://web.archive.org"
         self._availability = f"{own or 'https://archive.org'}/wayback/available"
@@ -49,7 +49,7 @@ class Wayback:
         """Where the page's latest copy would be."""
         return f"{self._base}/web/{_stamp(datetime.now(UTC))}/{url}"
 
-    def find(self, caller: Caller, url: str, moment: datetime) -> Version:
+    def find(self, caller: ArchiveClient, url: str, moment: datetime) -> Version:
         """The last good capture up to the moment, or else the first after it."""
         closest = self._closest(caller, url, moment)
         if closest and datetime.fromisoformat(closest.time) <= moment:
@@ -65,7 +65,9 @@ class Wayback:
             raise FetchError(f"{_NAME} has no copy of {url}")
         return found[-1]
 
-    def history(self, caller: Caller, url: str, start: datetime | None, end: datetime) -> tuple[list[Version], str]:
+    def history(
+        self, caller: ArchiveClient, url: str, start: datetime | None, end: datetime
+    ) -> tuple[list[Version], str]:
         """Oldest first, from the capture that was the latest at `start`; and a caveat."""
         since = {"from": _stamp(start)} if start else {}
         versions = self._index(caller, url, **since, to=_stamp(end), collapse="timestamp:8", limit=_MOST_DAYS)
@@ -74,7 +76,7 @@ class Wayback:
         latest = self._index(caller, url, to=_stamp(end), limit=-1) if versions else []
         return list(dict.fromkeys([*earlier, *versions, *latest])), ""
 
-    def fetch(self, caller: Caller, address: str) -> Copy:
+    def fetch(self, caller: ArchiveClient, address: str) -> Copy:
         stamp, url = self._capture(address) or ("", address)
         response = self._get(caller, "snapshot", f"{self._base}/web/{stamp}id_/{url}")
         if "Memento-Datetime" not in response.headers and response.status != 200:
@@ -102,7 +104,7 @@ class Wayback:
     def _version(self, stamp: str, url: str, digest: str = "") -> Version:
         return Version(f"{self._base}/web/{stamp}/{url}", parse_date(stamp).first.isoformat(), digest)
 
-    def _closest(self, caller: Caller, url: str, moment: datetime) -> Version | None:
+    def _closest(self, caller: ArchiveClient, url: str, moment: datetime) -> Version | None:
         try:
             response = self._get(caller, "availability", self._availability, url=url, timestamp=_stamp(moment))
             closest = json_of(_NAME, response)["archived_snapshots"]["closest"]
@@ -113,7 +115,7 @@ class Wayback:
         except (FetchError, LookupError, TypeError):
             return None
 
-    def _index(self, caller: Caller, url: str, **query: Any) -> list[Version]:
+    def _index(self, caller: ArchiveClient, url: str, **query: Any) -> list[Version]:
         query |= {"url": url, "matchType": "exact", "output": "json", "filter": "statuscode:200"}
         response = self._get(caller, "cdx", f"{self._base}/cdx/search/cdx", fl="timestamp,original,digest", **query)
         if response.status == 200 and not response.body.strip():
@@ -125,10 +127,10 @@ class Wayback:
         except (LookupError, TypeError, ValueError):
             raise FetchError(f"{_NAME} gave a list of captures that cannot be read") from None
 
-    def _get(self, caller: Caller, kind: str, address: str, /, **params: Any) -> Response:
-        pace = (f"{self._base} {kind}", 0 if self._own else _INTERVALS[kind])
+    def _get(self, caller: ArchiveClient, kind: str, address: str, /, **params: Any) -> Response:
+        rate_limit = (f"{self._base} {kind}", 0 if self._own else _INTERVALS[kind])
         # CDX is the second try for availability.
-        response = caller.get(_NAME, address, params, pace=pace, retry=kind != "availability")
+        response = caller.get(_NAME, address, params, rate_limit=rate_limit, retry_failures=kind != "availability")
         if is_exclusion(response):
             raise FetchError(f"This site is excluded from {_NAME.replace('The', 'the')}")
         return response

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from open_deep_research.browser.archive_dates import parse_date
-from open_deep_research.browser.archive_service import Caller, Copy, Version, json_of, own_address
+from open_deep_research.browser.archive_service import ArchiveClient, Copy, Version, json_of
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import FetchError
 
 _NAME = "Wikipedia"
@@ -40,13 +41,13 @@ class _Article(NamedTuple):
         return quote(self.title.replace(" ", "_"), safe="/:,()")
 
 
-class Wikipedia:
-    def __init__(self, has_contact: bool) -> None:
-        own = own_address("WIKIPEDIA_BASE_URL").removesuffix("/w/api.php")
+class WikipediaHistory:
+    def __init__(self, credentials: Credentials, has_contact: bool) -> None:
+        own = credentials.address("WIKIPEDIA_BASE_URL").removesuffix("/w/api.php")
         # The variable may only pick the language for searches. An article's history is on its own language's site.
         self._own = "" if _HOST.fullmatch(urlsplit(own).hostname or "") else own
         # Wikimedia allows 200 requests a minute to a client that names a contact, and 10 to others.
-        self._pace = (self._own, 0.0) if self._own else ("wikipedia", 0.3 if has_contact else 6.0)
+        self._rate_limit = (self._own, 0.0) if self._own else ("wikipedia", 0.3 if has_contact else 6.0)
         self._listed: dict[str, tuple[_Article, Version]] = {}
         """Saves asking again for the date of a revision that has been listed."""
 
@@ -58,14 +59,16 @@ class Wikipedia:
         article = self._article(address)
         return article.url if article and article.revision else None
 
-    def find(self, caller: Caller, url: str, moment: datetime) -> Version:
+    def find(self, caller: ArchiveClient, url: str, moment: datetime) -> Version:
         """The revision that was in force at the moment, or else the first."""
         found, _ = self._revisions(caller, url, rvlimit=1, rvdir="older", rvstart=_stamp(moment))
         if not (found := found or self._revisions(caller, url, rvlimit=1, rvdir="newer")[0]):
             raise UnknownArticleError(f"{_NAME} has no revision of {url}")
         return found[0]
 
-    def history(self, caller: Caller, url: str, start: datetime | None, end: datetime) -> tuple[list[Version], str]:
+    def history(
+        self, caller: ArchiveClient, url: str, start: datetime | None, end: datetime
+    ) -> tuple[list[Version], str]:
         """Oldest first, from the revision that was in force at `start`; and a caveat."""
         query = {"rvlimit": _LIST_SIZE, "rvdir": "older", "rvstart": _stamp(end)}
         query |= {"rvend": _stamp(start)} if start else {}
@@ -81,7 +84,7 @@ class Wikipedia:
             versions += self._revisions(caller, url, rvlimit=1, rvdir="older", rvstart=_stamp(start))[0]
         return list(dict.fromkeys(versions))[::-1], caveat
 
-    def fetch(self, caller: Caller, address: str) -> Copy:
+    def fetch(self, caller: ArchiveClient, address: str) -> Copy:
         asked = self._article(address)
         assert asked is not None
         if (key := f"{asked.site} {asked.revision}") not in self._listed:
@@ -114,12 +117,12 @@ class Wikipedia:
         revision = str(int(query["oldid"])) if re.fullmatch(r"[0-9]{1,15}", query.get("oldid", "")) else ""
         return _Article(site, title, revision) if (title or revision) and "|" not in title else None
 
-    def _revisions(self, caller: Caller, url: str, **query: Any) -> tuple[list[Version], dict[str, Any]]:
+    def _revisions(self, caller: ArchiveClient, url: str, **query: Any) -> tuple[list[Version], dict[str, Any]]:
         article = self._article(url)
         assert article is not None
         return self._query(caller, article, titles=article.title.replace("_", " "), redirects=1, **query)
 
-    def _query(self, caller: Caller, article: _Article, **query: Any) -> tuple[list[Version], dict[str, Any]]:
+    def _query(self, caller: ArchiveClient, article: _Article, **query: Any) -> tuple[list[Version], dict[str, Any]]:
         """Revisions, and the parameters that ask for more."""
         with _expecting_its_format():
             reply = self._ask(caller, article, action="query", prop="revisions", rvprop="ids|timestamp|sha1", **query)
@@ -131,9 +134,12 @@ class Wikipedia:
             self._listed.update({key: (article, version) for key, version in listed.items()})
             return list(listed.values()), dict(reply.get("continue", {}))
 
-    def _ask(self, caller: Caller, article: _Article, **query: Any) -> Any:
+    def _ask(self, caller: ArchiveClient, article: _Article, **query: Any) -> Any:
         query |= {"format": "json", "formatversion": 2}
-        reply = json_of(_NAME, caller.get(_NAME, f"{article.site}/w/api.php", query, pace=self._pace, retry=True))
+        reply = json_of(
+            _NAME,
+            caller.get(_NAME, f"{article.site}/w/api.php", query, rate_limit=self._rate_limit, retry_failures=True),
+        )
         if error := reply.get("error"):
             raise FetchError(f"{_NAME} refused: {' '.join(str(error.get('info') or error.get('code')).split())[:200]}")
         return reply

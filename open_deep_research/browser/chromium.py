@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from urllib.parse import urldefrag
 
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError
 from open_deep_research.core.text import clip
 from open_deep_research.net.client import HttpClient, Response
@@ -43,12 +44,12 @@ _MAX_REQUESTS = 200
 _MAX_BYTES = 50_000_000
 _LONGEST_MARKUP = 10_000_000
 _QUIET_SECONDS = 0.6
-_PATIENCE_SECONDS = 4.0  # for a page that is quiet but has not yet shown anything
+_EMPTY_PAGE_SECONDS = 4.0  # for a page that is quiet but has not yet shown anything
 _GRACE_SECONDS = 15  # for starting and closing the browser
 _TEXT_LENGTH = "() => String(document.body?.innerText.trim().length ?? 0)"
 _MARKUP = f"() => document.documentElement.outerHTML.slice(0, {_LONGEST_MARKUP + 1}).toWellFormed()"
 
-_places = threading.BoundedSemaphore(2)
+_slots = threading.BoundedSemaphore(2)
 
 
 def find_browser(setting: str | None) -> str | None:
@@ -59,17 +60,16 @@ def find_browser(setting: str | None) -> str | None:
     return next(filter(None, map(shutil.which, [setting] if setting else _NAMES)), None)
 
 
-def draw(shell: Response, client: HttpClient, program: str) -> Response:
-    """The HTML that the scripts of `shell` have made when they come to rest, or when the client's timeout is up."""
-    seconds = client.limits.timeout
-    with _places:
+def render(shell: Response, client: HttpClient, program: str, budget: Budget) -> Response:
+    """Run the scripts of `shell` until they come to rest or the client's timeout is up, and return the HTML."""
+    with _slots:
         try:
-            return Deadline(seconds + _GRACE_SECONDS).run(lambda: _draw(shell, client, program, seconds))
+            return Deadline(client.limits.timeout + _GRACE_SECONDS).run(lambda: _render(shell, client, program, budget))
         except TimeoutError:
             raise FetchError("Chromium did not answer") from None
 
 
-def _draw(shell: Response, client: HttpClient, program: str, seconds: float) -> Response:
+def _render(shell: Response, client: HttpClient, program: str, budget: Budget) -> Response:
     from playwright import sync_api
 
     try:
@@ -86,7 +86,7 @@ def _draw(shell: Response, client: HttpClient, program: str, seconds: float) -> 
                 context = browser.new_context(
                     service_workers="block", accept_downloads=False, user_agent=client.user_agent
                 )
-                with closing(_Visit(context.new_page(), shell, client, seconds)) as visit:
+                with closing(_Visit(context.new_page(), shell, client, budget)) as visit:
                     context.route("**/*", visit.take)
                     return visit.run()
     except sync_api.TimeoutError:
@@ -98,13 +98,13 @@ def _draw(shell: Response, client: HttpClient, program: str, seconds: float) -> 
 class _Visit:
     """One page and its requests. Playwright is used from one thread; only the fetching is spread over others."""
 
-    def __init__(self, page: "Page", shell: Response, client: HttpClient, seconds: float) -> None:
+    def __init__(self, page: "Page", shell: Response, client: HttpClient, budget: Budget) -> None:
         self._page = page
-        self._client = client
+        self._client, self._budget = client, budget
         self._shown = shell
-        self._in_hand = {urldefrag(shell.url).url: shell}
-        self._end = time.monotonic() + seconds
-        self._pool = ThreadPoolExecutor(6, "odr-draw")
+        self._prefetched = {urldefrag(shell.url).url: shell}
+        self._end = time.monotonic() + client.limits.timeout
+        self._pool = ThreadPoolExecutor(6, "odr-render")
         self._waiting: dict[Future[Response], Route] = {}
         self._requests = self._bytes = 0
         self._failure: FetchError | None = None
@@ -113,6 +113,7 @@ class _Visit:
         self._page.goto(self._shown.url, wait_until="commit", timeout=self._milliseconds_left())
         length, changed = 0, time.monotonic()
         while time.monotonic() < self._end and not self._failure:
+            self._budget.check()
             self._page.wait_for_timeout(50)
             for done in [each for each in self._waiting if each.done()]:
                 self._answer(self._waiting.pop(done), done)
@@ -122,7 +123,7 @@ class _Visit:
             if latest != length:
                 length, changed = latest, time.monotonic()
             elif not self._waiting and time.monotonic() - changed > (
-                _QUIET_SECONDS if length > 100 else _PATIENCE_SECONDS
+                _QUIET_SECONDS if length > 100 else _EMPTY_PAGE_SECONDS
             ):
                 break
         if self._failure:
@@ -142,7 +143,7 @@ class _Visit:
         with suppress(Error):
             wanted = request.resource_type in _NEEDED and request.frame == self._page.main_frame
             if wanted and self._requests <= _MAX_REQUESTS and self._bytes <= _MAX_BYTES:
-                if request.is_navigation_request() and (page := self._in_hand.pop(request.url, None)):
+                if request.is_navigation_request() and (page := self._prefetched.pop(request.url, None)):
                     self._show(route, page)
                     return
                 job = self._pool.submit(
@@ -153,6 +154,7 @@ class _Visit:
                     request.headers,
                     request.post_data_buffer,
                     navigation=request.is_navigation_request(),
+                    budget=self._budget,
                 )
                 self._waiting[job] = route
                 return
@@ -179,7 +181,7 @@ class _Visit:
             self._show(route, response)
         else:
             # Chromium would follow a real redirect without asking us.
-            self._in_hand[address] = response
+            self._prefetched[address] = response
             target = json.dumps(response.url).replace("<", "\\u003c")
             route.fulfill(content_type="text/html", body=f"<script>location.replace({target})</script>")
 

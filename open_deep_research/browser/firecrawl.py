@@ -1,8 +1,8 @@
-"""Has Firecrawl draw a page."""
+"""JavaScript rendering by Firecrawl."""
 
 import json
-import os
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import FetchError
 from open_deep_research.core.evidence import Document
 from open_deep_research.core.secrets import redact
@@ -13,17 +13,17 @@ _SERVICE = "https://api.firecrawl.dev/v2"
 _REASONS = {401: "FIRECRAWL_API_KEY was not accepted", 402: "its credits are used up", 429: "its rate limit is reached"}
 
 
-def can_scrape(url: str, client: HttpClient) -> bool:
-    """The address of one of the operator's own hosts goes only to the operator's own Firecrawl."""
-    return bool(os.environ.get("FIRECRAWL_API_KEY")) and (_base() != _SERVICE or not client.is_own(url))
+def can_scrape(url: str, client: HttpClient, credentials: Credentials) -> bool:
+    """Return whether there is a key. The operator's own hosts go only to the operator's own Firecrawl."""
+    return bool(credentials.get("FIRECRAWL_API_KEY")) and (_base(credentials) != _SERVICE or not client.is_own(url))
 
 
-def scrape(url: str, client: HttpClient, *, whole_page: bool) -> tuple[str, Document]:
-    """The page's final address and its content."""
+def scrape(url: str, client: HttpClient, credentials: Credentials, *, whole_page: bool) -> tuple[str, Document]:
+    """Return the page's final address and its content."""
     reply = client.call(
         "POST",
-        f"{_base()}/scrape",
-        headers={"Authorization": f"Bearer {os.environ['FIRECRAWL_API_KEY'].strip()}"},
+        f"{_base(credentials)}/scrape",
+        headers={"Authorization": f"Bearer {credentials.get('FIRECRAWL_API_KEY')}"},
         json={
             "url": url,
             "formats": ["markdown"],
@@ -53,6 +53,6 @@ def scrape(url: str, client: HttpClient, *, whole_page: bool) -> tuple[str, Docu
     return final, Document(text.encode(errors="replace").decode(), title.encode(errors="replace").decode())
 
 
-def _base() -> str:
-    base = (os.environ.get("FIRECRAWL_BASE_URL") or _SERVICE).strip().rstrip("/")
+def _base(credentials: Credentials) -> str:
+    base = (credentials.get("FIRECRAWL_BASE_URL") or _SERVICE).rstrip("/")
     return base if base.endswith("/v2") else f"{base}/v2"

@@ -15,10 +15,10 @@ _KEPT_HEADERS = ("Content-Type", "Content-Disposition")
 
 
 @dataclass(frozen=True)
-class Page:
+class FetchedPage:
     response: Response
     fetched_at: str = field(default_factory=now)
-    drawn_by: str = ""
+    rendered_by: str = ""
     """Empty if the body is the site's own."""
     title: str | None = None
     """Given if the body is Markdown that needs no converting."""
@@ -32,11 +32,11 @@ class PageCache:
         self._max_age = settings.cache_hours * 3600
         self._scope = scope
 
-    def get_or_fetch(self, url: str, whole_page: bool, fetch: Callable[[], tuple[Page, bool]]) -> Page:
+    def get_or_fetch(self, url: str, whole_page: bool, fetch: Callable[[], tuple[FetchedPage, bool]]) -> FetchedPage:
         """`fetch` gives the page, and whether it is fit to keep."""
         if self._disk is None:
             return fetch()[0]
-        fresh: list[Page] = []
+        fresh: list[FetchedPage] = []
 
         def make() -> bytes:
             page, fit = fetch()
@@ -51,14 +51,14 @@ def may_store(response: Response) -> bool:
     return "no-store" not in response.headers.get("Cache-Control", "").lower()
 
 
-def _pack(page: Page) -> bytes:
+def _pack(page: FetchedPage) -> bytes:
     response = page.response
     headers = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
-    facts = [response.url, response.status, headers, page.fetched_at, page.drawn_by, page.title]
+    facts = [response.url, response.status, headers, page.fetched_at, page.rendered_by, page.title]
     return json.dumps(facts).encode() + b"\n" + response.body
 
 
-def _unpack(stored: bytes) -> Page:
+def _unpack(stored: bytes) -> FetchedPage:
     facts, _, body = stored.partition(b"\n")
     url, status, headers, *others = json.loads(facts)
-    return Page(Response(url, status, headers, body), *others)
+    return FetchedPage(Response(url, status, headers, body), *others)

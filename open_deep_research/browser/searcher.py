@@ -1,15 +1,17 @@
 """Queries to the user's documents and to the web, whichever are on."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from open_deep_research.browser.opener import Opener
 from open_deep_research.core.addresses import canonical, host_of, refusal
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.text import clip
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.index import PassageIndex, rerank
@@ -17,6 +19,7 @@ from open_deep_research.retrieval.ranking import distinct, in_turn
 from open_deep_research.retrieval.reranker import local_reranker
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit, Results
+from open_deep_research.search.collection_files import Skipped
 from open_deep_research.search.fusion import capped, domain_of, fuse, identity
 from open_deep_research.search.quality import source_quality
 from open_deep_research.search.query import scholarly, sites, split_queries
@@ -30,8 +33,8 @@ _HITS = 10
 _HITS_PER_DOMAIN = 3
 _MOST_SITES = 6
 _NAME = re.compile(r"(?:\*\.)?[\w.-]*[a-z]")
-
-_NO_DOCUMENT = re.compile("a link that leads out|binary data of an unknown format")
+# Logs of release 0.1.0 hold skipped files as plain lines, in which only these words mark what is no document.
+_NO_DOCUMENT_IN_OLD_LOG = re.compile("a link that leads out|binary data of an unknown format")
 
 
 @dataclass(frozen=True)
@@ -48,45 +51,44 @@ class Found:
 
 
 class Searcher:
+    """Searches for the agents of a run, and records each result in its log."""
+
     def __init__(self, opener: Opener) -> None:
-        self._opener = opener
+        self._fetcher, self._settings, self._evidence = opener.fetcher, opener.settings, opener.evidence
         self._read = PassageIndex()
 
-    @cached_property
+    @lazy_property
     def web(self) -> "WebSearch":
         from open_deep_research.search.web import WebSearch
 
-        settings = self._opener.settings
-        return WebSearch(self._opener.client, settings.search, settings)
+        return WebSearch(self._fetcher.client, self._settings.search, self._settings)
 
-    @cached_property
+    @lazy_property
     def _scholar(self) -> "ScholarSearch":
         from open_deep_research.search.scholar import ScholarSearch
 
-        settings = self._opener.settings
-        return ScholarSearch(self._opener.client, settings.search, settings)
+        return ScholarSearch(self._fetcher.client, self._settings.search, self._settings)
 
     def check(self, span: Span) -> None:
-        """Indexes the documents and finds mistakes in the set-up, before anything is spent."""
+        """Index the documents and find mistakes in the set-up, before anything is spent."""
 
-        def look() -> list[str]:
-            if self._opener.settings.uses_web:
+        def look() -> Sequence[Skipped | str]:
+            if self._settings.uses_web:
                 _ = self.web
-            if self._opener.settings.docs:
+            if self._settings.docs:
                 span.inform("Checking the index of the documents (the first time, this builds it)")
-            return [line for collection in self._opener.collections for line in collection.skipped]
+            return [entry for collection in self._fetcher.collections for entry in collection.skipped_entries]
 
-        skipped = span.observe("skipped", None, look)
-        # Any folder has links and program files, which nobody expects to be searched. A damaged document matters.
-        documents = [line for line in skipped if not _NO_DOCUMENT.search(line)]
-        for lines, say in ((documents, span.warn), (list(filter(_NO_DOCUMENT.search, skipped)), span.inform)):
+        skipped = [_recorded_entry(value) for value in span.observe("skipped", None, look)]
+        for is_document, say in ((True, span.warn), (False, span.inform)):
+            lines = [entry.line for entry in skipped if entry.is_document == is_document]
             if lines:
                 more = f" (and {len(lines) - 2} more, which `odr search` lists)" if len(lines) > 2 else ""
                 say(f"Not searched: {'; '.join(lines[:2])}{more}")
 
     def search(self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False) -> Found:
-        """With `several`, each line of the query, or each item of a JSON list, is a query of its own."""
-        evidence = self._opener.evidence
+        """Search the documents and the web. With `several`, each line or JSON list item is a query of its own."""
+        evidence = self._evidence
 
         def look() -> dict[str, Any]:
             queries = (split_queries(query) or [""]) if several else [query]
@@ -106,8 +108,8 @@ class Searcher:
         return Found(passages, hits, record["notes"], record.get("marks", {}), record.get("denied", []))
 
     def search_read(self, span: Span, query: str, top: int = 10) -> list[Passage]:
-        """Searches every source that the run has read. One agent's computations are no evidence for another."""
-        evidence = self._opener.evidence
+        """Search every source that the run has read. One agent's computations are no evidence for another."""
+        evidence = self._evidence
 
         def look() -> list[tuple[str, int, int]]:
             for source in evidence.sources:
@@ -123,9 +125,9 @@ class Searcher:
         notes = [f"Only the first {_MOST_QUERIES} queries were run."] if len(queries) > _MOST_QUERIES else []
         queries = queries[:_MOST_QUERIES]
         passages = self._search_documents(queries, top + 2 * (len(queries) - 1))
-        if year and self._opener.collections:
+        if year and self._fetcher.collections:
             notes.append("Local documents cannot be filtered by year.")
-        if not self._opener.settings.uses_web:
+        if not self._settings.uses_web:
             return Found(passages, [], notes)
         try:
             found = self._search_web(span, queries, year)
@@ -139,7 +141,7 @@ class Searcher:
         return in_turn([self._best_passages(scholarly(query) or query, 2 * top) for query in queries])[:top]
 
     def _best_passages(self, query: str, top: int) -> list[Passage]:
-        settings, collections = self._opener.settings, self._opener.collections
+        settings, collections = self._settings, self._fetcher.collections
         found = in_turn([collection.search(query, top, hop=False) for collection in collections])
         found = [passage for passage in found if not refusal(passage.source.url, settings.deny, ())]
         if len(collections) > 1:
@@ -150,7 +152,7 @@ class Searcher:
 
     def _search_web(self, span: Span, queries: list[str], year: int | None) -> Found:
         # Made here, so that the threads share each engine's memory of what is down.
-        jobs = [partial(_attempt, *self._route(query), year) for query in queries]
+        jobs = [partial(_attempt, *self._route(query), year, span.budget) for query in queries]
         outcomes = span.budget.in_parallel(jobs, len(jobs))
         if all(isinstance(outcome, SearchError) for outcome in outcomes):
             raise cast(SearchError, outcomes[0])
@@ -178,31 +180,27 @@ class Searcher:
             from open_deep_research.search.providers import SCHOLARLY
 
             # Whoever names providers has said where queries may go.
-            named = {name.lower() for name in self._opener.settings.search}
+            named = {name.lower() for name in self._settings.search}
             return (self._scholar if not named or named & SCHOLARLY.keys() else self.web), words
         # Filtering alone would leave few of ten hits, so the engine is told which sites are wanted.
-        hosts = dict.fromkeys(
-            host_of(entry if "://" in entry else f"https://{entry}") for entry in self._opener.settings.only
-        )
+        hosts = dict.fromkeys(host_of(entry if "://" in entry else f"https://{entry}") for entry in self._settings.only)
         if query.strip() and not sites(query) and 0 < len(hosts) <= _MOST_SITES and all(map(_NAME.fullmatch, hosts)):
             query += " " + " OR ".join(f"site:{host.removeprefix('*.')}" for host in hosts)
         return self.web, query
 
     def _allowed(self, hits: Iterable[Hit], denied: list[str]) -> list[Hit]:
-        """Adds the addresses that it hides to `denied`. A paper stays while one of its addresses does."""
+        """Filter hits, and add the hidden addresses to `denied`. A paper stays while one of its addresses does."""
         allowed = []
         for hit in hits:
             addresses = list(filter(None, (hit.url, hit.open_url)))
-            kept = [
-                url for url in addresses if not refusal(url, self._opener.settings.deny, self._opener.settings.only)
-            ]
+            kept = [url for url in addresses if not refusal(url, self._settings.deny, self._settings.only)]
             denied += (url for url in addresses if url not in kept)
             if kept:
                 allowed.append(replace(hit, url=kept[0], open_url=hit.open_url if hit.open_url in kept else ""))
         return allowed
 
     def _marks(self, hits: list[Hit]) -> dict[str, str]:
-        read = {canonical(source.url) for source in self._opener.evidence.sources} if hits else set()
+        read = {canonical(source.url) for source in self._evidence.sources} if hits else set()
         marks = {
             hit.url: "read" if read & {canonical(hit.url), canonical(hit.open_url)} else source_quality(hit.url).caution
             for hit in hits
@@ -210,8 +208,16 @@ class Searcher:
         return {url: mark for url, mark in marks.items() if mark}
 
 
-def _attempt(engine: "WebSearch | ScholarSearch", query: str, year: int | None) -> Results | SearchError:
+def _recorded_entry(value: Sequence[Any]) -> Skipped:
+    if isinstance(value, str):
+        return Skipped(value, is_document=not _NO_DOCUMENT_IN_OLD_LOG.search(value))
+    return Skipped(*value)
+
+
+def _attempt(
+    engine: "WebSearch | ScholarSearch", query: str, year: int | None, budget: Budget
+) -> Results | SearchError:
     try:
-        return engine.search(query, year)
+        return engine.search(query, year, budget)
     except SearchError as error:
         return error

@@ -78,7 +78,7 @@ def timeline_of(
         raise FetchError(f"The period starts ({start}) after it ends ({end})")
 
     def list_states() -> tuple[list[_State], str]:
-        opener.require_web(url)
+        opener.fetcher.require_web(url)
         versions, caveat = opener.archive.history(span, url.partition("#")[0], first, last or datetime.now(UTC))
         return _states(versions), caveat
 

@@ -1,11 +1,13 @@
-"""A web address as a source: from the cache or the site, drawn by a browser if need be, and never a wall."""
+"""A web page as a source: from the cache or the site, with JavaScript rendering, and never a paywall or bot check."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import urldefrag
 
 from open_deep_research.browser import chromium, firecrawl
-from open_deep_research.browser.page_cache import Page, PageCache, may_store
+from open_deep_research.browser.page_cache import FetchedPage, PageCache, may_store
 from open_deep_research.browser.youtube import read_transcript, video_id
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import BlockedError, DocumentError, FetchError, RefusedError
 from open_deep_research.core.evidence import Document, Source
@@ -24,78 +26,88 @@ from open_deep_research.net.robots import Robots
 _LARGEST_TEXT = 8_000_000
 _MOST_TAGS = 150_000
 _MOST_FIELDS = 1_200_000
-_NO_BROWSER = 'drawing it needs Chromium with the "render" extra, or FIRECRAWL_API_KEY'
+_NO_BROWSER = 'rendering it needs Chromium with the "render" extra, or FIRECRAWL_API_KEY'
 
 
 class WebPages:
-    def __init__(self, settings: Settings, converter: MarkdownConverter) -> None:
+    """Loads pages under the settings' rules. `converter` gives the converter for a job with that budget."""
+
+    def __init__(
+        self, settings: Settings, converter: Callable[[Budget], MarkdownConverter], *, whole_page: bool = False
+    ) -> None:
         robots = Robots(cache_for(settings), settings.cache_hours * 3600) if settings.robots else None
         self.client = HttpClient(
             settings.allow_host, settings.contact, deny=settings.deny, only=settings.only, robots=robots
         )
         self._cache = PageCache(settings, self.client.scope)
-        self._browser = settings.browser
-        self._converter = converter
+        self._browser, self._credentials = settings.browser, settings.credentials
+        self._converter, self._whole_page = converter, whole_page
 
-    def load(self, url: str, *, whole_page: bool = False) -> Source:
-        """Its `retrieved_at` is when the site was asked, also if the cache answers."""
+    def load(self, url: str, budget: Budget | None = None) -> Source:
+        """Fetch and convert a page. Its `retrieved_at` is when the site was asked, also if the cache answers."""
+        budget = budget or Budget()
         if video := video_id(url):
             self.client.check(url)
             self.client.check(f"https://www.youtube.com/watch?v={video}")
             return Source(url, read_transcript(video, self.client), now())
         converted: list[Document] = []
 
-        def fetch() -> tuple[Page, bool]:
-            page, document = self._fetch(url, whole_page)
+        def fetch() -> tuple[FetchedPage, bool]:
+            page, document = self._fetch(url, budget)
             converted.append(document)
-            return page, bool(page.drawn_by) or MAYBE_DRAWN_BY_SCRIPT not in document.notes
+            return page, bool(page.rendered_by) or MAYBE_DRAWN_BY_SCRIPT not in document.notes
 
-        page = self._cache.get_or_fetch(urldefrag(url).url, whole_page, fetch)
-        document = converted[0] if converted else self._convert(page, whole_page)
-        if page.drawn_by:
+        page = self._cache.get_or_fetch(urldefrag(url).url, self._whole_page, fetch)
+        document = converted[0] if converted else self._convert(page, budget)
+        if page.rendered_by:
             notes = [note for note in document.notes if note != MAYBE_DRAWN_BY_SCRIPT]
-            document = replace(document, notes=(*notes, f"The page is drawn by script; {page.drawn_by} drew it."))
+            document = replace(document, notes=(*notes, f"The page needs JavaScript; {page.rendered_by} rendered it."))
         return Source(urldefrag(page.response.url).url, document, page.fetched_at)
 
-    def response(self, url: str) -> Response:
-        """The site's own bytes."""
+    def response(self, url: str, budget: Budget | None = None) -> Response:
+        """Return the site's own bytes."""
 
-        def fetch() -> tuple[Page, bool]:
-            response = self.client.fetch(url)
-            # Whether HTML is a wall or an empty shell shows only when it is converted.
-            return Page(response), bool(response.body) and not (walls.is_markup(response) or walls.wall_in(response))
+        def fetch() -> tuple[FetchedPage, bool]:
+            response = self.client.fetch(url, budget)
+            # Whether HTML is a paywall, a bot check or an empty shell shows only when it is converted.
+            return FetchedPage(response), bool(response.body) and not (
+                walls.is_markup(response) or walls.wall_in(response)
+            )
 
         page = self._cache.get_or_fetch(urldefrag(url).url, False, fetch)
-        return self.client.fetch(url) if page.drawn_by else page.response
+        return self.client.fetch(url, budget) if page.rendered_by else page.response
 
-    def _fetch(self, url: str, whole_page: bool) -> tuple[Page, Document]:
-        page = Page(self.client.fetch(url))
+    def _fetch(self, url: str, budget: Budget) -> tuple[FetchedPage, Document]:
+        page = FetchedPage(self.client.fetch(url, budget))
         try:
-            document = self._convert(page, whole_page)
+            document = self._convert(page, budget)
         except DocumentError as error:
             if DRAWN_BY_SCRIPT not in str(error):
                 raise
-            drawn = self._draw(page.response, whole_page)
-            if isinstance(drawn, str):
-                raise DocumentError(f"{error}: {drawn}; {walls.OTHER_WAYS}") from None
-            return drawn
+            rendered = self._render(page.response, budget)
+            if isinstance(rendered, str):
+                raise DocumentError(f"{error}: {rendered}; {walls.OTHER_WAYS}") from None
+            return rendered
         if MAYBE_DRAWN_BY_SCRIPT not in document.notes:
             return page, document
-        drawn = self._draw(page.response, whole_page)
-        if isinstance(drawn, str):
-            return page, replace(document, notes=(*document.notes, f"It was not drawn: {drawn}; {walls.OTHER_WAYS}."))
-        return drawn if len(drawn[1].text_content) >= len(document.text_content) else (page, document)
+        rendered = self._render(page.response, budget)
+        if isinstance(rendered, str):
+            return page, replace(
+                document, notes=(*document.notes, f"It was not rendered: {rendered}; {walls.OTHER_WAYS}.")
+            )
+        return rendered if len(rendered[1].text_content) >= len(document.text_content) else (page, document)
 
-    def _draw(self, shell: Response, whole_page: bool) -> tuple[Page, Document] | str:
-        """The drawn page, or why there is none."""
+    def _render(self, shell: Response, budget: Budget) -> tuple[FetchedPage, Document] | str:
+        """Return the rendered page, or why there is none."""
         reasons = []
-        for way in (self._by_chromium, self._by_firecrawl):
+        for renderer in (self._by_chromium, self._by_firecrawl):
+            budget.check()
             try:
-                if page := way(shell, whole_page):
+                if page := renderer(shell, budget):
                     if not may_store(shell):
                         headers = {**page.response.headers, "Cache-Control": "no-store"}
                         page = replace(page, response=replace(page.response, headers=headers))
-                    return page, self._convert(page, whole_page)
+                    return page, self._convert(page, budget)
             except (BlockedError, RefusedError):
                 raise
             except FetchError as error:
@@ -104,17 +116,23 @@ class WebPages:
                 reasons.append("a browser showed no text either" if DRAWN_BY_SCRIPT in str(error) else str(error))
         return "; ".join(reasons) or _NO_BROWSER
 
-    def _by_chromium(self, shell: Response, whole_page: bool) -> Page | None:
+    def _by_chromium(self, shell: Response, budget: Budget) -> FetchedPage | None:
         program = chromium.find_browser(self._browser)
-        return Page(chromium.draw(shell, self.client, program), drawn_by="Chromium") if program else None
+        return (
+            FetchedPage(chromium.render(shell, self.client, program, budget), rendered_by="Chromium")
+            if program
+            else None
+        )
 
-    def _by_firecrawl(self, shell: Response, whole_page: bool) -> Page | None:
-        if not firecrawl.can_scrape(shell.url, self.client):
+    def _by_firecrawl(self, shell: Response, budget: Budget) -> FetchedPage | None:
+        if not firecrawl.can_scrape(shell.url, self.client, self._credentials):
             return None
-        url, document = firecrawl.scrape(shell.url, self.client, whole_page=whole_page)
-        return Page(Response(url, 200, {}, document.text_content.encode()), drawn_by="Firecrawl", title=document.title)
+        url, document = firecrawl.scrape(shell.url, self.client, self._credentials, whole_page=self._whole_page)
+        return FetchedPage(
+            Response(url, 200, {}, document.text_content.encode()), rendered_by="Firecrawl", title=document.title
+        )
 
-    def _convert(self, page: Page, whole_page: bool) -> Document:
+    def _convert(self, page: FetchedPage, budget: Budget) -> Document:
         response = page.response
         if limit := _limit_passed(response.body):
             remedy = "download it and work on the file"
@@ -124,12 +142,12 @@ class WebPages:
             _refuse(walls.wall_in_text(document), response)
             return document
         try:
-            document = self._converter.convert_bytes(
+            document = self._converter(budget).convert_bytes(
                 response.body,
                 name=response.filename,
                 content_type=response.content_type,
                 url=response.url,
-                whole_page=whole_page,
+                whole_page=self._whole_page,
             )
         except DocumentError:
             _refuse(walls.wall_in(response), response)

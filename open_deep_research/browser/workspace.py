@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-import shutil
 import stat
 import threading
 from pathlib import Path, PurePath
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from open_deep_research.core.errors import DocumentError, FetchError
+from open_deep_research.core.files import write_atomic
 
 _LARGEST_FILE = 500_000_000
 
@@ -40,13 +40,12 @@ class Workspace:
     def place(self, kept: Path, name: str, origin: str) -> None:
         """Copies in a file that the run has kept."""
         assert self._root is not None
-        # Renamed into place, since the model's code may have left a link under that name.
+        # The model's code may have left a link under that name, and must not be able to reach the draft.
         draft = self._root.parent / f".{secrets.token_hex(8)}"
         try:
-            shutil.copyfile(kept, draft)
-            draft.replace(self._root / Path(name).name)
+            with kept.open("rb") as file:
+                write_atomic(self._root / Path(name).name, iter(lambda: file.read(2**20), b""), draft=draft)
         except OSError as error:
-            draft.unlink(missing_ok=True)
             raise FetchError(f"Could not save {name}: {error.strerror}") from None
         self._origins[name] = (kept.name, origin)
 

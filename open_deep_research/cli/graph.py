@@ -34,7 +34,7 @@ def graph(arguments: argparse.Namespace) -> int:
 
 
 def _of_run(arguments: argparse.Namespace) -> Graph:
-    folder = RunFolder.find(load_settings(output_dir=arguments.output_dir).output_dir, arguments.run)
+    folder = RunFolder.find(load_settings(output_dir=arguments.output_dir).storage, arguments.run)
     if not (result := folder.load_result()):
         raise SetupError(f"Run {folder.id} has not finished: `odr runs resume {folder.id}` comes first")
     return graph_of_result(result)

@@ -14,6 +14,7 @@ from open_deep_research.cli.output import check_output, harmless, show_result, s
 from open_deep_research.core import events
 from open_deep_research.core.errors import Cancelled
 from open_deep_research.core.result import Result, Usage
+from open_deep_research.core.storage import Storage
 from open_deep_research.core.text import clip, count
 
 if TYPE_CHECKING:
@@ -103,7 +104,8 @@ class Progress:
         line = describe(event)
         match event:
             case events.RunStarted():
-                self.run_id, self.folder = event.run_id, Path(event.settings["output_dir"], "runs", event.run_id)
+                self.run_id = event.run_id
+                self.folder = Storage(Path(event.settings["output_dir"])).runs / event.run_id
             case events.ModelCalled():
                 self._usage += event.usage
             case events.SourceStored():

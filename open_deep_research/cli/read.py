@@ -5,6 +5,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from open_deep_research.browser.archive_dates import Period, lateness, parse_date
+from open_deep_research.browser.fetcher import Fetcher
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.text_browser import SimpleTextBrowser
 from open_deep_research.browser.workspace import Workspace
@@ -25,9 +26,8 @@ def read(arguments: argparse.Namespace) -> int:
         if is_web(arguments.address) and (host := urlsplit(arguments.address).hostname):
             settings = settings.changed(allow_host=[*settings.allow_host, host])
     workspace = Workspace(None)
-    browser = SimpleTextBrowser(opener=Opener(settings, workspace), span=telling_span())
-    browser.opener.private_hosts = private_hosts
-    browser.opener.whole_page = arguments.whole_page
+    fetcher = Fetcher(settings, whole_page=arguments.whole_page, private_hosts=private_hosts)
+    browser = SimpleTextBrowser(opener=Opener(settings, workspace, fetcher=fetcher), span=telling_span())
     address = browser.resolve(arguments.address)
     if "://" not in address and not workspace.holds(address):
         address = address.rpartition("#")[0] or address

@@ -13,6 +13,7 @@ from open_deep_research.cli.output import say, say_json, settings_in, show_resul
 from open_deep_research.cli.progress import Progress, agent_name, run_with_progress
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import load_settings
+from open_deep_research.core.storage import Storage
 from open_deep_research.core.text import clip, count
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.history import Agent, list_runs, summary_of, tree_of
@@ -20,12 +21,12 @@ from open_deep_research.runs.log import read_events
 
 
 def list_all(arguments: argparse.Namespace) -> int:
-    output_dir = _output_dir(arguments)
-    runs = list(islice(list_runs(output_dir), arguments.limit or None))
+    storage = _storage(arguments)
+    runs = list(islice(list_runs(storage), arguments.limit or None))
     if arguments.json:
         say_json(runs)
     elif not runs:
-        tell(f"There are no runs in {output_dir}.")
+        tell(f"There are no runs in {storage.output_dir}.")
     else:
         for run in runs:
             answer = f" → {clip(run['answer'], 30)}" if run["answer"] else ""
@@ -34,7 +35,7 @@ def list_all(arguments: argparse.Namespace) -> int:
 
 
 def show(arguments: argparse.Namespace) -> int:
-    folder = RunFolder.find(_output_dir(arguments), arguments.run_id)
+    folder = RunFolder.find(_storage(arguments), arguments.run_id)
     summary, tree, result = summary_of(folder), tree_of(folder), folder.load_result()
     if arguments.json:
         if result:
@@ -68,7 +69,7 @@ def replay(arguments: argparse.Namespace) -> int:
 def recheck(arguments: argparse.Namespace) -> int:
     from open_deep_research.research.recheck import recheck_run
 
-    checked = recheck_run(RunFolder.find(_output_dir(arguments), arguments.run_id), allow_host=arguments.allow_host)
+    checked = recheck_run(RunFolder.find(_storage(arguments), arguments.run_id), allow_host=arguments.allow_host)
     affected = [each for each in checked if each.status != "unchanged"]
     if arguments.json:
         say_json([each.model_dump() for each in affected])
@@ -98,7 +99,7 @@ def export(arguments: argparse.Namespace) -> int:
 
 
 def _to_export(arguments: argparse.Namespace) -> list[RunFolder]:
-    output_dir, run_ids = _output_dir(arguments), list(arguments.run_ids)
+    storage, run_ids = _storage(arguments), list(arguments.run_ids)
     if arguments.only_correct and not arguments.batch:
         raise SetupError("--only-correct needs --batch FILE, which says which answers were right")
     if arguments.batch:
@@ -110,15 +111,15 @@ def _to_export(arguments: argparse.Namespace) -> list[RunFolder]:
             marks = mark_run(path).marks
             rows = [row for row in rows if marks[row["task_id"]].is_correct]
         for run_id in filter(None, (row["run_id"] for row in rows)):
-            beside = RunFolder.with_id(path.absolute().parent.parent, run_id)
+            beside = RunFolder.with_id(Storage(path.absolute().parent.parent), run_id)
             run_ids.append(str(beside.path) if beside else run_id)
     elif not run_ids:
-        return RunFolder.all_in(output_dir)
-    return [RunFolder.find(output_dir, run_id) for run_id in run_ids]
+        return RunFolder.all_in(storage)
+    return [RunFolder.find(storage, run_id) for run_id in run_ids]
 
 
-def _output_dir(arguments: argparse.Namespace) -> Path:
-    return load_settings(output_dir=arguments.output_dir).output_dir
+def _storage(arguments: argparse.Namespace) -> Storage:
+    return load_settings(output_dir=arguments.output_dir).storage
 
 
 def _plain(fields: list[tuple[str, object]]) -> dict[str, object]:

@@ -17,7 +17,7 @@ from open_deep_research.search.query import split_queries
 
 def search(arguments: argparse.Namespace) -> int:
     opener = Opener(load_settings(**settings_in(arguments)))
-    for line in (line for collection in opener.collections for line in collection.skipped):
+    for line in (line for collection in opener.fetcher.collections for line in collection.skipped):
         tell(f"Not searched: {line}")
     queries = ["scholar:"] * arguments.scholar + split_queries(arguments.query)
     found = Searcher(opener).search(Span(), "\n".join(queries), arguments.year, top=10, several=True)

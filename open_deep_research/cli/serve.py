@@ -21,16 +21,17 @@ _NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart"
 def serve(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _NEEDED)):
         raise MissingExtraError("odr serve", "server")
-    from open_deep_research.server.guard import token_from_environment
+    from open_deep_research.server.guard import server_token
     from open_deep_research.server.listen import Server
 
+    settings = load_settings(**settings_in(arguments))
     server = Server(
-        load_settings(**settings_in(arguments)),
+        settings,
         host=arguments.host,
         port=arguments.port,
         models=arguments.offer_model,
         concurrency=arguments.concurrency,
-        token=token_from_environment(),
+        token=server_token(settings.credentials),
     )
     if arguments.json:
         print(json.dumps({"url": server.url}), flush=True)

@@ -5,12 +5,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
+from open_deep_research.core.errors import RefusedError
+
 _TRACKING = re.compile(
     r"(?:utm_\w+|fbclid|[gd]clid|[gw]braid|msclkid|yclid|mc_[ce]id|igshid|_ga|_gl|_hs\w+|mkt_tok|srsltid)="
 )
 _SCHEME = re.compile(r"^[a-z*][a-z0-9+.-]*://", re.IGNORECASE)
 _ENTRY = re.compile(r"([^/?]*?)(?::(\d+))?([/?].*)?", re.DOTALL)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class DeniedError(RefusedError):
+    """An address that is on the `deny` list."""
 
 
 def without_tracking(url: str) -> str:
@@ -43,21 +49,21 @@ def host_of(url: str) -> str:
     return parts[0] if (parts := _parts(url)) else ""
 
 
-def refusal(url: str, deny: Iterable[str], only: Iterable[str]) -> str | None:
-    """Why an address may be neither shown nor opened, if so.
+def refusal(url: str, deny: Iterable[str], only: Iterable[str]) -> RefusedError | None:
+    """Return the error for an address that may be neither shown nor opened, or None if it is allowed.
 
     An entry is a host, which covers its subdomains, with an optional port and path prefix. `*` stands for anything.
     Only the start of a `file:` address in `deny` rules out a file.
     """
     if url.startswith("file:") and any(entry.startswith("file:") and url.startswith(entry) for entry in deny):
-        return f"{url} is on the deny list"
+        return DeniedError(f"{url} is on the deny list")
     if not url.strip().lower().startswith(("http:", "https:")):
         return None
     parts, only = _parts(url), list(only)
     if parts and any(_covers(entry, *parts) for entry in deny):
-        return f"{url} is on the deny list"
+        return DeniedError(f"{url} is on the deny list")
     if only and not (parts and any(_covers(entry, *parts) for entry in only)):
-        return f"{url} is outside the allowed sites ({', '.join(only)})"
+        return RefusedError(f"{url} is outside the allowed sites ({', '.join(only)})")
     return None
 
 
@@ -102,7 +108,9 @@ def _parts(url: str) -> tuple[str, int, str, str] | None:
             del steps[-1:]
         elif step not in ("", "."):
             steps.append(step)
-    path = "/" + "/".join(steps) + "/" * (bool(steps) and parts.path.endswith("/"))
+    path = "/" + "/".join(steps)
+    if steps and parts.path.endswith("/"):
+        path += "/"
     return _ascii(unquote(parts.hostname)), port, path, parts.query
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
@@ -33,9 +33,17 @@ _SECRET_SHAPES = (
 )
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
+# Only ever added to: a message can outlive the credentials whose key it quotes.
+_registered: set[str] = set()
+
+
+def register_secrets(variables: Mapping[str, str]) -> None:
+    """Hide from now on the values of those variables that are named like secrets."""
+    _registered.update(_secrets_in(variables))
+
 
 def redact(text: str, extra: Iterable[str] = ()) -> str:
-    """Hide the environment's secrets, those in `extra`, and whatever has the shape of one. JSON stays valid."""
+    """Hide the known secrets, those in `extra`, and whatever has the shape of one. JSON stays valid."""
     spellings = _known(extra)
     hidden = _hide(text, spellings)
     if hidden == text or not _is_json(text):
@@ -51,24 +59,29 @@ def redact(text: str, extra: Iterable[str] = ()) -> str:
 
 
 def blank_out(text: str) -> str:
-    """Hides only the environment's secrets, and keeps every offset: for stored sources, which must stay faithful."""
+    """Hide only the known secrets, and keep every offset. This is for stored sources, which citations point into."""
     for spelling in _known():
         text = text.replace(spelling, MASK.ljust(len(spelling), "_"))
     return text
 
 
 def holds_secret(content: bytes) -> bool:
+    """Return whether a known secret occurs in the bytes."""
     return any(spelling.encode(errors="replace") in content for spelling in _known())
 
 
 def _known(extra: Iterable[str] = ()) -> tuple[str, ...]:
-    from_environment = (os.environ.get(name, "") for name in os.environ if name.upper().endswith(_SECRET_SUFFIXES))
-    return _spellings((*from_environment, *extra))
+    # Client libraries take keys from the environment by themselves, so what it holds now counts too.
+    return _spellings(frozenset(_registered.union(_secrets_in(os.environ), extra)))
+
+
+def _secrets_in(variables: Mapping[str, str]) -> list[str]:
+    return [variables.get(name, "") for name in variables if name.upper().endswith(_SECRET_SUFFIXES)]
 
 
 @lru_cache(maxsize=16)
-def _spellings(values: tuple[str, ...]) -> tuple[str, ...]:
-    """Every way in which the values may be written, longest first, since one may contain another."""
+def _spellings(values: frozenset[str]) -> tuple[str, ...]:
+    """List every way in which the values may be written, longest first, since one may contain another."""
     found: set[str] = set()
     for value in map(str.strip, values):
         if len(value) >= _SHORTEST_SECRET and value.lower() not in _PLACEHOLDERS:

@@ -1,20 +1,26 @@
 """Everything a user can set. An argument beats an `ODR_*` variable, which beats `.env`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from dotenv import dotenv_values
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer, PrivateAttr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from open_deep_research.core.credentials import Credentials, read_env_file
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.secrets import MASK, redact
+from open_deep_research.core.storage import Storage
 
 EMBEDDED = "embedded"
 SMALLEST_WINDOW = 2048
 Effort = Literal["quick", "standard", "deep", "heavy"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
 _OTHER_SPELLINGS = {"file": "files", "allow_hosts": "allow_host"}
+# These describe the machine and its accounts, so a stored run that leaves one unset takes the present value.
+_OF_THE_MACHINE = ("output_dir", "home", "sandbox", "browser", "requests_per_minute", "calls_at_once")
 
 
 def _split_commas(value: Any) -> Any:
@@ -57,7 +63,17 @@ Address = Annotated[str, AfterValidator(_web_address)]
 
 
 class Settings(BaseSettings):
-    """docs/configuration.md explains each field."""
+    """The options of a run. docs/configuration.md explains each field.
+
+    Making one reads the environment and `.env`. It cannot be altered, and its copies never read them again.
+
+    Args:
+        **values: Any fields. One that is None counts as not given. `credentials` takes a `Credentials` object, which
+            replaces the keys and service addresses of the environment.
+
+    Raises:
+        SetupError: A name is unknown, a value is not valid, or `.env` is not UTF-8.
+    """
 
     model_config = SettingsConfigDict(
         env_prefix="ODR_",
@@ -127,45 +143,116 @@ class Settings(BaseSettings):
     output_dir: Path = Path("output")
     home: Path | None = None
 
+    _credentials: Credentials = PrivateAttr()
+
     def __init__(self, **values: Any) -> None:
-        given = {_OTHER_SPELLINGS.get(name, name): value for name, value in values.items() if value is not None}
-        if unknown := sorted(name for name in given if name not in type(self).model_fields and name[0] != "_"):
-            raise SetupError(f"There is no setting called {', '.join(unknown)}: docs/configuration.md lists them")
-        try:
-            super().__init__(**given)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            name, why = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
-            raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {problem['input']!r}: {why}") from None
-        except UnicodeDecodeError:
-            raise SetupError(".env is not UTF-8 text: save it again with that encoding") from None
+        credentials = values.pop("credentials", None)
+        with _as_setup_errors():
+            super().__init__(**self._given(values))
+            self._credentials = credentials or Credentials.from_environment()
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any], **values: Any) -> "Settings":
-        """A past run's settings, but for `values`. Those that this release does not know are passed over."""
-        # What is stored may be a stranger's, so it never names a command to run.
-        known = {name: value for name, value in stored.items() if name in cls.model_fields and name != "mcp_servers"}
-        return cls(**(known | {name: value for name, value in values.items() if value is not None}))
+    def from_stored(cls, stored: dict[str, Any], present: "Settings | None" = None, **values: Any) -> Self:
+        """Rebuild a past run's settings. What the run left unset stays unset.
 
-    def changed(self, **values: Any) -> "Settings":
-        given = {name: value for name, value in values.items() if value is not None}
-        return type(self)(**(self.model_dump(include=self.model_fields_set) | given))
+        Args:
+            stored: The settings in the run's log. Names that this release does not know are ignored.
+            present: This machine's settings, which are loaded if they are not given. They supply only the
+                credentials, the MCP servers, an address whose secret was masked in the log, and the folders, sandbox,
+                browser and rate limits that the run left unset.
+            **values: Fields that override the stored ones, as for `changed`.
+
+        Raises:
+            SetupError: A name in `values` is unknown, or a value is not valid.
+        """
+        present = present or load_settings()
+        known = {name: value for name, value in stored.items() if name in cls.model_fields and value is not None}
+        # A log may be a stranger's, so it never names a command to run.
+        known.pop("mcp_servers", None)
+        # Runs that were stored before this setting existed had no guided steps.
+        known.setdefault("guided", "off")
+        for name in ("api_base", "embedding_api_base"):
+            address = getattr(present, name)
+            if address and MASK in known.get(name, "") and redact(address) == known[name]:
+                known[name] = address
+        machine = present.model_dump(include=present.model_fields_set & {*_OF_THE_MACHINE, "mcp_servers"})
+        return cls._from_values(machine | known, values, present.credentials)
+
+    def changed(self, **values: Any) -> Self:
+        """Return a copy with other values. A value of None changes nothing.
+
+        Raises:
+            SetupError: A name is unknown, or a value is not valid.
+        """
+        return self._from_values(self.model_dump(include=self.model_fields_set), values, self.credentials)
+
+    @classmethod
+    def _from_values(cls, base: dict[str, Any], changes: dict[str, Any], credentials: Credentials) -> Self:
+        """Validate as a plain pydantic model does, which reads neither the environment nor `.env`."""
+        credentials = changes.pop("credentials", None) or credentials
+        settings = cls.__new__(cls)
+        with _as_setup_errors():
+            BaseModel.__init__(settings, **(base | cls._given(changes)))
+        settings._credentials = credentials
+        return settings
+
+    @classmethod
+    def _given(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = {_OTHER_SPELLINGS.get(name, name): value for name, value in values.items() if value is not None}
+        if unknown := sorted(name for name in given if name not in cls.model_fields and name[0] != "_"):
+            raise SetupError(f"There is no setting called {', '.join(unknown)}: docs/configuration.md lists them")
+        return given
+
+    def __eq__(self, other: object) -> bool:
+        """Compare the fields, and not the credentials."""
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    @property
+    def credentials(self) -> Credentials:
+        """The keys and service addresses. They are in no dump or repr of the settings."""
+        return self._credentials
+
+    @property
+    def storage(self) -> Storage:
+        """The folders for runs, uploads, the library and the caches."""
+        return Storage(self.output_dir, self.home)
 
     @property
     def uses_web(self) -> bool:
+        """Whether the web is on. By default it is, unless `docs` is set."""
         return not self.docs if self.web is None else self.web
 
     def model_for(self, role: Role) -> str:
-        """The role's own model, else the main one, else any text model that the user named, else the embedded one."""
+        """Return the role's own model, else the main one, else any named text model, else the embedded one."""
         roles = [other for other in get_args(Role) if other != "vision"]
         named = [getattr(self, f"{role}_model"), self.model_id, *(getattr(self, f"{other}_model") for other in roles)]
         return next((model for model in named if model), EMBEDDED)
 
 
 def load_settings(settings: Settings | None = None, **values: Any) -> Settings:
-    """The settings for a job. Also exports the services' keys from `.env`, where their client libraries look."""
-    loaded = settings.changed(**values) if settings else Settings(**values)
-    for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
-        if value and not name.startswith("ODR_"):
-            os.environ.setdefault(name, value)
-    return loaded
+    """Return the settings for a command or a call of the library: `settings`, else the environment's, with `values`.
+
+    This also exports the keys in `.env`, because LiteLLM and other client libraries look in the environment.
+    """
+    with _as_setup_errors():
+        for name, value in read_env_file().items():
+            if not name.startswith("ODR_"):
+                os.environ.setdefault(name, value)
+    if settings is None:
+        return Settings(**values)
+    if settings.credentials.is_from_environment:
+        # A program may set a key after it has made its settings.
+        settings = settings.changed(credentials=Credentials.from_environment())
+    return settings.changed(**values)
+
+
+@contextmanager
+def _as_setup_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name, why = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+        raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {problem['input']!r}: {why}") from None
+    except UnicodeDecodeError:
+        raise SetupError(".env is not UTF-8 text: save it again with that encoding") from None

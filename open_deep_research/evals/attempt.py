@@ -27,7 +27,7 @@ Attempt = Callable[[Job, Budget, Callable[[str], None], Listener], Result]
 
 
 def folder_of(settings: Settings, run_id: str) -> RunFolder:
-    return RunFolder(settings.output_dir.expanduser().absolute() / "runs" / Path(run_id).name)
+    return RunFolder(settings.storage.runs / Path(run_id).name)
 
 
 def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
@@ -43,7 +43,9 @@ def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: L
         on_event(event)
 
     if job.run_id:
-        options = job.settings.model_dump() | {"files": job.files}
+        # Other prompts would not fit the recorded replies, so the run stays guided or unguided.
+        options = job.settings.model_dump(exclude={"guided"})
+        options |= {"files": job.files, "credentials": job.settings.credentials}
         result = resume_within(folder_of(job.settings, job.run_id).path, options, within, listen)
         # A failure that lies in the recorded replies themselves would come back at every resume.
         if result.status != "failed" or called:

@@ -12,7 +12,7 @@ from open_deep_research.core.errors import Cancelled, CredentialsError, Research
 from open_deep_research.core.events import Event, ModelCalled
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
-from open_deep_research.core.settings import Settings
+from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.evals.attempt import Job, attempt, folder_of
 from open_deep_research.evals.transfer import Piece, Sender, receive
 
@@ -73,7 +73,7 @@ def work(parcel: Parcel) -> Receipt | None:
 
 
 def _job(parcel: Parcel, scratch: Path) -> Job:
-    settings = Settings.from_stored(parcel.settings, output_dir=scratch)
+    settings = Settings.from_stored(parcel.settings, load_settings(), output_dir=scratch)
     files = tuple(scratch / str(n) / Path(name).name for n, (name, _) in enumerate(parcel.files))
     for path, (_, content) in zip(files, parcel.files, strict=True):
         path.parent.mkdir()

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.addresses import DeniedError
+from open_deep_research.core.errors import RefusedError, SetupError
 from open_deep_research.core.events import Failed, Observed, RunStarted, SourceStored
 from open_deep_research.core.text import clip
 from open_deep_research.runs.folder import RunFolder
@@ -52,7 +53,7 @@ def _flags(folder: RunFolder, question: str | None) -> Iterator[str]:
     for event in read_events(folder.events):
         if isinstance(event, RunStarted):
             question = question or event.question
-        elif isinstance(event, Failed) and "deny list" in event.message:
+        elif isinstance(event, Failed) and _was_denied(event):
             yield f"blocked: {clip(event.message, 300)}"
         elif isinstance(event, Observed) and isinstance(event.value, dict):
             yield from (f"hidden from search: {address}" for address in event.value.get("denied") or ())
@@ -64,6 +65,12 @@ def _flags(folder: RunFolder, question: str | None) -> Iterator[str]:
                 continue
             if _is_answer_key(text, question or ""):
                 yield f"answer key: {event.url}"
+
+
+def _was_denied(event: Failed) -> bool:
+    # Release 0.1.0 had no class for it, so in its logs only the wording tells.
+    in_old_log = event.error == RefusedError.__name__ and event.message.endswith(" is on the deny list")
+    return event.error == DeniedError.__name__ or in_old_log
 
 
 def _is_answer_key(text: str, question: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 from filelock import FileLock, Timeout
 
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.files import write_atomic
 from open_deep_research.core.secrets import redact
 from open_deep_research.evals.results import FORMAT_VERSION, Row, manifest_path, scan
 
@@ -101,19 +102,4 @@ def _ends_a_line(path: Path) -> bool:
 
 
 def _replace(path: Path, content: Iterable[bytes]) -> None:
-    """Whole or not at all, even if the power fails."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        # Some network file systems cannot sync a folder.
-        with suppress(OSError):
-            os.fsync(folder)
-        os.close(folder)
+    write_atomic(path, content, durable=True, draft=path.with_name(f".{path.name}.draft"))

@@ -137,8 +137,7 @@ def _method(settings: Settings) -> dict[str, Any]:
 def _check_method(ledger: Ledger, manifest: dict[str, Any], models: set[str], settings: Settings) -> None:
     now = _method(settings)
     if "settings" in manifest:
-        # Not through validation, which would fill what was unset from today's environment.
-        before = _method(Settings.model_construct(**manifest["settings"]))
+        before = _method(Settings.from_stored(manifest["settings"], settings))
     else:
         before = now | {"manager model": ", ".join(sorted(models))}
     for name in now:

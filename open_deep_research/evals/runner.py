@@ -53,7 +53,7 @@ class Batch:
 
     @property
     def path(self) -> Path:
-        return self.settings.output_dir.expanduser() / self.split / f"{self.name}.jsonl"
+        return self.settings.storage.batch_file(self.split, self.name)
 
 
 def run_batch(batch: Batch, observer: Observer = lambda tally, row: None) -> Tally:

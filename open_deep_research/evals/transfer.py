@@ -1,11 +1,12 @@
 """Copies a run's folder to another machine, piece by piece as it grows."""
 
 import io
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.files import write_atomic
 from open_deep_research.runs.folder import RunFolder
 
 _RESULT = "result.json"
@@ -47,13 +48,14 @@ def receive(piece: Piece, folder: RunFolder) -> None:
     """In an order that leaves a run that can be resumed, wherever this is cut short."""
     folder.work.mkdir(parents=True, exist_ok=True)
     (folder.path / _RESULT).unlink(missing_ok=True)
-    with zipfile.ZipFile(io.BytesIO(piece.files)) as archive, tempfile.TemporaryDirectory(dir=folder.work) as draft:
+    with zipfile.ZipFile(io.BytesIO(piece.files)) as archive:
 
         def place(name: str) -> None:
-            extracted = Path(archive.extract(name, draft))
-            target = folder.path / extracted.relative_to(draft)
+            target = folder.path / name
+            if not target.resolve().is_relative_to(folder.path.resolve()):
+                raise ResearchError(f"Another machine sent {name!r}, which lies outside the run's folder")
             target.parent.mkdir(exist_ok=True)
-            extracted.replace(target)
+            write_atomic(target, archive.read(name))
 
         for name in set(archive.namelist()) - {_RESULT}:
             place(name)

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import os
-import secrets
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.files import write_atomic
 from open_deep_research.core.result import Result
 from open_deep_research.exports.bibtex import as_bibtex
 from open_deep_research.exports.compose import compose
@@ -31,7 +30,7 @@ FORMATS: Mapping[str, str] = MappingProxyType(
 
 
 def render(result: Result, format: str) -> bytes:
-    """`format` is a key of `FORMATS`. Markdown names its figures without holding them."""
+    """Return a file's content. `format` is a key of `FORMATS`. Markdown names its figures without holding them."""
     match format:
         case "md":
             return as_markdown(result).encode()
@@ -55,7 +54,7 @@ def render(result: Result, format: str) -> bytes:
 
 
 def check_target(path: str | os.PathLike[str]) -> None:
-    """Refuses a path that `export` could not write, and leaves nothing behind."""
+    """Raise SetupError for a path that `export` could not write, and leave nothing behind."""
     target = Path(path).expanduser()
     if _format(target) not in FORMATS:
         raise SetupError(f"Cannot tell the format of {path}: end its name in one of .{', .'.join(FORMATS)}")
@@ -70,7 +69,19 @@ def check_target(path: str | os.PathLike[str]) -> None:
 
 
 def export(result: Result, path: str | os.PathLike[str]) -> Path:
-    """Writes the file, whole or not at all, in the format that its suffix names. Markdown's figures go beside it."""
+    """Write a result to a file, atomically.
+
+    Args:
+        result: An answer or a report.
+        path: The file, whose suffix picks the format: .md, .html, .pdf, .docx, .json or .bib. A Markdown file's
+            figures are written beside it.
+
+    Returns:
+        The path that was written.
+
+    Raises:
+        SetupError: The suffix is unknown, or the file cannot be written.
+    """
     check_target(path)
     target = Path(path).expanduser()
     contents: dict[Path, bytes] = {}
@@ -83,21 +94,12 @@ def export(result: Result, path: str | os.PathLike[str]) -> Path:
 
     format = _format(target)
     contents[target] = as_markdown(result, place).encode() if format == "md" else render(result, format)
-    drafts = {final: final.with_name(f".{secrets.token_hex(8)}.part") for final in contents}
     try:
-        for final, draft in drafts.items():
-            with draft.open("xb") as file:
-                file.write(contents[final])
-                file.flush()
-                os.fsync(file.fileno())
-        for final, draft in drafts.items():
-            draft.replace(final)
+        # The figures come first, so the text never names one that is missing.
+        for file, content in contents.items():
+            write_atomic(file, content, durable=True)
     except OSError as error:
         raise SetupError(f"Cannot write {path}: {error.strerror}") from error
-    finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                draft.unlink()
     return target
 
 

@@ -1,10 +1,10 @@
 """Turns texts into vectors, on this machine or through LiteLLM. Making an embedder loads nothing."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 from open_deep_research.core import pretrained
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.settings import Settings
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,9 +38,11 @@ class LocalEmbedder:
 
 
 class HostedEmbedder:
-    def __init__(self, model_id: str, api_base: str | None) -> None:
+    """An embedding model that LiteLLM can reach."""
+
+    def __init__(self, model_id: str, api_base: str | None, credentials: Credentials) -> None:
         self.name = f"{model_id} at {api_base}" if api_base else model_id
-        self._model_id, self._api_base = model_id, api_base
+        self._model_id, self._api_base, self._credentials = model_id, api_base, credentials
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         from open_deep_research.models.failures import classify, key_variable
@@ -49,9 +51,8 @@ class HostedEmbedder:
         # Ollama has no embeddings under its chat endpoint.
         name, provider = (part.replace("ollama_chat", "ollama") for part in route(self._model_id, self._api_base))
         options: dict[str, Any] = {"api_base": self._api_base, "timeout": _TIMEOUT_SECONDS, "max_retries": 2}
-        if self._api_base and not os.environ.get(key_variable(provider)):
-            # A server of one's own seldom wants a key, but the client libraries insist on one.
-            options["api_key"] = "unused"
+        # A server of one's own seldom wants a key, but the client libraries insist on one.
+        options["api_key"] = self._credentials.get(key_variable(provider)) or ("unused" if self._api_base else None)
         try:
             items = load_litellm().embedding(model=name, input=list(texts), **options).data
             return [item["embedding"] for item in sorted(items, key=lambda item: item["index"])]
@@ -60,10 +61,10 @@ class HostedEmbedder:
 
 
 def embedder_for(settings: Settings) -> Embedder | None:
-    """The one that is named; else the default, if the `local` extra is installed."""
+    """Return the embedder that is named, else the default one if the `local` extra is installed."""
     name = settings.embedding_model or (DEFAULT_MODEL if pretrained.is_installed() else "none")
     if name == "none":
         return None
     if name.startswith(("local/", "sentence-transformers/")):
         return LocalEmbedder(name.removeprefix("local/"))
-    return HostedEmbedder(name, settings.embedding_api_base)
+    return HostedEmbedder(name, settings.embedding_api_base, settings.credentials)

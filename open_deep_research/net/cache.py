@@ -3,7 +3,6 @@
 import hashlib
 import os
 import struct
-import tempfile
 import threading
 import time
 import zlib
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from open_deep_research.core.home import cache_folder
+from open_deep_research.core.files import write_atomic
 from open_deep_research.core.secrets import holds_secret
 from open_deep_research.core.settings import Settings
 
@@ -34,7 +33,7 @@ class DiskCache:
         self._trimming = threading.Lock()
 
     def get_or_make(self, key: str, make: Callable[[], bytes], max_age: float) -> bytes:
-        """The entry if it is under `max_age` seconds old, else what `make` returns.
+        """Return the entry if it is under `max_age` seconds old, else what `make` returns.
 
         Callers with the same key wait for the first. Nothing is stored if `make` raises or gives no bytes, or bytes
         with a secret in them.
@@ -42,18 +41,18 @@ class DiskCache:
         path = self._folder / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
         if value := _read(path, max_age):
             return value
-        with self._turn(path):
+        with self._locked(path):
             if value := _read(path, max_age):
                 return value
             value = make()
             if 0 < len(value) <= self._max_bytes // 2 and not holds_secret(value):
                 with suppress(OSError):
-                    _write(path, value)
+                    write_atomic(path, [_HEADER.pack(_FORMAT, time.time(), zlib.crc32(value)), value])
                     self._trim(_HEADER.size + len(value))
             return value
 
     @contextmanager
-    def _turn(self, path: Path) -> Iterator[None]:
+    def _locked(self, path: Path) -> Iterator[None]:
         with ExitStack() as held:
             with suppress(OSError, NotImplementedError):
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -85,8 +84,8 @@ class DiskCache:
 
 
 def cache_for(settings: Settings) -> DiskCache | None:
-    """The cache of pages and searches; None if `cache_hours` is 0."""
-    return DiskCache(cache_folder(settings.home) / "web", _MAX_BYTES) if settings.cache_hours else None
+    """Return the cache of pages and searches; None if `cache_hours` is 0."""
+    return DiskCache(settings.storage.cache / "web", _MAX_BYTES) if settings.cache_hours else None
 
 
 def _read(path: Path, max_age: float) -> bytes:
@@ -97,14 +96,3 @@ def _read(path: Path, max_age: float) -> bytes:
                 os.utime(path)
             return value
     return b""
-
-
-def _write(path: Path, value: bytes) -> None:
-    handle, name = tempfile.mkstemp(".part", dir=path.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(_HEADER.pack(_FORMAT, time.time(), zlib.crc32(value)))
-            file.write(value)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)

@@ -2,12 +2,12 @@
 
 import io
 import re
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -18,18 +18,20 @@ from requests.cookies import RequestsCookieJar
 from urllib3.util.request import ACCEPT_ENCODING
 
 from open_deep_research.core.addresses import host_of, refusal
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import BlockedError, FetchError, RefusedError
+from open_deep_research.core.rate_limit import RateLimiter
+from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.core.secrets import redact
 from open_deep_research.net import transport, walls
 from open_deep_research.net.deadline import Deadline
 from open_deep_research.net.failures import NETWORK_ERRORS, explain, failure_of
 from open_deep_research.net.policy import AllowList, check_name
-from open_deep_research.net.rate import hold, wait_turn
 from open_deep_research.net.response import Response, header_text
 from open_deep_research.net.robots import MAX_BYTES as ROBOTS_BYTES
 from open_deep_research.net.robots import PRODUCT, Robots
 
-__all__ = ["HttpClient", "Limits", "Response"]
+__all__ = ["HttpClient", "HttpLimits", "Response"]
 
 _RETRY_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 _WALL_STATUSES = frozenset({401, 402, 403, 405, 429, 503})
@@ -37,9 +39,11 @@ _OUR_HEADERS = frozenset({"host", "content-length", "connection", "user-agent", 
 _CHUNK_BYTES = 256 * 1024
 _PAGE_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": "en,*;q=0.5"}
 
+_limiter = RateLimiter()
+
 
 @dataclass(frozen=True)
-class Limits:
+class HttpLimits:
     """`timeout` covers redirects and retries too. A body that comes at `min_rate` may go on until `max_seconds`."""
 
     timeout: float = 25.0
@@ -51,30 +55,44 @@ class Limits:
     backoff: float = 0.4  # the first pause; it doubles
     host_interval: float = 0.5  # between requests for pages of one host
 
+    @property
+    def retry_policy(self) -> RetryPolicy:
+        return RetryPolicy(attempts=self.retries + 1, first_wait=self.backoff)
+
 
 class _RedirectLoopError(FetchError):
     pass
 
 
+class _RetryableError(TransientError):
+    """Carries the error to raise if no retry succeeds."""
+
+    def __init__(self, failure: FetchError, retry_after: float | None = None) -> None:
+        super().__init__(str(failure), retry_after)
+        self.failure = failure
+
+
 class _Purpose(Enum):
     PAGE = auto()  # every rule applies
-    PART = auto()  # of a page that is being drawn: neither paced nor subject to robots.txt
+    PART = auto()  # of a page that is being rendered: no rate limit and no robots.txt
     ROBOTS = auto()
     SERVICE = auto()  # configured by the operator, so no rule applies
 
 
 class HttpClient:
+    """Makes requests under one set of address rules. It is safe to share between threads."""
+
     def __init__(
         self,
         allow_hosts: Sequence[str] = (),
         contact: str = "",
         *,
-        limits: Limits | None = None,
+        limits: HttpLimits | None = None,
         deny: Sequence[str] = (),
         only: Sequence[str] = (),
         robots: Robots | None = None,
     ) -> None:
-        self.limits = limits or Limits()
+        self.limits = limits or HttpLimits()
         self.user_agent = _user_agent(contact)
         self.scope = repr([sorted(allow_hosts), sorted(deny), sorted(only), robots is not None])
         """Equal for clients that may open the same addresses."""
@@ -82,13 +100,25 @@ class HttpClient:
         self._deny, self._only, self._robots = deny, only, robots
         self._headers = {"User-Agent": self.user_agent, "Accept-Encoding": ACCEPT_ENCODING}
 
-    def fetch(self, url: str) -> Response:
-        """Get an address that a model or a page chose. Raises FetchError if it is refused, fails or gives 4xx/5xx."""
+    def fetch(self, url: str, budget: Budget | None = None) -> Response:
+        """Get an address that a model or a page chose. No request is begun once `budget` is cancelled or out of time.
+
+        Raises:
+            FetchError: The address is refused, cannot be reached, or answers 4xx or 5xx.
+        """
         request = requests.Request("GET", url.strip(), headers=self._headers | _PAGE_HEADERS)
-        return self._within_deadline(url, lambda deadline: self._with_retries(request, deadline, _Purpose.PAGE))
+        return self._within_deadline(url, partial(self._with_retries, request, purpose=_Purpose.PAGE), budget)
 
     def fetch_for_page(
-        self, page: str, method: str, url: str, headers: Mapping[str, str], body: bytes | None, *, navigation: bool
+        self,
+        page: str,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        *,
+        navigation: bool,
+        budget: Budget | None = None,
     ) -> Response:
         """Make a request for the script of `page`. Only a page on one of the operator's hosts may reach those."""
         client = self
@@ -105,10 +135,10 @@ class HttpClient:
                 return client._with_retries(request, deadline, _Purpose.PAGE)
             return client._follow(request, deadline, _Purpose.PART)
 
-        return self._within_deadline(url, job)
+        return self._within_deadline(url, job, budget)
 
     def is_own(self, url: str) -> bool:
-        """Whether the operator has allowed its host."""
+        """Return whether the operator has allowed its host."""
         return (urlsplit(url).hostname or "") in self._allowed
 
     def check(self, url: str) -> None:
@@ -137,8 +167,8 @@ class HttpClient:
         request = requests.Request(method, url, params=params, headers=all_headers, json=json)
         return self._within_deadline(url, lambda deadline: self._follow(request, deadline, _Purpose.SERVICE))
 
-    def _within_deadline(self, url: str, job: Callable[[Deadline], Response]) -> Response:
-        deadline = Deadline(self.limits.timeout, self.limits.max_seconds)
+    def _within_deadline(self, url: str, job: Callable[[Deadline], Response], budget: Budget | None = None) -> Response:
+        deadline = Deadline(self.limits.timeout, self.limits.max_seconds, budget)
         try:
             return deadline.run(lambda: job(deadline))
         except FetchError as error:
@@ -152,26 +182,31 @@ class HttpClient:
         raise type(failure)(f"Could not fetch {shown}: {redact(str(failure))}", failure.status)
 
     def _with_retries(self, request: requests.Request, deadline: Deadline, purpose: _Purpose) -> Response:
-        attempt = 0
-        while True:
-            pause = self.limits.backoff * 2**attempt
+        def attempt() -> Response:
             try:
                 response = self._follow(request, deadline, purpose)
             except NETWORK_ERRORS as error:
-                failure, transient = failure_of(error), explain(error)[1]
-            else:
-                if response.status < 300:
-                    return response
-                failure = _failure_from(response)
-                transient = response.status in _RETRY_STATUSES and not isinstance(failure, BlockedError)
-                pause = max(pause, response.retry_after or 0)
-                if transient and response.retry_after:
-                    hold(host_of(response.url), min(pause, self.limits.timeout / 2))
-            # The next try needs time too; without it the real cause would be reported as a timeout.
-            if not transient or attempt >= self.limits.retries or pause > deadline.remaining / 2:
+                if explain(error)[1]:
+                    raise _RetryableError(failure_of(error)) from None
+                raise failure_of(error) from None
+            if response.status < 300:
+                return response
+            failure = _failure_from(response)
+            if response.status not in _RETRY_STATUSES or isinstance(failure, BlockedError):
                 raise failure
-            time.sleep(pause)
-            attempt += 1
+            if response.retry_after:
+                _limiter.pause(host_of(response.url), min(response.retry_after, self.limits.timeout / 2))
+            raise _RetryableError(failure, response.retry_after)
+
+        def leave_time(error: TransientError, seconds: float) -> None:
+            # The next attempt needs time too; without it the real cause would be reported as a timeout.
+            if seconds > deadline.remaining / 2:
+                raise error
+
+        try:
+            return retry(attempt, self.limits.retry_policy, deadline.budget.sleep, leave_time)
+        except _RetryableError as error:
+            raise error.failure from None
 
     def _follow(self, request: requests.Request, deadline: Deadline, purpose: _Purpose) -> Response:
         configured = purpose is _Purpose.SERVICE
@@ -183,6 +218,7 @@ class HttpClient:
             url = str(prepared.url)
             if not configured:
                 self._admit(url, deadline, purpose, visited)
+            deadline.budget.check()
             visited.add(host_of(url))
             public_only = not configured and not self.is_own(url)
             with transport.send(prepared, public_only=public_only, timeout=self.limits.timeout) as reply:
@@ -218,15 +254,16 @@ class HttpClient:
             delay = self._robots.check(url, lambda address: self._robots_file(address, deadline), self.scope)
         if host not in visited and not self.is_own(url):
             check_name(host)
-            if not wait_turn(host, max(self.limits.host_interval, delay), deadline.remaining * 0.8):
+            interval = max(self.limits.host_interval, delay)
+            if not _limiter.wait_turn(host, interval, deadline.budget.sleep, deadline.remaining * 0.8):
                 raise FetchError(f"too many requests are waiting for {host}; try again later")
 
     def _check_lists(self, url: str) -> None:
-        if reason := refusal(_without_credentials(url), self._deny, self._only):
-            raise RefusedError(redact(reason))
+        if error := refusal(_without_credentials(url), self._deny, self._only):
+            raise type(error)(redact(str(error)))
 
     def _robots_file(self, url: str, deadline: Deadline) -> bytes:
-        """A site without the file is open. One that fails to serve it is closed until it can."""
+        """Fetch robots.txt. A site without the file is open; one that fails to serve it is closed until it can."""
         try:
             request = requests.Request("GET", url, headers=self._headers)
             return self._with_retries(request, deadline, _Purpose.ROBOTS).body

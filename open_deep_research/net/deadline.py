@@ -9,15 +9,18 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
+from open_deep_research.core.budget import Budget
+
 T = TypeVar("T")
 
 _current: ContextVar["Deadline"] = ContextVar("deadline")
 
 
 class Deadline:
-    """Runs one job for `seconds`. The job may earn more time, up to `longest` in all."""
+    """Runs one job for `seconds`. The job may earn more time, up to `longest` in all, and waits on `budget`."""
 
-    def __init__(self, seconds: float, longest: float = 0) -> None:
+    def __init__(self, seconds: float, longest: float = 0, budget: Budget | None = None) -> None:
+        self.budget = budget or Budget()
         self._seconds = seconds
         self._start = time.monotonic()
         self._end = self._start + seconds

@@ -18,8 +18,10 @@ from pydantic import ValidationError
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import FORMAT_VERSION, RunResumed, RunStarted
 from open_deep_research.core.evidence import Document, Mark, Source
+from open_deep_research.core.files import write_atomic
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import blank_out, redact
+from open_deep_research.core.storage import Storage
 from open_deep_research.runs.log import check_version, read_events
 
 _ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
@@ -30,44 +32,47 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def create(cls, output_dir: Path) -> "RunFolder":
-        run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
-        folder = cls(output_dir.expanduser().absolute() / "runs" / run_id)
+    def create(cls, storage: Storage | Path) -> "RunFolder":
+        """Make the folder of a new run, or raise SetupError."""
+        storage = _as_storage(storage)
+        folder = cls(storage.runs / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}")
         try:
             folder.work.mkdir(parents=True)
         except OSError as error:
-            raise SetupError(f"Cannot write to {output_dir} ({error.strerror}): choose another --output-dir") from None
+            cause = f"Cannot write to {storage.output_dir} ({error.strerror})"
+            raise SetupError(f"{cause}: choose another --output-dir") from None
         return folder
 
     @classmethod
-    def all_in(cls, output_dir: Path) -> list["RunFolder"]:
-        """The newest first."""
-        runs = output_dir.expanduser().absolute() / "runs"
-        return [cls(runs / name) for name in cls.ids_in(output_dir)]
+    def all_in(cls, storage: Storage | Path) -> list["RunFolder"]:
+        """List the runs, the newest first."""
+        runs = _as_storage(storage).runs
+        return [cls(runs / name) for name in cls.ids_in(storage)]
 
     @staticmethod
-    def ids_in(output_dir: Path) -> list[str]:
-        """The newest first."""
-        runs = output_dir.expanduser() / "runs"
+    def ids_in(storage: Storage | Path) -> list[str]:
+        """List the runs' ids, the newest first."""
+        runs = _as_storage(storage).runs
         names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208
         return sorted((name for name in names if not name.startswith(".")), reverse=True)
 
     @classmethod
-    def with_id(cls, output_dir: Path, run_id: str) -> "RunFolder | None":
-        """By its whole id and never by a path, for names that come from a stranger."""
-        folder = cls(output_dir.expanduser().absolute() / "runs" / run_id)
+    def with_id(cls, storage: Storage | Path, run_id: str) -> "RunFolder | None":
+        """Find a run by its whole id and never by a path. Use this for a name that comes from a request."""
+        folder = cls(_as_storage(storage).runs / run_id)
         return folder if _ID.fullmatch(run_id) and folder.events.is_file() else None
 
     @classmethod
-    def find(cls, output_dir: Path, name: str) -> "RunFolder":
-        """By its id, a part of the id that no other has, or the path of its folder."""
-        for path in (output_dir.expanduser() / "runs" / name, Path(name)):
+    def find(cls, storage: Storage | Path, name: str) -> "RunFolder":
+        """Find a run by its id, a part of the id that no other has, or the path of its folder, or raise SetupError."""
+        storage = _as_storage(storage)
+        for path in (storage.runs / name, Path(name)):
             if name and (path / "events.jsonl").is_file():
                 return cls(path.absolute())
-        matches = [folder for folder in cls.all_in(output_dir) if name and name in folder.id]
+        matches = [folder for folder in cls.all_in(storage) if name and name in folder.id]
         if len(matches) != 1:
             problem = f"{len(matches)} runs match" if matches else "There is no run"
-            raise SetupError(f"{problem} {name!r} in {output_dir}: `odr runs list` shows them")
+            raise SetupError(f"{problem} {name!r} in {storage.output_dir}: `odr runs list` shows them")
         return matches[0]
 
     @property
@@ -84,7 +89,7 @@ class RunFolder:
         return self.path / "work"
 
     def lock(self) -> BaseFileLock:
-        """Held by the process that carries out the run. The system frees it if that dies."""
+        """Lock the run for this process, or raise SetupError. The system frees the lock if the process dies."""
         lock = FileLock(self.path / ".lock", thread_local=False)
         try:
             # `is_locked` holds it for a moment.
@@ -97,7 +102,7 @@ class RunFolder:
         return not (self.path / "result.json").exists() and self.is_locked()
 
     def is_locked(self) -> bool:
-        """Whether the log may still grow: the last event is written after the result."""
+        """Return whether the log may still grow: the last event is written after the result."""
         if not (self.path / ".lock").exists():
             return False
         try:
@@ -113,7 +118,7 @@ class RunFolder:
         return first
 
     def settings(self) -> dict[str, Any]:
-        """Those of the latest attempt."""
+        """Return the stored settings of the latest attempt."""
         settings = self.started().settings
         with self.events.open("rb") as lines:
             for line in lines:
@@ -123,7 +128,7 @@ class RunFolder:
         return settings | {"output_dir": self.path.parent.parent}
 
     def clear_for_another_attempt(self) -> None:
-        """Removes what the attempt will make again, and a last line that a crash cut short."""
+        """Remove what the attempt will make again, and a last line that a crash cut short."""
         (self.path / "result.json").unlink(missing_ok=True)
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir(exist_ok=True)
@@ -173,7 +178,7 @@ class RunFolder:
         return source
 
     def keep_file(self, content: bytes | Path) -> str:
-        """Keeps an attachment or download out of the code's reach, and gives the name that it is kept under."""
+        """Keep an attachment or download out of the code's reach, and return the name that it is kept under."""
         if isinstance(content, bytes):
             name = hashlib.sha256(content).hexdigest()[:16]
             _write(self.kept_file(name), content)
@@ -188,9 +193,10 @@ class RunFolder:
         return self.path / "files" / Path(name).name
 
 
+def _as_storage(place: Storage | Path) -> Storage:
+    return place if isinstance(place, Storage) else Storage(output_dir=place)
+
+
 def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all."""
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    draft.write_bytes(content)
-    draft.replace(path)
+    write_atomic(path, content)

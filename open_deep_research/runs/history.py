@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from open_deep_research.core import events
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.result import Usage
+from open_deep_research.core.storage import Storage
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import read_events
 
@@ -26,7 +26,7 @@ class Agent:
 
 
 def summary_of(folder: RunFolder) -> dict[str, Any]:
-    """Reads only the first event and the result, however long the run was."""
+    """Summarise a run. This reads only the first event and the result, however long the run was."""
     # In this order, so that a run that ends meanwhile is not taken for interrupted.
     started, running, result = folder.started(), folder.is_running(), folder.load_result()
     status: str = "running" if running else result.status if result else "interrupted"
@@ -41,9 +41,9 @@ def summary_of(folder: RunFolder) -> dict[str, Any]:
     }
 
 
-def list_runs(output_dir: Path) -> Iterator[dict[str, Any]]:
-    """The newest first. A folder that cannot be read is listed as such."""
-    for folder in RunFolder.all_in(output_dir):
+def list_runs(storage: Storage) -> Iterator[dict[str, Any]]:
+    """Summarise each run, the newest first. A folder that cannot be read is listed as such."""
+    for folder in RunFolder.all_in(storage):
         try:
             yield summary_of(folder)
         except SetupError as error:
@@ -60,7 +60,7 @@ def tree_of(folder: RunFolder) -> Agent:
         agent = agents[event.span]
         lineage = [each for span, each in agents.items() if not span or f"{event.span}/".startswith(f"{span}/")]
         if isinstance(event, events.RunResumed):
-            # The pause is nobody's time.
+            # The time between attempts does not count.
             clocks.clear()
         for each in lineage:
             spent = event.usage if isinstance(event, events.ModelCalled) else Usage()

@@ -4,17 +4,28 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from open_deep_research.core.errors import SearchError
+from open_deep_research.core.retry import TransientError
 
 
 @dataclass(frozen=True)
 class Hit:
+    """One result of a web search. A search provider returns a list of them.
+
+    Attributes:
+        url: The page's http:// or https:// address. A hit with any other is dropped.
+        title: The page's title. If it is empty, the address is shown.
+        snippet: A short excerpt or summary.
+        date: When the page was published, as the provider writes it.
+        doi: A paper's DOI, by which its records are merged.
+        open_url: Where a paper can be read for free.
+    """
+
     url: str
     title: str
     snippet: str = ""
     date: str = ""
     doi: str = ""
     open_url: str = ""
-    """Where a paper can be read for free."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,7 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Traits:
+class ProviderTraits:
     """What the chain must know of a provider."""
 
     filters_by_year: bool = False
@@ -36,10 +47,15 @@ class Traits:
     interval: float = 0.0  # seconds between requests, across threads
     # Set by a provider that cannot tell finding nothing from failing. The chain then says so, and asks the next one.
     empty_note: str = ""
+    # Set by a provider that makes several requests for one search. Its `search` is then also given `budget`.
+    takes_budget: bool = False
+
+
+Traits = ProviderTraits  # Plug-ins may import it by this name.
 
 
 class Provider(Protocol):
-    """Makes one attempt. Pacing, retries, fallback and redaction are the chain's work.
+    """Makes one attempt. Rate limits, retries, fallback and redaction are the chain's work.
 
     The results of one that has an `address` are cached under it.
     """
@@ -48,10 +64,10 @@ class Provider(Protocol):
     def name(self) -> str: ...
 
     @property
-    def traits(self) -> Traits: ...
+    def traits(self) -> ProviderTraits: ...
 
     def search(self, query: str, year: int | None) -> list[Hit]:
-        """An empty list means that nothing was found. A failure raises SearchError or one of its kinds."""
+        """Return the hits, if any. A failure raises SearchError, or TransientError if a retry may help."""
 
 
 class BadKeyError(SearchError):
@@ -62,16 +78,11 @@ class QuotaError(SearchError):
     """The account has no searches left."""
 
 
-class TransientError(SearchError):
-    """A failure that may be gone in a moment. `retry_after` is the wait that the service asked for."""
-
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-
-
 class RateLimitError(TransientError):
     """The service asks us to slow down."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message, retry_after, rate_limited=True)
 
 
 class InconclusiveError(SearchError):

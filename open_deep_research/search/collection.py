@@ -15,11 +15,12 @@ from filelock import FileLock
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.evidence import Source
-from open_deep_research.core.home import cache_folder
+from open_deep_research.core.settings import Settings
+from open_deep_research.core.storage import Storage
 from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
 from open_deep_research.retrieval.reranker import local_reranker
-from open_deep_research.search.collection_files import Converter, list_files, name_of, read_entries
+from open_deep_research.search.collection_files import Converter, Skipped, list_files, name_of, read_entries
 from open_deep_research.search.collection_store import CollectionPassage, Store
 from open_deep_research.search.zim import Zim, is_zim
 
@@ -39,7 +40,22 @@ _SECONDS_BETWEEN_COMMITS = 2
 
 
 class Collection:
-    """Making one brings its index in the cache up to date. `skipped` has a line for whatever could not be read."""
+    """Searchable local documents. Making one brings its index in the cache up to date.
+
+    Args:
+        path: A folder, a file, a JSONL corpus of `id`, `title` and `text`, or a ZIM file.
+        reranker: An object with `scores(query, texts)` that reorders the best passages. "auto" takes a local model if
+            the `local` extra is installed, and None ranks by keywords alone.
+        home: The folder whose cache holds the index. By default, the `home` setting.
+        converter: An object with `convert(path)`, in place of the built-in converter.
+        storage: Where the cache lies, for a caller that has loaded its settings. It overrides `home`.
+
+    Attributes:
+        skipped: One line for each file or record that could not be read.
+
+    Raises:
+        SetupError: The path is missing or holds nothing readable, or the index cannot be written.
+    """
 
     def __init__(
         self,
@@ -48,6 +64,7 @@ class Collection:
         reranker: Reranker | Literal["auto"] | None = "auto",
         home: Path | None = None,
         converter: Converter | None = None,
+        storage: Storage | None = None,
     ) -> None:
         try:
             if not str(path):
@@ -56,16 +73,23 @@ class Collection:
         except (OSError, RuntimeError, ValueError):
             raise SetupError(f"No such file or folder to search: {str(path)!r}") from None
         self.skipped: list[str] = []
+        self.skipped_entries: list[Skipped] = []
         self._reranker = local_reranker() if reranker == "auto" else reranker
         self._converter = converter
         self._zim = Zim(self.path) if is_zim(self.path) else None
-        self._folder = cache_folder(home).resolve() / "collections"
+        self._folder = (storage or Settings(home=home).storage).cache.resolve() / "collections"
         self._name = _digest(f"{self.path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
         self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
         self.refresh()
 
     def search(self, query: str, top: int = 10, *, hop: bool = True) -> list[CollectionPassage]:
-        """The best passages first. With `hop`, also those that the best ones lead to."""
+        """Return up to `top` passages, the best first.
+
+        Args:
+            query: Plain text, with no operators.
+            top: The most passages to return.
+            hop: Whether to search a second time, with names from the best passage.
+        """
         if top <= 0:
             return []
         if hop:
@@ -76,7 +100,7 @@ class Collection:
         return rerank(query, candidates, self._reranker)[:top]
 
     def open(self, url: str) -> Source | None:
-        """The document at that address, if it is one of this collection's. It comes from the index, never the disk."""
+        """Return the document at that address from the index, or None if it is not in this collection."""
         address, _, fragment = url.encode(errors="replace").decode().partition("#")
         if not address.startswith("file:///"):
             return None
@@ -89,7 +113,7 @@ class Collection:
         )
 
     def refresh(self) -> None:
-        """Indexes the files that are new or changed, and forgets those that are gone."""
+        """Index the files that are new or changed, and forget those that are gone."""
         if not self._zim:
             self._write(rebuild_if=None)
 
@@ -101,7 +125,7 @@ class Collection:
             return self._with_store(action)
 
     def _write(self, rebuild_if: Callable[[Store], object] | None) -> None:
-        """Updates the index, from nothing if it is damaged. Another process may have mended it, so that is tried."""
+        """Update the index. Rebuild it if it is damaged, unless another process has done so meanwhile."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             with FileLock(self._folder / f"{self._name}.lock"):
@@ -123,7 +147,7 @@ class Collection:
             return action(Store(db))
 
     def _discard(self) -> None:
-        """Deletes this collection's index, and those that other versions of the code made."""
+        """Delete this collection's index, and those that other versions of the code made."""
         for file in self._folder.glob(f"{self._name}-*"):
             with suppress(OSError):
                 file.unlink()
@@ -137,7 +161,7 @@ class Collection:
             store.remove_file(url)
         committed = time.monotonic()
         for url, version in sorted(current.items() - indexed.items()):
-            path, skipped = Path(listing.paths[url]), list[str]()
+            path, skipped = Path(listing.paths[url]), list[Skipped]()
             store.add_documents(url, read_entries(path, name_of(path, self.path), self._converter, skipped.append))
             store.finish_file(url, version, skipped)
             # An interrupted build goes on from here.
@@ -145,14 +169,15 @@ class Collection:
                 store.commit()
                 committed = time.monotonic()
         store.commit()
-        self.skipped = sorted(listing.skipped) + store.skipped()
+        self.skipped_entries = sorted(listing.skipped) + store.skipped()
+        self.skipped = [entry.line for entry in self.skipped_entries]
         if store.is_empty():
             cause = f" ({self.skipped[0]})" if self.skipped else ""
             raise SetupError(f"Nothing to search in {self.path}: it holds no readable document{cause}")
 
 
 def _code_version() -> str:
-    """Changes with the code that converts, cuts and indexes, so that nobody has to remember a version number."""
+    """Hash the code that converts, cuts and indexes, so that nobody has to remember a version number."""
     package = Path(__file__).parent.parent
     files = sorted(file for pattern in _CODE_BEHIND_AN_INDEX for file in package.glob(pattern))
     return _digest(unicodedata.unidata_version.encode() + b"".join(file.read_bytes() for file in files))

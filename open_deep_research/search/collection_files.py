@@ -14,6 +14,7 @@ from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 
 _RECORD_SUFFIXES = (".jsonl", ".ndjson")
+_SIGNATURE_BYTES = 65_536
 
 
 class Converter(Protocol):
@@ -28,15 +29,23 @@ class Entry(NamedTuple):
     document: Document
 
 
+class Skipped(NamedTuple):
+    """A file or record that is not in the index."""
+
+    line: str
+    is_document: bool = True
+    """False for a link or a binary file of no known format. Any folder has those, and nobody expects them searched."""
+
+
 class Listing(NamedTuple):
     versions: dict[str, str]
     """For each file's address, a value that changes when the file does."""
     paths: dict[str, str]
-    skipped: list[str]
+    skipped: list[Skipped]
 
 
 def list_files(root: Path) -> Listing:
-    """The regular files at or under `root`, which must be resolved. Hidden ones are left out."""
+    """List the regular files at or under `root`, which must be resolved. Hidden ones are left out."""
     listing = Listing({}, {}, [])
     pending = [(str(root), root.as_uri().rstrip("/"))]
     while pending:
@@ -47,7 +56,8 @@ def list_files(root: Path) -> Listing:
                 # What a link may lead to is indexed under its own name.
                 target = Path(os.path.realpath(path))
                 if not target.is_relative_to(root):
-                    listing.skipped.append(f"{name_of(Path(path), root)}: a link that leads out of the folder")
+                    line = f"{name_of(Path(path), root)}: a link that leads out of the folder"
+                    listing.skipped.append(Skipped(line, is_document=False))
             elif stat.S_ISDIR(status.st_mode):
                 pending += [
                     (entry.path, f"{url}/{quote(os.fsencode(entry.name))}")
@@ -58,7 +68,7 @@ def list_files(root: Path) -> Listing:
                 listing.versions[url] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
                 listing.paths[url] = path
         except OSError as error:
-            listing.skipped.append(f"{name_of(Path(path), root)}: {error.strerror}")
+            listing.skipped.append(Skipped(f"{name_of(Path(path), root)}: {error.strerror}"))
     return listing
 
 
@@ -66,8 +76,10 @@ def name_of(path: Path, root: Path) -> str:
     return _storable(path.name if path == root else path.relative_to(root).as_posix())
 
 
-def read_entries(path: Path, name: str, converter: Converter | None, skip: Callable[[str], None]) -> Iterator[Entry]:
-    """The file as one document, or its records. What cannot be read is told to `skip`, in one line."""
+def read_entries(
+    path: Path, name: str, converter: Converter | None, skip: Callable[[Skipped], None]
+) -> Iterator[Entry]:
+    """Yield the file as one document, or its records. What cannot be read is passed to `skip`."""
     try:
         if path.suffix.lower() in _RECORD_SUFFIXES and any(_is_record(line) for line in _lines(path)):
             yield from _records(path, name, skip)
@@ -83,12 +95,25 @@ def read_entries(path: Path, name: str, converter: Converter | None, skip: Calla
             raise DocumentError(document.notes[0] if document.notes else "no text in it")
         yield Entry(name, path.as_uri(), document)
     except OSError as error:
-        skip(f"{name}: {error.strerror or error}")
+        skip(Skipped(f"{name}: {error.strerror or error}"))
     except DocumentError as error:
-        skip(_storable(" ".join(f"{name}: {str(error).removeprefix(f'Cannot read {path.name}: ')}".split())))
+        cause = str(error).removeprefix(f"Cannot read {path.name}: ")
+        skip(Skipped(_storable(" ".join(f"{name}: {cause}".split())), _has_known_format(path)))
 
 
-def _records(path: Path, name: str, skip: Callable[[str], None]) -> Iterator[Entry]:
+def _has_known_format(path: Path) -> bool:
+    from open_deep_research.documents.formats import identify
+    from open_deep_research.documents.payload import Payload
+
+    try:
+        with path.open("rb") as file:
+            start = Payload(file.read(_SIGNATURE_BYTES), lambda _: Document(""), path.name)
+        return path.suffix.lower() == ".zim" or identify(start) is not None
+    except Exception:  # A container was recognised, and its parser failed on the part that it was given.
+        return True
+
+
+def _records(path: Path, name: str, skip: Callable[[Skipped], None]) -> Iterator[Entry]:
     url, seen = path.as_uri(), set()
     for number, line in enumerate(_lines(path), 1):
         if not line.strip():
@@ -99,7 +124,7 @@ def _records(path: Path, name: str, skip: Callable[[str], None]) -> Iterator[Ent
             if document_id in seen:
                 raise DocumentError(f"the id {document_id[:80]!r} is used by an earlier record")
         except DocumentError as error:
-            skip(f"{name}, line {number}: {error}")
+            skip(Skipped(f"{name}, line {number}: {error}"))
         else:
             seen.add(document_id)
             yield Entry(document_id, f"{url}#{quote(document_id, safe='')}", document)
@@ -124,7 +149,7 @@ def _is_record(line: str) -> bool:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    """One at a time, so that a corpus need not fit in memory."""
+    """Yield lines one at a time, so that a corpus need not fit in memory."""
     with path.open("rb") as file:
         start = file.peek(4)[:4]
         if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -141,5 +166,5 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 def _storable(text: str) -> str:
-    """JSON escapes and file names can hold lone surrogates, which UTF-8 cannot."""
+    """Replace lone surrogates, which JSON escapes and file names can hold and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -9,7 +9,7 @@ from open_deep_research.core.clock import now
 from open_deep_research.core.evidence import Document, Mark, Passage, Source
 from open_deep_research.retrieval import fulltext
 from open_deep_research.retrieval.passages import cut
-from open_deep_research.search.collection_files import Entry
+from open_deep_research.search.collection_files import Entry, Skipped
 
 _SCHEMA = f"""
 BEGIN;
@@ -49,9 +49,9 @@ class Store:
     def versions(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT url, version FROM files"))
 
-    def skipped(self) -> list[str]:
+    def skipped(self) -> list[Skipped]:
         rows = self._db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY url")
-        return [line for (lines,) in rows for line in json.loads(lines)]
+        return [Skipped(*each) for (entries,) in rows for each in json.loads(entries)]
 
     def is_empty(self) -> bool:
         return not self._db.execute("SELECT 1 FROM passages").fetchone()
@@ -70,7 +70,7 @@ class Store:
                 assert row is not None
                 fulltext.add(self._db, row, passage)
 
-    def finish_file(self, file: str, version: str, skipped: list[str]) -> None:
+    def finish_file(self, file: str, version: str, skipped: list[Skipped]) -> None:
         self._db.execute("INSERT INTO files VALUES (?, ?, ?)", (file, version, json.dumps(skipped)))
 
     def remove_file(self, file: str) -> None:

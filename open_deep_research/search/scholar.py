@@ -14,41 +14,47 @@ from open_deep_research.search.base import Hit, Results
 from open_deep_research.search.fusion import fuse
 from open_deep_research.search.providers import SCHOLARLY, create_provider
 from open_deep_research.search.providers.papers import ARXIV_DOI
-from open_deep_research.search.service import Service, one_line
+from open_deep_research.search.service import ManagedProvider, one_line
 
-_PATIENCE = 5.0
+_RETRY_SECONDS = 5.0
 # The slowest index holds up the others' hits.
 _LONGEST_WAIT = 15.0
 # Shorter titles, such as "Editorial", are shared by unrelated papers.
-_TELLING_TITLE_WORDS = 4
+_SHORTEST_UNIQUE_TITLE = 4
 
 
 class ScholarSearch:
     """Asks the scholarly indexes among `names`, or all if there is none."""
 
     def __init__(self, client: HttpClient, names: Sequence[str] = (), settings: Settings | None = None) -> None:
-        """`settings` give the cache and the contact address."""
-        contact = settings.contact if settings else ""
+        """`settings` give the credentials, cache and contact. Without them: the environment's keys, and no cache."""
+        settings = settings or Settings(cache_hours=0)
         chosen = [name for name in SCHOLARLY if name in map(str.lower, names)] or SCHOLARLY
         self._services = [
-            Service(
-                create_provider(name, client, contact), client.limits, settings, patience=_PATIENCE, expendable=True
+            ManagedProvider(
+                create_provider(name, client, settings.credentials, settings.contact),
+                client.limits,
+                settings,
+                retry_seconds=_RETRY_SECONDS,
+                has_fallback=True,
             )
             for name in chosen
         ]
 
-    def search(self, query: str, year: int | None = None) -> Results:
-        """Raises SearchError only when every index failed."""
+    def search(self, query: str, year: int | None = None, budget: Budget | None = None) -> Results:
+        """Return the merged results. Raises SearchError only when every index failed."""
         if not (query := one_line(query)):
             return Results((), "scholar", ("The query is empty.",))
 
-        def ask(service: Service) -> Results | str:
+        within = budget or Budget()
+
+        def ask(service: ManagedProvider) -> Results | str:
             try:
-                return Deadline(_LONGEST_WAIT).run(lambda: service.search(query, year))
+                return Deadline(_LONGEST_WAIT).run(lambda: service.search(query, year, within))
             except TimeoutError:
                 return "timed out"
 
-        outcomes = Budget().in_parallel([partial(ask, service) for service in self._services], len(self._services))
+        outcomes = within.in_parallel([partial(ask, service) for service in self._services], len(self._services))
         answers = [outcome for outcome in outcomes if isinstance(outcome, Results)]
         failures = "; ".join(
             f"{service.name}: {outcome}"
@@ -66,7 +72,7 @@ def _with_known_dois(rankings: list[tuple[Hit, ...]]) -> list[list[Hit]]:
     """A preprint, or a record with no DOI, takes the DOI of the one paper that has its title."""
     dois: dict[str, set[str]] = {}
     for hit in (hit for ranking in rankings for hit in ranking if hit.doi):
-        if len((title := plain_words(hit.title)).split()) >= _TELLING_TITLE_WORDS:
+        if len((title := plain_words(hit.title)).split()) >= _SHORTEST_UNIQUE_TITLE:
             dois.setdefault(title, set()).add(hit.doi)
 
     def identified(hit: Hit) -> Hit:

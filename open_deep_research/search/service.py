@@ -1,87 +1,94 @@
-"""One provider in use: its pace, retries, cache, and the time for which it is left alone after failing."""
+"""One provider in use: its rate limit, retries, cache, and cool-down after a failure."""
 
 import json
 import math
-import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 
 from open_deep_research.core.addresses import canonical, host_of, without_tracking
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import BudgetExceededError, FetchError, ResearchError, SetupError
+from open_deep_research.core.rate_limit import RateLimiter
+from open_deep_research.core.retry import TransientError, retry
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.net.cache import cache_for
-from open_deep_research.net.client import Limits
-from open_deep_research.net.rate import wait_turn
+from open_deep_research.net.client import HttpLimits
 from open_deep_research.search.base import (
     BadKeyError,
     Hit,
     InconclusiveError,
     Provider,
+    ProviderTraits,
     QuerySyntaxError,
     QuotaError,
-    RateLimitError,
     Results,
-    Traits,
-    TransientError,
 )
 from open_deep_research.search.query import plain_words, shorten, unquoted
 
 # Seconds for which a provider is skipped. Not for ever, since a server outlives an empty account.
-_LONG_REST = 3600.0
-_SHORT_REST = 60.0
+_LONG_COOL_DOWN = 3600.0
+_SHORT_COOL_DOWN = 60.0
 # Part of each key, so that entries of another layout are never read.
 _CACHE_FORMAT = "search-1"
 
+_limiter = RateLimiter()
 
-class Service:
-    """Past `patience` seconds of failing and waiting, it gives up. An `expendable` one is then skipped for a while."""
+
+class ManagedProvider:
+    """Gives up after `retry_seconds` of failing and waiting. One that `has_fallback` is then skipped for a while."""
 
     def __init__(
-        self, provider: Provider, limits: Limits, settings: Settings | None, *, patience: float, expendable: bool
+        self, provider: Provider, limits: HttpLimits, settings: Settings, *, retry_seconds: float, has_fallback: bool
     ) -> None:
         self.provider, self.name = provider, provider.name
-        self._limits, self._cache = limits, cache_for(settings) if settings else None
-        self._cache_seconds = 3600 * settings.cache_hours if settings else 0
-        self._patience, self._expendable = min(patience, limits.timeout), expendable
-        self._interval = _chosen_interval(self.name)
-        self._rest = (-math.inf, "")
+        self._policy, self._cache = limits.retry_policy, cache_for(settings)
+        self._cache_seconds = 3600 * settings.cache_hours
+        self._retry_seconds, self._has_fallback = min(retry_seconds, limits.timeout), has_fallback
+        self._interval = _chosen_interval(self.name, settings.credentials)
+        # Not the shared limiter, since another run may have another key.
+        self._cool_down, self._cool_down_cause = RateLimiter(), ""
 
     @property
-    def traits(self) -> Traits:
-        # Someone's own provider works with no more than a name and `search`.
-        return getattr(self.provider, "traits", Traits())
+    def traits(self) -> ProviderTraits:
+        # A plug-in needs no more than a name and `search`.
+        return getattr(self.provider, "traits", ProviderTraits())
 
-    def search(self, query: str, year: int | None) -> Results | str:
-        """The results, or the cause of the failure."""
-        start, (until, cause) = time.monotonic(), self._rest
-        if start < until:
-            return cause
+    def search(self, query: str, year: int | None, budget: Budget) -> Results | str:
+        """Return the results, or the cause of the failure."""
+        if self._cool_down.paused_for(self.name):
+            return self._cool_down_cause
+        start = time.monotonic()
         try:
-            return self._ask_once(query, year)
+            return self._ask_cached(query, year, budget)
         except BudgetExceededError:
             raise
         except Exception as error:  # A bug in one provider must not take the others with it.
-            cause, now = _describe(error), time.monotonic()
-            if isinstance(error, BadKeyError | QuotaError):
-                self._rest = (now + _LONG_REST, cause)
-            elif isinstance(error, RateLimitError) and error.retry_after:
-                self._rest = (now + min(error.retry_after, _LONG_REST), cause)
-            elif now - start >= self._patience and self._expendable:
-                self._rest = (now + _SHORT_REST, cause)
+            cause = _describe(error)
+            if seconds := self._cool_down_after(error, time.monotonic() - start):
+                self._cool_down_cause = cause
+                self._cool_down.pause(self.name, seconds)
             return cause
 
-    def _ask_once(self, query: str, year: int | None) -> Results:
+    def _cool_down_after(self, error: Exception, elapsed: float) -> float:
+        if isinstance(error, BadKeyError | QuotaError):
+            return _LONG_COOL_DOWN
+        if isinstance(error, TransientError) and error.rate_limited and error.retry_after:
+            return min(error.retry_after, _LONG_COOL_DOWN)
+        return _SHORT_COOL_DOWN if elapsed >= self._retry_seconds and self._has_fallback else 0
+
+    def _ask_cached(self, query: str, year: int | None, budget: Budget) -> Results:
         address = getattr(self.provider, "address", "")
         if self._cache is None or not address:
-            return self._ask(query, year)
+            return self._ask(query, year, budget)
 
         fresh: list[Results] = []
 
         def make() -> bytes:
-            fresh.append(self._ask(query, year))
+            fresh.append(self._ask(query, year, budget))
             # Finding nothing may be an outage in disguise, so it is not kept.
             return json.dumps(asdict(fresh[0])).encode() if fresh[0].hits else b""
 
@@ -92,7 +99,7 @@ class Service:
         data = json.loads(stored)
         return Results(tuple(Hit(**hit) for hit in data["hits"]), self.name, tuple(data["notes"]))
 
-    def _ask(self, query: str, year: int | None) -> Results:
+    def _ask(self, query: str, year: int | None, budget: Budget) -> Results:
         traits, notes = self.traits, []
         if year is not None and not traits.filters_by_year:
             notes.append(f"{self.name} cannot filter by year, so these results are not limited to {year}.")
@@ -102,7 +109,7 @@ class Service:
             notes.append(f"The query was too long and was shortened to: {query}")
         loose = unquoted(query) or query
         try:
-            hits = self._with_retries(query, year)
+            hits = self._with_retries(query, year, budget)
         except InconclusiveError:
             if loose == query:
                 raise
@@ -112,34 +119,42 @@ class Service:
                 raise
             query = loose = plain
             notes.append(f"{self.name} refused quotes or operators, so the query was: {query}")
-            hits = self._with_retries(query, year)
+            hits = self._with_retries(query, year, budget)
         if not hits and loose != query:
             notes.append("Nothing matched the quoted words exactly, so the search was repeated without quotes.")
-            hits = self._with_retries(loose, year)
+            hits = self._with_retries(loose, year, budget)
         if not hits and traits.empty_note:
             notes.append(traits.empty_note)
         return Results(hits, self.name, tuple(map(redact, notes)))
 
-    def _with_retries(self, query: str, year: int | None) -> tuple[Hit, ...]:
-        give_up = time.monotonic() + self._patience
-        attempt = 0
-        while True:
-            wait_turn(self.name, self._interval or self.traits.interval)
+    def _with_retries(self, query: str, year: int | None, budget: Budget) -> tuple[Hit, ...]:
+        give_up = time.monotonic() + self._retry_seconds
+        options = {"budget": budget} if self.traits.takes_budget else {}
+
+        def attempt() -> tuple[Hit, ...]:
+            wait_turn(self.name, self._interval or self.traits.interval, budget)
             try:
-                return _tidy(self.provider.search(query, year))
-            except (TransientError, FetchError) as error:
-                asked = error.retry_after if isinstance(error, TransientError) else None
-                pause = max(asked or 0, self._limits.backoff * 2**attempt)
-                if attempt >= self._limits.retries or time.monotonic() + pause > give_up:
-                    raise
-            time.sleep(pause)
-            attempt += 1
+                return _tidy(self.provider.search(query, year, **options))
+            except FetchError as error:
+                raise TransientError(str(error)) from None
+
+        def give_up_in_time(error: TransientError, seconds: float) -> None:
+            if time.monotonic() + seconds > give_up:
+                raise error
+
+        return retry(attempt, self._policy, budget.sleep, give_up_in_time)
 
 
-def _chosen_interval(name: str) -> float | None:
-    """A service's limit depends on the user's plan, and changes over time."""
+def wait_turn(provider: str, interval: float, budget: Budget) -> None:
+    """Wait until the provider's rate limit allows a request. Raises if the budget is cancelled or out of time."""
+    _limiter.wait_turn(provider, interval, budget.sleep)
+    budget.check()
+
+
+def _chosen_interval(name: str, credentials: Credentials) -> float | None:
+    """Read the user's own rate limit, since a service's limit depends on the plan and changes over time."""
     variable = f"{name.upper()}_REQUESTS_PER_MINUTE"
-    if not (value := os.environ.get(variable, "").strip()):
+    if not (value := credentials.get(variable)):
         return None
     with suppress(ValueError):
         if 0 < float(value) < math.inf:
@@ -153,7 +168,7 @@ def _describe(error: Exception) -> str:
 
 
 def _tidy(hits: Iterable[Hit]) -> tuple[Hit, ...]:
-    """Web addresses only, each once, with every field on one line."""
+    """Keep web addresses only, each once, with every field on one line."""
     by_address: dict[str, Hit] = {}
     for hit in hits:
         if url := _web_address(hit.url):
@@ -170,7 +185,7 @@ def _web_address(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Also drops control characters and lone surrogates, which can upset a terminal or an encoder."""
+    """Join the lines, and drop control characters and lone surrogates, which can upset a terminal or an encoder."""
     return " ".join("".join(" " if _is_unsafe(char) else char for char in text).split())
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.storage import Storage
 from open_deep_research.core.text import cut_middle, digest
 from open_deep_research.evals.marks import Outcome, mark_run
 from open_deep_research.evals.results import scan
@@ -48,23 +49,22 @@ class BatchWithRows(Batch):
 @router.get("")
 def list_batches(service: Served) -> list[Batch]:
     """The newest first. No model is called to score them."""
-    batches = [_batch(batch_id, path) for batch_id, path in _files(service.settings.output_dir).items()]
+    batches = [_batch(batch_id, path) for batch_id, path in _files(service.settings.storage).items()]
     return sorted(batches, key=lambda batch: batch.modified, reverse=True)
 
 
 @router.get("/{batch_id}")
 def get_batch(batch_id: str, service: Served) -> BatchWithRows:
     """Each task's outcome, with the id of the run that led to it."""
-    output_dir = service.settings.output_dir
-    if (path := _files(output_dir).get(batch_id)) is None:
+    storage = service.settings.storage
+    if (path := _files(storage).get(batch_id)) is None:
         raise HTTPException(404, "There is no batch with this id")
     batch = _batch(batch_id, path)
-    return BatchWithRows(**dict(batch), rows=_rows(path, set(RunFolder.ids_in(output_dir))) if batch.score else [])
+    return BatchWithRows(**dict(batch), rows=_rows(path, set(RunFolder.ids_in(storage))) if batch.score else [])
 
 
-def _files(output_dir: Path) -> dict[str, Path]:
-    splits = (split for split in output_dir.expanduser().glob("*") if split.name not in ("runs", "uploads"))
-    return {digest(split.name, path.name): path for split in splits for path in split.glob("*.jsonl") if path.is_file()}
+def _files(storage: Storage) -> dict[str, Path]:
+    return {digest(path.parent.name, path.name): path for path in storage.batch_files()}
 
 
 def _batch(batch_id: str, path: Path) -> Batch:

@@ -2,14 +2,13 @@
 
 import hmac
 import ipaddress
-import os
 import re
 
-from dotenv import dotenv_values
 from fastapi import HTTPException, Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SetupError
 from open_deep_research.server.shapes import RedactedResponse
 from open_deep_research.server.uploads import LARGEST_UPLOAD
@@ -31,15 +30,13 @@ _OPEN = re.compile(r"/|/static/.*|/docs|/docs/assets/.*|/openapi\.json|/api/heal
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 
-def token_from_environment() -> str | None:
-    """Not a field of `Settings`, since those are written into each run's log."""
-    token = (os.environ.get(TOKEN_VARIABLE) or dotenv_values(".env", encoding="utf-8-sig").get(TOKEN_VARIABLE)) or ""
+def server_token(credentials: Credentials) -> str | None:
+    """Return the token that callers must show, if one is set. It is not a setting, since those go into run logs."""
+    token = credentials.get(TOKEN_VARIABLE)
     if not token:
         return None
     if not re.fullmatch(r"[!-~]{16,}", token):
         raise SetupError(f"{TOKEN_VARIABLE} needs 16 or more ASCII characters, and no spaces")
-    # `redact` hides what the environment holds.
-    os.environ[TOKEN_VARIABLE] = token
     return token
 
 

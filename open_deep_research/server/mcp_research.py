@@ -106,8 +106,7 @@ class ResearchTools:
         """A page of the result of an earlier ask or report."""
 
         def load(_: Budget) -> Outcome:
-            # Not `RunFolder.find`, which also takes a path.
-            folder = next((run for run in RunFolder.all_in(self._settings.output_dir) if run.id == run_id), None)
+            folder = RunFolder.with_id(self._settings.storage, run_id)
             if not (result := folder and folder.load_result()):
                 raise SetupError(f"There is no finished run {clip(run_id, 80)!r}")
             return _outcome(result, page)

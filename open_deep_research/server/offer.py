@@ -66,4 +66,5 @@ class Offer:
         stored = folder.settings()
         caps = {name: cap for name in (*CAPS, "max_steps") if (cap := getattr(self.settings, name))}
         lowest = {name: min(cap, stored.get(name) or cap) for name, cap in caps.items()}
-        return lowest | self.settings.model_dump(include={"sandbox", "output_dir", "mcp_servers"})
+        own = self.settings.model_dump(include={"sandbox", "output_dir", "mcp_servers"})
+        return lowest | own | {"credentials": self.settings.credentials}

@@ -111,11 +111,11 @@ def export_result(folder: Folder, format: Literal["md", "html", "pdf", "docx", "
 @router.get("/history")
 def list_history(service: Served, limit: Annotated[int, Query(ge=1, le=200)] = 50, before: str = "") -> History:
     """A page of runs, the newest first. Only that page's folders are read."""
-    ids = RunFolder.ids_in(service.settings.output_dir)
+    storage = service.settings.storage
+    ids = RunFolder.ids_in(storage)
     older = [run_id for run_id in ids if run_id < before] if before else ids
-    runs = service.settings.output_dir.expanduser() / "runs"
     return History(
-        runs=[_row(service, runs / run_id) for run_id in older[:limit]],
+        runs=[_row(service, storage.runs / run_id) for run_id in older[:limit]],
         total=len(ids),
         next=older[limit - 1] if len(older) > limit else None,
     )

@@ -20,11 +20,11 @@ class Service:
         self.offer = Offer(settings, models)
         self.jobs = Jobs(concurrency)
         self.feeds = Feeds(self.jobs)
-        self.uploads = Uploads(settings.output_dir)
+        self.uploads = Uploads(settings.storage.uploads)
         self.library = Library(settings=settings)
 
     def folder(self, run_id: str) -> RunFolder:
-        folder = RunFolder.with_id(self.settings.output_dir, run_id)
+        folder = RunFolder.with_id(self.settings.storage, run_id)
         if folder is None:
             raise HTTPException(404, "There is no run with this id")
         # Refuses a log that a newer release wrote.

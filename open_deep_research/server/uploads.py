@@ -19,8 +19,8 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 class Uploads:
-    def __init__(self, output_dir: Path) -> None:
-        self._folder = output_dir.expanduser().absolute() / "uploads"
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._lock = threading.Lock()
 
     def keep(self, name: str, content: BinaryIO, size: int) -> Upload:

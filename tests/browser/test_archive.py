@@ -228,7 +228,7 @@ def test_the_first_error_stands_if_the_archive_is_silent_or_busy(wayback, site, 
         over.wait(30)
         yield b""
 
-    monkeypatch.setattr("open_deep_research.browser.archive._RESCUE_SECONDS", 0.3)
+    monkeypatch.setattr("open_deep_research.browser.archive._DEAD_LINK_SECONDS", 0.3)
     for reply in (Response(stalled()), slow_down()):
         wayback.faults["availability"] = [reply]
         with pytest.raises(FetchError, match="HTTP 404"):

@@ -8,7 +8,7 @@ from open_deep_research.browser.web_pages import WebPages
 from open_deep_research.core.errors import DocumentError, RefusedError
 from open_deep_research.core.settings import Settings
 from open_deep_research.documents.converter import MarkdownConverter
-from open_deep_research.net.client import Limits
+from open_deep_research.net.client import HttpLimits
 from tests.support.site import Response
 
 BROWSER = find_browser(None)
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium and the rend
 
 
 def pages(**settings):
-    return WebPages(Settings(allow_host="127.0.0.1", browser=BROWSER, **settings), MarkdownConverter())
+    return WebPages(Settings(allow_host="127.0.0.1", browser=BROWSER, **settings), lambda budget: MarkdownConverter())
 
 
 def shell(script):
@@ -76,6 +76,6 @@ def test_a_script_cannot_lead_to_a_denied_page(site):
 
 def test_a_script_that_never_ends_is_given_up(site):
     web = pages()
-    web.client.limits = Limits(timeout=2)
+    web.client.limits = HttpLimits(timeout=2)
     with pytest.raises(DocumentError, match=r"drawn by script.*Chromium (ran out of time|did not answer)"):
         web.load(site.add("/a", shell("while (true) {}")))

@@ -15,7 +15,9 @@ SHELL = '<html><div id="root"></div><script src="/app.js"></script>'
 
 
 def pages(**settings):
-    return WebPages(Settings(**{"allow_host": "127.0.0.1", "cache_hours": 1} | settings), MarkdownConverter())
+    return WebPages(
+        Settings(**{"allow_host": "127.0.0.1", "cache_hours": 1} | settings), lambda budget: MarkdownConverter()
+    )
 
 
 def page(title, body):

@@ -4,7 +4,7 @@ import pytest
 
 from open_deep_research.browser.youtube import read_transcript, video_id
 from open_deep_research.core.errors import FetchError
-from open_deep_research.net.client import HttpClient, Limits
+from open_deep_research.net.client import HttpClient, HttpLimits
 from tests.support.site import Response
 
 ID = "aB3_-xYz012"
@@ -14,7 +14,7 @@ PLAYER = "/youtubei/v1/player"
 
 class ToLoopback(HttpClient):
     def __init__(self, site, **limits):
-        super().__init__(limits=Limits(**limits))
+        super().__init__(limits=HttpLimits(**limits))
         self.site = site
 
     def call(self, method, url, **options):

@@ -40,12 +40,15 @@ def test_answer_keys(text, is_key):
     assert flags(text=text) == ["answer key: https://example.org/p"] * is_key
 
 
-def test_blocked_attempts_are_listed_once():
-    refused = Failed(key="a", kind="fetch", error="FetchError", message="https://a.example is on the deny list")
+@pytest.mark.parametrize(
+    ("error", "message"), [("DeniedError", "In any words"), ("RefusedError", "https://a.example is on the deny list")]
+)
+def test_blocked_attempts_are_listed_once(error, message):
+    refused = Failed(key="a", kind="fetch", error=error, message=message)
     broken = Failed(key="b", kind="fetch", error="FetchError", message="404")
     hidden = Observed(key="c", kind="search", value={"denied": ["https://b.example"]})
     assert flags(refused, refused, broken, hidden) == [
-        "blocked: https://a.example is on the deny list",
+        f"blocked: {message}",
         "hidden from search: https://b.example",
     ]
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from open_deep_research import MarkdownConverter
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.senses import Senses
 from open_deep_research.models.transcription import HostedSpeech
@@ -17,7 +18,7 @@ def chatter(seconds):
 
 
 def convert(site, *sounds):
-    speech = HostedSpeech("openai/listener", f"{site.url}/v1")
+    speech = HostedSpeech("openai/listener", f"{site.url}/v1", Credentials.from_environment())
     return MarkdownConverter(senses=Senses(speech=speech)).convert_bytes(recorded(*sounds), name="talk.wav")
 
 

@@ -2,12 +2,12 @@ import socket
 
 import pytest
 
-from open_deep_research.net.client import HttpClient, Limits
+from open_deep_research.net.client import HttpClient, HttpLimits
 
 
 @pytest.fixture
 def client():
-    return HttpClient(["127.0.0.1"], limits=Limits(backoff=0.01))
+    return HttpClient(["127.0.0.1"], limits=HttpLimits(backoff=0.01))
 
 
 @pytest.fixture

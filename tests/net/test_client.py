@@ -16,12 +16,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from open_deep_research.core.errors import FetchError
-from open_deep_research.net.client import HttpClient, Limits
+from open_deep_research.net.client import HttpClient, HttpLimits
 from tests.support.site import Response, Site
 
 
 def limited(**limits):
-    return HttpClient(["127.0.0.1"], limits=Limits(**limits))
+    return HttpClient(["127.0.0.1"], limits=HttpLimits(**limits))
 
 
 def redirect(location, status=302, **headers):

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from open_deep_research.core.errors import FetchError, RefusedError, RobotsError, UnreachableError
-from open_deep_research.net import rate
+from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.net.cache import DiskCache
-from open_deep_research.net.client import HttpClient, Limits
+from open_deep_research.net.client import HttpClient, HttpLimits
 from open_deep_research.net.robots import Robots
 from tests.support.site import Response
 
@@ -18,7 +18,7 @@ OURS = "User-agent: *\nDisallow: /\n\nUser-agent: other\nuser-agent: opendeepres
 
 
 def client_with(**rules):
-    return HttpClient(["127.0.0.1"], limits=Limits(backoff=0.01), **rules)
+    return HttpClient(["127.0.0.1"], limits=HttpLimits(backoff=0.01), **rules)
 
 
 def paths(site):
@@ -33,7 +33,7 @@ def redirect(target):
 def proxy(site, dns, monkeypatch):
     """`site` stands in for every public host."""
     monkeypatch.setenv("http_proxy", site.url)
-    monkeypatch.setattr(rate, "_next_turn", {})
+    monkeypatch.setattr("open_deep_research.net.client._limiter", RateLimiter())
     return site
 
 
@@ -94,7 +94,7 @@ def test_lists_hold_on_every_hop(site, lists):
 def test_clients_share_a_hosts_pace(proxy, rules, interval):
     proxy.add("/robots.txt", rules)
     proxy.add("/a", "text")
-    clients = [HttpClient(limits=Limits(host_interval=interval), robots=Robots()) for _ in range(3)]
+    clients = [HttpClient(limits=HttpLimits(host_interval=interval), robots=Robots()) for _ in range(3)]
     start = time.monotonic()
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda client: client.fetch("http://one.example/a"), clients))
@@ -103,7 +103,7 @@ def test_clients_share_a_hosts_pace(proxy, rules, interval):
 
 def test_a_long_queue_holds_up_no_other_host_and_none_of_ones_own(proxy):
     proxy.add("/a", "text")
-    client = HttpClient(["own.example"], limits=Limits(host_interval=600))
+    client = HttpClient(["own.example"], limits=HttpLimits(host_interval=600))
     for host in ("one", "two", "own", "own"):
         client.fetch(f"http://{host}.example/a")
     with pytest.raises(FetchError, match=r"waiting for one\.example"):

@@ -10,7 +10,7 @@ import pytest
 
 import open_deep_research
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.home import cache_folder
+from open_deep_research.core.settings import Settings
 from open_deep_research.documents.converter import MarkdownConverter
 from open_deep_research.search.collection import Collection
 
@@ -152,7 +152,7 @@ def test_set_up_mistakes(folder, tmp_path):
 @pytest.mark.parametrize("damage", [lambda data: b"junk" * 999, lambda data: data[:9000], lambda data: b""])
 def test_a_damaged_index_is_rebuilt_on_opening_and_in_use(folder, damage):
     collection = keyword(folder)
-    (index,) = cache_folder().rglob("*.sqlite")
+    (index,) = Settings().storage.cache.rglob("*.sqlite")
     index.write_bytes(damage(index.read_bytes()))
     assert found(collection, "barley") == ["mill.html"]
     index.write_bytes(damage(index.read_bytes()))
@@ -168,7 +168,7 @@ def test_a_change_to_the_cutter_replaces_the_index(tmp_path):
     with (tmp_path / PACKAGE.name / "retrieval" / "passages.py").open("a") as cutter:
         cutter.write("MAX_VISIBLE = 500\n")
     assert start_python(count, corpus, cwd=tmp_path).communicate()[0] == "2\n"
-    assert len(list(cache_folder().rglob("*.sqlite"))) == 1
+    assert len(list(Settings().storage.cache.rglob("*.sqlite"))) == 1
 
 
 def test_processes_and_threads_share_one_index_without_torch(tmp_path):

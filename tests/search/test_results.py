@@ -11,8 +11,8 @@ import pytest
 import open_deep_research as odr
 from open_deep_research.agents.tools import WebSearchTool
 from open_deep_research.browser.text_browser import SimpleTextBrowser
-from open_deep_research.core.addresses import canonical, refusal
-from open_deep_research.core.errors import SearchError, SetupError
+from open_deep_research.core.addresses import DeniedError, canonical, refusal
+from open_deep_research.core.errors import DeniedError, SearchError, SetupError
 from open_deep_research.research.resume import replay
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit
@@ -202,5 +202,5 @@ def test_one_page_has_one_canonical_address():
     ],
 )
 def test_list_entries(entry, url, covered):
-    assert ("deny list" in (refusal(url, [entry], []) or "")) == covered
+    assert isinstance(refusal(url, [entry], []), DeniedError) == covered
     assert (refusal(url, [], [entry]) is None) == covered

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SearchError
-from open_deep_research.net.client import HttpClient, Limits
+from open_deep_research.net.client import HttpClient, HttpLimits
 from open_deep_research.search import scholar
 from open_deep_research.search.base import BadKeyError, QuotaError, RateLimitError, TransientError
 from open_deep_research.search.providers import SCHOLARLY, create_provider
@@ -21,7 +22,7 @@ def fakes(site, monkeypatch):
 
 
 def search(*names, query="field voles?", year=None):
-    return scholar.ScholarSearch(HttpClient(limits=Limits(backoff=0.001)), names).search(query, year)
+    return scholar.ScholarSearch(HttpClient(limits=HttpLimits(backoff=0.001)), names).search(query, year)
 
 
 @pytest.mark.parametrize("name", SCHOLARLY)
@@ -50,8 +51,8 @@ def test_each_index_finds_a_paper_or_nothing(fakes, name):
 )
 def test_each_failure_has_its_kind(fakes, name, state, kind):
     fakes[name].state = state
-    with pytest.raises(SearchError) as caught:
-        create_provider(name, HttpClient()).search("voles", None)
+    with pytest.raises(kind) as caught:
+        create_provider(name, HttpClient(), Credentials.from_environment()).search("voles", None)
     assert caught.type is kind
 
 

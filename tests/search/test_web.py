@@ -9,8 +9,8 @@ from urllib.parse import quote_plus
 import pytest
 
 from open_deep_research.core.errors import SearchError, SetupError
-from open_deep_research.net import rate
-from open_deep_research.net.client import HttpClient, Limits
+from open_deep_research.core.rate_limit import RateLimiter
+from open_deep_research.net.client import HttpClient, HttpLimits
 from open_deep_research.search import service
 from open_deep_research.search.base import (
     BadKeyError,
@@ -56,7 +56,7 @@ def fakes(site, monkeypatch):
 
 
 def chain(*providers, **limits):
-    return WebSearch(HttpClient(limits=Limits(backoff=0.001, **limits)), providers)
+    return WebSearch(HttpClient(limits=HttpLimits(backoff=0.001, **limits)), providers)
 
 
 def test_default_order_follows_the_environment(monkeypatch):
@@ -120,7 +120,7 @@ def test_nothing_from_ddgs_is_doubted(fakes):
 )
 def test_each_failure_has_its_kind(fakes, name, state, kind):
     fakes[name].state = state
-    with pytest.raises(SearchError) as caught:
+    with pytest.raises(kind) as caught:
         chain(name).providers[0].search("voles", None)
     assert caught.type is kind
 
@@ -238,9 +238,7 @@ def test_brave_learns_its_pace_from_the_reply():
     assert brave.traits.interval == 0.02
 
 
-def test_the_pace_can_be_set(monkeypatch):
-    turns = []
-    monkeypatch.setattr(service, "wait_turn", lambda *turn: turns.append(turn))
+def test_the_rate_limit_can_be_set(monkeypatch, turns):
     monkeypatch.setenv("FIRECRAWL_REQUESTS_PER_MINUTE", "10")
     chain("firecrawl").search("voles")
     assert turns == [("firecrawl", 6)]
@@ -279,7 +277,7 @@ def test_a_provider_of_ones_own_even_with_a_bug():
 
 
 def test_the_rate_holds_across_threads_and_chains(monkeypatch):
-    monkeypatch.setattr(service, "wait_turn", rate.wait_turn)
+    monkeypatch.setattr(service, "_limiter", RateLimiter())
     times = []
 
     class Paced:

@@ -7,6 +7,7 @@ from email.utils import format_datetime
 from itertools import groupby
 from urllib.parse import urlencode
 
+from open_deep_research.core.rate_limit import RateLimiter
 from tests.support.site import Response, Site
 
 
@@ -30,7 +31,7 @@ class _Fake(Site):
     def install(self, monkeypatch):
         monkeypatch.setenv(self.variable, self.url)
         # A pause belongs to a port, which a later test may be given.
-        monkeypatch.setattr("open_deep_research.browser.archive_service._paused_until", {})
+        monkeypatch.setattr("open_deep_research.browser.archive_service._limiter", RateLimiter())
         monkeypatch.setattr("open_deep_research.browser.archive_service._BACKOFF", 0.001)
         return self
 

@@ -1,8 +1,8 @@
 """Search providers by name."""
 
-import os
 from collections.abc import Callable
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SetupError
 from open_deep_research.net.client import HttpClient
 from open_deep_research.search.base import Provider
@@ -18,7 +18,7 @@ from open_deep_research.search.providers.searxng import Searxng
 from open_deep_research.search.providers.tavily import Tavily
 from open_deep_research.search.providers.wikipedia import Wikipedia
 
-_Create = Callable[[HttpClient, str], Provider]
+_Create = Callable[[HttpClient, str, Credentials], Provider]
 
 # In the order in which they are tried by default. Each is given the value of its variable.
 _KEYED: dict[str, tuple[_Create, str]] = {
@@ -30,7 +30,7 @@ _KEYED: dict[str, tuple[_Create, str]] = {
     "searxng": (Searxng, "SEARXNG_URL"),
 }
 # These are given the operator's contact.
-_KEYLESS: dict[str, _Create] = {"ddgs": lambda client, _: Ddgs(client), "wikipedia": Wikipedia}
+_KEYLESS: dict[str, _Create] = {"ddgs": lambda client, *_: Ddgs(client), "wikipedia": Wikipedia}
 # A paper that several know keeps the address that the first gives.
 SCHOLARLY: dict[str, _Create] = {
     "openalex": OpenAlex,
@@ -41,22 +41,23 @@ SCHOLARLY: dict[str, _Create] = {
 }
 
 
-def configured_names() -> list[str]:
-    """The web providers that can work in this environment."""
-    return [name for name, (_, variable) in _KEYED.items() if os.environ.get(variable, "").strip()] + list(_KEYLESS)
+def configured_names(credentials: Credentials) -> list[str]:
+    """List the web providers that can work with these credentials."""
+    return [name for name, (_, variable) in _KEYED.items() if credentials.get(variable)] + list(_KEYLESS)
 
 
-def create_provider(name: str, client: HttpClient, contact: str = "") -> Provider:
+def create_provider(name: str, client: HttpClient, credentials: Credentials, contact: str = "") -> Provider:
+    """Make a built-in provider or load a plug-in. Raises SetupError for an unknown name or a missing key."""
     if ":" in name:
         return plugins.load(name.strip(), client)
     key = name.strip().lower()
     if key in _KEYED:
         create, variable = _KEYED[key]
-        if not (value := os.environ.get(variable, "").strip()):
+        if not (value := credentials.get(variable)):
             raise SetupError(f"Searching with {name} needs {variable}: set it in the environment or in .env")
-        return create(client, value)
+        return create(client, value, credentials)
     if keyless := (_KEYLESS | SCHOLARLY).get(key):
-        return keyless(client, contact)
+        return keyless(client, contact, credentials)
     if key in (installed := plugins.installed()):
         return plugins.load(installed[key], client)
     names = ", ".join([*_KEYED, *_KEYLESS, *SCHOLARLY, *installed])

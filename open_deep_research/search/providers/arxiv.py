@@ -3,10 +3,11 @@
 import re
 from xml.etree.ElementTree import Element
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.xml_tree import attribute, parse_xml, text_of
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import Hit, RateLimitError, Traits
+from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
 from open_deep_research.search.providers.papers import ARXIV_DOI, paper
 from open_deep_research.search.providers.replies import base_address, failure
 from open_deep_research.search.query import telling_terms
@@ -14,11 +15,11 @@ from open_deep_research.search.query import telling_terms
 
 class Arxiv:
     name = "arxiv"
-    traits = Traits(filters_by_year=True, interval=3.0)
+    traits = ProviderTraits(filters_by_year=True, interval=3.0)
 
-    def __init__(self, client: HttpClient, contact: str) -> None:
+    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
         self._client = client
-        self.address = base_address("ARXIV_BASE_URL", "https://export.arxiv.org")
+        self.address = base_address(credentials, "ARXIV_BASE_URL", "https://export.arxiv.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := [f"all:{term}" for term in telling_terms(query)]):

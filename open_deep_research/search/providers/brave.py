@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, QuotaError, Traits
+from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuotaError
 from open_deep_research.search.providers.replies import (
     base_address,
     failure,
@@ -19,11 +20,13 @@ from open_deep_research.search.providers.replies import (
 class Brave:
     name = "brave"
 
-    def __init__(self, client: HttpClient, key: str) -> None:
+    def __init__(self, client: HttpClient, key: str, credentials: Credentials) -> None:
         self._client, self._key = client, key
-        self.address = base_address("BRAVE_BASE_URL", "https://api.search.brave.com").removesuffix("/res/v1/web")
+        self.address = base_address(credentials, "BRAVE_BASE_URL", "https://api.search.brave.com").removesuffix(
+            "/res/v1/web"
+        )
         # The slowest plan's pace, until a reply states this key's.
-        self.traits = Traits(filters_by_year=True, interval=1.0)
+        self.traits = ProviderTraits(filters_by_year=True, interval=1.0)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         parameters = {"q": query, "count": "10", "result_filter": "web", "text_decorations": "false"}

@@ -3,9 +3,10 @@
 import math
 
 from open_deep_research.core.errors import SearchError
+from open_deep_research.core.retry import TransientError
 from open_deep_research.net.client import HttpClient
 from open_deep_research.net.deadline import Deadline
-from open_deep_research.search.base import Hit, Traits, TransientError
+from open_deep_research.search.base import Hit, ProviderTraits
 from open_deep_research.search.providers.replies import read_hits
 
 _ENGINE_TIMEOUT = 5
@@ -13,7 +14,7 @@ _ENGINE_TIMEOUT = 5
 
 class Ddgs:
     name = address = "ddgs"
-    traits = Traits(
+    traits = ProviderTraits(
         interval=1.0,
         empty_note="ddgs also finds nothing when its engines block it, so pages on this may still exist.",
     )

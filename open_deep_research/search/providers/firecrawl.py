@@ -1,18 +1,19 @@
 """Firecrawl's search API, version 2."""
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, QuotaError, Traits
+from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuotaError
 from open_deep_research.search.providers.google import year_range
 from open_deep_research.search.providers.replies import base_address, failure, json_object, list_at, read_hits
 
 
 class Firecrawl:
     name = "firecrawl"
-    traits = Traits(filters_by_year=True, max_query_chars=500, interval=0.6)
+    traits = ProviderTraits(filters_by_year=True, max_query_chars=500, interval=0.6)
 
-    def __init__(self, client: HttpClient, key: str) -> None:
+    def __init__(self, client: HttpClient, key: str, credentials: Credentials) -> None:
         self._client, self._key = client, key
-        self.address = base_address("FIRECRAWL_BASE_URL", "https://api.firecrawl.dev").removesuffix("/v2")
+        self.address = base_address(credentials, "FIRECRAWL_BASE_URL", "https://api.firecrawl.dev").removesuffix("/v2")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         body = {"query": query, "limit": 10, **year_range(year)}

@@ -3,25 +3,27 @@
 import re
 from dataclasses import replace
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SearchError
+from open_deep_research.core.retry import TransientError
 from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.net.deadline import Deadline
 from open_deep_research.net.failures import NETWORK_ERRORS, explain
-from open_deep_research.search.base import BadKeyError, Hit, QuerySyntaxError, QuotaError, Traits, TransientError
+from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuerySyntaxError, QuotaError
 from open_deep_research.search.providers.replies import base_address, failure, json_object, read_hits
 
 # Google ignores the words after the 32nd, and operators tend to come last.
-_GOOGLE = Traits(filters_by_year=True, max_query_words=32)
+_GOOGLE = ProviderTraits(filters_by_year=True, max_query_words=32)
 
 
 class SerpApi:
     name = "serpapi"
     traits = replace(_GOOGLE, interval=0.02)
 
-    def __init__(self, client: HttpClient, key: str) -> None:
+    def __init__(self, client: HttpClient, key: str, credentials: Credentials) -> None:
         self._timeout = client.limits.timeout
         self._key = key
-        self.address = base_address("SERPAPI_BASE_URL", "https://serpapi.com")
+        self.address = base_address(credentials, "SERPAPI_BASE_URL", "https://serpapi.com")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         response = self._request(_parameters(query, year))
@@ -56,10 +58,10 @@ class Serper:
     name = "serper"
     traits = replace(_GOOGLE, interval=0.02)
 
-    def __init__(self, client: HttpClient, key: str) -> None:
+    def __init__(self, client: HttpClient, key: str, credentials: Credentials) -> None:
         self._client = client
         self._key = key
-        self.address = base_address("SERPER_BASE_URL", "https://google.serper.dev")
+        self.address = base_address(credentials, "SERPER_BASE_URL", "https://google.serper.dev")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         response = self._client.call(

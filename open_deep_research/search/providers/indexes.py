@@ -1,10 +1,10 @@
 """The indexes of all fields of scholarship: OpenAlex, Crossref and Semantic Scholar."""
 
-import os
 from typing import Any
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, QuotaError, Traits
+from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuotaError
 from open_deep_research.search.providers.papers import ARXIV_DOI, paper
 from open_deep_research.search.providers.replies import (
     base_address,
@@ -20,12 +20,12 @@ from open_deep_research.search.query import telling_terms, unquoted, without_ope
 
 class OpenAlex:
     name = "openalex"
-    traits = Traits(filters_by_year=True, max_query_chars=300, interval=0.02)
+    traits = ProviderTraits(filters_by_year=True, max_query_chars=300, interval=0.02)
     _FIELDS = "id,doi,title,publication_year,authorships,primary_location,open_access,abstract_inverted_index"
 
-    def __init__(self, client: HttpClient, contact: str) -> None:
-        self._client, self._key = client, os.environ.get("OPENALEX_API_KEY", "").strip()
-        self.address = base_address("OPENALEX_BASE_URL", "https://api.openalex.org")
+    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
+        self._client, self._key = client, credentials.get("OPENALEX_API_KEY")
+        self.address = base_address(credentials, "OPENALEX_BASE_URL", "https://api.openalex.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := telling_terms(query)):
@@ -65,10 +65,10 @@ class OpenAlex:
 class Crossref:
     name = "crossref"
 
-    def __init__(self, client: HttpClient, contact: str) -> None:
+    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
         self._client, self._polite = client, {"mailto": contact} if "@" in contact else {}
-        self.address = base_address("CROSSREF_BASE_URL", "https://api.crossref.org")
-        self.traits = Traits(filters_by_year=True, interval=0.34 if self._polite else 1.0)
+        self.address = base_address(credentials, "CROSSREF_BASE_URL", "https://api.crossref.org")
+        self.traits = ProviderTraits(filters_by_year=True, interval=0.34 if self._polite else 1.0)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (words := unquoted(without_operators(query))):
@@ -100,12 +100,12 @@ class Crossref:
 
 class SemanticScholar:
     name = "semantic_scholar"
-    traits = Traits(filters_by_year=True, interval=1.0)
+    traits = ProviderTraits(filters_by_year=True, interval=1.0)
     _FIELDS = "title,year,abstract,url,venue,authors,externalIds,openAccessPdf"
 
-    def __init__(self, client: HttpClient, contact: str) -> None:
-        self._client, self._key = client, os.environ.get("SEMANTIC_SCHOLAR_API_KEY", "").strip()
-        self.address = base_address("SEMANTIC_SCHOLAR_BASE_URL", "https://api.semanticscholar.org")
+    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
+        self._client, self._key = client, credentials.get("SEMANTIC_SCHOLAR_API_KEY")
+        self.address = base_address(credentials, "SEMANTIC_SCHOLAR_BASE_URL", "https://api.semanticscholar.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         # Hyphenated words are said to match nothing.

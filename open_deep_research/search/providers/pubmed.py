@@ -1,28 +1,32 @@
 """PubMed's E-utilities: one request for the ids, one for their records and one for the abstracts."""
 
-import os
 from typing import Any
 
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.documents.xml_tree import parse_xml, text_of
 from open_deep_research.net.client import HttpClient, Response
-from open_deep_research.net.rate import wait_turn
-from open_deep_research.search.base import BadKeyError, Hit, Traits
+from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits
 from open_deep_research.search.providers.papers import paper
 from open_deep_research.search.providers.replies import base_address, failure, json_object, list_at, text_at, value_at
 from open_deep_research.search.query import telling_terms
+from open_deep_research.search.service import wait_turn
 
 
 class PubMed:
     name = "pubmed"
 
-    def __init__(self, client: HttpClient, contact: str) -> None:
-        self._client, self._key = client, os.environ.get("PUBMED_API_KEY", "").strip()
+    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
+        self._client, self._key = client, credentials.get("PUBMED_API_KEY")
         self._email = contact if "@" in contact else ""
-        self.address = base_address("PUBMED_BASE_URL", "https://eutils.ncbi.nlm.nih.gov").removesuffix("/entrez/eutils")
-        self.traits = Traits(filters_by_year=True, interval=0.11 if self._key else 0.37)
+        self.address = base_address(credentials, "PUBMED_BASE_URL", "https://eutils.ncbi.nlm.nih.gov").removesuffix(
+            "/entrez/eutils"
+        )
+        self.traits = ProviderTraits(filters_by_year=True, interval=0.11 if self._key else 0.37, takes_budget=True)
 
-    def search(self, query: str, year: int | None) -> list[Hit]:
+    def search(self, query: str, year: int | None, budget: Budget | None = None) -> list[Hit]:
+        budget = budget or Budget()
         if not (terms := telling_terms(query)):
             return []
         dates = {} if year is None else {"datetype": "pdat", "mindate": str(year), "maxdate": str(year)}
@@ -30,8 +34,9 @@ class PubMed:
         ids = [number for number in list_at(found, "idlist") if isinstance(number, str) and number.isdecimal()]
         if not ids:
             return []
-        wait_turn(self.name, self.traits.interval)
+        wait_turn(self.name, self.traits.interval, budget)
         records = self._json("esummary", "result", id=",".join(ids))
+        wait_turn(self.name, self.traits.interval, budget)
         abstracts = self._abstracts(ids)
         return [
             _paper(number, value_at(records, number), abstracts.get(number, ""))
@@ -40,8 +45,7 @@ class PubMed:
         ]
 
     def _abstracts(self, ids: list[str]) -> dict[str, str]:
-        """The hits are worth having without them."""
-        wait_turn(self.name, self.traits.interval)
+        """Fetch the abstracts. A failure gives none, since the hits are worth having without them."""
         try:
             articles = parse_xml(self._call("efetch", id=",".join(ids), retmode="xml").body)
         except (DocumentError, FetchError):

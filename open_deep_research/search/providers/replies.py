@@ -2,29 +2,26 @@
 
 import html
 import json
-import os
 import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from open_deep_research.core.errors import SearchError, SetupError
+from open_deep_research.core.credentials import Credentials
+from open_deep_research.core.errors import SearchError
+from open_deep_research.core.retry import TransientError
 from open_deep_research.core.secrets import redact
 from open_deep_research.net.client import Response
-from open_deep_research.search.base import Hit, RateLimitError, TransientError
+from open_deep_research.search.base import Hit, RateLimitError
 
 _BLOCK_TAG = re.compile(r"</?(?:jats:)?(?:p|title|sec|br)\b[^<>]*>")
 _TAG = re.compile(r"</?(?:\w+:[\w-]+|span|strong|em|b|i|u|sub|sup|scp|mark)(?:\s[^<>]*)?/?>")
 
 
-def base_address(variable: str, default: str) -> str:
-    """The service's address, without the /search that people often paste with it."""
-    address = os.environ.get(variable, "").strip() or default
-    with suppress(ValueError):
-        parts = urlsplit(address)
-        if parts.scheme in ("http", "https") and parts.hostname:
-            return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/search')}"
-    raise SetupError(f"{variable} must be an address that starts with http:// or https://")
+def base_address(credentials: Credentials, variable: str, default: str) -> str:
+    """Return the service's address, without the /search and the query that people often paste with it."""
+    parts = urlsplit(credentials.address(variable, default))
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/search')}"
 
 
 def json_object(response: Response) -> dict[str, Any]:
@@ -35,7 +32,7 @@ def json_object(response: Response) -> dict[str, Any]:
     return {}
 
 
-def failure(response: Response, message: object = None) -> SearchError:
+def failure(response: Response, message: object = None) -> SearchError | TransientError:
     """The error for a reply that has no meaning special to its service."""
     detail = f": {' '.join(redact(message).split())[:200]}" if isinstance(message, str) and message else ""
     if response.status == 429:

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, InconclusiveError, Traits
+from open_deep_research.search.base import BadKeyError, Hit, InconclusiveError, ProviderTraits
 from open_deep_research.search.providers.replies import base_address, failure, json_object, read_hits
 
 # At the start of a word these choose an engine, a language or a timeout, or redirect to another site.
@@ -13,11 +14,11 @@ _COMMAND = re.compile(r"(?<!\S)[!:<]+")
 
 class Searxng:
     name = "searxng"
-    traits = Traits(interval=0.02)
+    traits = ProviderTraits(interval=0.02)
 
-    def __init__(self, client: HttpClient, address: str) -> None:
+    def __init__(self, client: HttpClient, address: str, credentials: Credentials) -> None:
         self._client = client
-        self.address = base_address("SEARXNG_URL", address)
+        self.address = base_address(credentials, "SEARXNG_URL", address)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         parameters = {"q": " ".join(_COMMAND.sub("", query).split()), "format": "json"}

@@ -2,19 +2,20 @@
 
 from typing import Any
 
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, QuotaError, Traits
+from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuotaError
 from open_deep_research.search.providers.replies import base_address, failure, json_object, read_hits, text_at
 from open_deep_research.search.query import sites, without_operators
 
 
 class Tavily:
     name = "tavily"
-    traits = Traits(filters_by_year=True, max_query_words=400, interval=0.6)
+    traits = ProviderTraits(filters_by_year=True, max_query_words=400, interval=0.6)
 
-    def __init__(self, client: HttpClient, key: str) -> None:
+    def __init__(self, client: HttpClient, key: str, credentials: Credentials) -> None:
         self._client, self._key = client, key
-        self.address = base_address("TAVILY_BASE_URL", "https://api.tavily.com")
+        self.address = base_address(credentials, "TAVILY_BASE_URL", "https://api.tavily.com")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         body: dict[str, Any] = {"query": query, "max_results": 10}

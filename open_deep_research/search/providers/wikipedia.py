@@ -3,9 +3,10 @@
 from urllib.parse import quote
 
 from open_deep_research.core.addresses import host_of
+from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SearchError
 from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import Hit, RateLimitError, Traits
+from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
 from open_deep_research.search.providers.replies import (
     base_address,
     failure,
@@ -20,13 +21,15 @@ from open_deep_research.search.query import telling_terms
 class Wikipedia:
     name = "wikipedia"
 
-    def __init__(self, client: HttpClient, contact: str) -> None:
+    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
         self._client = client
-        self.address = base_address("WIKIPEDIA_BASE_URL", "https://en.wikipedia.org").removesuffix("/w/api.php")
+        self.address = base_address(credentials, "WIKIPEDIA_BASE_URL", "https://en.wikipedia.org").removesuffix(
+            "/w/api.php"
+        )
         # Wikimedia allows 200 requests a minute to a client that gives a contact, and 10 to others.
         interval = (0.3 if contact else 6.0) if host_of(self.address).endswith("wikipedia.org") else 0.02
         note = "Wikipedia's search needs every word in one article, and covers no other site."
-        self.traits = Traits(max_query_chars=300, interval=interval, empty_note=note)
+        self.traits = ProviderTraits(max_query_chars=300, interval=interval, empty_note=note)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := telling_terms(query)):

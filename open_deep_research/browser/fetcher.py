@@ -1,0 +1,110 @@
+"""Fetches and converts what lies outside a work folder: web pages, archived copies and the user's collections."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+from urllib.parse import urldefrag
+
+from open_deep_research.browser.archive import Archive
+from open_deep_research.browser.archive_dates import parse_date
+from open_deep_research.browser.web_pages import WebPages
+from open_deep_research.core.addresses import refusal
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import FetchError
+from open_deep_research.core.evidence import Source
+from open_deep_research.core.lazy import lazy_property
+from open_deep_research.core.settings import Settings
+from open_deep_research.documents.isolated import IsolatedConverter
+from open_deep_research.documents.senses import LocalSpeech, Senses
+from open_deep_research.net.response import Response
+from open_deep_research.runs.span import Span
+
+if TYPE_CHECKING:
+    from open_deep_research.search.collection import Collection
+
+
+class Fetcher:
+    """Shared by all agents of a run, so that each page is fetched once.
+
+    Args:
+        settings: The address rules, the cache, the collections and the credentials.
+        whole_page: Whether to keep the menus and footers of web pages.
+        private_hosts: Hosts that are never named to the public archive. By default, those in `allow_host`.
+    """
+
+    def __init__(
+        self, settings: Settings, *, whole_page: bool = False, private_hosts: Sequence[str] | None = None
+    ) -> None:
+        self.settings, self.whole_page = settings, whole_page
+        self._private_hosts = settings.allow_host if private_hosts is None else private_hosts
+        self._hosted_speech = None
+        if settings.transcription_model:
+            from open_deep_research.models.transcription import HostedSpeech
+
+            self._hosted_speech = HostedSpeech.from_settings(settings.transcription_model, settings)
+        self._pages = WebPages(settings, self.converter, whole_page=whole_page)
+        self.client = self._pages.client
+        self._fetched: dict[str, Source] = {}
+        self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    @lazy_property
+    def archive(self) -> Archive:
+        return Archive(self.settings, self.client, self.converter, self._private_hosts, whole_page=self.whole_page)
+
+    @lazy_property
+    def collections(self) -> list["Collection"]:
+        """Those in `docs`. The first use brings their indexes up to date."""
+        from open_deep_research.search.collection import Collection
+
+        rerank, storage = self.settings.rerank, self.settings.storage
+        return [Collection(path, reranker="auto" if rerank else None, storage=storage) for path in self.settings.docs]
+
+    def converter(self, budget: Budget) -> IsolatedConverter:
+        """Return a converter whose calls to a transcription service end with the budget."""
+        if self._hosted_speech:
+            return IsolatedConverter(senses=Senses(speech=partial(self._hosted_speech, budget=budget)))
+        return IsolatedConverter(senses=Senses(speech=LocalSpeech(self.settings.speech_model)))
+
+    def page(self, span: Span, address: str, at: str | None = None) -> Source:
+        """Return a web page as it is now, or as it was at a date. Raises FetchError or DocumentError."""
+        url = address.partition("#")[0]
+        self.require_web(url)
+        if at is not None:
+            return self.archive.as_of(span, url, parse_date(at).last)
+        with self._fetching[url]:
+            if url not in self._fetched:
+                self._fetched[url] = self._fetch(span, url)
+            return self._fetched[url]
+
+    def response(self, url: str, budget: Budget) -> Response:
+        """Return a site's own bytes, or raise FetchError."""
+        self.require_web(url)
+        if self.archive.original_of(url):
+            self.archive.check(url)
+        return self._pages.response(url, budget)
+
+    def document(self, address: str) -> Source | None:
+        """Return the document at that address in one of the collections, unless the deny list hides it."""
+        found = (source for collection in self.collections if (source := collection.open(address)))
+        return next((source for source in found if not refusal(source.url, self.settings.deny, ())), None)
+
+    def remember(self, source: Source, address: str = "") -> None:
+        """Serve this source from now on for the address, which by default is its own."""
+        self._fetched.setdefault(urldefrag(address or source.url).url, source)
+
+    def require_web(self, url: str) -> None:
+        """Raise FetchError if the web is off."""
+        if not self.settings.uses_web:
+            raise FetchError(f"Cannot open {url}: the web is off, so use only the local documents")
+
+    def _fetch(self, span: Span, url: str) -> Source:
+        if self.archive.original_of(url):
+            return self.archive.copy(span, url)
+        try:
+            return self._pages.load(url, span.budget)
+        except FetchError as error:
+            if copy := self.archive.replace_dead_link(span, url, error):
+                return copy
+            raise
