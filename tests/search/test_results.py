@@ -12,7 +12,7 @@ import open_deep_research as odr
 from open_deep_research.agents.tools import WebSearchTool
 from open_deep_research.browser.text_browser import SimpleTextBrowser
 from open_deep_research.core.addresses import DeniedError, canonical, refusal
-from open_deep_research.core.errors import DeniedError, SearchError, SetupError
+from open_deep_research.core.errors import SearchError, SetupError
 from open_deep_research.research.resume import replay
 from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit
