@@ -2,12 +2,14 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.support import offline
 from tests.support.model_server import ModelServer
+from tests.support.search_fakes import FakeSearxng
 from tests.support.site import Site
 
 _SERVICE_SETTING = re.compile(
@@ -49,15 +51,19 @@ def site():
 
 
 @pytest.fixture
-def server():
-    """A scripted model."""
-    with ModelServer() as running:
+def server(monkeypatch):
+    """A scripted model. The run searches for one that consults nothing, so it comes with a web that has no hits."""
+    with ModelServer() as running, Site() as web:
+        FakeSearxng(web, hits=[]).install(monkeypatch)
+        monkeypatch.setenv("ODR_SEARCH", "searxng")
         yield running
 
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("open_deep_research.models.metered._FIRST_WAIT", 0.005)
+    from open_deep_research.models import metered
+
+    monkeypatch.setattr(metered, "_RETRIES", replace(metered._RETRIES, first_wait=0.005))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,6 +4,7 @@ import ast
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from smolagents import Tool
@@ -12,10 +13,23 @@ from smolagents import tool as tool_from_function
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.secrets import redact
+from open_deep_research.core.text import clip
 
 
 class ToolError(ResearchError):
     """A call that is wrong, or a user's tool that failed."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call with its arguments parsed."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.name}({clip(', '.join(map(str, self.arguments.values())), 200)})"
 
 
 class RecordedTool(Tool):

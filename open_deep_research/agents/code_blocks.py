@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 import warnings
+from collections.abc import Collection
 from typing import NamedTuple
 
 _OPENING = re.compile(r"<code>")
@@ -47,6 +48,36 @@ def find_action(reply: str, *, complete: bool = True) -> Action | None:
     return Action(reply[:start].strip(), code) if code else None
 
 
+def call_in_thought(action: Action, tools: Collection[str]) -> Action | None:
+    """Return a line of the thought that is by itself a call of a tool, if any code after it only answers.
+
+    The model took the tool for called, so what follows that line rests on a result that it made up.
+    """
+    called = _functions_called(action.code)
+    if action.code and ("final_answer" not in called or called & set(tools)):
+        return None
+    lines = action.thought.splitlines()
+    for number, line in enumerate(lines):
+        code = line.strip(" `")
+        if code.endswith(")") and _functions_called(code) & set(tools):
+            return Action("\n".join(lines[:number]).strip(), code)
+    return None
+
+
+def parse_python(code: str) -> ast.Module:
+    """Parse code, and take what does not parse for empty: the sandbox will report the error."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
+def _functions_called(code: str) -> set[str]:
+    calls = (node for node in ast.walk(parse_python(code)) if isinstance(node, ast.Call))
+    return {call.func.id for call in calls if isinstance(call.func, ast.Name)}
+
+
 def _unfenced(body: str) -> str:
     fence = _FENCED.fullmatch(body.strip())
     return textwrap.dedent(fence[2] if fence else body).strip()
@@ -54,9 +85,5 @@ def _unfenced(body: str) -> str:
 
 def _is_python(code: str) -> bool:
     """A lone name or value parses too, but it is a thought's markup rather than an action."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
+    body = parse_python(code).body
     return any(not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Name | ast.Constant)) for s in body)

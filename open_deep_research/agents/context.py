@@ -39,6 +39,12 @@ class Context:
     """What the library holds on the question, with labels."""
     on_report: "Callable[[Context, str, str], None] | None" = None
     """Is given each researcher's context, task and report."""
+    is_legacy: bool = False
+    """Whether the run began under the first `agent_version`, in which the host never stepped in for a model."""
+
+    @property
+    def can_search(self) -> bool:
+        return self.settings.uses_web or bool(self.settings.docs)
 
     @property
     def evidence(self) -> Evidence:

@@ -1,5 +1,6 @@
 """An agent's prompt. It only grows at the end, so that providers can cache it, until it has to be shortened."""
 
+import json
 from dataclasses import dataclass, field
 
 from open_deep_research.browser.views import framed, heading
@@ -11,17 +12,25 @@ from open_deep_research.retrieval.ranking import rank
 from open_deep_research.runs.evidence import Evidence
 
 _WORTH_SHORTENING = 900
+_RECENT_NOTES = 60
 _RESTART = "Your earlier turns no longer fit, so they are condensed here. Labels still hold. Go on from this point."
 
 
 @dataclass
 class _Turn:
-    said: Message
+    said: Message | None
+    """None for a message from the host alone."""
     results: list[Message]
     note: str
     """What the agent thought and did, for when the turn itself is gone."""
+    texts: list[str]
+    """The messages as they first were."""
     shown: list[Passage] = field(default_factory=list)
     shortened: bool = False
+
+    @property
+    def messages(self) -> list[Message]:
+        return [self.said, *self.results] if self.said else self.results
 
 
 class Conversation:
@@ -32,23 +41,42 @@ class Conversation:
         self._opening: Message = {"role": "user", "content": task}
         self._task, self._evidence, self._keep = task, evidence, keep
         self._turns: list[_Turn] = []
-        self._notes: list[str] = []
+        """Those in the prompt."""
+        self._condensed: list[_Turn] = []
+        """The earlier ones, which the opening message sums up."""
         self._best_seen: list[Passage] = []
 
     def messages(self) -> list[Message]:
-        return [self._system, self._opening, *(m for turn in self._turns for m in (turn.said, *turn.results))]
+        return [self._system, self._opening, *(message for turn in self._turns for message in turn.messages)]
 
-    def add(self, said: Message, results: list[Message], note: str) -> None:
-        shown = self._evidence.cited_in("\n".join(result["content"] for result in results))
-        self._turns.append(_Turn(said, results, note, shown))
+    def transcript(self) -> list[str]:
+        """Return the text of every turn, with nothing shortened."""
+        return [text for turn in (*self._condensed, *self._turns) for text in turn.texts]
+
+    def add(self, said: Message | None, results: list[Message], note: str) -> None:
+        texts = [result["content"] for result in results]
+        shown = self._evidence.cited_in("\n".join(texts))
+        if said and said["content"]:
+            texts.insert(0, said["content"])
+        self._turns.append(_Turn(said, results, note, texts, shown))
+
+    def add_message(self, message: Message) -> None:
+        """Add a message from the host to the last turn."""
+        if not self._turns:
+            self.add(None, [message], "")
+            return
+        self._turns[-1].results.append(message)
+        self._turns[-1].texts.append(message["content"])
 
     def remark(self, text: str) -> None:
         """Adds a line to the last message, which has not been sent yet."""
-        if self._turns:
+        if self._turns and not self._turns[-1].results:
+            self.add_message({"role": "user", "content": text})
+        elif self._turns:
             results = self._turns[-1].results
             results[-1] = results[-1] | {"content": f"{results[-1]['content']}\n{text}"}
         else:
-            self._opening = self._opening | {"content": f"{self._opening['content']}\n\n{text}"}
+            self._opening = self._opening | {"content": f"{self._opening['content']}\n\n{text}".lstrip()}
 
     def shows(self, result: str) -> bool:
         """Whether the model can still read this result."""
@@ -56,7 +84,7 @@ class Conversation:
 
     def findings(self, characters: int) -> str:
         """The agent's notes and the passages that matter most, in about this many characters."""
-        notes = [*self._notes, *(turn.note for turn in self._turns)]
+        notes = [*self._old_notes(), *(turn.note for turn in self._turns if turn.note)]
         return self._condense(notes, [passage for turn in self._turns for passage in turn.shown], characters)
 
     def fit(self, room: int) -> None:
@@ -67,8 +95,11 @@ class Conversation:
             return
         for turn in old:
             self._shorten(turn)
+        for turn in self._turns:
+            if too_long and turn.said and size_of([turn.said]) > room // 3:
+                turn.said = _cut_reply(turn.said, room // 4)
         # Shortened turns pile up too, and are paid for at every step.
-        piled_up = size_of([message for turn in self._turns[:-1] for message in (turn.said, *turn.results)])
+        piled_up = size_of([message for turn in self._turns[:-1] for message in turn.messages])
         if piled_up and (piled_up > (self._keep or room) or (too_long and size_of(self.messages()) > room * 0.7)):
             self._restart(min(room, self._keep or room) // 3)
         if (excess := size_of(self.messages()) - room) > 0:
@@ -93,13 +124,15 @@ class Conversation:
 
     def _restart(self, characters: int) -> None:
         *gone, last = self._turns
-        self._notes += [turn.note for turn in gone]
-        condensed = self._condense(self._notes, [passage for turn in gone for passage in turn.shown], characters)
+        self._condensed += gone
+        condensed = self._condense(self._old_notes(), [passage for turn in gone for passage in turn.shown], characters)
         self._opening = {"role": "user", "content": f"{self._task}\n\n{_RESTART}\n{condensed}"}
         self._turns = [last]
+
+    def _old_notes(self) -> list[str]:
         # Notes without evidence are of use only while they are recent.
-        recent = len(self._notes) - 60
-        self._notes = [note for n, note in enumerate(self._notes) if n >= recent or "[@" in note]
+        recent = len(self._condensed) - _RECENT_NOTES
+        return [turn.note for n, turn in enumerate(self._condensed) if n >= recent or "[@" in turn.note]
 
     def _condense(self, notes: list[str], shown: list[Passage], characters: int) -> str:
         by_worth = sorted(range(len(notes)), key=lambda n: ("[@" not in notes[n], -n))
@@ -121,6 +154,24 @@ class Conversation:
             share = byte_size(result["content"]) * for_results // (size or 1)
             results[index] = result | {"content": cut_to_bytes(result["content"], share)}
         self._opening = self._opening | {"content": cut_to_bytes(task, max(room - for_results, 1000))}
+
+
+def _cut_reply(said: Message, size: int) -> Message:
+    """Cut a reply that is too long to send back. Its calls keep their ids, and their arguments stay JSON."""
+    calls = said.get("tool_calls", [])
+    share = size // (len(calls) + 1)
+    shorter = said | {"content": cut_to_bytes(said["content"] or "", share) or None}
+    if calls:
+        shorter["tool_calls"] = [call | {"function": _cut_arguments(call["function"], share)} for call in calls]
+    return shorter
+
+
+def _cut_arguments(function: dict[str, str], size: int) -> dict[str, str]:
+    if byte_size(function["arguments"]) <= size:
+        return function
+    arguments = json.loads(function["arguments"])
+    cut = {name: cut_to_bytes(str(value), size // len(arguments)) for name, value in arguments.items()}
+    return function | {"arguments": json.dumps(cut, ensure_ascii=False)}
 
 
 def _fitting(lines: list[str], characters: int) -> int:

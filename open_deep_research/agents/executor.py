@@ -9,6 +9,7 @@ from typing import Any
 
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
+from open_deep_research.agents.computation import Computations
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
 from open_deep_research.core.events import Observed
@@ -32,12 +33,26 @@ class SandboxExecutor(PythonExecutor):
         self._span = context.span
         self._functions: dict[str, Callable[..., Any]] = {}
         self._variables: dict[str, Any] = {}
+        self._computations = Computations()
+        self.has_looked = False
+        """Whether the code has had a result from one of its functions."""
+
+    @property
+    def function_names(self) -> set[str]:
+        return {*self._functions, "final_answer"}
+
+    def has_computed(self, question: str, answer: str) -> bool:
+        """Return whether the code so far worked the answer out from the question alone."""
+        return self._computations.explain(question, answer)
 
     def send_tools(self, tools: dict[str, Callable[..., Any]]) -> None:
         self._functions = {name: function for name, function in tools.items() if name != "final_answer"}
 
     def send_variables(self, variables: dict[str, Any]) -> None:
         self._variables = dict(variables)
+
+    def add_variables(self, variables: dict[str, Any]) -> None:
+        self._variables |= variables
 
     def __call__(self, code_action: str) -> CodeOutput:
         execution = self.execute(code_action)
@@ -58,21 +73,26 @@ class SandboxExecutor(PythonExecutor):
         step = self._again(code, record) if isinstance(record, Observed) else self._run(code)
         if step is not getattr(record, "value", None):
             self._span.emit(Observed(key=key, kind="code", value=step))
-        if step["limit"]:
-            raise BudgetExceededError(step["limit"])
-        return Execution(**step["execution"])
+        _raise_limit(step)
+        execution = Execution(**step["execution"])
+        self._computations.add(code, "" if execution.error else execution.result_text)
+        return execution
 
     def label_for(self, code: str, execution: Execution) -> str:
-        """A line that lets the model cite what its code worked out; empty if the code only repeated figures."""
+        """Return a line that lets the model cite what its code worked out, if it did."""
+        passage = self.result_passage(code, execution)
+        return f"(To cite this result: {self._views.label(passage)})" if passage else ""
+
+    def result_passage(self, code: str, execution: Execution) -> Passage | None:
+        """Return the code's result as evidence, or None if the code only repeated figures."""
         self._given.update(_NUMBER.findall(code))
-        text = "\n".join(str(part) for part in (execution.output.strip(), execution.value) if part)
+        text = execution.result_text
         numbers = set(_NUMBER.findall(text))
         if execution.error or "[@" in text or len(text) > _LONGEST_CITED_OUTPUT or numbers <= self._given:
-            return ""
+            return None
         # The code is stored with it, so that a reader can check how it came about.
         document = Document(f"{text}\n\n```python\n{code}\n```", "Worked out by this run's code")
-        passage = Passage(Source(f"code:{digest(code)[:6]}", document, self._today), 0, len(text))
-        return f"(To cite this result: {self._views.label(passage)})"
+        return Passage(Source(f"code:{digest(code)[:6]}", document, self._today), 0, len(text))
 
     def _again(self, code: str, record: Observed) -> dict[str, Any]:
         recorded: dict[str, Any] = record.value
@@ -82,8 +102,7 @@ class SandboxExecutor(PythonExecutor):
             self._repeat(recorded["calls"])
             return recorded
         step = self._run(code)
-        if step["limit"]:
-            raise BudgetExceededError(step["limit"])
+        _raise_limit(step)
         if redact(json.dumps(step["calls"])) == json.dumps(recorded["calls"]):
             return recorded
         if not self._span.log.journal.live:
@@ -108,6 +127,8 @@ class SandboxExecutor(PythonExecutor):
         def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
             calls.append([name, list(args), kwargs])
             value = self._functions[name](*args, **kwargs)
+            # Searching what has been read finds nothing until something has been.
+            self.has_looked |= name != "search_sources"
             if name.startswith("search_agent"):
                 self._given.update(_NUMBER.findall(str(value)))
             return value
@@ -117,8 +138,13 @@ class SandboxExecutor(PythonExecutor):
         try:
             execution = self.sandbox.run(code, functions, variables=variables, check=self._span.budget.check)
         except BudgetExceededError as limit:
-            return {"execution": None, "calls": calls, "limit": str(limit)}
+            return {"execution": None, "calls": calls, "limit": str(limit), "limit_kind": limit.limit}
         return {"execution": asdict(execution), "calls": calls, "limit": None}
 
     def cleanup(self) -> None:
         self.sandbox.close()
+
+
+def _raise_limit(step: dict[str, Any]) -> None:
+    if step["limit"]:
+        raise BudgetExceededError(step["limit"], step.get("limit_kind"))

@@ -6,11 +6,11 @@ from functools import partial
 
 from open_deep_research.agents.citations import claims_in, quotes_for, without_invented_labels
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.researcher import Researcher
+from open_deep_research.agents.researcher import Researcher, Verifier
 from open_deep_research.browser.views import framed
 from open_deep_research.core.effort import preset_for
-from open_deep_research.core.errors import ModelError
 from open_deep_research.core.evidence import Passage, without_links
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.text import clip, cut_middle
 
 # The rest stays with the caller, to read the reports and go on.
@@ -19,50 +19,52 @@ _VERIFIER_STEPS = 15
 _QUOTES_PER_REPORT = 20
 
 
-class Verifier(Researcher):
-    role = "verifier"
-
-
 @dataclass(frozen=True)
-class Findings:
+class Investigation:
     task: str
-    report: str
-    """In the researcher's own words, with labels."""
+    outcome: Outcome
     quotes: str = ""
     """What the cited passages really say."""
-    gap: str = ""
-    """Why the work is incomplete, if it is."""
+
+    @property
+    def gap(self) -> str:
+        """Why the work is incomplete, in words; empty if it is not."""
+        stop = self.outcome.stop
+        return f"the researcher failed ({stop})" if self.outcome.failed else str(stop or "")
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self.gap and f"[Incomplete: {self.gap}.]", self.report, self.quotes]))
+        return "\n".join(filter(None, [self.gap and f"[Incomplete: {self.gap}.]", self.outcome.report, self.quotes]))
 
 
-def investigate(context: Context, tasks: Sequence[str], role: str = "researcher") -> list[Findings]:
-    """Researches the tasks at once. One that fails leaves a gap, and costs no other's result."""
+def investigate(
+    context: Context, tasks: Sequence[str], role: str = "researcher", choices: tuple[str, ...] = ()
+) -> list[Investigation]:
+    """Research the tasks at once. One that fails leaves a gap, and costs no other's result.
+
+    `choices` are the conclusions that the tasks allow, if they allow only some.
+    """
     budget, at_once = context.span.budget, context.settings.researchers
     shares = budget.shares(_SHARE, len(tasks), at_once)
-    children = [context.child(role, task, share) for task, share in zip(tasks, shares, strict=True)]
-    return budget.in_parallel([partial(_research, *pair, role) for pair in zip(children, tasks, strict=True)], at_once)
+    jobs = [
+        partial(_research, context.child(role, task, share), task.strip(), role, choices)
+        for task, share in zip(tasks, shares, strict=True)
+    ]
+    return budget.in_parallel(jobs, at_once)
 
 
-def _research(context: Context, task: str, role: str) -> Findings:
-    task = task.strip()
+def _research(context: Context, task: str, role: str, choices: tuple[str, ...]) -> Investigation:
     with context.span:
         steps = preset_for(context.settings).researcher_steps
-        researcher = (
-            Verifier(context, min(steps, _VERIFIER_STEPS)) if role == "verifier" else Researcher(context, steps)
-        )
-        try:
-            report, gap = str(researcher.run(task)), researcher.stopped_by or ""
-        except ModelError as error:
-            context.span.note_setback(error)
-            report, gap = researcher.notes(), f"the researcher failed ({error})"
-        if gap:
+        if role == "verifier":
+            outcome = Verifier(context, min(steps, _VERIFIER_STEPS), choices).execute(task)
+        else:
+            outcome = Researcher(context, steps, choices).execute(task)
+        if gap := Investigation(task, outcome).gap:
             context.span.warn(f"The research on “{clip(task.splitlines()[0], 80)}” is incomplete: {gap}.")
-        report = without_invented_labels(context, report)
+        outcome.report = without_invented_labels(context, outcome.report)
         if context.on_report and role != "verifier":
-            context.on_report(context, task, report)
-        return Findings(task, report, _quotes(context, report), gap)
+            context.on_report(context, task, outcome.report)
+        return Investigation(task, outcome, _quotes(context, outcome.report))
 
 
 def _quotes(context: Context, report: str) -> str:

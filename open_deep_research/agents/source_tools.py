@@ -1,18 +1,13 @@
 """Tools on all that the run has read, whoever read it."""
 
-import re
 from typing import Any, ClassVar
 
 from smolagents import Tool
 
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.tables import tables_in
 from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.views import within
-from open_deep_research.core.evidence import without_links
-
-_TABLE = re.compile(r"(?:^\|.*\n?)+", re.MULTILINE)
-_RULE = re.compile(r"[-:| ]*-[-:| ]*")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
 class _ContextTool(Tool):
@@ -47,10 +42,4 @@ class ReadSourceTool(_ContextTool):
         context = self._context
         passage = context.evidence.passage(source)
         text = (passage.source if passage else context.opener.open(context.span, source)).text
-        return [_rows(table) for table in _TABLE.findall(text)] if tables else text
-
-
-def _rows(table: str) -> list[list[str]]:
-    lines = (line for number, line in enumerate(table.splitlines()) if number != 1 or not _RULE.fullmatch(line))
-    cells = (_CELL_BORDER.split(without_links(line).strip())[1:] for line in lines)
-    return [[cell.strip().replace("\\|", "|") for cell in (row if row[-1] else row[:-1])] for row in cells]
+        return tables_in(text) if tables else text

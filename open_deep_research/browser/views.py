@@ -58,6 +58,17 @@ class Views:
         """Passages out of their context, each with its place, grouped by source."""
         return framed(self._excerpts(passages, preface))
 
+    def brief(self, passages: Sequence[Passage]) -> str:
+        """Render passages for a small model, which pays dearly for each token: with titles, but no addresses."""
+        self._evidence.show(self._span, passages)
+        lines = []
+        for passage in passages:
+            source = passage.source
+            name = clip(source.title or source.url.rstrip("/").rpartition("/")[2], 80)
+            place = ", ".join(dict.fromkeys(filter(None, [name, source.heading_at(passage.start)])))
+            lines.append(f"[@{passage.label}] {place}:\n{without_links(_under_header(passage, passage.text.strip()))}")
+        return framed("\n\n".join(lines))
+
     def search(self, found: Found) -> str:
         parts = [self._excerpts(found.passages)] if found.passages else []
         for hit in found.hits:

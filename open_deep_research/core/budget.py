@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from open_deep_research.core.errors import BudgetExceededError, Cancelled, SetupError
+from open_deep_research.core.errors import BudgetExceededError, Cancelled, Limit, SetupError
 from open_deep_research.core.result import Usage
 
 T = TypeVar("T")
@@ -108,9 +108,9 @@ class Budget:
     def check(self) -> None:
         self.check_cancelled()
         if any(budget.elapsed >= budget.limits.seconds for budget in self._lineage):
-            raise BudgetExceededError("the time limit was reached")
+            raise BudgetExceededError.reached("time")
 
-    def affords(self, input_tokens: int, price: Price, calls: int = 1) -> str | None:
+    def affords(self, input_tokens: int, price: Price, calls: int = 1) -> Limit | None:
         """None if `calls` more calls of this size fit; else the name of the limit that they would pass."""
         return _shortfall(self.left(), calls, input_tokens * calls, price)
 
@@ -121,7 +121,7 @@ class Budget:
             while True:
                 self.check()
                 if limit := self.affords(input_tokens, price):
-                    raise BudgetExceededError(f"the {limit} limit was reached")
+                    raise BudgetExceededError.reached(limit)
                 output = _affordable_output(self.left(), input_tokens, most_output, price)
                 free = self.left(less_holds=True)
                 if free.steps >= 1 and _affordable_output(free, input_tokens, most_output, price) >= output:
@@ -189,10 +189,10 @@ class Budget:
         return [future.result() for future in futures]
 
 
-def _shortfall(left: Limits, calls: int, input_tokens: int, price: Price) -> str | None:
+def _shortfall(left: Limits, calls: int, input_tokens: int, price: Price) -> Limit | None:
     output_tokens = _SHORTEST_REPLY * calls
     needed = Limits(calls, input_tokens + output_tokens, price.of(input_tokens, output_tokens), 1e-9)
-    names = ("step", "token", "cost", "time")
+    names: tuple[Limit, ...] = ("step", "token", "cost", "time")
     return next((name for name, have, need in zip(names, left, needed, strict=True) if have < need), None)
 
 

@@ -1,5 +1,9 @@
 """Every failure that we expect. A message is one line that names the cause and, where there is one, the remedy."""
 
+from typing import Literal
+
+Limit = Literal["step", "token", "cost", "time"]
+
 
 class ResearchError(Exception):
     """Base of the errors that are shown to a user or a model without a traceback."""
@@ -59,7 +63,15 @@ class ModelError(ResearchError):
 
 
 class BudgetExceededError(ResearchError):
-    """A limit on steps, tokens, money or time was reached."""
+    """A limit on steps, tokens, money or time was reached. `limit` is None only for one that an old log recorded."""
+
+    def __init__(self, message: str, limit: Limit | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+    @classmethod
+    def reached(cls, limit: Limit) -> "BudgetExceededError":
+        return cls(f"the {limit} limit was reached", limit)
 
 
 class Cancelled(BaseException):

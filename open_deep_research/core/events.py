@@ -4,9 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from open_deep_research.core.errors import Limit
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Result, Usage
 
 FORMAT_VERSION = 1
+AGENT_VERSION = 2
 RunKind = Literal["ask", "report", "agent"]
 
 
@@ -24,6 +27,8 @@ class RunStarted(BaseEvent):
     type: Literal["run_started"] = "run_started"
     format_version: int = FORMAT_VERSION
     version: str
+    agent_version: int = 1
+    """The rules that its agents follow. A run keeps them on replay and resume, so that its records still fit."""
     run_id: str
     kind: RunKind
     question: str
@@ -60,6 +65,8 @@ class SpanStarted(BaseEvent):
 class SpanEnded(BaseEvent):
     type: Literal["span_ended"] = "span_ended"
     error: str | None = None
+    outcome: Outcome | None = None
+    """How the span's agent ended, if it had one."""
 
 
 class ModelCalled(BaseEvent):
@@ -94,6 +101,7 @@ class Failed(BaseEvent):
     kind: str
     error: str
     message: str
+    limit: Limit | None = None
 
 
 class ToolCalled(BaseEvent):

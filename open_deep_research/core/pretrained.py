@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from open_deep_research.core.errors import MissingExtraError, SetupError
@@ -26,17 +27,24 @@ def is_installed() -> bool:
     return all(find_spec(package) for package in ("torch", "transformers"))
 
 
-def load(name: str, auto_class: str, *, processor: str = "AutoTokenizer", **config: str) -> Pretrained:
-    """The model `name`, with the classes of `transformers` so called. The network is used only to download it."""
+def load(
+    name: str, auto_class: str, *, processor: str = "AutoTokenizer", accelerated: bool = False, **config: str
+) -> Pretrained:
+    """Return the model `name`, loaded with the classes of `transformers` so called. Only a download uses the network.
+
+    With `accelerated`, it runs on a GPU or Apple silicon if there is one.
+    """
     with _loading:
         if name not in _loaded:
             if not is_installed():
                 raise MissingExtraError(f"The model {name}", "local")
-            _loaded[name] = _from_cache_or_hub(name, auto_class, processor, config)
+            _loaded[name] = _from_cache_or_hub(name, auto_class, processor, accelerated, config)
         return _loaded[name]
 
 
-def _from_cache_or_hub(name: str, auto_class: str, processor: str, config: dict[str, str]) -> Pretrained:
+def _from_cache_or_hub(
+    name: str, auto_class: str, processor: str, accelerated: bool, config: dict[str, str]
+) -> Pretrained:
     import torch
     import transformers
 
@@ -44,12 +52,14 @@ def _from_cache_or_hub(name: str, auto_class: str, processor: str, config: dict[
     transformers.logging.disable_progress_bar()
     # bfloat16 is over twice as fast where the processor has it, and far slower where it is emulated.
     dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    device = torch.accelerator.current_accelerator(check_available=True) if accelerated else None
 
     def read(*, cached: bool) -> Pretrained:
         model = getattr(transformers, auto_class).from_pretrained(
-            name, local_files_only=cached, use_safetensors=True, dtype=dtype, **config
+            name, local_files_only=cached, use_safetensors=True, dtype="auto" if device else dtype, **config
         )
-        return Pretrained(getattr(transformers, processor).from_pretrained(name, local_files_only=cached), model.eval())
+        tokenizer = getattr(transformers, processor).from_pretrained(name, local_files_only=cached)
+        return Pretrained(tokenizer, model.to(device or "cpu").eval())
 
     # The hub client, the weights reader and the tokenizers share no exception type.
     try:
@@ -59,4 +69,6 @@ def _from_cache_or_hub(name: str, auto_class: str, processor: str, config: dict[
             return read(cached=False)
         except Exception as error:
             cause = str(error).strip().partition("\n")[0][:160] or type(error).__name__
+            if Path(name).is_dir():
+                raise SetupError(f"{name} holds no model that can be loaded: {cause}") from error
             raise SetupError(f"Could not download {name}, which needs the network once: {cause}") from error

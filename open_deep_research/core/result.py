@@ -59,6 +59,8 @@ class Citation(BaseModel):
     """Caveats about the source's text, such as that it was read by OCR."""
     archived_at: str | None = None
     """Set if `url` is an old copy of a page: when the page read so."""
+    attributed: bool = False
+    """The model cited nothing here. The run found this passage among those that it had shown, and checked it."""
 
 
 class Verdict(BaseModel):
@@ -66,6 +68,8 @@ class Verdict(BaseModel):
 
     status: Literal["supported", "partly supported", "disputed", "unchecked"]
     reason: str
+    code: Literal["uncited", "not a claim", "check failed"] | None = None
+    """Why it is `unchecked`, for programs. `reason` says it for people."""
 
     @property
     def supported(self) -> bool:
@@ -80,6 +84,8 @@ class Claim(Verdict):
     """Numbers from 1, into `Result.citations`."""
     sources: int = 0
     """How many independent sources it cites. Copies of one text count once."""
+    challenge: Literal["stands", "refuted"] | None = None
+    """What came of it, if a verifier searched for evidence against the claim."""
 
 
 class Figure(BaseModel):

@@ -1,13 +1,17 @@
 """What passes between the agents and a model, whoever serves it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import ModelError, SetupError
+from open_deep_research.core.retry import TransientError
+from open_deep_research.core.settings import EMBEDDED
 from open_deep_research.core.text import byte_size
 
+TRANSFORMERS = "transformers/"
 _PICTURE_SIZE = 6000
 
 Message = dict[str, Any]
@@ -22,6 +26,10 @@ class Request:
     timeout: float | None = None
     continued: bool = False
     """Whether later prompts will start with this one, which makes it worth a place in the provider's cache."""
+    schema: dict[str, Any] | None = None
+    """A JSON Schema that the reply is bound to, where the model's server can do that."""
+    check: Callable[[], None] = lambda: None
+    """Raises when nobody waits for the reply any more. Backends call it between tokens."""
 
 
 @dataclass(frozen=True)
@@ -76,17 +84,13 @@ class Traits:
     tokens_per_byte: float = 1 / 3
     """On the high side for prose, and raised if the provider counts more."""
 
+    parameters: float | None = None
+    """The size of a model that runs on the user's own machines, if it is known."""
+    calls_at_once: int | None = None
+    """How many calls its server works on at a time, if that is limited."""
+
     def estimate(self, request: Request) -> int:
         return int(size_of(request.messages, request.tools) * self.tokens_per_byte) + 1
-
-
-class TransientError(ModelError):
-    """The same call may succeed later."""
-
-    def __init__(self, message: str, retry_after: float | None = None, *, rate_limited: bool = False) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-        self.rate_limited = rate_limited
 
 
 class UnansweredError(TransientError):
@@ -99,6 +103,10 @@ class ForbiddenError(SetupError):
 
 class ContextOverflowError(ModelError):
     """The prompt does not fit the model's window."""
+
+
+def runs_in_process(model_id: str) -> bool:
+    return model_id == EMBEDDED or model_id.startswith(TRANSFORMERS)
 
 
 def size_of(messages: list[Message], tools: list[dict[str, Any]] | None = None) -> int:

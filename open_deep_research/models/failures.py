@@ -7,9 +7,10 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from open_deep_research.core.errors import CredentialsError, ModelError, ResearchError, SetupError
+from open_deep_research.core.retry import TransientError
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.text import clip
-from open_deep_research.models.base import ContextOverflowError, ForbiddenError, TransientError, UnansweredError
+from open_deep_research.models.base import ContextOverflowError, ForbiddenError, UnansweredError
 
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|prompt is too long|input is too long|too many (input )?tokens"

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import warnings
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,16 +14,18 @@ from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import CredentialsError, SetupError
 from open_deep_research.core.secrets import MASK
 from open_deep_research.core.settings import Settings
-from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
-from open_deep_research.models.failures import classify, is_overflow
+from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits, runs_in_process
+from open_deep_research.models.failures import classify, is_overflow, key_variable
+from open_deep_research.models.local_server import LocalServer, describe_server
 from open_deep_research.models.text_tools import in_plain_text
 
-_TIMEOUT_SECONDS = 600
 _LONGEST_REPLY = 32_000
 # Ollama cuts a long prompt without a word, so it is told the window that we keep to.
 _OLLAMA_WINDOW = 16_384
+_OLLAMA_ADDRESS = "http://localhost:11434"
 _REFUSAL = re.compile(
-    r"support|unknown|unrecognized|not (allowed|permitted|enabled)|deprecated|requires|extra input|invalid temperature"
+    r"support|unknown|unrecognized|not (allowed|permitted|enabled)|deprecated|requires|extra input"
+    r"|invalid (temperature|schema)"
 )
 _REASONING_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_content")
 
@@ -48,13 +50,17 @@ class HostedModel:
     def __init__(self, model_id: str, settings: Settings) -> None:
         self.model_id = model_id
         self._name, self._provider = route(model_id, settings.api_base)
-        main_provider = route(settings.model_for("manager"), settings.api_base)[1]
+        main_model = settings.model_for("manager")
+        main_provider = self._provider if runs_in_process(main_model) else route(main_model, settings.api_base)[1]
         # Another provider's key must not be sent to this address.
         self._api_base = settings.api_base if self._provider == main_provider else None
+        self._credentials = settings.credentials
         self._listed = _listing(self._name, self._provider)
         self._given_price = Price.per_million(*settings.price) if settings.price else None
+        self._fixed = self._connection()
+        self._server = self._describe_server()
         self.traits = self._traits(settings)
-        self._fixed = self._credentials()
+        self._idle_seconds = settings.idle_seconds
         self._optional: dict[str, Any] = {
             "temperature": settings.temperature,
             "reasoning_effort": settings.reasoning_effort,
@@ -62,30 +68,48 @@ class HostedModel:
         }
         self._refused: set[str] = set() if self._listed.get("supports_function_calling", True) else {"tools"}
 
+    def _describe_server(self) -> LocalServer | None:
+        is_ollama, address = self._provider == "ollama_chat", self._api_base
+        if is_ollama and not address:
+            address = self._credentials.get("OLLAMA_API_BASE") or _OLLAMA_ADDRESS
+        if not address or not (is_ollama or self._provider in ("openai", *load_litellm().openai_compatible_providers)):
+            return None
+        name, key = self._name.partition("/")[2], self._credentials.get(key_variable(self._provider))
+        return describe_server(address, name, is_ollama=is_ollama, key=key)
+
     def _traits(self, settings: Settings) -> Traits:
-        listed, local = self._listed, self._provider == "ollama_chat"
+        listed, server = self._listed, self._server or LocalServer()
+        usual_window = _OLLAMA_WINDOW if self._provider == "ollama_chat" else Traits.window
+        listed_as_seeing = bool(listed.get("supports_vision")) or not listed
         return Traits(
-            window=settings.context_window or listed.get("max_input_tokens") or (_OLLAMA_WINDOW if local else 128_000),
+            window=settings.context_window or server.window or listed.get("max_input_tokens") or usual_window,
             most_output=min(listed.get("max_output_tokens") or Traits.most_output, _LONGEST_REPLY),
             price=self._given_price or listed_price(self._name, self._provider),
-            sees=bool(listed.get("supports_vision")) or not listed,
+            sees=listed_as_seeing if server.sees is None else server.sees,
+            parameters=server.parameters,
+            calls_at_once=server.slots,
         )
 
-    def _credentials(self) -> dict[str, Any]:
+    def _connection(self) -> dict[str, Any]:
         if MASK in (self._api_base or ""):
             raise SetupError("The server's address held a secret, which is not stored: give --api-base again")
+        # LiteLLM reads cloud accounts from the environment itself, but a plain key is handed to it.
+        key = self._credentials.get(key_variable(self._provider)) or None
         missing = load_litellm().validate_environment(self._name)["missing_keys"]
-        lacks_key = bool(missing) and all(name.endswith("_API_KEY") for name in missing)
-        if lacks_key and not self._api_base and not os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+        lacks_key = not key and bool(missing) and all(name.endswith("_API_KEY") for name in missing)
+        if lacks_key and not self._api_base and not self._credentials.get("ANTHROPIC_AUTH_TOKEN"):
             raise CredentialsError(f"{self.model_id} needs a key: set {missing[-1]} in the environment or in .env")
-        # A server of one's own seldom wants a key, but the client libraries insist on one.
-        return {"api_base": self._api_base} | ({"api_key": "unused"} if lacks_key and self._api_base else {})
+        if lacks_key and self._api_base:
+            # A server of one's own seldom wants a key, but the client libraries insist on one.
+            key = "unused"
+        is_plain_key = key_variable(self._provider).endswith(("_API_KEY", "_TOKEN"))
+        return {"api_base": self._api_base, "api_key": key if is_plain_key else None}
 
     def complete(self, request: Request) -> Reply:
         while True:
             options = self._options(in_plain_text(request) if "tools" in self._refused else request)
             try:
-                return self._reply(load_litellm().completion(model=self._name, **self._fixed, **options))
+                return self._reply(self._send(options, request))
             except Exception as error:
                 if most := _stated_most_output(error, request.max_tokens):
                     self.traits.most_output, request = most, replace(request, max_tokens=most)
@@ -94,16 +118,35 @@ class HostedModel:
                 else:
                     raise classify(error, self.model_id, self._provider) from None
 
+    def _send(self, options: dict[str, Any], request: Request) -> Any:
+        """Make the call. A local server's reply is streamed, so that the time-out counts only silence."""
+        litellm, options = load_litellm(), self._fixed | options
+        if self._server is None:
+            return litellm.completion(model=self._name, **options)
+        if self._server.reports_progress:
+            options["extra_body"] = {"return_progress": True}
+        stream = litellm.completion(model=self._name, stream=True, stream_options={"include_usage": True}, **options)
+        chunks = []
+        with closing(stream.completion_stream):
+            for chunk in stream:
+                request.check()
+                chunks.append(chunk)
+        return litellm.stream_chunk_builder(chunks)
+
     def _options(self, request: Request) -> dict[str, Any]:
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         optional = self._optional | {"tools": request.tools or None, limit_name: request.max_tokens}
+        if request.schema:
+            optional["response_format"] = response_format(request.schema)
+            # Servers default to lively sampling, under which a small model copies names and figures badly.
+            optional["temperature"] = optional["temperature"] or 0
         # A copy, since LiteLLM edits messages in place, and without lone surrogates, which cannot be sent.
         messages = json.loads(json.dumps(request.messages, ensure_ascii=False).encode(errors="replace"))
         if request.continued and "claude" in self._name and "cache_control" not in self._refused:
             _mark_for_cache(messages)
         return {name: value for name, value in optional.items() if value is not None and name not in self._refused} | {
             "messages": messages,
-            "timeout": min(request.timeout or _TIMEOUT_SECONDS, _TIMEOUT_SECONDS),
+            "timeout": min(request.timeout or self._idle_seconds, self._idle_seconds),
             "max_retries": 0,
         }
 
@@ -131,6 +174,11 @@ class HostedModel:
             cut_off=getattr(choice, "finish_reason", None) == "length",
             reasoning=json.loads(json.dumps(reasoning, default=dict)),
         )
+
+
+def response_format(schema: dict[str, Any]) -> dict[str, Any]:
+    """Wrap a schema in the option that llama.cpp, vLLM and OpenAI take. LiteLLM turns it into Ollama's `format`."""
+    return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
 
 
 def route(model_id: str, api_base: str | None) -> tuple[str, str]:
@@ -178,7 +226,8 @@ def _refused_parameter(error: Exception, options: dict[str, Any]) -> str | None:
     text = str(error).lower()
     if getattr(error, "status_code", None) not in (400, 404, 422, 500) or not _REFUSAL.search(text):
         return None
-    sent: list[str] = [name for name in ("temperature", "reasoning_effort", "max_tokens", "num_ctx") if name in options]
+    optional = ("temperature", "reasoning_effort", "max_tokens", "num_ctx", "response_format")
+    sent: list[str] = [name for name in optional if name in options]
     sent += ["cache_control"] if any("cache_control" in message for message in options["messages"]) else []
     if named := [name for name in sent if name in text]:
         return min(named, key=text.index)

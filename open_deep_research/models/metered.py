@@ -1,19 +1,18 @@
 """The one way to call a model: within the budget, with retries, and on the record."""
 
 import math
-import random
 import re
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type
-
 from open_deep_research.core.budget import Price
-from open_deep_research.core.errors import BudgetExceededError, ModelError
+from open_deep_research.core.errors import BudgetExceededError, Limit, ModelError
 from open_deep_research.core.events import ModelCalled
+from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.core.result import Usage
+from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.core.settings import SMALLEST_WINDOW, Role
 from open_deep_research.models.base import (
     ContextOverflowError,
@@ -23,22 +22,22 @@ from open_deep_research.models.base import (
     Request,
     ToolCall,
     Traits,
-    TransientError,
     UnansweredError,
     size_of,
 )
-from open_deep_research.models.pace import pace_of
 from open_deep_research.models.roster import Roster, Served
+from open_deep_research.models.slots import slot
 from open_deep_research.models.text_tools import understood
 from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
-_ATTEMPTS = 6
-_ATTEMPTS_WHEN_RATE_LIMITED = 8  # Their waits outlast a limit per minute.
+# The waits of eight attempts outlast a limit per minute.
+_RETRIES = RetryPolicy(attempts=6, first_wait=0.5, longest_backoff=30, jitter=0.2, attempts_when_rate_limited=8)
 _ATTEMPTS_BEFORE_FALLBACK = 3
 _ATTEMPTS_WHEN_EMPTY = 3
 _ATTEMPTS_WHEN_TOO_LONG = 8
-_FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 30, 120
+_LONGEST_WAIT = 120
+_rate_limiter = RateLimiter()
 _IN_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cost")
 _MOST_CONTINUATIONS = 4
 _CONTINUE = "Your reply was cut off. Go on from the very next character, and repeat nothing."
@@ -60,6 +59,23 @@ class Model:
     def traits(self) -> Traits:
         return self._roster.traits(self._role)
 
+    def is_guided(self) -> bool:
+        """Return whether the model gets short prompts and replies that are bound to a schema."""
+        if (mode := self._roster.settings.guided) != "auto":
+            return mode == "on"
+        roster = self._roster
+        return self.span.observe(
+            "guided", self._role, lambda: roster.starts_guided(self._role) or self.model_id in roster.unreliable
+        )
+
+    def start_guiding(self) -> bool:
+        """Guide this model from now on, unless the settings forbid it. Return whether it will be."""
+        if self._roster.settings.guided != "auto":
+            return False
+        self._roster.unreliable.add(self.model_id)
+        self.span.warn(f"{self.model_id} twice failed to act, so the run went on in guided steps (--guided).")
+        return True
+
     def room(self) -> int:
         """How many bytes of prompt leave enough of the window for a reply."""
         traits = self.traits
@@ -71,7 +87,7 @@ class Model:
         by_cost = left.cost / traits.price.input if traits.price and traits.price.input else math.inf
         return int(min(self.room(), min(left.tokens, by_cost) * 2 / 3 / traits.tokens_per_byte))
 
-    def limit_in_reach(self, request: Request, calls: int) -> str | None:
+    def limit_in_reach(self, request: Request, calls: int) -> Limit | None:
         return self.span.budget.affords(self.traits.estimate(request), self.traits.price or Price(), calls)
 
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
@@ -127,30 +143,30 @@ class Model:
 
     def _retrying(self, served: Served, request: Request, key: str, *, has_fallback: bool) -> Reply:
         settings, budget = self._roster.settings, self.span.budget
-        pace = pace_of(served.backend.model_id, settings.api_base)
+        endpoint = (served.backend.model_id, settings.api_base)
+        interval = 60 / settings.requests_per_minute if settings.requests_per_minute else 0
 
         def attempt() -> Reply:
-            pace.wait_turn(budget, settings.requests_per_minute)
-            return self._call(served, request, key)
+            _rate_limiter.wait_turn(endpoint, interval, budget.sleep)
+            with slot(endpoint, settings.calls_at_once or served.traits.calls_at_once, budget):
+                return self._call(served, request, key)
 
-        def wait(state: RetryCallState) -> float:
-            error = state.outcome.exception() if state.outcome else None
-            assert isinstance(error, TransientError)
-            attempts = _ATTEMPTS_WHEN_RATE_LIMITED if error.rate_limited else _ATTEMPTS
-            if state.attempt_number >= (_ATTEMPTS_BEFORE_FALLBACK if has_fallback else attempts):
-                raise ModelError(f"{error} (tried {state.attempt_number} times)") from None
-            backoff = min(_FIRST_WAIT * 2.0 ** (state.attempt_number - 1), _LONGEST_BACKOFF) * random.uniform(1, 1.2)
-            seconds = max(error.retry_after or 0, backoff)
+        def before_wait(error: TransientError, seconds: float) -> None:
             if seconds > _LONGEST_WAIT:
                 raise ModelError(f"{error}, and asks for a wait of {seconds:,.0f} s") from None
             if seconds > budget.left().seconds:
-                raise BudgetExceededError(f"the time limit leaves no room to wait ({error})") from None
+                raise BudgetExceededError(f"the time limit leaves no room to wait ({error})", "time") from None
             if error.rate_limited:
-                pace.pause(seconds)
+                _rate_limiter.pause(endpoint, seconds)
             self.span.inform(f"{error}; waiting {seconds:.1f} s to try again")
-            return seconds
 
-        return Retrying(retry=retry_if_exception_type(TransientError), wait=wait, sleep=budget.sleep)(attempt)
+        policy = _RETRIES
+        if has_fallback:
+            policy = replace(policy, attempts=_ATTEMPTS_BEFORE_FALLBACK, attempts_when_rate_limited=None)
+        try:
+            return retry(attempt, policy, budget.sleep, before_wait)
+        except TransientError as error:
+            raise ModelError(f"{error} (tried {error.attempts} times)") from None
 
     def _call(self, served: Served, request: Request, key: str) -> Reply:
         budget, traits = self.span.budget, served.traits
@@ -159,7 +175,9 @@ class Model:
         with budget.hold(estimate, most_output, traits.price or Price()) as hold:
             capped = math.isfinite(left.tokens) or math.isfinite(left.cost)
             timeout = left.seconds + 1 if math.isfinite(left.seconds) else None
-            sent = replace(request, max_tokens=hold.output_tokens if capped else None, timeout=timeout)
+            sent = replace(
+                request, max_tokens=hold.output_tokens if capped else None, timeout=timeout, check=budget.check
+            )
             started = time.monotonic()
             try:
                 reply = budget.wait_for(lambda: served.backend.complete(sent))

@@ -7,7 +7,9 @@ from typing import Any
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import EMBEDDED, Role, Settings
-from open_deep_research.models.base import Backend, Traits
+from open_deep_research.models.base import TRANSFORMERS, Backend, Traits
+
+_MOST_GUIDED_PARAMETERS = 10e9
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,10 @@ class Roster:
         self.has_own_model = model is not None
         self.answered: set[str] = set()
         """The models that have replied in this run."""
+        self.unreliable: set[str] = set()
+        """The models that have twice failed to act in this run."""
         self._model = model
+        self._assigned: dict[Role, Served] = {}
         self._served: dict[str | None, Served] = {}
         self._lock = threading.Lock()
 
@@ -39,16 +44,27 @@ class Roster:
     def is_embedded(self, role: Role) -> bool:
         return self.model_id(role) == EMBEDDED
 
+    def starts_guided(self, role: Role) -> bool:
+        """Return whether the role's model is guided from its first step: if it is asked for, or small and local."""
+        if self.settings.guided != "auto":
+            return self.settings.guided == "on"
+        size = self.traits(role).parameters
+        return size is not None and size <= _MOST_GUIDED_PARAMETERS
+
     def traits(self, role: Role) -> Traits:
         return self.serving(role).traits if self.live else Traits(self.settings.context_window or Traits.window)
 
     def serving(self, role: Role) -> Served:
-        served = self._get(self.model_id(role))
+        served = self._assigned.get(role) or self._get(self.model_id(role))
         if role == "vision" and (self.is_embedded(role) or not (served.traits.sees or self.settings.vision_model)):
             from open_deep_research.models.vision import LocalVision
 
             return Served(LocalVision(), Traits(window=8192, most_output=200, price=Price()))
         return served
+
+    def assign(self, role: Role, model: Any) -> None:
+        """Let a smolagents model serve this role from now on."""
+        self._assigned[role] = Roster(self.settings, model)._get(None)
 
     def fallback(self) -> Served | None:
         return self._get(self.settings.fallback_model) if self.settings.fallback_model else None
@@ -84,6 +100,11 @@ class Roster:
             from open_deep_research.models.embedded import EmbeddedModel
 
             return Served(EmbeddedModel(), Traits(most_output=32, price=Price()))
+        if model_id.startswith(TRANSFORMERS):
+            from open_deep_research.models.in_process import InProcessModel
+
+            in_process = InProcessModel(model_id, self.settings)
+            return Served(in_process, in_process.traits)
         from open_deep_research.models.hosted import HostedModel
 
         hosted = HostedModel(model_id, self.settings)

@@ -3,18 +3,39 @@
 import base64
 import io
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from smolagents import ApiModel, ChatMessage, LiteLLMModel, MessageRole, TransformersModel
+from smolagents import ApiModel, ChatMessage, LiteLLMModel, MessageRole, OpenAIModel, TransformersModel
+from smolagents import Model as BaseModel
 
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
 from open_deep_research.models.failures import classify
-from open_deep_research.models.hosted import listed_price, route
+from open_deep_research.models.hosted import listed_price, response_format, route
 from open_deep_research.models.text_tools import in_plain_text
+
+if TYPE_CHECKING:
+    from open_deep_research.models.metered import Model
+
+
+class ModelView(BaseModel):
+    """One of our models as smolagents sees it: `agent.model`, for programs that call it themselves."""
+
+    def __init__(self, model: "Callable[[], Model]") -> None:
+        super().__init__(model_id=model().model_id)
+        self._model = model
+
+    def generate(self, messages: list[Any], *args: Any, **kwargs: Any) -> ChatMessage:
+        plain = [
+            {"role": role if (role := role_of(each)) in ("system", "assistant") else "user", "content": text_of(each)}
+            for each in messages
+        ]
+        return ChatMessage(role=MessageRole.ASSISTANT, content=self._model().write(plain, "program"))
 
 
 class SmolagentsModel:
@@ -32,7 +53,7 @@ class SmolagentsModel:
     def complete(self, request: Request) -> Reply:
         messages = [_chat_message(message) for message in in_plain_text(request).messages]
         try:
-            message = self._generate(messages, request.max_tokens)
+            message = self._generate(messages, request)
         except Exception as error:
             raise classify(error, self.model_id) from error
         usage = getattr(message, "token_usage", None)
@@ -47,8 +68,10 @@ class SmolagentsModel:
             cut_off=bool(choices and getattr(choices[0], "finish_reason", None) == "length"),
         )
 
-    def _generate(self, messages: list[ChatMessage], most: int | None) -> Any:
-        generate = getattr(self._model, "generate", self._model)
+    def _generate(self, messages: list[ChatMessage], request: Request) -> Any:
+        generate, most = getattr(self._model, "generate", self._model), request.max_tokens
+        if request.schema and isinstance(self._model, LiteLLMModel | OpenAIModel):
+            generate = partial(generate, response_format=response_format(request.schema))
         # A program's own class may take no such argument.
         if most is None or not isinstance(self._model, ApiModel | TransformersModel):
             return generate(messages)
@@ -58,7 +81,7 @@ class SmolagentsModel:
             if self._limit_name != "max_tokens" or "max_completion_tokens" not in str(error):
                 raise
         self._limit_name = "max_completion_tokens"
-        return self._generate(messages, most)
+        return self._generate(messages, request)
 
 
 def _listed_price(model: Any) -> Price | None:
@@ -66,6 +89,11 @@ def _listed_price(model: Any) -> Price | None:
         with suppress(SetupError):
             return listed_price(*route(model.model_id, model.api_base))
     return None
+
+
+def role_of(message: Any) -> str:
+    role = message.get("role") if isinstance(message, dict) else getattr(message, "role", "")
+    return str(getattr(role, "value", role))
 
 
 def text_of(message: Any) -> str:

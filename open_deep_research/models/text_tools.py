@@ -1,5 +1,6 @@
 """Tool calling in plain text, for models that have no other and for replies that ignore the one they have."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator
@@ -14,7 +15,8 @@ _HOW_TO_CALL = (
 )
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A[^<]*</think>\s*", re.DOTALL)
 _WRAPPING = re.compile(r"</?tool_call>|```(?:json)?|^[ \t]*(?:Action:|[\[\],]+)\s*$", re.MULTILINE)
-_OBJECT_START = re.compile(r'\{\s*"')
+_OBJECT_START = re.compile(r"""\{\s*"|^(?=(?P<line>\{'.*\}))\{""", re.MULTILINE)
+_LONGEST_ASIDE = 60
 
 
 def in_plain_text(request: Request) -> Request:
@@ -37,26 +39,53 @@ def in_plain_text(request: Request) -> Request:
 
 
 def understood(reply: Reply, request: Request) -> Reply:
-    """The reply without inline thinking, and with tool calls that it wrote as text made real."""
+    """The reply without inline thinking, and with tool calls that it wrote as text made real.
+
+    It is cut where it goes on to invent a call's result.
+    """
     text = _THINKING.sub("", reply.text)
     names = {tool["function"]["name"] for tool in request.tools}
     if reply.tool_calls or not names:
         return replace(reply, text=text)
-    found = [(start, call) for start, value in json_objects(text) for call in _calls_in(value, names)]
-    if not found:
-        return replace(reply, text=text)
-    thought = _WRAPPING.sub("", text[: found[0][0]]).strip()
-    return replace(reply, text=thought, tool_calls=tuple(call for _, call in found))
+    calls: list[ToolCall] = []
+    thought, position = text, 0
+    for start, end, value in json_objects(text):
+        if not (found := list(_calls_in(value, names))):
+            continue
+        between = _WRAPPING.sub("", text[position:start]).strip()
+        if not calls:
+            thought = between
+        elif _is_invented_result(between, found):
+            break
+        calls, position = calls + found, end
+    return replace(reply, text=thought, tool_calls=tuple(calls))
 
 
-def json_objects(text: str) -> Iterator[tuple[int, Any]]:
+def json_objects(text: str) -> Iterator[tuple[int, int, Any]]:
+    """Yield each JSON object in the text, with its start and end. One in Python's spelling counts too."""
     decoder, position = json.JSONDecoder(strict=False), 0
     while opening := _OBJECT_START.search(text, position):
         try:
             value, position = decoder.raw_decode(text, opening.start())
-            yield opening.start(), value
         except (ValueError, RecursionError):
             position = opening.end()
+            if not opening["line"] or (value := _python_object(opening["line"])) is None:
+                continue
+            position = opening.end("line")
+        yield opening.start(), position, value
+
+
+def _python_object(line: str) -> Any:
+    try:
+        return ast.literal_eval(line)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _is_invented_result(between: str, following: list[ToolCall]) -> bool:
+    """Return whether the text between two calls is more than a word on the next, or leads to an answer."""
+    is_brief = len(between) <= _LONGEST_ASIDE and "\n" not in between and "{" not in between
+    return bool(between) and (not is_brief or any(call.name == "final_answer" for call in following))
 
 
 def _calls_in(value: Any, names: set[str]) -> Iterator[ToolCall]:

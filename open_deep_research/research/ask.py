@@ -99,6 +99,8 @@ def _start(
             run.context.span.inform(
                 "No model is named (--model-id), so the embedded one reads. Its first use downloads 1 GB."
             )
+        if settings.guided == "auto" and roster.starts_guided("writer"):
+            run.context.span.inform("The model is small, so it works in guided steps (see --guided).")
         if no_agents and settings.mcp_servers:
             run.context.span.inform("MCP servers are not started: a quick run has no agents to call their tools.")
         yield run
@@ -132,14 +134,17 @@ def roster_for(settings: Settings, model: Any) -> Roster:
     """The models of a run, checked, with the settings that depend on them filled in."""
     if isinstance(model, str):
         settings, model = settings.changed(model_id=model), None
-    named = Roster(settings, model)
-    keyless = any(named.is_embedded(role) for role in _TEAM)
+    roster = Roster(settings, model)
+    keyless = any(roster.is_embedded(role) for role in _TEAM)
     effort = settings.effort or ("quick" if keyless else "standard")
     if keyless and (effort != "quick" or settings.solo):
         raise SetupError("The embedded model is too small to drive an agent: name another with --model-id")
-    rerank = named.is_embedded("writer") if settings.rerank is None else settings.rerank
-    roster = Roster(settings.model_copy(update={"effort": effort, "rerank": rerank}), model)
     roster.check(*(("writer",) if effort == "quick" else (*_TEAM, "planner", "verifier")))
+    # A small model reads few passages, so the right ones must come first.
+    reader: Role = "writer" if effort == "quick" else "researcher"
+    reads_little = roster.is_embedded(reader) or roster.starts_guided(reader)
+    rerank = reads_little if settings.rerank is None else settings.rerank
+    roster.settings = settings.model_copy(update={"effort": effort, "rerank": rerank})
     return roster
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from open_deep_research.agents.citations import (
     numbered_passages,
@@ -17,23 +18,25 @@ from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Citation, Claim, Verdict
 from open_deep_research.core.text import clip, count
-from open_deep_research.research.claims.check import NOT_A_CLAIM, check_claims
+from open_deep_research.research.claims.check import check_claims, in_context
 from open_deep_research.research.claims.literals import missing_literals
-from open_deep_research.research.claims.verifier import CHECK_FAILED
 from open_deep_research.research.reformulate import write_from
 from open_deep_research.research.statements import Statement, statements
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.ranking import independent_sources, rank
 
-_UNCITED = Verdict(status="unchecked", reason="It cites no source.")
+_UNCITED = Verdict(status="unchecked", reason="It cites no source.", code="uncited")
 _FAILED = ("partly supported", "disputed")
 _ENOUGH_IN_COMMON = 0.6
 _REPAIR_LINE = re.compile(r"^\s*(\d+)[:.] *(.+)$", re.MULTILINE)
 # Only the host numbers citations and marks claims. Code keeps its subscripts.
 _FORGED_MARK = re.compile(r"(```[\s\S]*?```|`[^`\n]+`)| ?\[(?:\^?\d+(?:[,–-] ?\d+)*|⚠[^\]]*)\](?!\()")
 _GOES_ON = re.compile(r" +[a-z=]")
+_VERDICTS = ("STANDS", "DISPUTED")
+_CHALLENGE_VERDICT = re.compile(r"\W*(STANDS|DISPUTED)\b\W*")
 _DELETE = re.compile(r"\W*DELETE\W*")
 
 
@@ -43,6 +46,7 @@ class _Checked:
     passages: tuple[Passage, ...]
     verdict: Verdict
     against: tuple[Passage, ...] = ()
+    challenge: Literal["stands", "refuted"] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,9 @@ class Auditor:
         """Claims that fail are rewritten once, if there are passages to `repair_from`."""
         text = self._cleaned(text)
         checked, repaired = self.check(text), 0
-        failing = [each for each in checked if each.verdict == _UNCITED or each.verdict.status in _FAILED]
-        if failing and repair_from and self._preset.model_checks:
+        failing = [each for each in checked if each.verdict.code == "uncited" or each.verdict.status in _FAILED]
+        # A guided model would only swap one doubtful sentence for another, so its claims keep their marks.
+        if failing and repair_from and self._preset.model_checks and not self._context.model("writer").is_guided():
             text, repaired = self._repaired(text, failing, repair_from)
             checked = self.check(text)
         checked = self._challenged(checked)
@@ -78,10 +83,11 @@ class Auditor:
                 text=each.statement.words,
                 citations=sorted({numbers[passage] for passage in each.passages}),
                 sources=independent_sources(each.passages),
+                challenge=each.challenge,
             )
             for each in checked
         ]
-        if failed := [claim.reason for claim in claims if claim.reason.startswith(CHECK_FAILED)]:
+        if failed := [claim.reason for claim in claims if claim.code == "check failed"]:
             self._context.span.warn(f"{count(len(failed), 'claim')} could not be checked. {failed[0]}.")
         summary = self._summary(claims, repaired, len(failed))
         self._context.span.inform(summary)
@@ -93,10 +99,10 @@ class Auditor:
         pairs = [(each, self._passages_of(each)) for each in found if each.kind != "heading"]
         new = list(dict.fromkeys(key for each, cited in pairs if (key := (each.words, cited)) not in self._verdicts))
         model = context.model("verifier") if self._preset.model_checks else None
-        asked = [(words, list(map(_in_context, cited))) for words, cited in new]
+        asked = [(words, list(map(in_context, cited))) for words, cited in new]
         self._verdicts |= zip(new, check_claims(model, asked, context.span.budget), strict=True)
         checked = [self._outcome(each, cited) for each, cited in pairs]
-        known = [self._question, *map(_in_context, context.evidence.cited_in(text))]
+        known = [self._question, *map(in_context, context.evidence.cited_in(text))]
         for heading in (each for each in found if each.kind == "heading"):
             if missing := missing_literals(re.sub(r"^\d+[.)] ", "", heading.words), known):
                 verdict = Verdict(status="disputed", reason=f"No cited source has {', '.join(missing)}.")
@@ -115,7 +121,7 @@ class Auditor:
         verdict = self._verdicts[statement.words, cited]
         if statement.labels or verdict.supported:
             return _Checked(statement, cited, verdict)
-        is_aside = verdict.reason == NOT_A_CLAIM or statement.words.rstrip("*_").endswith((":", "：", "?", "？"))
+        is_aside = verdict.code == "not a claim" or statement.words.rstrip("*_").endswith((":", "：", "?", "？"))
         has_figures = missing_literals(statement.words, [self._question])
         return None if is_aside and not has_figures else _Checked(statement, (), _UNCITED)
 
@@ -150,19 +156,22 @@ class Auditor:
         """The answer comes first, so the first claims are the decisive ones. A challenge can only lower a verdict."""
         decisive = [each for each in checked if each.passages and each.verdict.status != "disputed"]
         decisive, evidence = decisive[: self._preset.challenged_claims], self._context.evidence
-        tasks = [prompt("challenge", claim=each.statement.words, labels=_labels(each.passages)) for each in decisive]
-        disputed = {}
-        for each, findings in zip(decisive, investigate(self._context, tasks, "verifier"), strict=True):
-            said = re.match(r"\W*DISPUTED\b\W*(.*)", findings.report, re.DOTALL)
-            if said and (against := tuple(evidence.cited_in(findings.report))):
-                verdict = Verdict(status="disputed", reason=clip(without_labels(evidence, said[1]), 300))
-                disputed[each.statement] = replace(each, verdict=verdict, against=against)
-        return [disputed.get(each.statement, each) for each in checked]
+        template = "guided/challenge" if decisive and self._context.model("verifier").is_guided() else "challenge"
+        tasks = [prompt(template, claim=each.statement.words, labels=_labels(each.passages)) for each in decisive]
+        challenged = {}
+        for each, done in zip(decisive, investigate(self._context, tasks, "verifier", _VERDICTS), strict=True):
+            word, reason = challenge_verdict(done.outcome)
+            if word == "DISPUTED" and (against := tuple(evidence.cited_in(done.outcome.report))):
+                verdict = Verdict(status="disputed", reason=clip(without_labels(evidence, reason), 300))
+                challenged[each.statement] = replace(each, verdict=verdict, against=against, challenge="refuted")
+            elif word == "STANDS":
+                challenged[each.statement] = replace(each, challenge="stands")
+        return [challenged.get(each.statement, each) for each in checked]
 
     def _marked(self, text: str, each: _Checked) -> str:
         statement, verdict = each.statement, each.verdict
         addition = "" if statement.labels or not each.passages else f" {_labels(each.passages)}"
-        if verdict == _UNCITED:
+        if verdict.code == "uncited":
             addition += " [⚠ uncited]"
         elif verdict.status in _FAILED:
             reason = re.sub(r"[\[\]|<>`*]|https?://\S+", "", clip(verdict.reason, 200)).rstrip(".")
@@ -177,7 +186,7 @@ class Auditor:
 
     def _summary(self, claims: list[Claim], repaired: int, failed: int) -> str:
         counts = Counter[str](claim.status for claim in claims)
-        uncited = sum(claim.reason == _UNCITED.reason for claim in claims)
+        uncited = sum(claim.code == "uncited" for claim in claims)
         tally = ", ".join(f"{counts[status]} {status}" for status in ("supported", *_FAILED, "unchecked"))
         depth = "by code and by a model" if self._preset.model_checks else "by code alone, for figures and quotations"
         parts = [
@@ -190,6 +199,14 @@ class Auditor:
         return " ".join(filter(None, parts))
 
 
+def challenge_verdict(outcome: Outcome) -> tuple[str, str]:
+    """Return the verifier's word, empty if it gave none, and its reason."""
+    if said := _CHALLENGE_VERDICT.match(outcome.report):
+        return said[1], outcome.report[said.end() :]
+    said = _CHALLENGE_VERDICT.match(outcome.answer)
+    return (said[1] if said else ""), outcome.report.removesuffix(outcome.answer)
+
+
 def _unforged(found: re.Match[str]) -> str:
     """Numbers in brackets that may be data become code, which nobody takes for a citation. Other marks go."""
     mark = found[0].lstrip(" ")
@@ -197,15 +214,6 @@ def _unforged(found: re.Match[str]) -> str:
         return found[1] or ""
     is_data = mark[1] == "0" or "," in mark or _GOES_ON.match(found.string, found.end())
     return found[0].replace(mark, f"`{mark}`") if is_data else ""
-
-
-def _in_context(passage: Passage) -> str:
-    source, at = passage.source, passage.start
-    # A result of code is as good as the code, which is stored after it.
-    text = source.text if source.is_computed else passage.text
-    return "\n".join(
-        filter(None, [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text])
-    )
 
 
 def _labels(passages: Sequence[Passage]) -> str:

@@ -1,6 +1,7 @@
 """Takes the bare answer out of a writer's reply, however that is dressed."""
 
 import re
+from dataclasses import dataclass
 
 _MARKER = re.compile(
     r"[#*_` ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?|^[#* ]{0,12}FINAL ANSWER[* ]*$",
@@ -19,6 +20,23 @@ _WRAPPED = re.compile(
 )
 _NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b", re.IGNORECASE)
 _REFUSAL = re.compile(r"(?:I['’]m |I am )?(?:sorry,? (?:but )?I|I) (?:can['’]?t|cannot|won['’]t) (?:help|assist)", re.I)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the writer gave. The explanation has labels. `searches` come in place of an answer."""
+
+    explanation: str = ""
+    answer: str = ""
+    searches: tuple[str, ...] = ()
+    is_attributed: bool = False
+    """Whether the host found the labels, because the model gave none."""
+
+
+def parse_draft(reply: str) -> Draft:
+    if is_refusal(reply):
+        return Draft()
+    return Draft(*split_reply(reply))
 
 
 def split_reply(reply: str) -> tuple[str, str]:

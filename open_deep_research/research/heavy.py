@@ -8,8 +8,9 @@ from open_deep_research.agents.citations import without_invented_labels, without
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.investigation import investigate
 from open_deep_research.agents.prompts import prompt
-from open_deep_research.agents.solo import Solo
+from open_deep_research.agents.researcher import Solo
 from open_deep_research.core.errors import ModelError
+from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import cut_middle
 from open_deep_research.research.audit import Auditor
@@ -31,7 +32,7 @@ _APPROACHES = (
 class _Attempt:
     answer: str
     notes: str
-    stopped_by: str | None
+    stop: Stop | None
     support: str = ""
     """What the check of its cited claims found."""
     is_supported: bool = False
@@ -43,16 +44,16 @@ def research_heavily(context: Context, question: str) -> Result:
     children = [context.child("attempt", question, share).apart() for share in shares]
     jobs = [partial(_attempt, child, question, _APPROACHES[n % len(_APPROACHES)]) for n, child in enumerate(children)]
     attempts = budget.in_parallel(jobs, settings.researchers)
-    if not any(attempt.notes for attempt in attempts) and all("failed" in (a.stopped_by or "") for a in attempts):
-        raise ModelError(f"Every attempt ended early: {attempts[0].stopped_by}")
+    if all(not each.notes and each.stop and each.stop.kind == "model error" for each in attempts):
+        raise ModelError(f"Every attempt ended early: its model failed ({attempts[0].stop})")
 
     reviewing = context.child("reviewer", question, budget.share(0.5))
     with reviewing.span:
         attempts = [_weighed(reviewing, question, attempt) for attempt in attempts]
         notes = _review(reviewing, question, attempts)
     answers = [attempt.answer for attempt in attempts]
-    stopped_by = attempts[0].stopped_by if all(a.stopped_by and not a.answer for a in attempts) else None
-    result = conclude(context, question, notes, "", stopped_by)
+    stop = attempts[0].stop if all(each.stop and not each.answer for each in attempts) else None
+    result = conclude(context, question, notes, Outcome(stop=stop))
     agreeing = sum(_agree(answer, result.answer) for answer in answers)
     explanation = f"{result.explanation}\n\n{agreeing} of {len(answers)} independent attempts gave this answer."
     update = {"attempts": answers, "agreement": round(agreeing / len(answers), 3)}
@@ -61,25 +62,25 @@ def research_heavily(context: Context, question: str) -> Result:
 
 def _attempt(context: Context, question: str, approach: str) -> _Attempt:
     """Each round starts from the question and the notes alone, so that no round drowns in an earlier one's pages."""
-    notes, stopped_by = "", None
+    notes, outcome = "", Outcome()
     with context.span:
+        is_guided = context.model("manager").is_guided()
         for number in range(1, _ROUNDS + 1):
             task = prompt("attempt", question=question, round=number, rounds=_ROUNDS, approach=approach, notes=notes)
-            with Solo(context, context.settings.max_steps or _STEPS_PER_ROUND, reports=True) as agent:
-                try:
-                    report, stopped_by = str(agent.run(task)), agent.stopped_by
-                except ModelError as error:
-                    report, stopped_by = agent.notes(), f"its model failed ({error})"
-                    context.span.note_setback(error)
-                    context.span.warn(f"One attempt ended early: {stopped_by}.")
-            notes = cut_middle(without_invented_labels(context, report), _NOTES_SIZE) or notes
+            with Solo(context, context.settings.max_steps or _STEPS_PER_ROUND, reports_at_limit=True) as agent:
+                outcome = agent.execute(f"{question}\n\n{approach}" if is_guided else task)
+            if outcome.failed:
+                context.span.warn(f"One attempt ended early: its model failed ({outcome.stop}).")
+            notes = cut_middle(without_invented_labels(context, outcome.report), _NOTES_SIZE) or notes
             if context.on_report:
-                context.on_report(context, question, report)
+                context.on_report(context, question, outcome.report)
+            if agent.environment.is_guided:
+                return _Attempt(outcome.answer, notes, outcome.stop)
             if answers := _ANSWER.findall(notes):
-                return _Attempt(without_labels(context.evidence, answers[-1]).strip("* "), notes, stopped_by)
-            if not report or "failed" in (stopped_by or ""):
+                return _Attempt(without_labels(context.evidence, answers[-1]).strip("* "), notes, outcome.stop)
+            if not outcome.report or outcome.failed:
                 break
-    return _Attempt("", notes, stopped_by)
+    return _Attempt("", notes, outcome.stop)
 
 
 def _agree(one: str, other: str) -> bool:

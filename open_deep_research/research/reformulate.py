@@ -19,45 +19,58 @@ from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage, without_links
-from open_deep_research.core.result import Result
+from open_deep_research.core.result import Result, Status
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import byte_size, cut_middle, cut_to_bytes
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
-from open_deep_research.research.final_answer import bare, has_marker, is_refusal, says_no_answer, split_reply
+from open_deep_research.research.attribution import attribute
+from open_deep_research.research.bare_answer import without_sentence
+from open_deep_research.research.final_answer import Draft, bare, has_marker, parse_draft, says_no_answer, split_reply
+from open_deep_research.research.guided_writer import guided_answer
 from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
 _OWN_MARKER = re.compile(r"(?<![\w\])])\[(\d{1,2})\](?!\()")
+_SEARCH_LINE = re.compile(r"^[^\w\n]*SEARCH:\s*(.+)", re.MULTILINE)
 _MOST_MATERIAL = 60_000
 _MOST_BARE_WORDS = 12
 
 
 def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
     """The short answer to `task`, from an agent's messages. `model` is a smolagents model or a model id."""
-    from open_deep_research.models.smol import text_of
+    from open_deep_research.models.smol import role_of, text_of
 
     roster = Roster(load_settings(writer_model=model)) if isinstance(model, str) else Roster(load_settings(), model)
     writer = Model(roster, "writer", Span())
-    roles = (message.get("role") if isinstance(message, dict) else getattr(message, "role", "") for message in messages)
-    notes = [text_of(message) for role, message in zip(roles, messages, strict=True) if role != "system"]
+    notes = [text_of(message) for message in messages if role_of(message) != "system"]
     system = prompt("writer", today=datetime.date.today().isoformat(), may_search=False)
     return unlabelled(split_reply(_write(writer, system, f"Question: {task}", partial(notes_within, notes)))[1]).strip()
 
 
-def write_reply(
-    context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage], *, may_search: bool = False
-) -> str:
+def write_draft(
+    context: Context,
+    question: str,
+    notes: Sequence[str],
+    passages: Sequence[Passage],
+    *,
+    may_search: bool = False,
+) -> Draft:
+    if context.model("writer").is_guided():
+        return guided_answer(context, question, notes, passages)
     system = prompt("writer", today=context.today, may_search=may_search)
     reply = write_from(context, system, f"Question: {question}", notes, passages)
-    if has_marker(reply) or len(reply.split()) <= _MOST_BARE_WORDS or (may_search and "SEARCH:" in reply):
-        return reply
-    # An explanation is no answer, and the last line can be had without paying for the material again.
-    request = f"Your explanation:\n{reply}\n\nQuestion: {question}\nWrite only the last line now."
-    with suppress(ModelError, BudgetExceededError):
-        if has_marker(ending := _write(context.model("writer"), system, request, lambda room: "")):
-            return f"{reply}\nFINAL ANSWER: {split_reply(ending)[1]}"
-    return reply
+    if has_marker(reply):
+        return parse_draft(reply)
+    if (searches := _SEARCH_LINE.findall(reply)) and (may_search or _SEARCH_LINE.match(reply)):
+        return Draft(searches=tuple(searches))
+    if len(reply.split()) > _MOST_BARE_WORDS:
+        # An explanation is no answer, and the last line can be had without paying for the material again.
+        request = f"Your explanation:\n{reply}\n\nQuestion: {question}\nWrite only the last line now."
+        with suppress(ModelError, BudgetExceededError):
+            if has_marker(ending := _write(context.model("writer"), system, request, lambda room: "")):
+                return Draft(reply.strip(), split_reply(ending)[1])
+    return parse_draft(reply)
 
 
 def write_from(
@@ -97,30 +110,51 @@ def _write(writer: Model, system: str, request: str, material: Callable[[int], s
     return writer.until_it_fits(attempt)
 
 
-def result_of(context: Context, question: str, reply: str, otherwise_cite: str = "") -> Result:
-    """A reply with its citations checked. If it cites nothing, the labels in `otherwise_cite` stand behind it."""
-    explanation, answer = labelled_parts(context, question, reply, otherwise_cite)
-    explanation, citations = numbered(context.evidence, explanation, answer)
-    return Result(
-        status="answered" if answer else "unanswered", answer=answer, explanation=explanation, citations=citations
-    )
+def checked(context: Context, question: str, draft: Draft, otherwise_cite: str = "") -> Draft:
+    """Return the draft with only real labels, all in its explanation, and a bare answer, empty if it found none.
 
+    If it cites nothing, the labels in `otherwise_cite` stand behind it, or else passages that the host finds.
 
-def labelled_parts(context: Context, question: str, reply: str, otherwise_cite: str = "") -> tuple[str, str]:
-    """The explanation with all the real labels, and the bare answer, which is empty if the writer found none."""
+    Raises:
+        ModelError: The draft holds no answer, and does not say that there is none.
+    """
     evidence = context.evidence
-    reply = without_invented_labels(context, reply)
-    explanation, cited_answer = split_reply(reply)
-    if is_refusal(reply) or not (answer := bare(without_labels(evidence, cited_answer))):
+    explanation, cited_answer = (without_invented_labels(context, part) for part in (draft.explanation, draft.answer))
+    if not (answer := bare(without_labels(evidence, cited_answer))):
         raise ModelError("The writer's reply holds no answer")
-    answer = "" if says_no_answer(answer) else answer
+    if says_no_answer(answer):
+        answer = ""
+    elif not context.is_legacy and (core := without_sentence(context, question, answer)) != answer:
+        explanation, answer = explanation or cited_answer, core
     warn_of_invented_addresses(context, answer, question)
-    cited = evidence.cited_in(reply) or (evidence.cited_in(otherwise_cite) if answer else [])
+    cited = evidence.cited_in(f"{explanation}\n{cited_answer}") or (evidence.cited_in(otherwise_cite) if answer else [])
+    attributed = _attributed(context, question, answer, explanation) if answer and not cited else []
     # The model's own [1], or a page's footnote, would pass for one of the checked citations.
     explanation = _OWN_MARKER.sub(r"(\1)", explanation)
     explained = set(evidence.cited_in(explanation))
-    elsewhere = "".join(f"[@{p.label}]" for p in cited if p not in explained)
-    return f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip(), answer
+    elsewhere = "".join(f"[@{p.label}]" for p in cited or attributed if p not in explained)
+    explanation = f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip()
+    return Draft(explanation, answer, is_attributed=bool(attributed))
+
+
+def result_of(context: Context, draft: Draft) -> Result:
+    """Return a checked draft as a result, with its citations numbered."""
+    explanation, citations = numbered(context.evidence, draft.explanation, draft.answer)
+    for citation in citations:
+        citation.attributed = draft.is_attributed
+    status: Status = "answered" if draft.answer else "unanswered"
+    return Result(status=status, answer=draft.answer, explanation=explanation, citations=citations)
+
+
+def _attributed(context: Context, question: str, answer: str, explanation: str) -> list[Passage]:
+    if context.is_legacy or not any(not passage.source.is_computed for passage in context.evidence.shown):
+        return []
+    passages = attribute(context, question, answer, explanation)
+    if passages:
+        context.span.warn("The model cited nothing, so the run attributed its answer to what it had been shown.")
+    else:
+        context.span.warn("No passage that the model was shown was found to support this answer.")
+    return passages
 
 
 def notes_within(notes: Sequence[str], size: int) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.effort import limits_for
+from open_deep_research.core.effort import limits_for, preset_for
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
@@ -77,8 +77,13 @@ def resume_within(
 
 
 def _raises_a_limit(stored: dict[str, Any], options: dict[str, Any]) -> bool:
-    before, now = (limits_for(Settings.from_stored(stored, **given)) for given in ({}, options))
+    before, now = (_limits(Settings.from_stored(stored, **given)) for given in ({}, options))
     return any(new > old for old, new in zip(before, now, strict=True))
+
+
+def _limits(settings: Settings) -> tuple[float, ...]:
+    preset = preset_for(settings)
+    return (*limits_for(settings), preset.manager_steps, preset.researcher_steps)
 
 
 def _settings_to_go_on_with(stored: dict[str, Any], options: dict[str, Any]) -> Settings:

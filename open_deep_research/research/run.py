@@ -14,7 +14,7 @@ from open_deep_research.browser.workspace import Workspace
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError
-from open_deep_research.core.events import RunEnded, RunKind, RunResumed, RunStarted
+from open_deep_research.core.events import AGENT_VERSION, RunEnded, RunKind, RunResumed, RunStarted
 from open_deep_research.core.result import Result, setback_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
@@ -51,6 +51,7 @@ class Run:
         folder = RunFolder.create(roster.settings.output_dir)
         opening = RunStarted(
             version=open_deep_research.__version__,
+            agent_version=AGENT_VERSION,
             run_id=folder.id,
             kind=kind,
             question=question,
@@ -82,7 +83,10 @@ class Run:
         # In a replay the limits have had their say.
         span = Span(log, Budget(limits_for(settings) if roster.live else Limits(), within))
         opener = Opener(settings, Workspace(folder.work), folder)
-        self.context = Context(settings, span, roster, opener, Searcher(opener), folder.work, "", tools=tools)
+        is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
+        self.context = Context(
+            settings, span, roster, opener, Searcher(opener), folder.work, "", tools=tools, is_legacy=is_legacy
+        )
         if past:
             folder.clear_for_another_attempt()
             log.show_again(past[0])
@@ -148,7 +152,8 @@ class Run:
             span.warn(_UNSUPPORTED)
         setback = next((kind for kind in ("limit", "failure") if kind in span.log.setbacks), None)
         status = "partial" if result.status == "answered" and setback == "limit" else result.status
-        result = result.model_copy(update={"status": status, "stopped_by": result.stopped_by or setback})
+        stopped_by = result.stopped_by or setback or ("limit" if span.log.has_step_limit else None)
+        result = result.model_copy(update={"status": status, "stopped_by": stopped_by})
         if self._memory:
             self._memory.save_result(result.model_copy(update={"question": self.question}))
         usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})

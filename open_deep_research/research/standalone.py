@@ -6,6 +6,7 @@ from typing import Any
 
 from open_deep_research.agents.citations import numbered, without_invented_labels, without_labels
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.environment import Step
 from open_deep_research.agents.manager import Manager
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
@@ -13,6 +14,7 @@ from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.roster import Roster
+from open_deep_research.models.smol import ModelView
 from open_deep_research.research.ask import as_tools, roster_for
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.research.standard import conclude, manager_context
@@ -32,20 +34,31 @@ class StandaloneManager(Manager):
         # Until it is run it belongs to no run, and its work folder is never used.
         super().__init__(Context(settings, Span(), roster, opener, Searcher(opener), Path(), "", tools=tools))
 
+    @property
+    def model(self) -> Any:
+        return self._given_model
+
+    @model.setter
+    def model(self, model: Any) -> None:
+        self._given_model = model
+        if not isinstance(model, ModelView):
+            self.context.roster.assign(self.role, model)
+
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         check_request(task, self.context.settings)
         if images:
             raise SetupError("Attach pictures with create_agent(files=[...])")
-        starts = self._run is None or not self._goes_on
+        starts = self._run is None or not self._continues
         if self._run is None or starts:
             self._run = Run.start("agent", task, self.context.roster, self._on_event, self.context.tools)
         run, self.result = self._run, None
         try:
             if starts:
-                self.rejoin(manager_context(run.prepare(), task))
+                self.move_to(manager_context(run.prepare(), task))
                 self.python_executor.send_variables(self.state)
             with self.context.span:
                 yield from super()._run_stream(task, max_steps, images)
+                self.context.span.outcome = self.outcome
         except BaseException as error:
             self._run = None
             run.context.span.budget.cancel()
@@ -57,19 +70,17 @@ class StandaloneManager(Manager):
         finally:
             run.close()
 
-    def _answer(self, value: Any) -> Any:
+    def _final_output(self, step: Step) -> Any:
+        if self.outcome.stop:
+            assert self._run is not None
+            self.result = conclude(self._run.context, self.task, self.transcript, self.outcome)
+            return self.result.answer or self.result.explanation
         evidence = self.context.evidence
-        text = without_invented_labels(self.context, super()._answer(value))
+        text = without_invented_labels(self.context, self.outcome.report)
         explanation, citations = numbered(evidence, text)
-        answer = without_labels(evidence, text)
+        answer = without_labels(evidence, self.outcome.answer or text)
         self.result = Result(status="answered", answer=answer, explanation=explanation, citations=citations)
-        return answer if isinstance(value, str) else value
-
-    def _wrap_up(self) -> str:
-        super()._wrap_up()
-        assert self._run is not None
-        self.result = conclude(self._run.context, self.task, self.transcript, "", self.stopped_by)
-        return self.result.answer or self.result.explanation
+        return answer if isinstance(step.value, str) else step.value
 
 
 def create_agent(

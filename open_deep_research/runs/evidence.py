@@ -60,6 +60,11 @@ class Evidence:
         with self._lock:
             return list(self._sources.values())
 
+    @property
+    def shown(self) -> list[Passage]:
+        with self._lock:
+            return list(self._shown.values())
+
     def show(self, span: Span, passages: Iterable[Passage]) -> None:
         with self._lock:
             new = {passage.label: passage for passage in passages if passage.label not in self._shown}

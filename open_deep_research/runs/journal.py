@@ -47,6 +47,11 @@ class Journal:
                 record = self._records.pop(place)
         return record
 
+    def take(self, span: str, key: str) -> Record | None:
+        """Remove and return exactly this record, if there is one."""
+        with self._lock:
+            return self._records.pop((span, key), None)
+
     def forget(self, span: str, since: int) -> None:
         """Drops what a span did from this event on, because it has taken another way."""
         with self._lock:
@@ -94,6 +99,8 @@ class Journal:
 
 
 def error_of(record: Failed) -> errors.ResearchError:
+    if record.error == errors.BudgetExceededError.__name__:
+        return errors.BudgetExceededError(record.message, record.limit)
     kinds = [errors.ResearchError]
     for kind in kinds:
         kinds += kind.__subclasses__()

@@ -30,6 +30,8 @@ class EventLog:
         self.warnings: list[str] = []
         self.setbacks: dict[Setback, str] = {}
         """The first reason of each kind for which an agent could not finish."""
+        self.has_step_limit = False
+        """Whether an agent used up its own steps. That alone does not make a run partial."""
         self._path = path
         self._listeners = [listener for listener in listeners if listener]
         self._seq = written

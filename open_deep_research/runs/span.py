@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Any, Self, TypeVar, cast
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import ResearchError, SetupError
+from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
 from open_deep_research.core.events import (
     Diverged,
     Event,
@@ -22,6 +22,7 @@ from open_deep_research.core.events import (
     ToolCalled,
     ToolEnded,
 )
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import setback_of
 from open_deep_research.core.text import digest
 from open_deep_research.runs.journal import error_of
@@ -37,6 +38,7 @@ class Span:
         self.log = log or EventLog()
         self.budget = budget or Budget()
         self.path = ""
+        self.outcome: Outcome | None = None
         self._role = self._task = self._scope = ""
         self._counts: Counter[str] = Counter()
         self._lock, self._call_lock = threading.Lock(), threading.Lock()
@@ -55,7 +57,7 @@ class Span:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        self.emit(SpanEnded(error=(str(error) or type(error).__name__) if error else None))
+        self.emit(SpanEnded(error=(str(error) or type(error).__name__) if error else None, outcome=self.outcome))
 
     def emit(self, event: Event) -> None:
         event.span = self.path
@@ -127,10 +129,22 @@ class Span:
         except SetupError:
             raise
         except ResearchError as error:
-            self.emit(Failed(key=key, kind=kind, error=type(error).__name__, message=str(error)))
+            self.emit(_failure(kind, key, error))
             raise
+
+    def record_step_limit(self, error: BudgetExceededError) -> None:
+        """Log where the agent ran out of steps, so that a resume with more steps knows where to go on."""
+        self.log.has_step_limit = True
+        key = self.key("steps", None)
+        if not self.log.journal.take(self.path, key):
+            self.emit(_failure("steps", key, error))
 
     def _count(self, name: str) -> int:
         with self._lock:
             self._counts[name] += 1
             return self._counts[name]
+
+
+def _failure(kind: str, key: str, error: ResearchError) -> Failed:
+    limit = error.limit if isinstance(error, BudgetExceededError) else None
+    return Failed(key=key, kind=kind, error=type(error).__name__, message=str(error), limit=limit)

@@ -28,6 +28,10 @@ class Execution:
     killed: bool = False
     """The interpreter was lost, and the variables with it. The next `run` starts a new one."""
 
+    @property
+    def result_text(self) -> str:
+        return "\n".join(str(part) for part in (self.output.strip(), self.value) if part not in (None, ""))
+
 
 def keep_going() -> None:
     """The `check` that never stops a run."""

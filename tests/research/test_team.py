@@ -100,7 +100,7 @@ def test_the_managers_own_answer_survives_a_writer_that_fails(server, site, quic
 
 
 def test_labels_and_addresses_that_the_run_never_showed_are_dropped(server):
-    script_calls(server, call("final_answer", answer="Surely 90 m [@aaaaaaa]."))
+    script_calls(server, call("web_search", query="tower"), call("final_answer", answer="Surely 90 m [@aaaaaaa]."))
     server.script(writer="It is 90 m [@aaaaaaa], says https://made.example/up [@b2].\nFINAL ANSWER: 90 [@aaaaaaa]")
     result = odr.ask(QUESTION, **server.settings())
     assert (result.answer, result.citations) == ("90", [])

@@ -18,6 +18,10 @@ _ROLES = {
     "You write a research report": "report",
     "You check claims": "check",
     "You repair": "repair",
+    "You shorten": "shorten",
+    "You answer a question from passages": "researcher",
+    "You write a short report": "report",
+    "You check a claim": "check",
 }
 
 
@@ -79,6 +83,8 @@ class ModelServer(Site):
         super().__init__()
         self.prompts, self.input_tokens, self.output_tokens, self.replies = [], 0, 0, 0
         self.scripts, self._lock = {}, threading.Lock()
+        # For a manager that consults nothing, since the run then delegates for it.
+        self.script(researcher=call("final_answer", answer="Nothing was found."))
         self.before = lambda prompt: None
         """May give an entry in place of the script's, without using it up."""
         # Its own name, since what a process learns of a model's pace outlives a test.

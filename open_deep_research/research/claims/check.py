@@ -13,12 +13,11 @@ from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.claims.keyless import judge_locally
 from open_deep_research.research.claims.literals import missing_literals
-from open_deep_research.research.claims.verifier import NO_EVIDENCE, NOT_A_CLAIM, Case, ask_verifier
+from open_deep_research.research.claims.verifier import NO_EVIDENCE, Case, ask_verifier
 from open_deep_research.runs.span import Span
 
-__all__ = ["NOT_A_CLAIM", "check_claim", "check_claims"]
-
 Evidence = str | Passage | Citation
+_NO_MODEL = Verdict(status="unchecked", reason="No model checked it.")
 
 
 def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: Any = None, **settings: Any) -> Verdict:
@@ -40,6 +39,15 @@ def check_claims(model: Model | None, claims: Sequence[tuple[str, Sequence[str]]
     return [verdicts[case].model_copy() for case in cases]
 
 
+def in_context(passage: Passage) -> str:
+    """Return a passage as evidence: under its title, heading and table header."""
+    source, at = passage.source, passage.start
+    # A result of code is as good as the code, which is stored after it.
+    text = source.text if source.is_computed else passage.text
+    parts = [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
+    return "\n".join(filter(None, parts))
+
+
 def _by_literals(case: Case) -> Verdict | None:
     if case.evidence and (missing := missing_literals(*case)):
         return Verdict(status="disputed", reason=f"The evidence lacks {'; '.join(clip(m, 120) for m in missing)}.")
@@ -48,9 +56,7 @@ def _by_literals(case: Case) -> Verdict | None:
 
 def _by_model(model: Model | None, cases: Sequence[Case], budget: Budget) -> list[Verdict]:
     if model is None:
-        return [
-            Verdict(status="unchecked", reason="No model checked it." if c.evidence else NO_EVIDENCE) for c in cases
-        ]
+        return [_NO_MODEL if case.evidence else NO_EVIDENCE for case in cases]
     if model.model_id == EMBEDDED:
         return [judge_locally(case, budget) for case in cases]
     return ask_verifier(model, cases, budget)

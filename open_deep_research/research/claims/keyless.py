@@ -19,7 +19,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 def judge_locally(case: Case, budget: Budget) -> Verdict:
     if not case.evidence:
-        return Verdict(status="unchecked", reason=NO_EVIDENCE)
+        return NO_EVIDENCE
     claim = bare_claim(case.claim)
     excerpt = best_parts("\n\n".join(case.evidence), claim, _EXCERPT_BYTES)
     if not (_is_latin(claim) and _is_latin(excerpt)):

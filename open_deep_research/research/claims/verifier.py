@@ -5,18 +5,22 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.browser.views import framed
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.result import Verdict
 from open_deep_research.core.text import clip, digest
+from open_deep_research.models import schemas
 from open_deep_research.models.base import ContextOverflowError, Message, Request
 from open_deep_research.models.metered import Model
+from open_deep_research.models.structured_output import ask_for
 from open_deep_research.research.claims.excerpts import best_parts, size
 
-NOT_A_CLAIM = "It states no fact."
-NO_EVIDENCE = "It cites no evidence."
-CHECK_FAILED = "The check failed"
+NO_EVIDENCE = Verdict(status="unchecked", reason="It cites no evidence.", code="uncited")
+_NOT_A_CLAIM = Verdict(status="unchecked", reason="It states no fact.", code="not a claim")
 
 _CLAIMS_IN_A_CALL = 8
 _CALLS_AT_ONCE = 4
@@ -24,6 +28,7 @@ _MOST_BYTES_A_CLAIM = 12_000
 _MOST_BYTES_A_CALL = 48_000
 _LEAST_BYTES_A_TEXT = 120
 _FRAME_BYTES = 60
+_GUIDED_BYTES = 4000
 _OVERFLOW_ATTEMPTS = 3
 _LINE = re.compile(
     r"^[ \t>*_`-]*(?:claim )?(\d{1,3})[*_]*[:.)][ \t*_]*([a-z][a-z ]*?)[ \t*_`.]*(?:[|:–—-](.*))?$",
@@ -47,7 +52,15 @@ class Case(NamedTuple):
     evidence: tuple[str, ...]
 
 
+class _GuidedVerdict(BaseModel):
+    evidence_states: str = ""
+    verdict: str
+
+
 def ask_verifier(model: Model, cases: Sequence[Case], budget: Budget) -> list[Verdict]:
+    if cases and model.is_guided():
+        # In turn, so that claims on one passage find it in the server's cache.
+        return [_judged_alone(model, case) for case in cases]
     # The batches do not depend on the model's room, which a replay does not know: a full one is cut to fit instead.
     jobs = [partial(_judged, model, batch, number) for number, batch in enumerate(_batches(cases), 1)]
     return [verdict for verdicts in budget.in_parallel(jobs, _CALLS_AT_ONCE) for verdict in verdicts]
@@ -76,7 +89,30 @@ def _judged(model: Model, batch: Sequence[Case], number: int) -> list[Verdict]:
     try:
         return _verdicts(_reply(model, batch, purpose), batch)
     except (ModelError, BudgetExceededError) as error:
-        return [Verdict(status="unchecked", reason=f"{CHECK_FAILED}: {error}") for _ in batch]
+        return [_failed_check(error) for _ in batch]
+
+
+def _judged_alone(model: Model, case: Case) -> Verdict:
+    """Ask a guided model about one claim."""
+    if not case.evidence:
+        return NO_EVIDENCE
+    share = _GUIDED_BYTES // len(case.evidence)
+    evidence = framed("\n\n".join(best_parts(each, case.claim, share) for each in case.evidence))
+    messages = [
+        {"role": "system", "content": prompt("guided/check_claim")},
+        {"role": "user", "content": f"{evidence}\n\nClaim: {_DATA_TAG.sub('‹', clip(case.claim, 1000))}"},
+    ]
+    verdicts = schemas.choice(["supported", "partly supported", "disputed"])
+    schema = schemas.record(evidence_states=schemas.text(200), verdict=verdicts)
+    try:
+        reply = ask_for(_GuidedVerdict, model, messages, schema, f"claim {digest(case)}")
+    except (ModelError, BudgetExceededError) as error:
+        return _failed_check(error)
+    return _verdict({reply.verdict: reply.evidence_states}, case)
+
+
+def _failed_check(error: Exception) -> Verdict:
+    return Verdict(status="unchecked", reason=f"The check failed: {error}", code="check failed")
 
 
 def _reply(model: Model, batch: Sequence[Case], purpose: str) -> str:
@@ -123,7 +159,7 @@ def _verdict(said: dict[str, str], case: Case) -> Verdict:
     """Two different verdicts on one claim are none."""
     word, reason = next(iter(said.items())) if len(said) == 1 else ("", "")
     if not case.evidence:
-        return Verdict(status="unchecked", reason=NOT_A_CLAIM if word == "no fact" else NO_EVIDENCE)
+        return _NOT_A_CLAIM if word == "no fact" else NO_EVIDENCE
     if word not in _STATUSES:
         return Verdict(status="unchecked", reason="The verifier gave no clear verdict.")
     return Verdict.model_validate({"status": _STATUSES[word], "reason": reason or "The verifier gave no reason."})

@@ -9,7 +9,7 @@ from PIL import Image
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.manager import Manager
-from open_deep_research.core.errors import ModelError, ResearchError
+from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.result import Figure
 from open_deep_research.core.text import cut_middle
 
@@ -32,11 +32,10 @@ def analyse(context: Context, task: str, findings: str) -> Analysis:
     context = context.child("manager", task, context.span.budget.share(0.8))
     before = set(context.work_folder.glob("*.png"))
     with context.span, Manager(context) as manager:
-        try:
-            conclusion = str(manager.run(f"{task}\n\n{_HOW}\n\n{cut_middle(findings, 30_000)}", max_steps=_STEPS))
-        except ModelError as error:
-            context.span.warn(f"The analysis could not be finished: {error}.")
-            conclusion = ""
+        outcome = manager.execute(f"{task}\n\n{_HOW}\n\n{cut_middle(findings, 30_000)}", _STEPS)
+        if outcome.failed:
+            context.span.warn(f"The analysis could not be finished: {outcome.stop}.")
+    conclusion = "" if outcome.failed else outcome.report
     drawn = sorted(path.name for path in set(context.work_folder.glob("*.png")) - before)
     figures = [figure for name in drawn[:_MOST_FIGURES] if (figure := _figure(context, name))]
     cited = context.evidence.cited_in("\n".join(manager.transcript))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from open_deep_research.agents.citations import without_invented_addresses
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.investigation import Findings, investigate
+from open_deep_research.agents.investigation import Investigation, investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.effort import preset_for, words_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
@@ -15,6 +15,7 @@ from open_deep_research.core.text import clip
 from open_deep_research.exports.markdown import plain
 from open_deep_research.research.audit import Auditor
 from open_deep_research.research.claims.literals import missing_literals
+from open_deep_research.research.guided_writer import guided_report
 from open_deep_research.research.reformulate import write_from
 from open_deep_research.research.report.analysis import Analysis, analyse
 from open_deep_research.research.report.planning import Brief, language_of, reflect, scope
@@ -31,7 +32,7 @@ _PICTURE = re.compile(r"!\[([^\]\n]*)\]\(([^)\n]*)\)")
 class _Material:
     brief: Brief
     known: str
-    findings: list[Findings] = field(default_factory=list)
+    findings: list[Investigation] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     analysis: Analysis = field(default_factory=Analysis)
     unwritten: bool = False
@@ -41,7 +42,7 @@ class _Material:
         notes += [self.known] * bool(self.known)
         for each in self.findings:
             gap = f"\n[Incomplete: {each.gap}.]" if each.gap else ""
-            notes.append(f"Task: {each.task.splitlines()[0]}{gap}\n{each.report}")
+            notes.append(f"Task: {each.task.splitlines()[0]}{gap}\n{each.outcome.report}")
         notes += [f"Sources disagree: {conflict}" for conflict in self.conflicts]
         return notes + [f"Analysis: {self.analysis.conclusion}"] * bool(self.analysis.conclusion)
 
@@ -118,16 +119,17 @@ def _draft(context: Context, topic: str, material: _Material) -> str:
     words = words_for(context.settings)
     system = prompt("report", today=context.today, words=words, language=language_of(context), figures=names)
     notes = material.notes()
+    passages = context.evidence.cited_in("\n".join(notes))
     try:
-        draft = write_from(
-            context, system, f"Topic: {topic}", notes, context.evidence.cited_in("\n".join(notes)), _MOST_MATERIAL
-        )
+        if context.model("writer").is_guided():
+            return guided_report(context, topic, passages, words, language_of(context))
+        draft = write_from(context, system, f"Topic: {topic}", notes, passages, _MOST_MATERIAL)
     except BudgetExceededError as error:
         context.span.warn(f"These are the researchers' own notes, because {error} before they could be written up.")
         context.span.note_setback(error)
         material.unwritten = True
         known = re.findall(r"<data>\n(.*?)\n</data>", material.known, re.DOTALL)[:1]
-        return "\n\n".join([*known, *(re.sub(r"</?data>", "", each.report) for each in material.findings)])
+        return "\n\n".join([*known, *(re.sub(r"</?data>", "", each.outcome.report) for each in material.findings)])
     if fenced := re.fullmatch(r"\s*```(?:markdown|md)\n(.*)```\s*", draft, re.DOTALL):
         draft = fenced[1]
     return re.sub(r"\A\s*# .*\n", "", draft).strip()

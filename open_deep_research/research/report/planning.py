@@ -7,15 +7,18 @@ from pydantic import BaseModel, model_validator
 
 from open_deep_research.agents.briefing import briefing
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.investigation import Findings
+from open_deep_research.agents.investigation import Investigation
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.text import clip
+from open_deep_research.models.schemas import items, record, text
+from open_deep_research.models.structured_output import ask_for
 from open_deep_research.research.reformulate import notes_within
-from open_deep_research.research.typed import ask_for
 
 _MOST_GAPS = 4
+_GUIDED_SUBTOPICS = 3
+_GUIDED_MATERIAL = 6000
 
 
 class Subtopic(BaseModel):
@@ -51,31 +54,40 @@ def scope(context: Context, topic: str, known: str = "") -> Brief:
     system = prompt(
         "scope", today=context.today, reach=context.reach, most=most, known=known, language=language_of(context)
     )
-    material = notes_within(list(dict.fromkeys([*briefing(context), known])), planner.affordable() - 2000)
+    room, schema = planner.affordable() - 2000, None
+    if planner.is_guided():
+        most, room = min(most, _GUIDED_SUBTOPICS), min(room, _GUIDED_MATERIAL)
+        system = prompt("guided/scope", most=most, language=language_of(context))
+        schema = record(title=text(100), subtopics=items(text(200), 1, most))
+    material = notes_within(list(dict.fromkeys([*briefing(context), known])), room)
     messages = [
         {"role": "system", "content": system},
         {"role": "user", "content": f"{material}\n\nTopic: {topic}".strip()},
     ]
     whole = [Subtopic(title=clip(topic, 60), question=topic)]
     try:
-        brief = ask_for(Brief, planner, messages)
+        brief = ask_for(Brief, planner, messages, schema)
     except (ModelError, BudgetExceededError) as error:
         context.span.warn(f"The topic was researched as a whole, because no plan could be made: {error}.")
         return Brief(title=clip(topic, 120), subtopics=whole)
     return brief.model_copy(update={"subtopics": brief.subtopics[:most] or ([] if known else whole)})
 
 
-def reflect(context: Context, topic: str, findings: Sequence[Findings], known: str = "") -> Reflection:
+def reflect(context: Context, topic: str, findings: Sequence[Investigation], known: str = "") -> Reflection:
     planner = context.model("planner")
     system = prompt("reflect", today=context.today, most=_MOST_GAPS, language=language_of(context))
     notes = [known, *(f"Task: {each.task}\n{each}" for each in findings)]
-    material = notes_within(notes, min(planner.affordable() - 2000, 100_000))
+    most, schema = 100_000, None
+    if planner.is_guided():
+        system, most, schema = prompt("guided/reflect"), _GUIDED_MATERIAL, record(gaps=items(text(200), 0, 1))
+        notes = [known, *(each.outcome.report for each in findings)]
+    material = notes_within(notes, min(planner.affordable() - 2000, most))
     messages = [
         {"role": "system", "content": system},
         {"role": "user", "content": f"{material}\n\nTopic: {topic}".strip()},
     ]
     try:
-        reflection = ask_for(Reflection, planner, messages)
+        reflection = ask_for(Reflection, planner, messages, schema)
     except (ModelError, BudgetExceededError) as error:
         context.span.warn(f"The findings were not reviewed for gaps and conflicts: {error}.")
         return Reflection(gaps=[])

@@ -4,12 +4,12 @@ from itertools import groupby
 
 from open_deep_research.agents.citations import citation_of
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.gatherer import Gatherer
 from open_deep_research.core.effort import words_for
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.result import Report, Result
 from open_deep_research.core.text import clip, count
 from open_deep_research.exports.markdown import plain
-from open_deep_research.research.quick import Gatherer
 from open_deep_research.retrieval.hops import coverage, search_with_hop
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.ranking import distinct

@@ -1,0 +1,199 @@
+"""What the guided manager and researcher share: one action a turn, as JSON that can name only what exists."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from open_deep_research.agents.calls import Call, call_users_tool, checked_arguments, schema_of, signature_of
+from open_deep_research.agents.computation import numbers_in
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.environment import Environment, Step, assistant, user
+from open_deep_research.agents.executor import SandboxExecutor
+from open_deep_research.agents.guided.facts import Fact, cited_facts
+from open_deep_research.agents.guided.python import Calculator
+from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.toolbox import as_evidence
+from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
+from open_deep_research.core.evidence import Passage
+from open_deep_research.core.outcome import Outcome
+from open_deep_research.models.base import Reply, Request
+from open_deep_research.models.schemas import Schema, choice, one_of, record, text
+from open_deep_research.models.structured_output import parse_as
+
+_REMINDER = "Reply with one JSON object, in the form that you were shown."
+_LONGEST_TOOL_VIEW = 3000
+_MOST_USES = 3
+_MOST_CODE_RUNS = 4
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An action with one argument. `run` returns what the model is shown."""
+
+    argument: Schema
+    run: Callable[[Any], str]
+
+
+class _Decision(BaseModel):
+    facts: list[Fact] = []
+    next: dict[str, Any] = Field(min_length=1)
+
+
+class _Triage(BaseModel):
+    needs: str
+
+
+class GuidedEnvironment(Environment):
+    """The host makes the first search. Only a question with figures may be a pure calculation, so there it asks first."""
+
+    is_guided = True
+
+    def __init__(self, context: Context, executor: SandboxExecutor | None, choices: tuple[str, ...] = ()) -> None:
+        super().__init__(context, leads=executor is not None)
+        self._calculator = Calculator(context, executor) if executor else None
+        self._choices = choices
+        self._passages: list[Passage] = []
+        """Those that this agent has been shown."""
+        self._facts: list[str] = []
+        self._used: list[str] = []
+        self._is_triaging = self._must_compute = self._must_finish = False
+
+    @abstractmethod
+    def _first_search(self) -> str: ...
+
+    @abstractmethod
+    def _own_tools(self) -> dict[str, Tool]: ...
+
+    def reset(self, task: str) -> Request:
+        super().reset(task)
+        self._note_shown("\n".join([*self.briefing, task]))
+        # A question that states no figure has nothing to calculate with.
+        self._is_triaging = self.leads and self.needs_sources and bool(numbers_in(task))
+        if self._is_triaging:
+            self.conversation.remark(prompt("guided/triage", question=self.query))
+        else:
+            found = self._first_search() if self.needs_sources or not self.leads else ""
+            self.conversation.remark(self._present(found))
+        return self.request()
+
+    def step(self, reply: Reply) -> Step:
+        if self._is_triaging:
+            return self._triage(reply)
+        decision = parse_as(_Decision, reply.text)
+        if decision is None:
+            if self._prose_is_answer(reply):
+                return self._finish(reply, reply.text)
+            return self._remind(reply, _REMINDER)
+        self._facts += [fact for fact in cited_facts(decision.facts, self._passages) if fact not in self._facts]
+        name, argument = next(iter(decision.next.items()))
+        if name == "final_answer":
+            return self._finish(reply, str(argument))
+        tools = self._tools()
+        if name not in tools:
+            return self._remind(reply, f"You can use only {', '.join([*tools, 'final_answer'])}.")
+        self._note_action()
+        self._used.append(name)
+        self._must_compute = False
+        [result] = self._without_repeats([[name, argument]], [self._run(tools[name], argument)])
+        self._must_finish = self._repeated_turns > 0
+        if name == "run_python":
+            return self._go_on(reply, result, Step(code=str(argument), observation=result))
+        return self._go_on(reply, result, Step((Call("", name, {"argument": argument}),), observation=result))
+
+    def _triage(self, reply: Reply) -> Step:
+        triage, self._is_triaging = parse_as(_Triage, reply.text), False
+        self._must_compute = triage is not None and triage.needs == "calculation"
+        found = "" if self._must_compute else self._first_search()
+        return self._go_on(reply, found, Step(observation=found))
+
+    def _finish(self, reply: Reply, answer: str) -> Step:
+        calculator = self._calculator
+        if self.needs_sources and not (calculator and calculator.has_computed(self.task, answer)):
+            found = self._first_search()
+            return self._go_on(reply, found, Step(observation=found))
+        if calculator and self._is_mental_arithmetic(answer):
+            self._must_compute = True
+            self._used.append("final_answer")
+            return self._go_on(reply, "", Step())
+        self.conversation.add(assistant(reply.text), [], "")
+        outcome = self._outcome(answer)
+        return Step((Call("", "final_answer", {"answer": answer}),), outcome=outcome, value=outcome.report)
+
+    def _outcome(self, answer: str) -> Outcome:
+        results = self._calculator.results if self._calculator else []
+        return Outcome(report="\n".join([*self._facts, *results, answer]), answer=answer)
+
+    def _is_mental_arithmetic(self, answer: str) -> bool:
+        """Return whether the answer has a number from nowhere, and Python has not been tried for it."""
+        if self._must_finish or {"run_python", "final_answer"} & set(self._used):
+            return False
+        known = "\n".join([self.task, *(f"{passage.title} {passage.text}" for passage in self._passages)])
+        return bool(numbers_in(answer) - numbers_in(known))
+
+    def _go_on(self, reply: Reply, result: str, step: Step) -> Step:
+        self.conversation.add(assistant(reply.text), [user(self._present(result))], "\n".join(self._facts[-4:]))
+        return step
+
+    def _present(self, result: str) -> str:
+        """Return a result with what the model must do next. A small model attends best to what it read last."""
+        self._note_shown(result)
+        tables = self._calculator.load_tables(self._tabular_passages()) if self._calculator else ""
+        ask = prompt("guided/next", question=self.query, must_compute=self._must_compute, choices=self._choices)
+        return "\n\n".join(filter(None, [result, tables, ask]))
+
+    def _tabular_passages(self) -> Sequence[Passage]:
+        return self._passages
+
+    def _note_shown(self, shown: str) -> None:
+        self._passages = list(dict.fromkeys([*self._passages, *self.context.evidence.cited_in(shown)]))
+
+    def _tools(self) -> dict[str, Tool]:
+        """Return those that may be used now. Each runs out, so that a small model cannot go round in circles."""
+        tools = self._own_tools() | {tool.name: self._users_tool(tool) for tool in self.context.tools}
+        tools = {name: tool for name, tool in tools.items() if self._used.count(name) < _MOST_USES}
+        if self._calculator and self._used.count("run_python") < _MOST_CODE_RUNS:
+            tools["run_python"] = Tool(text(1200), self._calculator.run)
+        return {} if self._must_finish else tools
+
+    def _users_tool(self, tool: Any) -> Tool:
+        def run(arguments: Any) -> str:
+            call = Call("", tool.name, checked_arguments(tool, arguments if isinstance(arguments, dict) else {}))
+            with self.context.span.calling(call.name, call.arguments):
+                value = call_users_tool(self.context, tool, call.arguments)
+            self.has_consulted = True
+            return as_evidence(self.context, call, value, self.task, _LONGEST_TOOL_VIEW)
+
+        return Tool(schema_of(tool)["function"]["parameters"], run)
+
+    def _run(self, tool: Tool, argument: Any) -> str:
+        if tool.argument["type"] == "string" and not isinstance(argument, str):
+            argument = json.dumps(argument, ensure_ascii=False)
+        try:
+            return tool.run(argument)
+        except (SetupError, BudgetExceededError):
+            raise
+        except ResearchError as error:
+            return f"Error: {error}"
+
+    def _reply_schema(self) -> Schema:
+        if self._is_triaging:
+            return record(needs=choice(["facts", "calculation"]))
+        actions = {name: tool.argument for name, tool in self._tools().items()}
+        if self._must_compute:
+            return record(next=record(run_python=actions["run_python"]))
+        actions["final_answer"] = choice(self._choices) if self._choices else text(300)
+        return record(**self._leading_fields(), next=one_of(actions))
+
+    def _leading_fields(self) -> dict[str, Schema]:
+        return {}
+
+    def _opening(self) -> str:
+        # The question itself follows the passages. Only what the task says besides comes before them.
+        return "\n\n".join([*self.briefing, self.task if self.task.strip() != self.query else ""]).strip()
+
+    def _users_tool_lines(self) -> list[str]:
+        return [f"{signature_of(tool)}: {tool.description}" for tool in self.context.tools]

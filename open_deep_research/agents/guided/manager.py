@@ -1,0 +1,39 @@
+"""The guided manager. The host delegates the question; the model may delegate more, compute, and conclude."""
+
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.executor import SandboxExecutor
+from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
+from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.team import Team
+from open_deep_research.models.schemas import text
+
+
+class GuidedManagerEnvironment(GuidedEnvironment):
+    def __init__(self, context: Context, executor: SandboxExecutor, team: Team, instructions: str | None) -> None:
+        super().__init__(context, executor)
+        self._team, self._instructions = team, instructions
+
+    def system_prompt(self) -> str:
+        return prompt(
+            "guided/manager",
+            today=self.context.today,
+            tools=self._users_tool_lines(),
+            instructions=self._instructions,
+        )
+
+    def transcript(self) -> list[str]:
+        return [*self.briefing, *(each.outcome.report for each in self._team.investigations)]
+
+    def _first_search(self) -> str:
+        # Before it was guided, it may have had the question researched already.
+        if done := self._team.investigations:
+            self.has_consulted = True
+            return "\n".join(map(str, done))
+        return self._delegate(self.task)
+
+    def _own_tools(self) -> dict[str, Tool]:
+        return {"search_agent": Tool(text(300), self._delegate)} if self.context.can_search else {}
+
+    def _delegate(self, task: str) -> str:
+        self.has_consulted = True
+        return f"The researcher reports:\n{self._team.search_agent(task)}"

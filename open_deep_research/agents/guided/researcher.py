@@ -1,0 +1,57 @@
+"""The guided researcher. The host searches, opens pages and ranks their passages; the model reads and cites."""
+
+from functools import cached_property
+
+from open_deep_research.agents.gatherer import Gatherer
+from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
+from open_deep_research.agents.guided.facts import facts_schema
+from open_deep_research.agents.prompts import prompt
+from open_deep_research.browser.views import within
+from open_deep_research.core.evidence import Passage
+from open_deep_research.models.schemas import Schema, text
+from open_deep_research.retrieval.hops import search_with_hop
+
+_FIRST_PASSAGES, _FURTHER_PASSAGES = 5, 3
+_VIEW_CHARACTERS = 4500
+_MOST_FACTS = 4
+
+
+class GuidedResearcherEnvironment(GuidedEnvironment):
+    def system_prompt(self) -> str:
+        return prompt(
+            "guided/researcher",
+            today=self.context.today,
+            has_python=self._calculator is not None,
+            tools=self._users_tool_lines(),
+        )
+
+    def notes(self, characters: int = 4000) -> str:
+        return "\n".join(self._facts) or super().notes(characters)
+
+    def transcript(self) -> list[str]:
+        return [*self.briefing, self.notes()]
+
+    @cached_property
+    def _gather(self) -> Gatherer:
+        return Gatherer(self.context, self.task)
+
+    def _first_search(self) -> str:
+        self.has_consulted = True
+        # Passages that the task cites are shown too, since this agent has not seen them.
+        given = self.context.evidence.cited_in(self.task)
+        return self._show([*given, *search_with_hop(self.query, self._gather, _FIRST_PASSAGES)])
+
+    def _own_tools(self) -> dict[str, Tool]:
+        return {"web_search": Tool(text(200), self._search)} if self.context.can_search else {}
+
+    def _search(self, query: str) -> str:
+        self.has_consulted = True
+        return self._show([each for each in self._gather(query) if each not in self._passages][:_FURTHER_PASSAGES])
+
+    def _show(self, passages: list[Passage]) -> str:
+        if passages:
+            return self.context.views.brief(within(dict.fromkeys(passages), _VIEW_CHARACTERS))
+        return f"Error: {self._gather.failure}" if self._gather.failure else "Nothing new was found."
+
+    def _leading_fields(self) -> dict[str, Schema]:
+        return {"facts": facts_schema(self._passages, _MOST_FACTS)} if self._passages else {}
