@@ -1,13 +1,9 @@
 """The folder of notes: atomic writes, file names, and what has changed in it."""
 
-import ctypes
 import os
 import re
-import struct
-import sys
 import time
 import unicodedata
-import weakref
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -86,65 +82,17 @@ def settled_stamp(file: Path) -> int | None:
     return UNSETTLED if abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS else stamp(status)
 
 
-def stamps(folder: Path, watcher: "Watcher | None" = None, prefix: str = "") -> dict[str, int]:
+def stamps(folder: Path, prefix: str = "") -> dict[str, int]:
     """Of every note, by its path. Hidden folders, such as .git and .obsidian, are passed over."""
     found: dict[str, int] = {}
-    if watcher:
-        watcher.watch(folder, prefix)
     with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
             if entry.is_dir(follow_symlinks=False):
-                found |= {} if name[0] == "." else stamps(folder / name, watcher, f"{prefix}{name}/")
+                found |= {} if name[0] == "." else stamps(folder / name, f"{prefix}{name}/")
             elif is_note(name):
                 try:
                     found[prefix + name] = stamp(entry.stat())
                 except OSError:
                     continue
     return found
-
-
-class Watcher:
-    """Asks Linux which files changed, which spares a look at each. Its answer is current: no thread lies between."""
-
-    # Of inotify(7): modify, attrib, moved from and to, create, delete, and the folder's own deletion or move.
-    _CHANGES = 0x2 | 0x4 | 0x40 | 0x80 | 0x100 | 0x200 | 0x400 | 0x800
-    # A folder's deletion or move, unmount, overflow, a watch's end, and any event of a subfolder.
-    _LOST_TRACK = 0x400 | 0x800 | 0x2000 | 0x4000 | 0x8000 | 0x40000000
-    _EVENT = struct.Struct("iIII")
-    # A network drive does not report what other machines write.
-    _TRUSTED_SECONDS = 60
-
-    def __init__(self) -> None:
-        self._prefixes: dict[int, str] = {}
-        self._process, self._until = os.getpid(), time.monotonic() + self._TRUSTED_SECONDS
-        self._working = False
-        if sys.platform == "linux":
-            self._libc = ctypes.CDLL(None)
-            self._descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-            self._working = self._descriptor >= 0
-            if self._working:
-                weakref.finalize(self, os.close, self._descriptor)
-
-    def watch(self, folder: Path, prefix: str) -> None:
-        if self._working:
-            number = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), self._CHANGES)
-            self._prefixes[number] = prefix
-            self._working = number >= 0
-
-    def changes(self) -> set[str] | None:
-        """The paths touched since the last call, or None if that is not known."""
-        if not self._working or os.getpid() != self._process or time.monotonic() > self._until:
-            return None
-        paths: set[str] = set()
-        with suppress(BlockingIOError):
-            while events := os.read(self._descriptor, 65_536):
-                at = 0
-                while at < len(events):
-                    number, mask, _, length = self._EVENT.unpack_from(events, at)
-                    at += self._EVENT.size + length
-                    if mask & self._LOST_TRACK:
-                        return None
-                    if length and is_note(name := os.fsdecode(events[at - length : at].rstrip(b"\0"))):
-                        paths.add(self._prefixes[number] + name)
-        return paths

@@ -45,71 +45,85 @@ PRAGMA user_version = {_VERSION};
 COMMIT;
 """
 _WIKILINK = re.compile(r"\[\[([^\[\]\n]{1,300})\]\]")
-_WATCH_FROM = 500
 _BATCH = 5000
 _GIST_CHARACTERS = 1500
 
 
+class DamagedIndexError(sqlite3.DatabaseError):
+    """The index holds something that this code never writes."""
+
+
 class Index:
+    """The index of the notes in `folder`. `on_progress` is told how a long indexing goes."""
+
     def __init__(self, folder: Path, on_progress: Callable[[str], None]) -> None:
         self.file = folder / "index.sqlite"
         self._folder, self._notes, self._on_progress = folder, folder / "notes", on_progress
-        self._threads = threading.Lock()
-        self._watcher: files.Watcher | None = None
-        self._token = ""
+        self._thread_lock = threading.Lock()
         self.files_read = 0
 
-    def use(self, work: Callable[[sqlite3.Connection], T], *, sweep: bool = False, rebuild: bool = False) -> T:
-        """Does `work` on an up-to-date index, alone among threads and processes. A damaged one is built again."""
-        with self._threads:
+    def use(self, work: Callable[[sqlite3.Connection], T], *, scan: bool = True, rebuild: bool = False) -> T:
+        """Run `work` on the index, locked against other threads and processes. A damaged index is rebuilt.
+
+        Args:
+            work: Gets the connection, inside a transaction.
+            scan: First look for changed files. That takes time for each note, so one call of the library does it once.
+            rebuild: Read every file again, keeping the vectors that are in use.
+
+        Raises:
+            NoteError: The database failed for another reason than damage.
+        """
+        with self._thread_lock:
             if not self._notes.is_dir() and not self.file.exists():
                 with closing(sqlite3.connect(":memory:")) as db:
                     db.executescript(_SCHEMA)
                     return work(db)
             with FileLock(self._folder / ".lock").acquire(poll_interval=0.005):
-                if sweep:
-                    self._watcher = None
                 try:
-                    return self._attempt(work, rebuild)
+                    return self._attempt(work, scan, rebuild)
                 except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-                    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_BUSY):
-                        raise NoteError(f"{self.file} cannot be written: {error}") from None
+                    # The vectors may have cost money, so no other failure deletes them.
+                    if not (_shows_damage(error) or self._fails_check()):
+                        raise NoteError(f"{self.file} could not be used, and is left as it was: {error}") from None
                 for suffix in ("", "-journal"):
                     Path(f"{self.file}{suffix}").unlink(missing_ok=True)
                 try:
-                    return self._attempt(work, rebuild=False)
+                    return self._attempt(work, scan=True, rebuild=False)
                 except sqlite3.DatabaseError as error:
                     raise NoteError(f"{self.file} cannot be built: {error}") from None
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], T], rebuild: bool) -> T:
+    def _attempt(self, work: Callable[[sqlite3.Connection], T], scan: bool, rebuild: bool) -> T:
         with closing(sqlite3.connect(self.file)) as db, db:
             # The journal still guards against a killed process; a power cut costs at most a rebuild.
             db.execute("PRAGMA synchronous = OFF")
-            if db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
+            is_new = db.execute("PRAGMA user_version").fetchone()[0] != _VERSION
+            if is_new:
                 db.executescript(_SCHEMA)  # Fails on another release's index, which is then replaced.
             if rebuild:
                 _clear(db)
-            self._follow_files(db)
+            if scan or is_new or rebuild:
+                self._index_changed_files(db)
             return work(db)
 
-    def _follow_files(self, db: sqlite3.Connection) -> None:
-        # Set again only after success: changes that were taken but not recorded would be lost.
-        watcher, self._watcher = self._watcher, None
-        token = token_of(db)
-        changed = watcher.changes() if watcher and token == self._token else None
-        if changed is None:
-            (size,) = db.execute("SELECT count(*) FROM files").fetchone()
-            watcher = files.Watcher() if size >= _WATCH_FROM else None
-            present = files.stamps(self._notes, watcher)
-            known = db.execute("SELECT path, stamp FROM files")
-            changed = {path for path, stamp in known if present.pop(path, None) != stamp} | present.keys()
+    def _fails_check(self) -> bool:
+        """Tell whether the file has another schema or fails SQLite's own check."""
+        try:
+            with closing(sqlite3.connect(self.file)) as db, closing(sqlite3.connect(":memory:")) as fresh:
+                fresh.executescript(_SCHEMA)
+                return _schema_of(db) != _schema_of(fresh) or not _is_intact(db)
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            return _shows_damage(error)
+
+    def _index_changed_files(self, db: sqlite3.Connection) -> None:
+        present = files.stamps(self._notes)
+        known = db.execute("SELECT path, stamp FROM files")
+        changed = {path for path, stamp in known if present.pop(path, None) != stamp} | present.keys()
         for done, path in enumerate(sorted(changed)):
             if done % _BATCH == 0 and len(changed) > _BATCH:
                 db.commit()
                 self._on_progress(f"Indexing notes: {done:,} of {count(len(changed), 'file')}")
             self._record(db, path)
         db.commit()
-        self._watcher, self._token = watcher, token
 
     def _record(self, db: sqlite3.Connection, path: str) -> None:
         stamp, note, problem = files.settled_stamp(self._notes / path), None, None
@@ -143,7 +157,7 @@ class Index:
 def token_of(db: sqlite3.Connection) -> str:
     """Changes whenever the index starts afresh, which voids what a process remembers of it."""
     if not (state := db.execute("SELECT token FROM state").fetchone()):
-        raise sqlite3.DatabaseError("the index has no state")
+        raise DamagedIndexError("the index has no state")
     return str(state[0])
 
 
@@ -183,7 +197,7 @@ def note_at(db: sqlite3.Connection, row: int) -> Note:
     try:
         note = Note.model_validate_json(found[1])
     except (ValueError, TypeError):
-        raise sqlite3.DatabaseError("a note in the index is damaged") from None
+        raise DamagedIndexError("a note in the index is damaged") from None
     note.id, note.links = found[0], ids_for(db, note.links)
     return note
 
@@ -226,10 +240,25 @@ def _settle_id(db: sqlite3.Connection, stated_id: str) -> None:
             db.execute("UPDATE notes SET id = ? WHERE path = ?", (due, path))
 
 
+def _shows_damage(error: Exception) -> bool:
+    # SQLite quotes a damaged schema in its message, which Python then cannot decode.
+    if isinstance(error, DamagedIndexError | UnicodeDecodeError):
+        return True
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _schema_of(db: sqlite3.Connection) -> tuple[object, set[object]]:
+    return db.execute("PRAGMA user_version").fetchone(), set(db.execute("SELECT name, sql FROM sqlite_master"))
+
+
+def _is_intact(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("PRAGMA quick_check").fetchone() == ("ok",))
+
+
 def _clear(db: sqlite3.Connection) -> None:
     """All but the vectors in use, which may have cost money."""
-    if db.execute("PRAGMA quick_check").fetchone() != ("ok",):
-        raise sqlite3.DatabaseError("the index is damaged")
+    if not _is_intact(db):
+        raise DamagedIndexError("the index is damaged")
     db.execute("DELETE FROM vectors WHERE gist NOT IN (SELECT gist FROM notes)")
     for table in ("files", "notes", "contents", "facets", "words"):
         db.execute(f"DELETE FROM {table}")

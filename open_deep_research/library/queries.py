@@ -1,7 +1,7 @@
 """Filters, keyword ranking and neighbours, as SQL over the index."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any, NamedTuple, TypedDict, get_args
 
@@ -10,7 +10,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.library.index import gist_of, name_of, note_at, row_for
 from open_deep_research.library.notes import Card, Confidence, Kind, Note, moment
 from open_deep_research.retrieval import fulltext
-from open_deep_research.retrieval.terms import keywords
+from open_deep_research.retrieval.terms import stems
 
 _WEIGHTS = "2, 1.5, 1, 0.4"
 _CHOICES = {"kind": get_args(Kind), "confidence": get_args(Confidence)}
@@ -54,7 +54,7 @@ def where(filters: Filters) -> Where:
                 values[-1] = values[-1].replace("00:00:00", "23:59:59")
             tests.append(f"notes.created_at {'>=' if name == 'since' else '<='} ?")
         else:
-            chosen = [value] if isinstance(value, str) else list(value)
+            chosen = _texts(name, value)
             if name in _CHOICES and (wrong := [item for item in chosen if item not in _CHOICES[name]]):
                 raise SetupError(f"{name} cannot be {wrong[0]!r}: use {', '.join(_CHOICES[name])}")
             marks = ", ".join("?" * len(chosen))
@@ -65,6 +65,13 @@ def where(filters: Filters) -> Where:
                 tests.append(f"notes.{name} IN ({marks})")
             values += chosen
     return Where(" AND ".join(tests), tuple(values))
+
+
+def _texts(name: str, value: object) -> list[str]:
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(each, str) for each in values):
+        raise SetupError(f"{name} cannot be {value!r}: give text, or a list of texts")
+    return values
 
 
 def by_keywords(db: sqlite3.Connection, query: str, allowed: Where, most: int) -> dict[int, float]:
@@ -80,10 +87,10 @@ def by_keywords(db: sqlite3.Connection, query: str, allowed: Where, most: int) -
 def duplicates(db: sqlite3.Connection, note: Note) -> list[Card]:
     """Notes of its kind that share most of their words with it."""
     gist = gist_of(note)
-    ours, cards = keywords(gist), []
+    ours, cards = stems(gist), []
     for row in by_keywords(db, gist[:300], where({"kind": note.kind}), 8):
         other = note_at(db, row)
-        theirs = keywords(gist_of(other))
+        theirs = stems(gist_of(other))
         overlap = len(ours & theirs) / (len(ours | theirs) or 1)
         if other.id != note.id and overlap >= _LIKELY_DUPLICATE:
             cards.append(other.card(round(overlap, 3)))

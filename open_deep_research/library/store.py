@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -104,7 +105,8 @@ class Library:
             rows = (row_for(db, note_id) for note_id in ids[start : start + _PAGE])
             return [note_at(db, row) for row in rows if row is not None]
 
-        return (note for start in range(0, len(ids), _PAGE) for note in self._index.use(partial(page, start=start)))
+        pages = (self._index.use(partial(page, start=start), scan=False) for start in range(0, len(ids), _PAGE))
+        return chain.from_iterable(pages)
 
     def search(
         self, query: str, top: int = 10, *, budget: int = 2000, keywords_only: bool = False, **filters: Unpack[Filters]
@@ -117,11 +119,12 @@ class Library:
         if top < 1 or budget < 1:
             raise SetupError("top and budget must be above zero")
         vectors, meaning = None, None
-        if self._embedder and not keywords_only and self._index.use(upkeep.size):
+        has_notes = self._index.use(upkeep.size) > 0
+        if self._embedder and not keywords_only and has_notes:
             try:
                 vectors = self._loaded_vectors(self._embedder)
                 meaning = vectors.embed([query])[0]
-                self._index.use(lambda db: vectors.check_size(db, len(meaning)))
+                self._index.use(lambda db: vectors.check_size(db, len(meaning)), scan=False)
                 vectors.catch_up(_EMBED_SECONDS)
             except ResearchError as error:
                 found.warnings.append(f"Searched by keywords only: {error}" if meaning is None else str(error))
@@ -135,7 +138,7 @@ class Library:
                 scores, missing = vectors.fuse(db, meaning, scores, allowed, most), vectors.missing(db)
             return queries.cards_for(db, scores, top), upkeep.skipped(db), missing
 
-        cards, skipped, missing = self._index.use(work)
+        cards, skipped, missing = self._index.use(work, scan=False)
         found.method = "keywords" if meaning is None else "hybrid"
         if missing:
             found.warnings.append(f"{count(missing, 'note')} matched by keywords only, until `odr library reindex`")
@@ -204,7 +207,7 @@ class Library:
     def reindex(self, *, full: bool = False) -> upkeep.Reindexed:
         """Looks at every file, and embeds the notes that lack a vector. `full` also reads the unchanged ones."""
         before, embedded, warnings = self._index.files_read, 0, []
-        notes, skipped = self._index.use(lambda db: (upkeep.size(db), upkeep.skipped(db)), sweep=True, rebuild=full)
+        notes, skipped = self._index.use(lambda db: (upkeep.size(db), upkeep.skipped(db)), rebuild=full)
         read = self._index.files_read - before
         if self._embedder and notes:
             try:

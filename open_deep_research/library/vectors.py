@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from open_deep_research.core.errors import ModelError
-from open_deep_research.library.index import Index, gist_of, note_at, token_of
+from open_deep_research.library.index import DamagedIndexError, Index, gist_of, note_at, token_of
 from open_deep_research.library.queries import Where
 from open_deep_research.models.embedding import Embedder
 
@@ -45,12 +45,14 @@ class Vectors:
         """Embeds the notes that lack a vector, newest first and outside the lock. Gives their number."""
         start = reported = time.monotonic()
         done = 0
-        while time.monotonic() - start < seconds and (texts := self._index.use(self._next_batch)):
-            self._index.use(partial(self._store, gists=list(texts), vectors=self.embed(list(texts.values()))))
+        while time.monotonic() - start < seconds and (texts := self._index.use(self._next_batch, scan=False)):
+            vectors = self.embed(list(texts.values()))
+            self._index.use(partial(self._store, gists=list(texts), vectors=vectors), scan=False)
             done += len(texts)
             if time.monotonic() - reported > _REPORT_SECONDS:
                 reported = time.monotonic()
-                self._on_progress(f"Embedding notes: {done:,} done, {self._index.use(self.missing):,} to go")
+                left = self._index.use(self.missing, scan=False)
+                self._on_progress(f"Embedding notes: {done:,} done, {left:,} to go")
         return done
 
     def missing(self, db: sqlite3.Connection) -> int:
@@ -141,7 +143,7 @@ class Vectors:
         )
         while batch := new.fetchmany(_BLOCK):
             if any(not isinstance(data, bytes) or len(data) != size for _, data in batch):
-                raise sqlite3.DatabaseError("a vector in the index is damaged")
+                raise DamagedIndexError("a vector in the index is damaged")
             block = np.frombuffer(b"".join(data for _, data in batch), np.int8).reshape(-1, size)
             self._blocks.append((block, np.linalg.norm(block.astype(np.float32), axis=1).clip(1)))
             self._rows = np.append(self._rows, [row for row, _ in batch])

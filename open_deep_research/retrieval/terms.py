@@ -17,6 +17,7 @@ _IDENTIFIER = re.compile(r"_|::|[a-z]\.[a-z]{2}")
 _QUALIFIER = re.compile(r" \(|, | [-–—|] ")
 _MAX_QUERY_CHARACTERS = 2000
 _MAX_TERMS = 64
+_KEYWORD_LETTERS = 6
 
 STOP_WORDS = frozenset(
     """a about also an and any are as at be been being both but by can could did do does for from had has have he her
@@ -60,9 +61,17 @@ def query_terms(query: str) -> list[str]:
     return [*dict.fromkeys(telling or terms), *dict.fromkeys(identifiers)][:_MAX_TERMS]
 
 
-def keywords(text: str) -> set[str]:
-    """The words that carry meaning, roughly stemmed, for comparing two short texts."""
+def stems(text: str) -> set[str]:
+    """Return the words that carry meaning, without their inflections. Use it to ask if texts speak of one thing."""
     return {_stem(word) for word in _WORD.findall(indexable(text)) if word not in STOP_WORDS}
+
+
+def keywords(text: str) -> set[str]:
+    """Return the first letters of each stem. Use it to score relevance, never to tell things apart.
+
+    "Director" meets "directed" this way, but so does "Mauritius" meet "Mauritania".
+    """
+    return {stem[:_KEYWORD_LETTERS] if stem.isalpha() else stem for stem in stems(text)}
 
 
 def plain_words(text: str) -> str:
@@ -102,5 +111,5 @@ def _stem(word: str) -> str:
         return word
     for ending in ("ing", "ed", "es", "s", "e"):
         if word.endswith(ending) and len(word) - len(ending) >= 3:
-            return word[: -len(ending)][:6]
-    return word[:6]
+            return word[: -len(ending)]
+    return word

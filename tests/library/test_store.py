@@ -1,7 +1,9 @@
 import codecs
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -65,11 +67,8 @@ def test_any_text_survives_the_front_matter(title, quote):
     assert (note.title, note.sources[0].quote, note.run, note.body) == (title, quote, "1", "x")
 
 
-@pytest.mark.parametrize("others", [0, 520], ids=["swept", "watched"])
-def test_files_are_the_truth(library, others):
+def test_files_are_the_truth(library):
     folder = library.folder / "notes"
-    for number in range(others):
-        (folder / f"{number}.md").write_text("filler")
     note = library.add("The walrus sleeps.", title="Zoo")
     linking = library.add("See also.", links=[note.id])
     assert "[[zoo-" in (folder / linking.path).read_text()
@@ -121,6 +120,18 @@ def test_a_rebuilt_index_gives_the_same_results(library, damage):
     if damage in spoilt:
         index.write_bytes(spoilt[damage])
     assert len(before) == 10 and library.search("ferry route") == before
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["PRAGMA user_version = 7", "DROP TABLE facets", "UPDATE contents SET note = 'x'"],
+)
+def test_an_index_of_another_schema_or_with_wrong_contents_is_rebuilt(library, change):
+    note = library.add("ferry", topics=["sea"])
+    assert library.reindex().notes == 1
+    with closing(sqlite3.connect(library.folder / "index.sqlite")) as db, db:
+        db.execute(change)
+    assert ids(library.search("ferry", topic="sea")) == [note.id]
 
 
 def test_search_in_other_languages_with_filters_and_a_budget(library):

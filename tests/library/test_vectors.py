@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from open_deep_research import Library, Settings
+from open_deep_research import Library, ResearchError, Settings
 from open_deep_research.core import pretrained
 from tests.support.site import Response
 
@@ -88,3 +88,20 @@ def test_a_narrow_filter_finds_a_note_behind_hundreds_of_nearer_ones():
         (library.folder / "notes" / f"{number}.md").write_text("near")
     library.reindex()
     assert [card.id for card in library.search("query", topic="rare")] == [far.id]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda library, note: library.notes(run=[Path("output/runs/a")]), "run cannot be"),
+        (lambda library, note: library.notes(topic=7), "topic cannot be"),
+        (lambda library, note: library.related(note.id, top=0.01), "left as it was"),
+    ],
+)
+def test_a_callers_mistake_does_not_cost_the_embeddings(site, mistake, message):
+    library = hosted(site, "a")
+    note = library.add("the ferry")
+    assert library.reindex().embedded == 1
+    with pytest.raises(ResearchError, match=message):
+        mistake(library, note)
+    assert library.reindex().embedded == 0
