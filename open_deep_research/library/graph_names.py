@@ -2,37 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from open_deep_research.retrieval.names import JOINERS, PREPOSITIONS, is_date, name_spans, word_set
 
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ARTICLES = word_set("a an the")
-PREPOSITIONS = word_set(
-    """about above across after against along among around as at before behind below between beyond by despite during
-    for from in inside into like near of off on onto outside over per since through throughout to toward towards under
-    unlike until upon via with within without"""
-)
-JOINERS = word_set("and or but nor so yet that which who whom whose when where while because although though whereas")
-_NEVER_FIRST = (
-    ARTICLES
-    | PREPOSITIONS
-    | JOINERS
-    | word_set(
-        """i he she it we you they his her its our your their this these those there here what why how if no not none
-        neither either both each every all any some many most more much few several other others another such only one
-        two three four five six seven eight nine ten then now today yesterday later earlier once also however thus
-        therefore meanwhile moreover instead still overall according last next nobody nothing everyone someone people
-        mr mrs ms dr prof professor sir president ceo senator"""
-    )
-)
-_CALENDAR = word_set(
-    """january february march april may june july august september october november december monday tuesday wednesday
-    thursday friday saturday sunday q1 q2 q3 q4 ad bc bce ce"""
-)
 _NOT_OF_A_PERSON = word_set(
     """new north south east west northern southern eastern western central united great greater saint st san santa los
     las fort port mount lake cape river sea ocean island islands bay point valley street bridge park city county state
@@ -40,11 +13,6 @@ _NOT_OF_A_PERSON = word_set(
     award act war national international royal"""
 )
 _COMPANY_FORMS = word_set("inc ltd llc plc corp gmbh ag")
-WORD = re.compile(
-    r"(?:[A-Z]\.)+|(?:St|Mt|Dr|Mr|Mrs|Ms|Prof|Inc|Ltd|Corp|Jr)\.|\w+(?:(?:[-&]|\.(?=\d)|['’](?!s\b))\w+)*"
-)
-_INNER = re.compile(r" (?:(?:of the|of|de la|de|da|del|di|du|van der|van|von|bin|&) )?")
-_NUMBER = re.compile(r" \d{1,4}(?:\.\d+)?(?![\w%]|[.,]\d)")
 _ADVERB = re.compile(r"(\w+(?:[a-z]{3}ly|wards)) (?=[A-Z])")
 _BRACKET = re.compile(r" \(([^()]{2,80})\)")
 _COMMON_ENDING = re.compile(r"(?:[^aeious]s|es|ly|ing|ed|tion|sion|ment|ness|ity|ance|ence|ism|ogy|th)$")
@@ -93,13 +61,13 @@ class Vocabulary:
 
 def mentions_in(sentence: str, vocabulary: Vocabulary) -> list[Mention]:
     found: list[Mention] = []
-    for start, end in _capital_runs(sentence):
+    for start, end in name_spans(sentence):
         if found and start < found[-1].end:
             continue
         if start == 0 and (adverb := _ADVERB.match(sentence, 0, end)) and not vocabulary.is_name(adverb[1]):
             start = adverb.end()
         name = sentence[start:end]
-        if len(name) < 2 or name.split()[0].lower() in _CALENDAR or len(name) > 100:
+        if len(name) < 2 or is_date(name) or len(name) > 100:
             continue
         if start == 0 and " " not in name and not vocabulary.is_name(name):
             continue
@@ -115,23 +83,6 @@ def mentions_in(sentence: str, vocabulary: Vocabulary) -> list[Mention]:
                 mention = Mention(whole, found.pop().start, bracket.end(), bracket[1])
         found.append(mention)
     return found
-
-
-def _capital_runs(sentence: str) -> Iterator[tuple[int, int]]:
-    start = end = -1
-    for word in WORD.finditer(sentence):
-        text = word[0]
-        if not (text[0].isupper() or (text[0].islower() and text[1:2].isupper())):
-            continue
-        goes_on = start >= 0 and _INNER.fullmatch(sentence, end, word.start()) and text.lower() not in _CALENDAR
-        if not goes_on:
-            if start >= 0:
-                yield start, end
-            is_acronym = len(text) > 1 and text.isupper() and text != "CEO"
-            start = -1 if text.lower().rstrip(".") in _NEVER_FIRST and not is_acronym else word.start()
-        end = number.end() if (number := _NUMBER.match(sentence, word.end())) else word.end()
-    if start >= 0:
-        yield start, end
 
 
 def _abbreviates(short: str, long: str) -> bool:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from open_deep_research.library.graph_names import ARTICLES, JOINERS, PREPOSITIONS, Mention, word_set
+from open_deep_research.library.graph_names import Mention
+from open_deep_research.retrieval.names import ARTICLES, JOINERS, PREPOSITIONS, word_set
 
 _LONGEST_RELATION = 10
 _VERBS = word_set(

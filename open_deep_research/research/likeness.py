@@ -1,17 +1,16 @@
 """How two claims, or a claim and a question, relate. Judged by their words, with no model."""
 
 import re
-from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from open_deep_research.research.claims.literals import bare_claim
 from open_deep_research.research.claims.numbers import numbers_in
-from open_deep_research.retrieval.terms import STOP_WORDS, fold, keywords
+from open_deep_research.retrieval import names
+from open_deep_research.retrieval.terms import fold, keywords, stems
 
 # Only what cannot change a meaning. "From" and "to", "is" and "was", or a sign can.
 _FILLER = frozenset({"a", "an", "the"})
 _TOKEN = re.compile(r"[^\W_]+|[-−](?=#)|[#<>≤≥=+%$€£¥°/]")
-_WORD = re.compile(r"[^\W_]+|[^\w\s]")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
 _ENOUGH_SHARED = 4
 
@@ -26,7 +25,7 @@ class Wording(NamedTuple):
     @property
     def subject(self) -> frozenset[str]:
         """Equal for claims that say the same but for their figures, in any order of words."""
-        return frozenset(keywords(" ".join(self.words)))
+        return frozenset(stems(" ".join(self.words)))
 
 
 def wording(claim: str) -> Wording:
@@ -53,18 +52,13 @@ def in_conflict(one: Wording, other: Wording) -> bool:
 
 
 def names_in(text: str) -> list[str]:
-    """The runs of capitalised words that do not open a sentence."""
-
-    def is_name(pair: tuple[str, str]) -> bool:
-        return pair[0] not in ".?!:" and pair[1][0].isupper() and pair[1].lower() not in STOP_WORDS
-
-    runs = groupby(pairwise(_WORD.findall(text)), is_name)
-    return list(dict.fromkeys(" ".join(word for _, word in run) for found, run in runs if found))
+    """List the names in a question or claim. The first word of a sentence does not count."""
+    return names.names_in(text, skip_first_words=True)
 
 
 def bears_on(question: str, text: str) -> bool:
     """Whether the text shares a fair part of the question's words, and one of its names if it has any."""
     wanted, found = keywords(question), keywords(text)
-    names = keywords(" ".join(names_in(question)))
+    named = stems(" ".join(names_in(question)))
     enough = min(len(wanted), max(2, min(len(wanted) / 3, _ENOUGH_SHARED)))
-    return bool(wanted) and len(wanted & found) >= enough and (not names or bool(names & found))
+    return bool(wanted) and len(wanted & found) >= enough and (not named or bool(named & stems(text)))

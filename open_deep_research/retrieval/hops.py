@@ -6,13 +6,14 @@ the rest of the question leads to the answer. The best evidence is then a pair t
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import groupby, permutations
+from itertools import permutations
 
 from open_deep_research.core.evidence import Passage, without_links
+from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.passages import sentences
-from open_deep_research.retrieval.terms import STOP_WORDS, keywords, name_key, name_keys, plain_words, subject_of
+from open_deep_research.retrieval.terms import keywords, name_key, name_keys, plain_words, subject_of
 
 Gather = Callable[[str], list[Passage]]
 """One query to ranked passages, best first."""
@@ -62,18 +63,11 @@ def _onward_query(question: str, anchor: Passage) -> str:
     clues = seen - keywords(anchor.title)
     parts = sorted(sentences(anchor), key=lambda part: -len(keywords(part.text) & clues))
     names = []
-    for name in (subject_of(anchor.title), *(name for part in parts for name in _names_in(part.text))):
+    for name in (subject_of(anchor.title), *(name for part in parts for name in names_in(without_links(part.text)))):
         if keywords(name) - seen:
             names.append(name)
             seen |= keywords(name)
     return " ".join([*rest, ", ".join(names[:_MAX_NAMES])]).strip()
-
-
-def _names_in(text: str) -> Iterator[str]:
-    tokens = _TOKEN.findall(without_links(text))
-    for is_name, words in groupby(tokens, lambda word: word[0].isupper() and word.lower() not in STOP_WORDS):
-        if is_name:
-            yield " ".join(words)
 
 
 @dataclass(frozen=True)
