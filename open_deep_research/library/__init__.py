@@ -1,1 +1,1 @@
-"""Notes that outlast a run: Markdown files, and an index that is derived from them."""
+"""Stores notes that outlast a run, as Markdown files with a search index that is derived from them."""

@@ -1,4 +1,4 @@
-"""The rules for changing a note: what a save may hold, and what it means to save one twice."""
+"""Validates, merges and saves changes to notes."""
 
 import re
 import sqlite3
@@ -19,12 +19,18 @@ _CREDENTIAL = re.compile(
     r"|AKIA(?!\w{9}EXAMPLE)[A-Z\d]{16}|AIza[\w-]{35})",
     re.ASCII,
 )
-_STRENGTH = ("unverified", "checked", "verified", "disputed")
+_CONFIDENCE_ORDER = ("unverified", "checked", "verified", "disputed")
 _FIXED = ("id", "path")
 
 
 def revised(note: Note, changes: dict[str, Any]) -> Note:
-    """None leaves a field as it is. `extra` is merged key by key, and there None removes a key."""
+    """Return the note with these changes, validated.
+
+    None leaves a field as it is. `extra` is merged key by key, and there None removes a key.
+
+    Raises:
+        NoteError: A field is unknown or invalid, or holds a key or password.
+    """
     changes = {name: value for name, value in changes.items() if value is not None}
     if wrong := [name for name in changes if name not in Note.model_fields or name in _FIXED]:
         raise NoteError(f"A note has no field {wrong[0]} that can be set: other keys go in `extra`")
@@ -38,29 +44,29 @@ def revised(note: Note, changes: dict[str, Any]) -> Note:
     return new
 
 
-def again(old: Note, new: Note) -> Note:
-    """The note that results when `new` is `old` once more."""
+def merged(old: Note, new: Note) -> Note:
+    """Merge `new` into `old`, which has the same key or the same text."""
     shared = {"topics": old.topics + new.topics, "links": old.links + new.links, "extra": old.extra | new.extra}
     if wording_of(old) != wording_of(new):
-        # New text under the same key: what vouched for the old text does not vouch for this.
+        # New text under the same key: the old text's sources and confidence do not carry over.
         return validated(dict(new) | shared | {"id": old.id, "path": old.path, "created_at": old.created_at})
     sources = {(source.url, source.quote): source for source in old.sources}
     for source in new.sources:
         known = sources.setdefault((source.url, source.quote), source)
         if source.retrieved_at > known.retrieved_at:
             sources[source.url, source.quote] = known.model_copy(update=source.model_dump(exclude_defaults=True))
-    merged = {
+    combined = {
         "sources": list(sources.values()),
-        "confidence": max(old.confidence, new.confidence, key=_STRENGTH.index),
+        "confidence": max(old.confidence, new.confidence, key=_CONFIDENCE_ORDER.index),
         "checked_at": max(old.checked_at or "", new.checked_at or "") or None,
         "volatility": new.volatility if old.volatility == "stable" else old.volatility,
     }
     gaps = {name: getattr(old, name) or getattr(new, name) for name in ("summary", "run", "key")}
-    return validated(dict(old) | shared | merged | gaps)
+    return validated(dict(old) | shared | combined | gaps)
 
 
 def save(db: sqlite3.Connection, folder: Path, note: Note, old: Note | None) -> Note:
-    """Writes what differs from `old`, and gives the note as its file now reads."""
+    """Write the fields that differ from `old`, and return the note as its file now reads."""
     note = note.model_copy(update={"links": ids_for(db, note.links)})
     if note == old:
         return note
@@ -94,6 +100,7 @@ def _link_name(db: sqlite3.Connection, link: str) -> str:
 
 
 def holds_credential(value: Any) -> bool:
+    """Tell whether any text within `value` looks like a key or password."""
     text = "\n".join(_strings(value))
     return bool(_CREDENTIAL.search(text)) or redact(text) != text
 

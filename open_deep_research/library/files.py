@@ -1,4 +1,4 @@
-"""The folder of notes: atomic writes, file names, and what has changed in it."""
+"""Reads, writes and scans the files in the notes folder."""
 
 import os
 import re
@@ -10,20 +10,21 @@ from pathlib import Path
 from stat import S_ISREG
 
 from open_deep_research.library.markdown import MAX_BYTES, NoteFile
-from open_deep_research.library.notes import Note, NoteError, moment
+from open_deep_research.library.notes import Note, NoteError, utc_timestamp
 
 _CLOCK_TICK_NS = 50_000_000
 UNSETTLED = 0
 
 
 def read(folder: Path, path: str) -> tuple[NoteFile, Note]:
+    """Read the note at `path` within `folder`, or raise `NoteError`."""
     try:
         with (folder / path).open("rb") as stream:
             status = os.fstat(stream.fileno())
             file = NoteFile.decode(stream.read(min(status.st_size, MAX_BYTES) + 1))
     except OSError as error:
         raise NoteError(f"it cannot be read: {error.strerror}") from None
-    return file, file.note(path, moment(datetime.fromtimestamp(status.st_mtime, UTC)))
+    return file, file.note(path, utc_timestamp(datetime.fromtimestamp(status.st_mtime, UTC)))
 
 
 def write(target: Path, data: bytes) -> None:
@@ -49,7 +50,7 @@ def write(target: Path, data: bytes) -> None:
 
 
 def move(source: Path, target: Path) -> Path:
-    """Never over another file: the name gets a number."""
+    """Move a file and return its new path. If the target exists, the name gets a number."""
     target.parent.mkdir(parents=True, exist_ok=True)
     free, number = target, 1
     while free.exists():
@@ -59,20 +60,26 @@ def move(source: Path, target: Path) -> Path:
 
 
 def name_for(title: str, note_id: str) -> str:
+    """Make a file name from a note's title and id."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", title[:200]).lower())
     return f"{'-'.join(words)[:50].rstrip('-') or 'note'}-{note_id}.md"
 
 
 def is_note(name: str) -> bool:
+    """Tell whether a file name is that of a visible Markdown file."""
     return name[0] != "." and name[-3:].lower() == ".md"
 
 
 def stamp(status: os.stat_result) -> int:
+    """Compute a number that changes whenever the file does."""
     return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
 
 
 def settled_stamp(file: Path) -> int | None:
-    """None for no file. One that was written just now could change again and keep its times."""
+    """Return the file's stamp, or None if there is no such file.
+
+    A file that was written just now could change again and keep its times, so it gets `UNSETTLED`.
+    """
     try:
         status = file.stat()
     except OSError:
@@ -83,7 +90,7 @@ def settled_stamp(file: Path) -> int | None:
 
 
 def stamps(folder: Path, prefix: str = "") -> dict[str, int]:
-    """Of every note, by its path. Hidden folders, such as .git and .obsidian, are passed over."""
+    """Return the stamp of every note, by its path. Hidden folders, such as .git and .obsidian, are skipped."""
     found: dict[str, int] = {}
     with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
         for entry in entries:

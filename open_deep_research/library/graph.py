@@ -1,4 +1,4 @@
-"""A knowledge graph drawn from findings by rule, with no model. Every edge carries the passages that back it."""
+"""Builds a knowledge graph from findings by rule, with no model. Every edge carries its supporting passages."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,13 +22,15 @@ Graph: TypeAlias = "nx.MultiDiGraph[str]"
 
 _MARKUP = re.compile(r" ?\[(?:\d+(?:, ?\d+)*|@\w+)\]|[*`]|\[\[|\]\]|^[ \t]*(?:[-+>]|\d+\.) ", re.MULTILINE)
 _BLOCK_END = re.compile(r"\n(?=\s*(?:\n|[-*+>|#]|\d+\. ))")
-_LONGEST_SENTENCE = 600
-_LONGEST_PATH = 6
-_BEFORE_A_THING = (" in ", " at ", " near ", " the ", "The ")
+_MAX_SENTENCE_CHARACTERS = 600
+_MAX_PATH_EDGES = 6
+_BEFORE_NON_PERSON = (" in ", " at ", " near ", " the ", "The ")
 
 
 @dataclass(frozen=True)
 class Backing:
+    """A quote that supports a finding, and its source."""
+
     note: str
     """Its id; empty in the graph of a run."""
     url: str
@@ -39,12 +41,16 @@ class Backing:
 
 @dataclass(frozen=True)
 class Finding:
+    """A statement to read relations from, and the quotes that support it."""
+
     text: str
     passages: Sequence[Backing]
 
 
 @dataclass(frozen=True)
 class Edge:
+    """A relation between two entities, by their labels."""
+
     subject: str
     relation: str
     object: str
@@ -52,7 +58,7 @@ class Edge:
 
 
 def graph_of_notes(notes: Iterable[Note]) -> Graph:
-    """From the findings and plain notes that quote a source and are not disputed."""
+    """Build the graph of the findings and plain notes that quote a source and are not disputed."""
     return build_graph(
         Finding(
             note.body or note.summary or note.title,
@@ -64,7 +70,7 @@ def graph_of_notes(notes: Iterable[Note]) -> Graph:
 
 
 def build_graph(findings: Iterable[Finding]) -> Graph:
-    """A relation is kept only if one of its finding's passages names both ends, in its quote or its title."""
+    """Build a graph. A relation is kept only if a passage of its finding names both ends, in quote or title."""
     backed = [finding for finding in findings if finding.passages]
     vocabulary, aliases = Vocabulary(), _Aliases()
     for text in {text for finding in backed for text in (finding.text, *(each.quote for each in finding.passages))}:
@@ -89,7 +95,7 @@ def build_graph(findings: Iterable[Finding]) -> Graph:
     for finding, relation, ends in links:
         (source, _), (target, _) = ends
         forms = [{key, *aliases.short_forms(key), key_of(mention.name)} for key, mention in ends]
-        passages = [each for each in finding.passages if all(_names(each, names) for names in forms)]
+        passages = [each for each in finding.passages if all(_mentions_any(each, names) for names in forms)]
         if passages and source != target:
             graph.add_edge(source, target, relation)
             graph[source][target][relation].setdefault("passages", {}).update(dict.fromkeys(passages))
@@ -102,27 +108,32 @@ def build_graph(findings: Iterable[Finding]) -> Graph:
 
 
 def sentences(text: str) -> Iterator[str]:
+    """Yield the plain sentences of a Markdown text, without headings, tables or citation marks."""
     for block in _BLOCK_END.split(text):
         plain = " ".join(_MARKUP.sub("", without_links(re.sub(r"(?m)^\s*[#|].*", "", block))).split())
         cuts = [0, *(stop.end() for stop in SENTENCE_END.finditer(plain)), len(plain)]
         for start, end in pairwise(cuts):
-            # A finding may stand after its setting and a dash.
-            if 0 < len(sentence := plain[start:end].rpartition(" — ")[2].strip()) <= _LONGEST_SENTENCE:
+            # A finding may start with its context and a dash.
+            if 0 < len(sentence := plain[start:end].rpartition(" — ")[2].strip()) <= _MAX_SENTENCE_CHARACTERS:
                 yield sentence
 
 
 def neighbours(graph: Graph, entity: str) -> list[Edge]:
-    """The edges from and to an entity, the best backed first."""
+    """List an entity's edges, the best supported first. Raise `ResearchError` if it is unknown or ambiguous."""
     node = _find(graph, entity)
     edges = [*graph.out_edges(node, keys=True), *graph.in_edges(node, keys=True)]
     return sorted((_edge(graph, *edge) for edge in edges), key=lambda edge: -len(edge.passages))
 
 
 def paths(graph: Graph, start: str, end: str, most: int = 3) -> list[list[Edge]]:
-    """The shortest chains between two entities. A chain may follow an edge against its direction."""
+    """List the shortest chains between two entities. A chain may follow an edge against its direction.
+
+    Raises:
+        ResearchError: An entity is unknown or ambiguous.
+    """
     first, last = _find(graph, start), _find(graph, end)
     both_ways = nx.Graph(list(graph.edges()))
-    if first == last or last not in nx.single_source_shortest_path_length(both_ways, first, _LONGEST_PATH):
+    if first == last or last not in nx.single_source_shortest_path_length(both_ways, first, _MAX_PATH_EDGES):
         return []
 
     def step(one: str, other: str) -> Edge:
@@ -150,7 +161,7 @@ def _find(graph: Graph, entity: str) -> str:
     raise ResearchError(f"{'Several entities match' if matches else 'There is no entity'} {clip(entity, 80)!r}.{hint}")
 
 
-def _names(passage: Backing, keys: set[str]) -> bool:
+def _mentions_any(passage: Backing, keys: set[str]) -> bool:
     def bare(text: str) -> str:
         return " " + " ".join(re.findall(r"\w+", text.casefold().replace(".", ""))) + " "
 
@@ -159,7 +170,7 @@ def _names(passage: Backing, keys: set[str]) -> bool:
 
 
 class _Aliases:
-    """A wrong merge invents paths, so a short form joins a long one only where nothing else could be meant."""
+    """The short forms of names. A wrong merge invents paths, so only an unambiguous short form is resolved."""
 
     def __init__(self) -> None:
         self._spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -188,7 +199,9 @@ class _Aliases:
         meant = {long for passage in finding.passages for long in self._in_source.get((passage.url, key), ())}
         if key in self._expansions and not mention.name.istitle():
             meant = meant or self._expansions[key]
-        elif key in self._expansions or key in self._distinct or sentence.endswith(_BEFORE_A_THING, 0, mention.start):
+        elif (
+            key in self._expansions or key in self._distinct or sentence.endswith(_BEFORE_NON_PERSON, 0, mention.start)
+        ):
             return key
         return next(iter(meant)) if len(meant) == 1 else key
 

@@ -1,4 +1,4 @@
-"""A graph as GraphML, JSON or SVG."""
+"""Writes a graph as GraphML, JSON or SVG."""
 
 import json
 import re
@@ -16,13 +16,14 @@ from open_deep_research.core.text import clip
 from open_deep_research.library.graph import Graph
 from open_deep_research.library.graph_layout import EDGE_FONT, LINE_HEIGHT, NODE_FONT, graph_as_json
 
-MOST_DRAWN = 150
+MAX_DRAWN = 150
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_INK, _LINE, _QUIET = "#14243b", "#8593a6", "#44536a"
+_TEXT, _LINE, _MUTED = "#14243b", "#8593a6", "#44536a"
 _ENTITY, _REPEAT = 'fill="#e7effb" stroke="#4a72ad"', 'fill="#fff" stroke="#4a72ad" stroke-dasharray="4 3"'
 
 
 def writer_for(path: Path) -> Callable[[Graph], str]:
+    """Choose the writer for this file's suffix. Raise `SetupError` for another suffix or a missing folder."""
     writers = {".graphml": graph_as_graphml, ".json": _json_text, ".svg": graph_as_svg}
     if path.suffix.lower() not in writers:
         raise SetupError(f"Cannot write {path}: a graph's file ends in .graphml, .json or .svg")
@@ -36,7 +37,7 @@ def _json_text(graph: Graph) -> str:
 
 
 def graph_as_graphml(graph: Graph) -> str:
-    """GraphML has no lists, so `aliases` and `passages` are JSON text."""
+    """Write GraphML. It has no lists, so `aliases` and `passages` are JSON text."""
     flat: Any = nx.MultiDiGraph()
     for node, data in graph.nodes(data=True):
         flat.add_node(node, label=data["label"], aliases=json.dumps(data["aliases"], ensure_ascii=False))
@@ -47,13 +48,17 @@ def graph_as_graphml(graph: Graph) -> str:
 
 
 def graph_as_svg(graph: Graph) -> str:
-    """Styled by attributes alone, so that a page under a strict content security policy can show it."""
-    kept = set(sorted(graph, key=lambda node: (-graph.degree(node), node))[:MOST_DRAWN])
+    """Draw the graph, styled by attributes alone so that a strict content security policy allows it."""
+    kept = set(sorted(graph, key=lambda node: (-graph.degree(node), node))[:MAX_DRAWN])
     drawing = graph_as_json(graph.subgraph(kept).copy())
     nodes, edges = drawing["nodes"], drawing["edges"]
-    caption = f"The {len(kept)} best connected of {len(graph):,} entities" if len(kept) < len(graph) else ""
-    caption = ". ".join(filter(None, [caption, "A dashed box repeats an entity" * bool(drawing["repeats"])]))
-    caption = caption if nodes else "No relations were found"
+    remarks = []
+    if not nodes:
+        remarks.append("No relations were found")
+    if len(kept) < len(graph):
+        remarks.append(f"The {len(kept)} best connected of {len(graph):,} entities")
+    if drawing["repeats"]:
+        remarks.append("A dashed box repeats an entity")
     width, height = max(drawing["width"], 480), drawing["height"]
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
@@ -61,12 +66,13 @@ def graph_as_svg(graph: Graph) -> str:
         "<title>Knowledge graph</title>",
         f'<rect width="{width}" height="{height}" fill="#fff"/>',
         *(_line(edge) for edge in edges),
-        *(_label(edge, "relation", _backing(edge), 'fill="#fff"', EDGE_FONT, _QUIET) for edge in edges),
-        *(_label(node, "entity", _spellings(node), _ENTITY, NODE_FONT, _INK) for node in nodes),
-        *(_label(node, "repeat", "Also drawn elsewhere", _REPEAT, NODE_FONT, _QUIET) for node in drawing["repeats"]),
-        *([f'<text x="20" y="18" text-anchor="start" font-size="12" fill="{_QUIET}">{caption}</text>'] * bool(caption)),
-        "</svg>\n",
+        *(_label(edge, "relation", _backing(edge), 'fill="#fff"', EDGE_FONT, _MUTED) for edge in edges),
+        *(_label(node, "entity", _spellings(node), _ENTITY, NODE_FONT, _TEXT) for node in nodes),
+        *(_label(node, "repeat", "Also drawn elsewhere", _REPEAT, NODE_FONT, _MUTED) for node in drawing["repeats"]),
     ]
+    if caption := ". ".join(remarks):
+        parts.append(f'<text x="20" y="18" text-anchor="start" font-size="12" fill="{_MUTED}">{caption}</text>')
+    parts.append("</svg>\n")
     return _NOT_XML.sub("", "\n".join(parts))
 
 
@@ -88,7 +94,7 @@ def _line(edge: dict[str, Any]) -> str:
     x, y = edge["x"], edge["y"]
     way = 1 if points[-1][0] > points[0][0] else -1
     head = f"M{x + way * (edge['width'] / 2 + 7):g} {y:g}l{-7 * way} 4v-8z"
-    return f'<path d="{path}" fill="none" stroke="{_LINE}"/><path d="{head}" fill="{_QUIET}"/>'
+    return f'<path d="{path}" fill="none" stroke="{_LINE}"/><path d="{head}" fill="{_MUTED}"/>'
 
 
 def _label(box: dict[str, Any], kind: str, tooltip: str, paint: str, font: int, colour: str) -> str:

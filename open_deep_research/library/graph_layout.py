@@ -31,7 +31,7 @@ class _Slot:
 
 
 def graph_as_json(graph: Graph) -> dict[str, Any]:
-    """`x` and `y` are the centre of a label's box. An edge's `points` lead from its source to its target."""
+    """Lay the graph out. `x` and `y` are a label's centre, and an edge's `points` go from source to target."""
     drawing: dict[str, Any] = {"nodes": [], "edges": [], "repeats": []}
     top, width, placed = float(_MARGIN), 0.0, set[str]()
     for hub in sorted(graph, key=lambda node: (-graph.degree(node), -graph.out_degree(node), node)):
@@ -44,7 +44,7 @@ def graph_as_json(graph: Graph) -> dict[str, Any]:
 
 
 def _narrow_tree(graph: Graph, hub: str) -> list[_Slot]:
-    """From the best connected entity, unless the middle of a longest chain gives fewer columns."""
+    """Root the tree at the best connected entity, or at the middle of a longest chain if that is narrower."""
     from_hub = _tree(graph, hub)
     middle = _tree(graph, from_hub[-1].node)[-1]
     for _ in range(middle.depth // 2):
@@ -53,7 +53,7 @@ def _narrow_tree(graph: Graph, hub: str) -> list[_Slot]:
 
 
 def _tree(graph: Graph, root: str) -> list[_Slot]:
-    """Breadth first, so parents come before their children."""
+    """List a tree's slots breadth first, so that parents come before their children."""
     slots, placed, drawn = [_Slot(root)], {root}, set()
     for slot in slots:
         if slot.is_repeat:
@@ -69,7 +69,7 @@ def _tree(graph: Graph, root: str) -> list[_Slot]:
 
 
 def _set_rows(slots: list[_Slot], top: float) -> float:
-    """Gives each leaf a row, and each parent the middle of its children. Returns the bottom."""
+    """Give each leaf a row, and each parent the middle of its children. Return the bottom."""
     waiting = slots[:1]
     while waiting:
         slot = waiting.pop()
@@ -83,7 +83,7 @@ def _set_rows(slots: list[_Slot], top: float) -> float:
 
 
 def _place(graph: Graph, slots: list[_Slot], drawing: dict[str, Any]) -> float:
-    """Adds one tree's entities and relations. Returns its right edge."""
+    """Add one tree's entities and relations to the drawing. Return its right edge."""
     names = {slot.node: _box(graph.nodes[slot.node]["label"], NODE_FONT, 20) for slot in slots}
     labels = {slot.edge: _box(slot.edge[2], EDGE_FONT, 18) for slot in slots if slot.edge}
     # Columns alternate: the entities of depth d are in column 2d, and the relations before them in 2d - 1.
@@ -118,12 +118,12 @@ def _place(graph: Graph, slots: list[_Slot], drawing: dict[str, Any]) -> float:
 
 def _box(text: str, font: int, characters: int) -> dict[str, Any]:
     lines = textwrap.wrap(text, max(characters, len(text) // 2 + 8), max_lines=2, placeholder="…") or [""]
-    width = max(sum(map(_advance, line)) for line in lines) * font
+    width = max(sum(map(_character_width, line)) for line in lines) * font
     return {"lines": lines, "width": round(width) + font + 2, "height": len(lines) * LINE_HEIGHT + font - 4}
 
 
-def _advance(character: str) -> float:
-    """In ems, for the widest of the usual sans-serif fonts."""
+def _character_width(character: str) -> float:
+    """Estimate a character's width in ems, for the widest of the usual sans-serif fonts."""
     if character in "mwMW@%…" or unicodedata.east_asian_width(character) in "WF":
         return 1.0
     return 0.35 if character in " iljI.,'" else 0.78 if character.isupper() or not character.isascii() else 0.62

@@ -1,4 +1,4 @@
-"""Finds the names in a sentence by their capitals, and which of them are one name written in two ways."""
+"""Decides which capitalised names in a sentence are entities, and which spellings mean the same one."""
 
 import re
 import unicodedata
@@ -20,6 +20,8 @@ _COMMON_ENDING = re.compile(r"(?:[^aeious]s|es|ly|ing|ed|tion|sion|ment|ness|ity
 
 @dataclass(frozen=True)
 class Mention:
+    """An entity's name in a sentence, with its character offsets."""
+
     name: str
     start: int
     end: int
@@ -28,7 +30,7 @@ class Mention:
 
 
 def key_of(name: str) -> str:
-    """The same for spellings that differ in case, full stops, a leading article or a company's legal form."""
+    """Normalise a name, ignoring case, full stops, a leading article and a company's legal form."""
     words = unicodedata.normalize("NFKC", name).casefold().replace("’", "'").replace(",", " ").split()
     words = [word if any(map(str.isdigit, word)) else word.replace(".", "") for word in words]
     words = words[len(words) > 1 and words[0] == "the" :]
@@ -36,30 +38,33 @@ def key_of(name: str) -> str:
 
 
 def surname_of(key: str) -> str:
-    """Empty unless it could be a person's full name."""
+    """Return the last word if the key could be a person's full name, else an empty string."""
     words = key.split()
     is_personal = 2 <= len(words) <= 3 and not {*words} & (_NOT_OF_A_PERSON | PREPOSITIONS | JOINERS)
     return words[-1] if is_personal and words[-1].isalpha() else ""
 
 
 class Vocabulary:
-    """How the texts write each word, which tells a name from a word that only opens a sentence."""
+    """How the texts capitalise each word. It tells a name from a common word that opens a sentence."""
 
     def __init__(self) -> None:
-        self._small: set[str] = set()
-        self._capital: set[str] = set()
+        self._lowercase: set[str] = set()
+        self._capitalised: set[str] = set()
 
     def learn(self, text: str) -> None:
-        self._small.update(word for word in set(re.findall(r"(?<![/.@\w])\w+", text)) if word.islower())
-        self._capital.update(word for word in re.findall(r"(?<=[a-z,] )\w+", text) if word[0].isupper())
+        """Record the words that this text writes in lower case, and those it capitalises within a sentence."""
+        self._lowercase.update(word for word in set(re.findall(r"(?<![/.@\w])\w+", text)) if word.islower())
+        self._capitalised.update(word for word in re.findall(r"(?<=[a-z,] )\w+", text) if word[0].isupper())
 
     def is_name(self, word: str) -> bool:
-        if word in self._capital or not word.istitle() or not word.isalpha():
+        """Tell whether a sentence's first word is likely to be a name."""
+        if word in self._capitalised or not word.istitle() or not word.isalpha():
             return True
-        return word.lower() not in self._small and not _COMMON_ENDING.search(word)
+        return word.lower() not in self._lowercase and not _COMMON_ENDING.search(word)
 
 
 def mentions_in(sentence: str, vocabulary: Vocabulary) -> list[Mention]:
+    """List the entities that a sentence names, each with its acronym if a bracket gives one."""
     found: list[Mention] = []
     for start, end in name_spans(sentence):
         if found and start < found[-1].end:

@@ -1,4 +1,4 @@
-"""Reads "subject, words, object" from an English sentence. Where the grammar is in doubt, it reads nothing."""
+"""Extracts (subject, relation, object) triples from an English sentence. A doubtful sentence gives none."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from open_deep_research.library.graph_names import Mention
 from open_deep_research.retrieval.names import ARTICLES, JOINERS, PREPOSITIONS, word_set
 
-_LONGEST_RELATION = 10
+_MAX_RELATION_WORDS = 10
 _VERBS = word_set(
     """is are was were has have had do does did can cannot could will would may might must became began beat bought
     broke brought built chose drew drove fell flew fought found gave grew held kept lay led left lost made met overtook
@@ -22,8 +22,8 @@ _OPENING = re.compile(
     r"(?:(?P<first>\w+)[^,;:]{0,60}(?:, \d{4})?, |(?:In|By|Since) (?:\w+ )?\d{4} |\w+(?:[a-z]{3}ly|wards) )?"
     r"(?:[Tt]he |(?:Mr|Mrs|Ms|Dr|Prof|Professor|Sir|President|Senator)\.? )?"
 )
-_ASIDE = re.compile(r"(?: \([^()]*\))?(?:, (?:an?|the|who|which|\w+ed|born)\b[^,;]*,)?")
-_LIST_GOES_ON = re.compile(r"(?:,|(?P<last>,? and)) (?:the )?")
+_APPOSITION = re.compile(r"(?: \([^()]*\))?(?:, (?:an?|the|who|which|\w+ed|born)\b[^,;]*,)?")
+_LIST_SEPARATOR = re.compile(r"(?:,|(?P<last>,? and)) (?:the )?")
 _PLAIN_WORDS = re.compile(r" (?:[\w$€£%'’-]|(?<=\d)[.,](?=\d)|, (?=\d{4})| )+ ")
 _NEXT_WORD = re.compile(r"['’$]| ([^\W\d]\w*)")
 
@@ -31,33 +31,33 @@ Triple = tuple[Mention, str, Mention]
 
 
 def triples_in(sentence: str, mentions: list[Mention]) -> Iterator[Triple]:
-    """Only the subject of the main clause is related to anything: in "A's rival bought B", A bought nothing."""
+    """Yield the triples of the main clause's subject only: in "A's rival bought B", A bought nothing."""
     if _NOT_ASSERTED.search(sentence):
         return
     for index, mention in enumerate(mentions[:4]):
         opening = _OPENING.fullmatch(sentence, 0, mention.start)
-        if opening and _sets_the_scene(opening["first"]):
+        if opening and _is_introductory(opening["first"]):
             subjects = _list_from(sentence, mentions[index:])
             if found := list(_predicates(sentence, subjects, mentions[index + len(subjects) :])):
                 yield from found
                 return
 
 
-def _sets_the_scene(first_word: str | None) -> bool:
+def _is_introductory(first_word: str | None) -> bool:
     word = (first_word or "in").lower()
     return word in PREPOSITIONS or word in _ADVERBS or word in ("according", "however", "today") or word.endswith("ly")
 
 
 def _predicates(sentence: str, subjects: list[Mention], rest: list[Mention]) -> Iterator[Triple]:
-    aside = _ASIDE.match(sentence, subjects[-1].end)
+    aside = _APPOSITION.match(sentence, subjects[-1].end)
     position = aside.end() if aside else subjects[-1].end
     for index, mention in enumerate(rest):
-        if mention.start < position or not _stands_alone(sentence, mention):
+        if mention.start < position or not _ends_phrase(sentence, mention):
             continue
         if not (relation := _relation(sentence[position : mention.start], mention)):
             return
         objects = _list_from(sentence, rest[index:])
-        if not _stands_alone(sentence, objects[-1]):
+        if not _ends_phrase(sentence, objects[-1]):
             # In "Danish firms Kelp and Auk merged", what looked like a verb is a noun.
             if " " not in relation and relation.endswith("s"):
                 return
@@ -70,17 +70,17 @@ def _predicates(sentence: str, subjects: list[Mention], rest: list[Mention]) -> 
 
 
 def _list_from(sentence: str, mentions: list[Mention]) -> list[Mention]:
-    """ "A, B and C", or else A alone: "Paris, Texas" is no list."""
+    """Return the leading list of names, as in "A, B and C", or else the first: "Paris, Texas" is no list."""
     for index in range(1, len(mentions)):
-        if not (gap := _LIST_GOES_ON.fullmatch(sentence, mentions[index - 1].end, mentions[index].start)):
+        if not (gap := _LIST_SEPARATOR.fullmatch(sentence, mentions[index - 1].end, mentions[index].start)):
             break
         if gap["last"]:
             return mentions[: index + 1]
     return mentions[:1]
 
 
-def _stands_alone(sentence: str, mention: Mention) -> bool:
-    """False for the names in "a French firm", "Google's rival" and "… and Rome fell"."""
+def _ends_phrase(sentence: str, mention: Mention) -> bool:
+    """Tell whether a name ends its phrase, unlike in "a French firm", "Google's rival" or "and Rome fell"."""
     following = _NEXT_WORD.match(sentence, mention.end)
     return not following or following[1] in PREPOSITIONS or following[1] in JOINERS
 
@@ -93,7 +93,7 @@ def _relation(between: str, target: Mention) -> str:
         words.pop()
     verb = next((word for word in words if word not in _ADVERBS and not word.endswith("ly")), "")
     is_verb = verb in _VERBS or (verb.islower() and verb.endswith(("ed", "s")) and verb not in PREPOSITIONS)
-    if not is_verb or len(words) > _LONGEST_RELATION or _OPENS_A_CLAUSE.intersection(words):
+    if not is_verb or len(words) > _MAX_RELATION_WORDS or _OPENS_A_CLAUSE.intersection(words):
         return ""
     # A plural after the name makes the name a mere label: "Google engineers visited Paris".
     after = words[words.index(verb) + 1 :][:1]

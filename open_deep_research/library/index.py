@@ -1,4 +1,4 @@
-"""The SQLite index. It only ever follows the files, so a save that is cut short cannot put it out of step."""
+"""Keeps the SQLite index of the notes. It is derived from the files, so an interrupted save cannot corrupt it."""
 
 import re
 import secrets
@@ -46,7 +46,7 @@ COMMIT;
 """
 _WIKILINK = re.compile(r"\[\[([^\[\]\n]{1,300})\]\]")
 _BATCH = 5000
-_GIST_CHARACTERS = 1500
+_EMBEDDED_CHARACTERS = 1500
 
 
 class DamagedIndexError(sqlite3.DatabaseError):
@@ -151,39 +151,39 @@ class Index:
         if note:
             _insert(db, note)
         for stated_id in ids:
-            _settle_id(db, stated_id)
+            _deduplicate_id(db, stated_id)
 
 
 def token_of(db: sqlite3.Connection) -> str:
-    """Changes whenever the index starts afresh, which voids what a process remembers of it."""
+    """Return the index's version token. It changes at each rebuild, which invalidates in-memory caches."""
     if not (state := db.execute("SELECT token FROM state").fetchone()):
         raise DamagedIndexError("the index has no state")
     return str(state[0])
 
 
 def wording_of(note: Note) -> str:
-    """Equal for notes that say the very same. Signs and punctuation count, as they can change a figure."""
+    """Hash a note's text, to find exact duplicates. Signs and punctuation count, as they can change a figure."""
     # A finding stands on its own; any other text may need its title to say what it is about.
     parts = (note.body or note.summary or note.title, "" if note.kind == "finding" else note.title)
     return digest(note.kind, [" ".join(part.casefold().split()).rstrip(".。") for part in parts])
 
 
-def gist_of(note: Note) -> str:
-    """The text that is embedded."""
-    parts = [note.body[:_GIST_CHARACTERS]]
+def embedded_text(note: Note) -> str:
+    """Return the text of a note that is embedded."""
+    parts = [note.body[:_EMBEDDED_CHARACTERS]]
     for part in (note.summary, note.title):
         if not any(other.startswith(part.rstrip("…")) for other in parts):
             parts.insert(0, part)
-    return "\n".join(parts).strip()[:_GIST_CHARACTERS]
+    return "\n".join(parts).strip()[:_EMBEDDED_CHARACTERS]
 
 
 def name_of(path: str) -> str:
-    """What a link calls the file."""
+    """Return the name by which links refer to the file."""
     return PurePosixPath(path).stem
 
 
 def row_for(db: sqlite3.Connection, reference: str) -> int | None:
-    """By id, by file name, or by the id that ends the name which a renamed file once had."""
+    """Find a note's row by id, by file name, or by the id at the end of a former file name."""
     name = reference.strip().removesuffix(".md").encode(errors="replace").decode()
     for column, value in (("id", name), ("name", name.casefold()), ("id", name.rpartition("-")[2])):
         found = db.execute(f"SELECT row FROM notes WHERE {column} = ? ORDER BY path", (value,)).fetchone()
@@ -193,6 +193,7 @@ def row_for(db: sqlite3.Connection, reference: str) -> int | None:
 
 
 def note_at(db: sqlite3.Connection, row: int) -> Note:
+    """Load the note in this row, with its links resolved to ids."""
     found = db.execute("SELECT id, note FROM notes JOIN contents USING (row) WHERE row = ?", (row,)).fetchone()
     try:
         note = Note.model_validate_json(found[1])
@@ -203,6 +204,8 @@ def note_at(db: sqlite3.Connection, row: int) -> Note:
 
 
 def ids_for(db: sqlite3.Connection, links: Collection[str]) -> list[str]:
+    """Resolve links to note ids. A link to no note stays as it is written."""
+
     def id_for(link: str) -> str:
         found = db.execute("SELECT id FROM notes WHERE row = ?", (row_for(db, link),)).fetchone()
         return str(found[0]) if found else link
@@ -211,7 +214,7 @@ def ids_for(db: sqlite3.Connection, links: Collection[str]) -> list[str]:
 
 
 def _insert(db: sqlite3.Connection, note: Note) -> None:
-    gist = digest(gist_of(note))
+    gist = digest(embedded_text(note))
     row = db.execute(
         """INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
             (SELECT row FROM vectors WHERE model = (SELECT model FROM state) AND gist = ?))""",
@@ -231,8 +234,8 @@ def _insert(db: sqlite3.Connection, note: Note) -> None:
     )
 
 
-def _settle_id(db: sqlite3.Connection, stated_id: str) -> None:
-    """A copied file states its original's id. One keeps it, chosen by name so that a rebuild agrees."""
+def _deduplicate_id(db: sqlite3.Connection, stated_id: str) -> None:
+    """Give each file a unique id, since a copy states its original's. Names decide, so that a rebuild agrees."""
     holders = db.execute("SELECT path, id FROM notes WHERE stated_id = ?", (stated_id,)).fetchall()
     holders.sort(key=lambda holder: (not name_of(holder[0]).endswith(stated_id), len(holder[0]), holder[0]))
     for place, (path, current) in enumerate(holders):
@@ -256,7 +259,7 @@ def _is_intact(db: sqlite3.Connection) -> bool:
 
 
 def _clear(db: sqlite3.Connection) -> None:
-    """All but the vectors in use, which may have cost money."""
+    """Empty the index but for the vectors in use, which may have cost money."""
     if not _is_intact(db):
         raise DamagedIndexError("the index is damaged")
     db.execute("DELETE FROM vectors WHERE gist NOT IN (SELECT gist FROM notes)")

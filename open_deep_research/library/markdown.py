@@ -1,4 +1,4 @@
-"""A note as a file. Writing touches only the keys that changed, so a person's layout and comments survive."""
+"""Parses and edits a note's file. Only changed keys are rewritten, so the user's layout and comments survive."""
 
 import codecs
 import re
@@ -22,7 +22,7 @@ ID = re.compile(r"\w[\w-]{0,63}")
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _UNCLOSED = re.compile(r"\s*---[ \t]*\n\w+:")
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _TYPED = ("int", "float", "bool")
 _MAX_DEPTH = 40
 _MAX_VALUES = 200_000
@@ -42,6 +42,8 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 @dataclass(frozen=True)
 class NoteFile:
+    """A note's file: its YAML front matter (`header`), body, byte-order mark (`mark`) and line ending."""
+
     header: str = ""
     body: str = ""
     mark: bytes = b""
@@ -49,10 +51,11 @@ class NoteFile:
 
     @classmethod
     def decode(cls, data: bytes) -> "NoteFile":
+        """Split a file's bytes, or raise `NoteError` if it is too large, not text, or has unclosed front matter."""
         if len(data) > MAX_BYTES:
             raise NoteError(f"it is over the limit of {MAX_BYTES // 10**6} MB")
-        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-        text = _text_of(data[len(mark) :], _MARKS.get(mark, "utf-8"))
+        mark = next((mark for mark in _BYTE_ORDER_MARKS if data.startswith(mark)), b"")
+        text = _text_of(data[len(mark) :], _BYTE_ORDER_MARKS.get(mark, "utf-8"))
         newline = "\r\n" if "\r\n" in text else "\n"
         text = unix_lines(text)
         if front := _FRONT_MATTER.match(text):
@@ -62,11 +65,12 @@ class NoteFile:
         return cls("", text, mark, newline)
 
     def encode(self) -> bytes:
+        """Return the file's bytes, with its original byte-order mark and line ending."""
         text = f"---\n{self.header}---\n{self.body}".replace("\n", self.newline)
-        return self.mark + text.encode(_MARKS.get(self.mark, "utf-8"), errors="replace")
+        return self.mark + text.encode(_BYTE_ORDER_MARKS.get(self.mark, "utf-8"), errors="replace")
 
     def note(self, path: str, modified: str) -> Note:
-        """What the front matter leaves out comes from the file's name and time."""
+        """Parse the note, or raise `NoteError`. A missing id, title or date comes from `path` and `modified`."""
         values = _values(self.header)
         version = values.pop(FORMAT_KEY, None) or FORMAT
         if not str(version).isdecimal() or int(version) > FORMAT:
@@ -81,10 +85,11 @@ class NoteFile:
         return note
 
     def has(self, key: str) -> bool:
+        """Tell whether the front matter gives this key a value."""
         return _values(self.header).get(key) not in (None, "")
 
     def changed(self, values: dict[str, Any], body: str | None = None) -> "NoteFile":
-        """With these keys set, or removed where the value is None."""
+        """Return a copy with these keys set, or removed where the value is None."""
         wanted = {
             key: value for key, value in (_values(self.header) | values).items() if values.get(key, 0) is not None
         }
@@ -98,19 +103,22 @@ class NoteFile:
 
 
 def id_from_path(path: str) -> str:
+    """Derive an id for a file that states none."""
     return digest(path)[:10]
 
 
 def link_target(link: str) -> str:
-    """`[[folder/name#heading|label]]` gives `name`."""
+    """Return the note that a link names: `[[folder/name#heading|label]]` gives `name`."""
     return re.split(r"[|#]", link.strip().strip("[]"))[0].rpartition("/")[2].strip().removesuffix(".md")
 
 
 def unix_lines(text: str) -> str:
+    """Convert all line endings to `\\n`."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def trimmed(body: str) -> str:
+    """Normalise a body's line endings, and strip its leading blank lines and trailing space."""
     return unix_lines(body).lstrip("\n").rstrip()
 
 
@@ -125,7 +133,7 @@ def _text_of(data: bytes, encoding: str) -> str:
 
 
 def _flattened(value: Any) -> Iterator[str]:
-    """YAML reads an unquoted [[link]] as a list in a list."""
+    """Yield the strings in nested lists. YAML reads an unquoted [[link]] as a list in a list."""
     if isinstance(value, list):
         for item in value:
             yield from _flattened(item)
@@ -156,7 +164,7 @@ def _pairs(header: str) -> list[tuple[yaml.Node, yaml.Node]]:
 
 
 def _values(header: str) -> dict[str, Any]:
-    """Under our own keys every value is text, so that `title: 1984` and `topics: [no]` mean what they say."""
+    """Parse the front matter. A note's own fields stay text, so that `title: 1984` and `topics: [no]` work."""
     left = _MAX_VALUES
 
     def plain(node: yaml.Node, typed: bool, depth: int) -> Any:

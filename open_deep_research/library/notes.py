@@ -1,4 +1,4 @@
-"""What a note is, and the shorter forms in which it is shown."""
+"""Defines a note, and the shorter forms in which it is shown."""
 
 import re
 from datetime import UTC, date, datetime, timedelta
@@ -27,8 +27,8 @@ class NoSuchNoteError(NoteError):
     """Nothing in the library has that id or name."""
 
 
-def moment(value: Any) -> str:
-    """A date or time as UTC text, which sorts by time."""
+def utc_timestamp(value: Any) -> str:
+    """Convert a date or time to ISO text in UTC, which sorts by time. Raise `ValueError` if it is neither."""
     try:
         parsed = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value.strip())
         return (parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)).isoformat(timespec="seconds")
@@ -51,29 +51,31 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Moment = Annotated[str, BeforeValidator(moment)]
+Timestamp = Annotated[str, BeforeValidator(utc_timestamp)]
 
 
 class NoteSource(BaseModel, extra="allow"):
+    """A source of a note: its address, the quote, where that stands (`locator`), and when it was fetched."""
+
     url: str
     title: str = ""
     quote: str = ""
     locator: str = ""
     retrieved_at: str = ""
     archived_at: str | None = None
-    """Set if `url` is an old copy of a page: when the page read so."""
+    """Set if `url` is an old copy of a page: when the copy was made."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_other_forms(cls, value: Any) -> Any:
-        """A bare address, or a run's `Citation`."""
+        """Accept a bare address, or a run's `Citation`."""
         if isinstance(value, BaseModel):
             return value.model_dump(include=set(cls.model_fields))
         return {"url": value} if isinstance(value, str) else value
 
 
 class Card(BaseModel):
-    """Enough of a note to decide whether to read it."""
+    """A summary of a note, as search returns it: enough to decide whether to read the note."""
 
     id: str
     kind: Kind
@@ -93,6 +95,8 @@ class Card(BaseModel):
 
 
 class Heading(NamedTuple):
+    """A heading in a note's body, with the character offsets of its section."""
+
     level: int
     title: str
     start: int
@@ -100,6 +104,11 @@ class Heading(NamedTuple):
 
 
 class Note(BaseModel):
+    """A note in the library: the fields of its front matter, and its Markdown `body`.
+
+    docs/library.md describes each field.
+    """
+
     id: str
     kind: Annotated[Kind, BeforeValidator(_lower)] = "note"
     title: str = ""
@@ -107,12 +116,12 @@ class Note(BaseModel):
     topics: Annotated[list[str], BeforeValidator(_topics)] = []
     confidence: Annotated[Confidence, BeforeValidator(_lower)] = "unverified"
     volatility: Annotated[Volatility, BeforeValidator(_lower)] = "stable"
-    created_at: Moment
-    checked_at: Moment | None = None
+    created_at: Timestamp
+    checked_at: Timestamp | None = None
     """When it was last compared with its sources."""
     run: str = ""
     key: str = ""
-    """Its saver's own name for it: to add the same key again updates this note."""
+    """A program's own name for the note. Adding the same key again updates this note."""
     links: Annotated[list[str], BeforeValidator(_listed)] = []
     """The ids of other notes; the name as written where no note has it."""
     sources: Annotated[list[NoteSource], BeforeValidator(_listed)] = []
@@ -124,16 +133,23 @@ class Note(BaseModel):
 
     @property
     def stale_at(self) -> str | None:
+        """Return the time at which the note needs a new check, or None if it is stable."""
         if self.volatility == "stable":
             return None
         since = min(datetime.fromisoformat(self.checked_at or self.created_at), datetime(9000, 1, 1, tzinfo=UTC))
-        return moment(since + timedelta(days=FRESH_DAYS[self.volatility]))
+        return utc_timestamp(since + timedelta(days=FRESH_DAYS[self.volatility]))
 
     @property
     def stale(self) -> bool:
+        """Tell whether the note is due for a check."""
         return (due := self.stale_at) is not None and due <= clock.now()
 
     def card(self, score: float | None = None) -> Card:
+        """Summarise the note as a `Card`.
+
+        Args:
+            score: Its relevance, if the card is a search result.
+        """
         shared = self.model_dump(include={"id", "kind", "confidence", "created_at", "checked_at", "run"})
         return Card(
             **shared,
@@ -147,7 +163,7 @@ class Note(BaseModel):
         )
 
     def outline(self) -> list[Heading]:
-        """The body's headings. Each spans its subsections too."""
+        """List the body's headings. Each one's section includes its subsections."""
         found: list[Heading] = []
         unclosed: list[int] = []
         offset, fence = 0, ""
@@ -164,7 +180,14 @@ class Note(BaseModel):
         return found
 
     def section(self, name: str) -> str:
-        """The section with this heading, else this number in the outline, else these words in its heading."""
+        """Return one section of the body, with its heading.
+
+        Args:
+            name: The heading, else its number in the outline, else words that it contains.
+
+        Raises:
+            NoteError: No section matches.
+        """
         wanted, outline = name.strip().casefold(), self.outline()
         found = [heading for heading in outline if heading.title.casefold() == wanted]
         found += [heading for number, heading in enumerate(outline, 1) if str(number) == wanted]
@@ -176,14 +199,16 @@ class Note(BaseModel):
 
 
 class Saved(Note):
+    """A note as `Library.add` returns it."""
+
     is_new: bool
     """False if the library had this note already."""
     duplicates: list[Card] = []
-    """Other notes in much the same words. They may still disagree."""
+    """Other notes with nearly the same words. They may still disagree."""
 
 
 class Found(list[Card]):
-    """Cards, best first."""
+    """Search results, best first. `method` says how they were ranked, and `warnings` what was left out."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -192,6 +217,8 @@ class Found(list[Card]):
 
 
 class Problem(BaseModel):
+    """Something wrong with a note's file."""
+
     path: str
     problem: str
     id: str | None = None
@@ -199,6 +226,7 @@ class Problem(BaseModel):
 
 
 def validated(fields: dict[str, Any]) -> Note:
+    """Make a `Note`, or raise a `NoteError` that names the first invalid field."""
     try:
         return Note.model_validate(fields)
     except ValidationError as error:
@@ -210,5 +238,5 @@ def validated(fields: dict[str, Any]) -> Note:
 
 
 def tokens_in(text: str) -> int:
-    """An estimate that holds for any script, since it counts bytes."""
+    """Estimate a text's tokens. It counts bytes, so it works for any script."""
     return len(text.encode(errors="replace")) // 3 + 1

@@ -1,4 +1,4 @@
-"""Filters, keyword ranking and neighbours, as SQL over the index."""
+"""Filters and ranks notes with SQL over the index."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypedDict, get_args
 
 from open_deep_research.core import clock
 from open_deep_research.core.errors import SetupError
-from open_deep_research.library.index import gist_of, name_of, note_at, row_for
-from open_deep_research.library.notes import Card, Confidence, Kind, Note, moment
+from open_deep_research.library.index import embedded_text, name_of, note_at, row_for
+from open_deep_research.library.notes import Card, Confidence, Kind, Note, utc_timestamp
 from open_deep_research.retrieval import fulltext
 from open_deep_research.retrieval.terms import stems
 
@@ -18,7 +18,7 @@ _LIKELY_DUPLICATE = 0.6
 
 
 class Filters(TypedDict, total=False):
-    """A note must pass each one. A list means any of its values."""
+    """The filters of a search. A note must pass each one, and a list means any of its values."""
 
     topic: str | Sequence[str] | None
     kind: str | Sequence[str] | None
@@ -30,11 +30,14 @@ class Filters(TypedDict, total=False):
 
 
 class Where(NamedTuple):
+    """An SQL condition and its parameters."""
+
     sql: str = "1"
     values: tuple[Any, ...] = ()
 
 
 def where(filters: Filters) -> Where:
+    """Turn filters into an SQL condition, or raise `SetupError` for an unknown filter or an invalid value."""
     tests, values = ["1"], list[Any]()
     given: dict[str, Any] = dict(filters)
     for name, value in given.items():
@@ -47,7 +50,7 @@ def where(filters: Filters) -> Where:
             values.append(clock.now())
         elif name in ("since", "until"):
             try:
-                values.append(moment(value))
+                values.append(utc_timestamp(value))
             except ValueError as error:
                 raise SetupError(f"{name} cannot be {value!r}: {error}") from None
             if name == "until" and len(str(value)) <= len("YYYY-MM-DD"):
@@ -75,7 +78,7 @@ def _texts(name: str, value: object) -> list[str]:
 
 
 def by_keywords(db: sqlite3.Connection, query: str, allowed: Where, most: int) -> dict[int, float]:
-    """BM25 by row, best first."""
+    """Return the BM25 scores of the best matching rows, best first."""
     found = db.execute(
         f"""SELECT notes.row, -bm25(words, {_WEIGHTS}) AS score FROM words CROSS JOIN notes ON notes.row = words.rowid
             WHERE words MATCH ? AND {allowed.sql} ORDER BY score DESC, notes.id LIMIT ?""",
@@ -85,12 +88,12 @@ def by_keywords(db: sqlite3.Connection, query: str, allowed: Where, most: int) -
 
 
 def duplicates(db: sqlite3.Connection, note: Note) -> list[Card]:
-    """Notes of its kind that share most of their words with it."""
-    gist = gist_of(note)
+    """Find the notes of the same kind that share most of their words with this one."""
+    gist = embedded_text(note)
     ours, cards = stems(gist), []
     for row in by_keywords(db, gist[:300], where({"kind": note.kind}), 8):
         other = note_at(db, row)
-        theirs = stems(gist_of(other))
+        theirs = stems(embedded_text(other))
         overlap = len(ours & theirs) / (len(ours | theirs) or 1)
         if other.id != note.id and overlap >= _LIKELY_DUPLICATE:
             cards.append(other.card(round(overlap, 3)))
@@ -98,7 +101,7 @@ def duplicates(db: sqlite3.Connection, note: Note) -> list[Card]:
 
 
 def related(db: sqlite3.Connection, row: int, most: int) -> list[Card]:
-    """Links in either direction count most, then a shared source, then shared words and topics."""
+    """Rank the notes related to this row's. Links count most, then a shared source, then shared words and topics."""
     note, scores = note_at(db, row), dict[int, float]()
     links = db.execute("SELECT value FROM facets WHERE row = ? AND facet = 'link'", (row,)).fetchall()
     linked = {row_for(db, link) for (link,) in links}
@@ -117,7 +120,7 @@ def related(db: sqlite3.Connection, row: int, most: int) -> list[Card]:
         )
         for (other,) in sharing:
             scores[other] = scores.get(other, 0) + weight
-    alike = by_keywords(db, gist_of(note)[:300], Where(), most * 5)
+    alike = by_keywords(db, embedded_text(note)[:300], Where(), most * 5)
     for other, score in alike.items():
         scores[other] = scores.get(other, 0) + score / max(alike.values())
     scores.pop(row, None)
@@ -125,7 +128,7 @@ def related(db: sqlite3.Connection, row: int, most: int) -> list[Card]:
 
 
 def cards_for(db: sqlite3.Connection, scores: dict[int, float], most: int) -> list[Card]:
-    """Ties go by id, not by row, so that a rebuilt index gives the same order."""
+    """Make cards for the best rows. Ties go by id, not by row, so that a rebuilt index gives the same order."""
     ids = {row: db.execute("SELECT id FROM notes WHERE row = ?", (row,)).fetchone() for row in scores}
     best = sorted((row for row in scores if ids[row]), key=lambda row: (-round(scores[row], 6), ids[row]))
     return [note_at(db, row).card(round(scores[row], 3)) for row in best[:most]]

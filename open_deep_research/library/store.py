@@ -1,4 +1,4 @@
-"""The library's one entry point."""
+"""Provides `Library`, the entry point to the notes."""
 
 import secrets
 import sqlite3
@@ -30,9 +30,17 @@ _NO_EMBEDDER = "Searched by keywords only: no embedding model is in use (ODR_EMB
 
 
 class Library:
-    """Notes under `home`. Every call sees the files as they are now, and is safe beside other threads and processes.
+    """A folder of notes. Each call sees the files as they are then, and is safe across threads and processes.
 
-    Wherever an id is taken, a note's file name does too.
+    Wherever a method takes a note's id, its file name works too. Any method raises `NoteError` if the index cannot
+    be used.
+
+    Args:
+        home: The folder that holds `library/`. The default is the `home` setting.
+        settings: Settings to use in place of the environment's.
+        embedding_model: The model for search by meaning, or "none" for keywords only.
+        embedder: Your own embedder, in place of a named model.
+        on_progress: Called with a line of text during a long indexing.
     """
 
     def __init__(
@@ -53,10 +61,17 @@ class Library:
         self._vectors: Vectors | None = None
 
     def add(self, body: str = "", **fields: Any) -> Saved:
-        """Saves a note with these fields of `Note`. It is on the disk when this returns.
+        """Save a note. It is on the disk when this returns.
 
-        A note with the same `key`, or of the same kind and text, is not saved twice: the one that is there gains the
+        A note with the same `key`, or of the same kind and text, is not saved twice. The existing note gains the new
         sources, topics, links and date of check.
+
+        Args:
+            body: The note's Markdown.
+            **fields: Other fields of `Note`, such as `kind`, `topics` and `sources`.
+
+        Raises:
+            NoteError: The note is empty, has an unknown or invalid field, or holds a key or password.
         """
         note = editing.revised(Note(id=secrets.token_hex(5), created_at=clock.now()), fields | {"body": body})
         opening = next((line.lstrip("# ") for line in note.body.split("\n") if line.strip("# ")), "")
@@ -77,14 +92,22 @@ class Library:
                 (note.key, wording_of(note)),
             ).fetchone()
             old = note_at(db, same[0]) if same else None
-            new = editing.again(old, note) if old else note
+            new = editing.merged(old, note) if old else note
             duplicates = queries.duplicates(db, new)
             return Saved(**dict(editing.save(db, self._notes, new, old)), is_new=not old, duplicates=duplicates)
 
         return self._index.use(work)
 
     def update(self, note_id: str, **changes: Any) -> Note:
-        """Replaces these fields, and keeps the rest of the file. `extra` is merged; None removes a key there."""
+        """Change some fields of a note, keep the rest of its file, and return it.
+
+        Args:
+            note_id: The note to change.
+            **changes: Fields of `Note`. `extra` is merged key by key, and None removes a key there.
+
+        Raises:
+            NoteError: There is no such note, or a field is unknown or invalid, or holds a key or password.
+        """
 
         def work(db: sqlite3.Connection) -> Note:
             old = note_at(db, _row(db, note_id))
@@ -93,10 +116,19 @@ class Library:
         return self._index.use(work)
 
     def show(self, note_id: str) -> Note:
+        """Return the note with this id, or raise `NoteError` if it is missing or unreadable."""
         return self._index.use(lambda db: note_at(db, _row(db, note_id)))
 
     def notes(self, **filters: Unpack[Filters]) -> Iterator[Note]:
-        """Newest first. The library may be changed meanwhile."""
+        """Iterate over the notes, newest first. Changing notes meanwhile is safe, but may not show.
+
+        Args:
+            **filters: `topic`, `kind`, `run` and `confidence` take a value or a list; `since` and `until` a date;
+                `stale` a boolean.
+
+        Raises:
+            SetupError: A filter is unknown or invalid.
+        """
         allowed = queries.where(filters)
         listing = f"SELECT id FROM notes WHERE {allowed.sql} ORDER BY created_at DESC, id"
         ids = self._index.use(lambda db: [note_id for (note_id,) in db.execute(listing, allowed.values)])
@@ -111,7 +143,18 @@ class Library:
     def search(
         self, query: str, top: int = 10, *, budget: int = 2000, keywords_only: bool = False, **filters: Unpack[Filters]
     ) -> Found:
-        """At most `top` cards, which as JSON take at most about `budget` tokens."""
+        """Find notes by keywords and, with an embedding model, by meaning. Return their cards, best first.
+
+        Args:
+            query: What to look for.
+            top: The most cards to return.
+            budget: About the most tokens that the cards may take as JSON.
+            keywords_only: Do not use the embedding model.
+            **filters: As for `notes`.
+
+        Raises:
+            SetupError: The query is empty, `top` or `budget` is below 1, or a filter is unknown or invalid.
+        """
         allowed, found = queries.where(filters), Found()
         query = query.encode(errors="replace").decode()[:2000]
         if not query.strip():
@@ -125,7 +168,7 @@ class Library:
                 vectors = self._loaded_vectors(self._embedder)
                 meaning = vectors.embed([query])[0]
                 self._index.use(lambda db: vectors.check_size(db, len(meaning)), scan=False)
-                vectors.catch_up(_EMBED_SECONDS)
+                vectors.embed_missing(_EMBED_SECONDS)
             except ResearchError as error:
                 found.warnings.append(f"Searched by keywords only: {error}" if meaning is None else str(error))
         elif not self._embedder and not keywords_only:
@@ -154,29 +197,39 @@ class Library:
         return found
 
     def related(self, note_id: str, top: int = 10) -> list[Card]:
+        """Return up to `top` cards of notes that share links, sources, words or topics with this one.
+
+        Raises:
+            NoteError: There is no such note.
+        """
         return self._index.use(lambda db: queries.related(db, _row(db, note_id), top))
 
     def topics(self) -> dict[str, int]:
-        """How many notes each has, the largest first."""
+        """Count the notes in each topic, the largest first."""
         listing = "SELECT value, count(*) FROM facets WHERE facet = 'topic' GROUP BY 1 ORDER BY 2 DESC, 1"
         return self._index.use(lambda db: dict(db.execute(listing).fetchall()))
 
     def stale(self, **filters: Unpack[Filters]) -> list[Card]:
-        """The notes that are due for a check, the longest overdue first."""
+        """List the notes that are due for a check, the longest overdue first. It takes the filters of `notes`."""
         filters["stale"] = True
         due = [(note.stale_at or "", note.card()) for note in self.notes(**filters)]
         return [card for _, card in sorted(due, key=lambda pair: pair[0])]
 
     def cite(self, note_ids: str | Sequence[str]) -> list[str]:
-        """References to the notes' original sources."""
+        """Format a reference to each original source of one note or several.
+
+        Raises:
+            NoteError: A note does not exist.
+        """
         wanted = [note_ids] if isinstance(note_ids, str) else note_ids
         return upkeep.references([self.show(note_id) for note_id in wanted])
 
     def audit(self) -> list[Problem]:
+        """List problems: unreadable files, dead links, findings with no quote, stale notes, credentials."""
         return self._index.use(upkeep.audit)
 
     def forget(self, note_id: str) -> Note:
-        """Moves the note to the trash folder."""
+        """Move a note to the trash folder and return it, or raise `NoteError` if there is no such note."""
 
         def work(db: sqlite3.Connection) -> Note:
             note = note_at(db, _row(db, note_id))
@@ -186,7 +239,7 @@ class Library:
         return self._index.use(work)
 
     def restore(self, note_id: str) -> Note:
-        """Brings a note back from the trash folder."""
+        """Move a note back from the trash folder and return it, or raise `NoteError` if it is not there."""
 
         def work(db: sqlite3.Connection) -> str:
             paths = sorted(files.stamps(self._trash), key=lambda path: note_id not in path)
@@ -205,18 +258,23 @@ class Library:
         return self._index.use(restored)
 
     def reindex(self, *, full: bool = False) -> upkeep.Reindexed:
-        """Looks at every file, and embeds the notes that lack a vector. `full` also reads the unchanged ones."""
+        """Index the changed files, and embed all notes that lack a vector. Return the counts and warnings.
+
+        Args:
+            full: Read the unchanged files too. Their vectors are kept.
+        """
         before, embedded, warnings = self._index.files_read, 0, []
         notes, skipped = self._index.use(lambda db: (upkeep.size(db), upkeep.skipped(db)), rebuild=full)
         read = self._index.files_read - before
         if self._embedder and notes:
             try:
-                embedded = self._loaded_vectors(self._embedder).catch_up()
+                embedded = self._loaded_vectors(self._embedder).embed_missing()
             except ResearchError as error:
                 warnings.append(f"Not every note was embedded: {error}")
         return upkeep.Reindexed(notes=notes, read=read, embedded=embedded, skipped=skipped, warnings=warnings)
 
     def stats(self) -> upkeep.Stats:
+        """Count the notes by kind and confidence, and their topics, sources and vectors."""
         model = self._embedder.name if self._embedder else None
         return self._index.use(lambda db: upkeep.stats(db, self._notes, model))
 

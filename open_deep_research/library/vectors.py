@@ -1,4 +1,4 @@
-"""Search by meaning. A vector is stored under its model and its text, so models never mix and a rename is free."""
+"""Searches by meaning. Vectors are keyed by model and text, so models never mix and a rename costs nothing."""
 
 import heapq
 import json
@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from open_deep_research.core.errors import ModelError
-from open_deep_research.library.index import DamagedIndexError, Index, gist_of, note_at, token_of
+from open_deep_research.library.index import DamagedIndexError, Index, embedded_text, note_at, token_of
 from open_deep_research.library.queries import Where
 from open_deep_research.models.embedding import Embedder
 
 # Below this cosine, a note that shares no word with the query is noise.
-_LEAST_SIMILAR = 0.25
+_MIN_COSINE = 0.25
 _KEYWORD_WEIGHT = 0.3
 _BATCH = 64
 _BLOCK = 2048
@@ -24,7 +24,7 @@ _REPORT_SECONDS = 3
 
 
 class Vectors:
-    """Its methods that take `db` run under the index's lock, which also guards what it holds in memory."""
+    """One model's vectors. Methods that take `db` run under the index's lock, which also guards the cache here."""
 
     def __init__(self, index: Index, embedder: Embedder, on_progress: Callable[[str], None]) -> None:
         self._index, self._embedder, self._on_progress = index, embedder, on_progress
@@ -33,7 +33,7 @@ class Vectors:
         self._blocks: list[tuple[NDArray[np.int8], NDArray[np.float32]]] = []
 
     def embed(self, texts: list[str]) -> NDArray[np.int8]:
-        """A byte for each dimension: a quarter of the memory, for an error of about 0.001 in a cosine."""
+        """Embed texts, quantised to bytes: a quarter of the memory, for an error of about 0.001 in a cosine."""
         vectors = np.asarray(self._embedder.embed(texts), np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             raise ModelError(f"{self._embedder.name} did not give one vector for each text")
@@ -41,8 +41,8 @@ class Vectors:
         quantised: NDArray[np.int8] = np.rint(vectors / largest * 127).astype(np.int8)
         return quantised
 
-    def catch_up(self, seconds: float = float("inf")) -> int:
-        """Embeds the notes that lack a vector, newest first and outside the lock. Gives their number."""
+    def embed_missing(self, seconds: float = float("inf")) -> int:
+        """Embed the notes that lack a vector, newest first and outside the lock. Return their number."""
         start = reported = time.monotonic()
         done = 0
         while time.monotonic() - start < seconds and (texts := self._index.use(self._next_batch, scan=False)):
@@ -56,22 +56,26 @@ class Vectors:
         return done
 
     def missing(self, db: sqlite3.Connection) -> int:
-        self._adopt(db)
+        """Count the notes that lack a vector of this model."""
+        self._select_model(db)
         return int(db.execute("SELECT count(*) FROM notes WHERE vector IS NULL").fetchone()[0])
 
     def check_size(self, db: sqlite3.Connection, size: int) -> None:
-        """A server can put another model behind the same name. Vectors of another size show that it did."""
+        """Delete stored vectors of another size. They show that a server put another model behind the name."""
         name = self._embedder.name
         stored = db.execute("SELECT length(data) FROM vectors WHERE model = ? LIMIT 1", (name,)).fetchone()
         if stored and stored[0] != size:
             db.execute("DELETE FROM vectors WHERE model = ?", (name,))
             db.execute("UPDATE state SET model = '', token = hex(randomblob(8))")
-        self._adopt(db)
+        self._select_model(db)
 
     def fuse(
         self, db: sqlite3.Connection, query: NDArray[np.int8], keywords: dict[int, float], allowed: Where, most: int
     ) -> dict[int, float]:
-        """By row: the cosine, plus a share for the keyword score. Unlike ranks, scores say how good a match is."""
+        """Score rows by their cosine plus a share of their keyword score.
+
+        Scores are added, not ranks, because only scores say how good a match is.
+        """
         self.check_size(db, len(query))
         self._load(db, len(query))
         unit = query.astype(np.float32) / max(float(np.linalg.norm(query)), 1)
@@ -90,7 +94,7 @@ class Vectors:
                 (json.dumps(values), *allowed.values),
             )
 
-        similar = np.flatnonzero(cosines >= _LEAST_SIMILAR)
+        similar = np.flatnonzero(cosines >= _MIN_COSINE)
         nearest = self._rows[similar[np.argsort(-cosines[similar])[: most * 4]]]
         scores = scored(notes_with("vector", nearest.tolist()))
         if len(scores) < most and len(similar) > len(nearest):
@@ -98,7 +102,7 @@ class Vectors:
             passing = f"SELECT row, vector FROM notes WHERE +vector IS NOT NULL AND {allowed.sql}"
             everything = scored(db.execute(passing, allowed.values))
             best = heapq.nlargest(most, everything, key=everything.__getitem__)
-            scores |= {row: everything[row] for row in best if everything[row] >= _LEAST_SIMILAR}
+            scores |= {row: everything[row] for row in best if everything[row] >= _MIN_COSINE}
         scores |= scored(notes_with("row", list(keywords)))
         best_cosine, best_keywords = max(scores.values(), default=0), max(keywords.values(), default=1)
         for row, score in keywords.items():
@@ -107,8 +111,8 @@ class Vectors:
             scores[row] = scores.get(row, best_cosine * share) + _KEYWORD_WEIGHT * share
         return scores
 
-    def _adopt(self, db: sqlite3.Connection) -> None:
-        """Points the notes at this model's vectors."""
+    def _select_model(self, db: sqlite3.Connection) -> None:
+        """Point the notes at this model's vectors."""
         name = self._embedder.name
         if db.execute("SELECT model FROM state").fetchone() != (name,):
             db.execute("UPDATE state SET model = ?", (name,))
@@ -117,9 +121,9 @@ class Vectors:
             )
 
     def _next_batch(self, db: sqlite3.Connection) -> dict[str, str]:
-        self._adopt(db)
+        self._select_model(db)
         waiting = db.execute("SELECT row, gist FROM notes WHERE vector IS NULL ORDER BY row DESC LIMIT ?", (_BATCH,))
-        return {gist: gist_of(note_at(db, row)) or "-" for row, gist in waiting.fetchall()}
+        return {gist: embedded_text(note_at(db, row)) or "-" for row, gist in waiting.fetchall()}
 
     def _store(self, db: sqlite3.Connection, gists: list[str], vectors: NDArray[np.int8]) -> None:
         self.check_size(db, vectors.shape[1])
@@ -132,7 +136,7 @@ class Vectors:
             )
 
     def _load(self, db: sqlite3.Connection, size: int) -> None:
-        """Reads only what is new: under one token, vectors are only ever added."""
+        """Load the new vectors into memory. Until the index's token changes, vectors are only ever added."""
         if self._token != (token := token_of(db)):
             self._token, self._rows, self._blocks = token, self._rows[:0], []
         if self._blocks and (short := len(self._blocks[-1][0])) < _BLOCK // 8:

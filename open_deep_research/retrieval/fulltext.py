@@ -1,4 +1,4 @@
-"""BM25 over passages in an SQLite FTS5 table, wherever that table lives."""
+"""Ranks passages by BM25 in an SQLite FTS5 table, in memory or on disk."""
 
 import re
 import sqlite3
@@ -15,11 +15,12 @@ _MAX_ROWS_SCORED = 30_000
 
 
 def add(db: sqlite3.Connection, row: int, passage: Passage) -> None:
+    """Index a passage under this row number."""
     db.execute(f"INSERT INTO words(rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", (row, *_columns(passage)))
 
 
 def remove(db: sqlite3.Connection, row: int, passage: Passage) -> None:
-    """The table keeps no text, so it must be told again what the row held."""
+    """Remove a row. The table stores no text, so it needs the passage that the row held."""
     db.execute(
         f"INSERT INTO words(words, rowid, {_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
         (row, *_columns(passage)),
@@ -27,7 +28,7 @@ def remove(db: sqlite3.Connection, row: int, passage: Passage) -> None:
 
 
 def matches(db: sqlite3.Connection, query: str) -> tuple[str, str]:
-    """A subquery that gives `row` and `cost` (lower is better) for any query text, and its one parameter."""
+    """Build a subquery that selects `row` and `cost` (lower is better). Return it and its one parameter."""
     counted = sorted(_spelling_in_index(db, term) for term in query_terms(query))
     chosen, rows = list[str](), 0
     for count, expression in counted:
@@ -41,10 +42,10 @@ def matches(db: sqlite3.Connection, query: str) -> tuple[str, str]:
 
 
 def _spelling_in_index(db: sqlite3.Connection, term: str) -> tuple[int, str]:
-    """The number of rows that hold the term, and the expression that finds them."""
+    """Return the number of rows that hold the term, and the expression that finds them."""
     spellings = [f'"{term}"*' if len(term) == 1 and is_unspaced(term) else f'"{term}"']
     if len(term) >= 5 and term.isalpha():
-        # The stemmer knows only English; other languages' endings and compounds are met by prefix.
+        # The stemmer knows only English; other languages' endings and compounds are matched by prefix.
         spellings += [f'"{term[:length]}"*' for length in range(len(term), max(4, len(term) - 3), -1)]
     for expression in spellings:
         (count,) = db.execute("SELECT count(*) FROM words WHERE words MATCH ?", (expression,)).fetchone()
@@ -62,7 +63,7 @@ def _columns(passage: Passage) -> tuple[str, ...]:
 
 
 def _is_menu(markdown: str, visible: int) -> bool:
-    """A table of contents, an index or a site's minified search data names everything and explains nothing."""
+    """Detect a table of contents, an index or minified search data, which match any query and answer none."""
     links = _LINK_WORDS.findall(markdown)
     if len(links) >= 5:
         return sum(map(len, links)) > 0.5 * visible
@@ -70,5 +71,5 @@ def _is_menu(markdown: str, visible: int) -> bool:
 
 
 def _subject_token(key: str) -> str:
-    """The digits keep it apart from ordinary words, and from the stemmer."""
+    """Wrap a key in digits, so that it differs from ordinary words and is not stemmed."""
     return f"0{key}0" if key else ""

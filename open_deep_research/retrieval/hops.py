@@ -26,40 +26,40 @@ _PASSAGES_PER_SOURCE = 2
 
 
 def search_with_hop(question: str, gather: Gather, top: int = 5) -> list[Passage]:
-    """The passages that together answer the question, best first. Calls `gather` once or twice."""
+    """Find up to `top` passages that together answer the question, best first. Call `gather` once or twice."""
     first = gather(question)
     if not first or top < 2 or stands_alone(question, first[0]):
         return first[: max(top, 0)]
     anchor = anchor_of(question, first)
-    query = _onward_query(question, anchor)
+    query = _second_query(question, anchor)
     second = gather(query) if query else []
-    paired = _by_strongest_pair(question, anchor, first[:_MAX_PAIRED], second[:_MAX_PAIRED])
+    paired = _rank_in_pairs(question, anchor, first[:_MAX_PAIRED], second[:_MAX_PAIRED])
     # The question may have needed no hop after all, so its own best match keeps a place.
     ranked = list(dict.fromkeys(paired[:2] + first[:1] + paired + first + second))
-    return _varied(ranked)[:top]
+    return _diversified(ranked)[:top]
 
 
 def coverage(question: str, passages: Iterable[Passage]) -> float:
-    """The share of the question's keywords that the passages hold."""
+    """Return the share of the question's keywords that the passages hold."""
     wanted = keywords(question)
     return len(wanted & set().union(*map(_keywords_of, passages))) / len(wanted) if wanted else 0.0
 
 
 def stands_alone(question: str, passage: Passage) -> bool:
-    """Whether the passage speaks of everything that the question does."""
+    """Tell whether the passage covers nearly all of the question's keywords."""
     return coverage(question, [passage]) >= _ENOUGH_COVERAGE
 
 
 def anchor_of(question: str, ranking: list[Passage]) -> Passage:
-    """Where a hop starts: a good match whose subject the question names, else the best match."""
+    """Choose where the second hop starts: a good match whose subject the question names, else the best match."""
     names = name_keys(question)
     return next((passage for passage in ranking[:4] if name_key(subject_of(passage.title)) in names), ranking[0])
 
 
-def _onward_query(question: str, anchor: Passage) -> str:
-    """What the question asks and the anchor does not tell, with the names that the anchor brings in."""
-    told, seen = _keywords_of(anchor), keywords(question)
-    rest = [word for word in _TOKEN.findall(question) if keywords(word) - told]
+def _second_query(question: str, anchor: Passage) -> str:
+    """Build the second query from the question's words that the anchor lacks, and the anchor's new names."""
+    in_anchor, seen = _keywords_of(anchor), keywords(question)
+    rest = [word for word in _TOKEN.findall(question) if keywords(word) - in_anchor]
     clues = seen - keywords(anchor.title)
     parts = sorted(sentences(anchor), key=lambda part: -len(keywords(part.text) & clues))
     names = []
@@ -82,8 +82,8 @@ class _Candidate:
         return bool(other.subject.strip()) and other.subject != self.subject and other.subject in self.words
 
 
-def _by_strongest_pair(question: str, anchor: Passage, first: list[Passage], second: list[Passage]) -> list[Passage]:
-    """Ranked alone, a hop's results lose to passages that merely repeat the question. So pairs are ranked."""
+def _rank_in_pairs(question: str, anchor: Passage, first: list[Passage], second: list[Passage]) -> list[Passage]:
+    """Rank passages in pairs. Ranked alone, the second hop's lose to those that merely repeat the question."""
     wanted, names = keywords(question), name_keys(question)
     pool = [
         _Candidate(
@@ -91,7 +91,7 @@ def _by_strongest_pair(question: str, anchor: Passage, first: list[Passage], sec
             words=plain_words(f"{passage.title} {passage.text}"),
             subject=plain_words(subject_of(passage.title)),
             covers=_keywords_of(passage) & wanted,
-            relevance=_standing(passage, first) + 0.5 * (name_key(subject_of(passage.title)) in names),
+            relevance=_reciprocal_rank(passage, first) + 0.5 * (name_key(subject_of(passage.title)) in names),
         )
         for passage in dict.fromkeys(first + second)
     ]
@@ -101,7 +101,7 @@ def _by_strongest_pair(question: str, anchor: Passage, first: list[Passage], sec
 
     def strength(pair: tuple[_Candidate, _Candidate]) -> float:
         start, end = pair
-        reached = _standing(end.passage, second) if start.passage == anchor else 0.0
+        reached = _reciprocal_rank(end.passage, second) if start.passage == anchor else 0.0
         link = 1.0 if start.mentions(end) else 0.4 if end.mentions(start) else 0.0
         covered = sum(rarity[word] for word in sorted(start.covers | end.covers)) / whole
         return start.relevance + 0.5 * end.relevance + 0.6 * reached + link + 2 * covered
@@ -110,12 +110,12 @@ def _by_strongest_pair(question: str, anchor: Passage, first: list[Passage], sec
     return list(dict.fromkeys(candidate.passage for pair in pairs for candidate in pair))
 
 
-def _standing(passage: Passage, ranking: list[Passage]) -> float:
+def _reciprocal_rank(passage: Passage, ranking: list[Passage]) -> float:
     return 2 / (2 + ranking.index(passage)) if passage in ranking else 0.0
 
 
-def _varied(ranking: list[Passage]) -> list[Passage]:
-    """Keeps one long document from taking every place."""
+def _diversified(ranking: list[Passage]) -> list[Passage]:
+    """Move a source's surplus passages to the end, so that one long document cannot take every place."""
     taken: Counter[str] = Counter()
     surplus = {}
     for passage in ranking:

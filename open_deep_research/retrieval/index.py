@@ -17,11 +17,15 @@ RERANKED = 20
 
 
 class Reranker(Protocol):
+    """A model that scores texts against a query."""
+
     def scores(self, query: str, texts: Sequence[str]) -> list[float]:
-        """One score for each text; higher is more relevant."""
+        """Return one score for each text. Higher is more relevant."""
 
 
 class PassageIndex:
+    """A thread-safe keyword index in memory. A `reranker` reorders its best matches."""
+
     def __init__(self, reranker: Reranker | None = None) -> None:
         self._reranker = reranker
         self._lock = threading.Lock()
@@ -32,6 +36,7 @@ class PassageIndex:
         weakref.finalize(self, self._db.close)
 
     def add(self, source: Source) -> None:
+        """Cut a source into passages and index them, unless it was added before."""
         with self._lock, self._db:
             if source.id in self._sources:
                 return
@@ -41,7 +46,7 @@ class PassageIndex:
             self._sources.add(source.id)
 
     def search(self, query: str, top: int = 10) -> list[Passage]:
-        """The best passages first. The order does not depend on the order in which sources were added."""
+        """Return the `top` passages, best first. The order in which sources were added makes no difference."""
         with self._lock:
             subquery, expression = fulltext.matches(self._db, query)
             found = [(cost, self._passages[row]) for row, cost in self._db.execute(subquery, (expression,))]
@@ -50,7 +55,7 @@ class PassageIndex:
 
 
 def rerank(query: str, passages: list[P], reranker: Reranker | None) -> list[P]:
-    """Reorders the head of a keyword ranking."""
+    """Reorder the first `RERANKED` passages of a keyword ranking."""
     head = passages[:RERANKED]
     if reranker is None or len(head) < 2:
         return passages
@@ -60,6 +65,6 @@ def rerank(query: str, passages: list[P], reranker: Reranker | None) -> list[P]:
 
 
 def in_context(passage: Passage) -> str:
-    """The passage as a small model should see it: plain, and under its title, since it may not name its subject."""
+    """Format a passage for a small model: plain text after its title, since it may not name its subject."""
     text = " ".join(without_links(passage.text).split())
     return f"{passage.title[:200]}: {text}" if passage.title else text

@@ -33,7 +33,7 @@ Span = tuple[int, int]
 
 
 def cut(source: Source) -> list[Passage]:
-    """Passages that cover all of the source's text, in order. None runs across a mark."""
+    """Cut all of a source's text into passages, in order. None crosses a mark, such as the start of a page."""
     layout = _Layout(source.text)
     return [
         Passage(source, *span) for start, end in _sections(source) for span in layout.pieces(start, end, MAX_VISIBLE)
@@ -41,7 +41,7 @@ def cut(source: Source) -> list[Passage]:
 
 
 def sentences(passage: Passage) -> list[Passage]:
-    """The passage's sentences, table rows and list items, with very long ones cut up."""
+    """Split a passage into sentences, table rows and list items. Very long ones are cut up."""
     layout = _Layout(passage.text)
     ends = {match.end() for pattern in (SENTENCE_END, _NEW_BLOCK) for match in pattern.finditer(layout.masked)}
     return [
@@ -52,7 +52,7 @@ def sentences(passage: Passage) -> list[Passage]:
 
 
 def best_quote(passage: Passage, about: str) -> Passage:
-    """The run of sentences or rows that best supports `about`: one, unless the claim draws on more."""
+    """Choose the sentences or rows that best support `about`: one, unless the claim draws on more."""
     parts = sentences(passage)
     if not parts:
         return passage
@@ -66,7 +66,7 @@ def best_quote(passage: Passage, about: str) -> Passage:
         words = set().union(*shared[first : last + 1])
         verbatim = bool(phrase) and phrase in fold(passage.source.text[parts[first].start : parts[last].end])
         length = layout.visible(parts[first].start - passage.start, parts[last].end - passage.start)
-        # A further sentence must earn its place with a word that few others have. Short rows come cheaper.
+        # Each further sentence has a cost, which only a rare word outweighs. Short rows cost less.
         cost = min(0.6 * (last - first), 0.2 + length / 250)
         return sum(spread[word] ** -0.5 for word in sorted(words)) + verbatim - cost
 
@@ -80,7 +80,7 @@ def best_quote(passage: Passage, about: str) -> Passage:
         last = min(last + 1, len(parts) - 1)
         while last + 1 < len(parts) and _ITEM.match(parts[last + 1].text):
             last += 1
-    # Nor does half of a piece of code.
+    # A code block is never cut in half.
     while last + 1 < len(parts) and passage.source.text.count("```", passage.start, parts[last].end) % 2:
         last += 1
     return replace(passage, start=parts[first].start, end=parts[last].end)
@@ -99,7 +99,7 @@ def _sections(source: Source) -> Iterator[Span]:
 
 
 class _Layout:
-    """A text with its links masked, so that no break is found inside one and targets can be left out of a count."""
+    """A text with its links masked, so that no break falls inside a link and its target is not counted."""
 
     def __init__(self, text: str) -> None:
         self._links: list[Span] = []
@@ -124,7 +124,7 @@ class _Layout:
             start = stop
 
     def _reach(self, start: int, end: int, size: int) -> int:
-        """How far `size` visible characters go."""
+        """Return the offset that lies `size` visible characters after `start`."""
         stop, limit = start, min(end, start + MAX_LENGTH)
         while size and stop < limit:
             further = min(stop + size, limit)
@@ -140,16 +140,20 @@ class _Layout:
             return [at for at in found if at <= latest][::-1]
 
         length = stop - start
-        paragraphs = [at for at in breaks(_PARAGRAPH, start + length // 5, stop) if not self._follows_lead(start, at)]
+        paragraphs = [
+            at for at in breaks(_PARAGRAPH, start + length // 5, stop) if not self._follows_lead_in(start, at)
+        ]
         for at in paragraphs:
-            if at - start >= length * 0.4 and _is_lead(self.masked[at : at + MAX_LENGTH].lstrip().partition("\n")[0]):
+            if at - start >= length * 0.4 and _is_lead_in(
+                self.masked[at : at + MAX_LENGTH].lstrip().partition("\n")[0]
+            ):
                 return at
         if paragraphs:
             return paragraphs[0]
         # Inside a paragraph, leave enough for the next piece to make sense.
         earliest, latest = start + int(length * 0.4), min(stop, end - int(size * 0.3))
-        rows = [at for at in breaks(_NEW_BLOCK, earliest, latest) if not self._follows_lead(start, at)]
-        lines = [at for at in breaks(_LINE, earliest, latest) if not self._follows_lead(start, at)]
+        rows = [at for at in breaks(_NEW_BLOCK, earliest, latest) if not self._follows_lead_in(start, at)]
+        lines = [at for at in breaks(_LINE, earliest, latest) if not self._follows_lead_in(start, at)]
         if found := rows or breaks(SENTENCE_END, earliest, latest) or lines:
             return found[0]
         if found := breaks(_CLAUSE, earliest, latest) or breaks(_SPACE, earliest, latest):
@@ -161,12 +165,12 @@ class _Layout:
             else stop
         )
 
-    def _follows_lead(self, start: int, at: int) -> bool:
-        return _is_lead(self.masked[start:at].rstrip().rpartition("\n")[2])
+    def _follows_lead_in(self, start: int, at: int) -> bool:
+        return _is_lead_in(self.masked[start:at].rstrip().rpartition("\n")[2])
 
 
-def _is_lead(line: str) -> bool:
-    """Whether the line belongs with what follows: a heading, a definition's term, the words that announce a list."""
+def _is_lead_in(line: str) -> bool:
+    """Tell whether a line introduces what follows, as a heading, a defined term or a list's lead-in does."""
     line = line.replace("\0", "").strip()
     if not line or len(line) > 300 or _ITEM.match(line):
         return False

@@ -1,4 +1,4 @@
-"""Orders and thins a handful of passages."""
+"""Ranks, deduplicates and merges short lists of passages."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from open_deep_research.retrieval.terms import keywords
 
 
 def rank(query: str, passages: Sequence[Passage]) -> list[Passage]:
-    """Those that match, best first."""
+    """Return the passages that match the query, best first."""
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(fulltext.SCHEMA)
         for row, passage in enumerate(passages):
@@ -21,7 +21,7 @@ def rank(query: str, passages: Sequence[Passage]) -> list[Passage]:
 
 
 def distinct(query: str, passages: Sequence[Passage]) -> list[Passage]:
-    """Without those that repeat a better one from another source, as a mirror or a page's own source text does."""
+    """Drop the passages that repeat a better one from another source, as a mirror does."""
     asked, kept = keywords(query), dict[Passage, set[str]]()
     for passage in passages:
         words = keywords(f"{passage.title} {passage.text}")
@@ -33,7 +33,7 @@ def distinct(query: str, passages: Sequence[Passage]) -> list[Passage]:
 
 
 def independent_sources(passages: Sequence[Passage]) -> int:
-    """How many sources stand behind these passages, if copies of one text count once."""
+    """Count the sources of these passages. Copies of one text count once."""
     kept: list[Passage] = []
     for passage in passages:
         words = keywords(passage.text)
@@ -43,5 +43,5 @@ def independent_sources(passages: Sequence[Passage]) -> int:
 
 
 def in_turn(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
-    """The best of each ranking, then the second best of each, and so on."""
+    """Interleave rankings: the best of each, then the second best of each, and so on."""
     return list(dict.fromkeys(passage for passage in chain(*zip_longest(*rankings)) if passage))

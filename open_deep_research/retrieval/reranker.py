@@ -1,4 +1,4 @@
-"""A small cross-encoder that runs on this machine."""
+"""Reranks with a small local cross-encoder."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,10 @@ _MAX_TOKENS = 320
 
 
 class CrossEncoder:
-    """A `Reranker`. Making one costs nothing; the model loads when it first scores."""
+    """A `Reranker` whose model loads at its first use."""
 
     def scores(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Return one score for each text. Higher is more relevant."""
         loaded = pretrained.load(MODEL, "AutoModelForSequenceClassification")
         import torch
 
@@ -25,5 +26,5 @@ class CrossEncoder:
 
 
 def local_reranker() -> CrossEncoder | None:
-    """The cross-encoder, if the `local` extra is installed."""
+    """Return the cross-encoder, or None if the `local` extra is not installed."""
     return CrossEncoder() if pretrained.is_installed() else None

@@ -1,4 +1,4 @@
-"""How text becomes search terms. Passages and queries go through the same steps, so they meet."""
+"""Turns text into search terms. Passages and queries go through the same steps, so that they match."""
 
 import re
 import unicodedata
@@ -29,7 +29,7 @@ STOP_WORDS = frozenset(
 
 
 def fold(text: str) -> str:
-    """Without the differences of case, accent and width."""
+    """Remove the differences of case, accent and character width."""
     if text.isascii():
         return text.lower()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
@@ -37,7 +37,7 @@ def fold(text: str) -> str:
 
 
 def indexable(markdown: str) -> str:
-    """The text as the full-text index is given it."""
+    """Prepare Markdown for the full-text index."""
     text = without_links(markdown) if "](" in markdown else markdown
     # A tokenizer drops symbols, which would leave one letter of `%G`, `C++` or `C#`.
     if "%" in text:
@@ -45,20 +45,20 @@ def indexable(markdown: str) -> str:
     if "++" in text or "#" in text:
         text = _SUFFIXED_LETTER.sub(lambda match: "sharp " if match[0] == "#" else "plusplus ", text)
     text = fold(text)
-    return text if text.isascii() else _UNSPACED_RUN.sub(_pairs, text)
+    return text if text.isascii() else _UNSPACED_RUN.sub(_bigrams, text)
 
 
 def query_terms(query: str) -> list[str]:
-    """The query's words, and as phrases its compounds such as `os.eventfd`. A term holds no FTS5 syntax."""
+    """List a query's words, and its compounds such as `os.eventfd` as phrases. No term holds FTS5 syntax."""
     terms, identifiers = [], []
     for compound in _COMPOUND.findall(indexable(query[:_MAX_QUERY_CHARACTERS])):
         parts = _WORD.findall(compound)
         terms += [" ".join(parts), *parts]
         if _IDENTIFIER.search(compound):
             identifiers.append(" ".join(parts))
-    telling = [term for term in terms if term not in STOP_WORDS]
+    content_terms = [term for term in terms if term not in STOP_WORDS]
     # An identifier counts twice, so that it outweighs its parts.
-    return [*dict.fromkeys(telling or terms), *dict.fromkeys(identifiers)][:_MAX_TERMS]
+    return [*dict.fromkeys(content_terms or terms), *dict.fromkeys(identifiers)][:_MAX_TERMS]
 
 
 def stems(text: str) -> set[str]:
@@ -69,28 +69,28 @@ def stems(text: str) -> set[str]:
 def keywords(text: str) -> set[str]:
     """Return the first letters of each stem. Use it to score relevance, never to tell things apart.
 
-    "Director" meets "directed" this way, but so does "Mauritius" meet "Mauritania".
+    It matches "director" with "directed", but also "Mauritius" with "Mauritania".
     """
     return {stem[:_KEYWORD_LETTERS] if stem.isalpha() else stem for stem in stems(text)}
 
 
 def plain_words(text: str) -> str:
-    """The words with a space on each side, so that `in` finds whole words whatever their case and punctuation."""
+    """Join the folded words with a space on each side, so that `in` finds whole words."""
     return f" {' '.join(_WORD.findall(fold(without_links(text))))} "
 
 
 def subject_of(title: str) -> str:
-    """What a document with this title is about: "Mercury (planet)" and "Mercury - Encyclopedia" give "Mercury"."""
+    """Strip a title's qualifier: "Mercury (planet)" and "Mercury - Encyclopedia" give "Mercury"."""
     return _QUALIFIER.split(title[:200], maxsplit=1)[0].strip()
 
 
 def name_key(name: str) -> str:
-    """A whole name as one token."""
+    """Fold a whole name into one token."""
     return "".join(word for word in plain_words(name).split() if word not in STOP_WORDS)
 
 
 def name_keys(text: str) -> set[str]:
-    """The key of every name that the text may hold: each capitalised word, and each short run of words."""
+    """Return the key of each capitalised word and each short run of words, to look up among documents' titles."""
     words = [word for word in _WORD.findall(text[:_MAX_QUERY_CHARACTERS]) if word.lower() not in STOP_WORDS]
     keys = [name_key(word) for word in words]
     runs = {"".join(keys[at : at + length]) for length in range(2, 8) for at in range(len(keys) - length + 1)}
@@ -98,11 +98,12 @@ def name_keys(text: str) -> set[str]:
 
 
 def is_unspaced(term: str) -> bool:
+    """Tell whether a term is in a script that puts no spaces between words."""
     return bool(_UNSPACED_RUN.fullmatch(term))
 
 
-def _pairs(run: re.Match[str]) -> str:
-    """Overlapping pairs of characters stand in for words. Each character starts one, so a prefix finds it."""
+def _bigrams(run: re.Match[str]) -> str:
+    """Split unspaced text into overlapping bigrams. Each character starts one, so a prefix search finds it."""
     return f" {' '.join(run[0][i : i + 2] for i in range(len(run[0])))} "
 
 
