@@ -71,7 +71,7 @@ def where(filters: Filters) -> Where:
 
 
 def _texts(name: str, value: object) -> list[str]:
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    values: list[Any] = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not all(isinstance(each, str) for each in values):
         raise SetupError(f"{name} cannot be {value!r}: give text, or a list of texts")
     return values
