@@ -1,0 +1,93 @@
+"""Scores retrieval, answers and claim checks with no key.
+
+    python -m scripts.bench_accuracy retrieval FOLDER   are all of a question's supporting documents in the top 5?
+    python -m scripts.bench_accuracy answers FOLDER     exact match, and whether each cited quote is in the corpus
+    python -m scripts.bench_accuracy claims FOLDER      is each claim judged as it is labelled?
+
+FOLDER holds three JSON Lines files. tests/quality/data is a small example.
+
+    corpus.jsonl      id, title, text
+    questions.jsonl   question, answers (any one is right), support (document ids), kind (a group to score apart)
+    claims.jsonl      claim, evidence, label (supported or unsupported), source (a group to score apart)
+"""
+
+import argparse
+import json
+import statistics
+import string
+import tempfile
+from pathlib import Path
+
+import open_deep_research as odr
+from scripts.scoring import Row, Tally, read_rows
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def squad_form(text: str) -> str:
+    """Normalise as SQuAD does: lower case, with no punctuation or articles."""
+    words = text.lower().translate(_NO_PUNCTUATION).split()
+    return " ".join(word for word in words if word not in ("a", "an", "the"))
+
+
+def score_retrieval(questions: list[Row], corpus: Path, *, rerank: bool = True) -> Tally:
+    tally = Tally()
+    collection = odr.Collection(corpus, reranker="auto" if rerank else None)
+    for row in questions:
+        found = [passage.document_id for passage in collection.search(row["question"], top=5)]
+        has_all = all(document in found for document in row["support"])
+        tally.count(has_all, row["kind"], about=row["question"])
+    return tally
+
+
+def score_answers(questions: list[Row], corpus: Path) -> tuple[Tally, float]:
+    """Return the tally and the median seconds a question."""
+    tally, seconds = Tally(), []
+    texts = [squad_form(f"{document['title']} {document['text']}") for document in read_rows(corpus)]
+    with tempfile.TemporaryDirectory() as runs:
+        for row in questions:
+            result = odr.ask(row["question"], docs=[corpus], model_id="embedded", output_dir=runs)
+            seconds.append(result.usage.seconds)
+            is_right = squad_form(result.answer) in map(squad_form, row["answers"])
+            tally.count(is_right, "exact match", row["kind"], about=f"{row['question']} {result.answer!r}")
+            if result.answer:
+                tally.count(bool(result.citations), "answers cited", about=row["question"])
+            for citation in result.citations:
+                quote = squad_form(citation.quote)
+                tally.count(bool(quote) and any(quote in text for text in texts), "quotes in corpus", about=quote)
+    return tally, statistics.median(seconds)
+
+
+def score_claims(claims: list[Row]) -> Tally:
+    tally = Tally()
+    for row in claims:
+        verdict = odr.check_claim(row["claim"], row["evidence"], model_id="embedded")
+        is_right = verdict.supported == (row["label"] == "supported")
+        tally.count(is_right, "judged right", row["label"], row["source"], about=f"{row['claim']} ({verdict.status})")
+    return tally
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("measure", choices=["retrieval", "answers", "claims"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="score only every Nth row")
+    parser.add_argument("--no-rerank", action="store_true", help="retrieval by keywords alone, which needs no model")
+    parser.add_argument("--misses", action="store_true", help="list what was wrong")
+    arguments = parser.parse_args()
+    name = "claims.jsonl" if arguments.measure == "claims" else "questions.jsonl"
+    rows, corpus = read_rows(arguments.folder / name)[:: arguments.every], arguments.folder / "corpus.jsonl"
+    figures: dict[str, float] = {"rows": len(rows)}
+    if arguments.measure == "retrieval":
+        tally = score_retrieval(rows, corpus, rerank=not arguments.no_rerank)
+    elif arguments.measure == "answers":
+        tally, figures["median seconds"] = score_answers(rows, corpus)
+    else:
+        tally = score_claims(rows)
+    if arguments.misses:
+        print("\n".join(tally.misses))
+    print(json.dumps(tally.percentages() | figures))
+
+
+if __name__ == "__main__":
+    main()
