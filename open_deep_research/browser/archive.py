@@ -27,7 +27,7 @@ from open_deep_research.core.evidence import Source
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.documents.converter import MarkdownConverter
-from open_deep_research.net import policy, walls
+from open_deep_research.net import block_pages, policy
 from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.runs.span import Span
 
@@ -55,33 +55,33 @@ class Archive:
         self._copying: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def original_of(self, address: str) -> str | None:
-        """The page that an address shows an old copy of; None for an ordinary address."""
+        """Return the page that an address shows an old copy of; None for an ordinary address."""
         if not host_of(address):
             return None
         return self._wayback.original_of(address) or self._wikipedia.original_of(address)
 
     def check(self, address: str) -> None:
-        """The lists judge a copy by its page. The deny list can also rule out the archive itself."""
+        """Raise RefusedError if the lists rule out a copy's page, or the deny list rules out the archive itself."""
         original = self.original_of(address) or address
         deny, only = self._settings.deny, self._settings.only
         if error := refusal(original, deny, only) or refusal(address, deny, ()):
             raise type(error)(f"Refused: {redact(str(error))}")
 
     def copy(self, span: Span, address: str) -> Source:
-        """What is at the address of a copy."""
+        """Fetch the copy at an archive's address."""
         return self._copy(self._caller(span), address)
 
     def as_of(self, span: Span, url: str, moment: datetime) -> Source:
-        """The page's last copy up to the moment, or else its first."""
+        """Return the page's last copy up to the moment, or else its first."""
         caller = self._caller(span)
         return self._copy(caller, self._ask(url, lambda archive, page: archive.find(caller, page, moment)).address)
 
     def history(self, span: Span, url: str, start: datetime | None, end: datetime) -> tuple[list[Version], str]:
-        """The page's copies, oldest first, and a caveat."""
+        """Return the page's copies, oldest first, and a caveat."""
         return self._ask(url, lambda archive, page: archive.history(self._caller(span), page, start, end))
 
     def replace_dead_link(self, span: Span, url: str, error: FetchError) -> Source | None:
-        """The latest copy of a dead link, if one can be had at once."""
+        """Return the latest copy of a dead link, if one can be had at once."""
         status = error.status or 0
         is_dead = isinstance(error, UnreachableError) or status in (404, 410) or status >= 500
         if not is_dead or isinstance(error, RefusedError):
@@ -155,8 +155,8 @@ class Archive:
             whole_page=self._whole_page,
         )
         reply = Response(copy.original_url, 200, {"Content-Type": copy.content_type}, copy.body)
-        if wall := walls.wall_in(reply, document):
-            raise BlockedError(f"The copy from {copy.time[:10]} shows {wall} in place of the page: try another date")
+        if block := block_pages.detect(reply, document):
+            raise BlockedError(f"The copy from {copy.time[:10]} shows {block} in place of the page: try another date")
         # In the title, the date goes wherever the source is named.
         title = f"{copy.title or document.title or copy.original_url} (as of {copy.time[:10]})"
         document = replace(document, title=title, notes=(copy.note, *document.notes))

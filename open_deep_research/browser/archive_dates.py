@@ -38,14 +38,14 @@ def parse_date(written: object) -> Period:
 
 
 def lateness(source: Source, at: str | None) -> str:
-    """A warning if the copy is younger than the date that was asked for; else empty."""
+    """Return a warning if the copy is younger than the date that was asked for; else empty."""
     if not at or not source.archived_at or datetime.fromisoformat(source.archived_at) <= parse_date(at).last:
         return ""
     return f"No copy from {at} or before could be had. This one is later: {source.archived_at[:10]}."
 
 
 def _fields(text: str) -> list[int]:
-    """The year, the month, the day and so on, as far as they are given. Empty if the spelling is unknown."""
+    """Return the year, month, day and so on, as far as they are given. Empty if the spelling is unknown."""
     if match := _DIGITS.fullmatch(text) or _YEAR_FIRST.fullmatch(text):
         return [int(field) for field in match.groups() if field]
     if match := _YEAR_LAST.fullmatch(text):

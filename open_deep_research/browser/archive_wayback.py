@@ -41,16 +41,16 @@ class Wayback:
         return bool(self._own)
 
     def original_of(self, address: str) -> str | None:
-        """The page that an address shows a copy of; None if it is not the address of a copy."""
+        """Return the page that an address shows a copy of; None if it is not the address of a copy."""
         capture = self._capture(address)
         return capture[1] if capture else None
 
     def address_of(self, url: str) -> str:
-        """Where the page's latest copy would be."""
+        """Return where the page's latest copy would be."""
         return f"{self._base}/web/{_stamp(datetime.now(UTC))}/{url}"
 
     def find(self, caller: ArchiveClient, url: str, moment: datetime) -> Version:
-        """The last good capture up to the moment, or else the first after it."""
+        """Return the last good capture up to the moment, or else the first after it."""
         closest = self._closest(caller, url, moment)
         if closest and datetime.fromisoformat(closest.time) <= moment:
             return closest
@@ -68,7 +68,7 @@ class Wayback:
     def history(
         self, caller: ArchiveClient, url: str, start: datetime | None, end: datetime
     ) -> tuple[list[Version], str]:
-        """Oldest first, from the capture that was the latest at `start`; and a caveat."""
+        """List captures, oldest first, from the one that was the latest at `start`; and a caveat."""
         since = {"from": _stamp(start)} if start else {}
         versions = self._index(caller, url, **since, to=_stamp(end), collapse="timestamp:8", limit=_MOST_DAYS)
         earlier = self._index(caller, url, to=_stamp(start), limit=-1) if start else []
@@ -141,7 +141,7 @@ def _stamp(moment: datetime) -> str:
 
 
 def _unzipped(response: Response, most_bytes: int) -> bytes:
-    """Some captures come compressed with no header that says so."""
+    """Decompress a capture that came compressed with no header that says so."""
     if not response.body.startswith(b"\x1f\x8b") or response.filename.endswith((".gz", ".tgz")):
         return response.body
     try:

@@ -55,12 +55,12 @@ class WikipediaHistory:
         return self._article(url) is not None
 
     def original_of(self, address: str) -> str | None:
-        """The article that an address shows a revision of; None if it is not the address of a revision."""
+        """Return the article that an address shows a revision of, or None if it names no revision."""
         article = self._article(address)
         return article.url if article and article.revision else None
 
     def find(self, caller: ArchiveClient, url: str, moment: datetime) -> Version:
-        """The revision that was in force at the moment, or else the first."""
+        """Return the revision that was in force at the moment, or else the first."""
         found, _ = self._revisions(caller, url, rvlimit=1, rvdir="older", rvstart=_stamp(moment))
         if not (found := found or self._revisions(caller, url, rvlimit=1, rvdir="newer")[0]):
             raise UnknownArticleError(f"{_NAME} has no revision of {url}")
@@ -69,7 +69,7 @@ class WikipediaHistory:
     def history(
         self, caller: ArchiveClient, url: str, start: datetime | None, end: datetime
     ) -> tuple[list[Version], str]:
-        """Oldest first, from the revision that was in force at `start`; and a caveat."""
+        """List revisions, oldest first, from the one that was in force at `start`; and a caveat."""
         query = {"rvlimit": _LIST_SIZE, "rvdir": "older", "rvstart": _stamp(end)}
         query |= {"rvend": _stamp(start)} if start else {}
         versions: list[Version] = []
@@ -123,7 +123,7 @@ class WikipediaHistory:
         return self._query(caller, article, titles=article.title.replace("_", " "), redirects=1, **query)
 
     def _query(self, caller: ArchiveClient, article: _Article, **query: Any) -> tuple[list[Version], dict[str, Any]]:
-        """Revisions, and the parameters that ask for more."""
+        """Return revisions, and the parameters that ask for more."""
         with _expecting_its_format():
             reply = self._ask(caller, article, action="query", prop="revisions", rvprop="ids|timestamp|sha1", **query)
             [page] = reply["query"].get("pages") or [{"missing": True}]

@@ -1,4 +1,4 @@
-"""Draws a page in headless Chromium, which has no network of its own: our client makes each request for it."""
+"""JavaScript rendering in headless Chromium, which has no network of its own: our client makes each request for it."""
 
 import json
 import os
@@ -190,7 +190,7 @@ class _Visit:
         route.fulfill(content_type=page.content_type or "text/html", body=page.body)
 
     def _text_length(self) -> int | None:
-        """None if the page is busy, perhaps with a navigation that waits for us to answer it."""
+        """Measure the page's text. None if it is busy, perhaps with a navigation that waits for our answer."""
         from playwright.sync_api import Error
 
         with suppress(Error, ValueError):

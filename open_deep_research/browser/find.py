@@ -13,7 +13,7 @@ _BEFORE, _AFTER = 160, 320
 
 
 def find_all(source: Source, wanted: str) -> list[tuple[int, int]]:
-    """The span of each hit. `*` stands for a few characters."""
+    """Return the span of each hit. `*` stands for a few characters."""
     words = unicodedata.normalize("NFC", wanted).strip().strip("*").split()
     if not words:
         return []
@@ -33,7 +33,7 @@ def find_all(source: Source, wanted: str) -> list[tuple[int, int]]:
 
 
 def with_context(source: Source, hits: list[tuple[int, int]]) -> list[Passage]:
-    """A short passage round each hit. One passage serves hits that lie close together."""
+    """Return a short passage round each hit. One passage serves hits that lie close together."""
     text, passages = source.text, list[Passage]()
     for start, end in hits:
         if passages and end + _AFTER // 4 <= passages[-1].end:

@@ -33,7 +33,7 @@ class PageCache:
         self._scope = scope
 
     def get_or_fetch(self, url: str, whole_page: bool, fetch: Callable[[], tuple[FetchedPage, bool]]) -> FetchedPage:
-        """`fetch` gives the page, and whether it is fit to keep."""
+        """Return the cached page, or call `fetch`, which gives the page and whether it may be cached."""
         if self._disk is None:
             return fetch()[0]
         fresh: list[FetchedPage] = []

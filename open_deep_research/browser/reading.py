@@ -14,7 +14,7 @@ _MOST_PARTS = 8
 
 
 def best_passages(source: Source, question: str, top: int) -> list[Passage]:
-    """Each part of a question that has several gets its turn."""
+    """Rank passages for a goal. The parts of a question that has several take turns."""
     index = PassageIndex()
     index.add(source)
     rankings = [index.search(part, top) for part in re.split(r"[;\n]|(?<=\?) ", question)[:_MOST_PARTS]]
@@ -22,7 +22,7 @@ def best_passages(source: Source, question: str, top: int) -> list[Passage]:
 
 
 def outline_of(source: Source, goal: str) -> str:
-    """The headings in order. If they are too many, those that bear on the goal and those of the top levels."""
+    """List the headings in order. If they are too many, keep the top levels and those that bear on the goal."""
     wanted = keywords(goal)
 
     def worth(heading: Mark) -> tuple[int, int]:
@@ -39,7 +39,7 @@ def outline_of(source: Source, goal: str) -> str:
 
 
 def read_within(views: Views, source: Source, characters: int, question: str | None = None) -> tuple[str, str]:
-    """A caveat, empty if all is shown, and the text."""
+    """Return a caveat, empty if all is shown, and the text."""
     passages = cut(source)
     if len(source.text) <= characters:
         return "", views.page(passages)

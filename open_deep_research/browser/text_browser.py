@@ -47,9 +47,20 @@ class _Tab:
 
 
 class SimpleTextBrowser:
-    """Each method returns what a model is shown. A page that cannot be opened gives its reason, and sets `error`.
+    """A browser that shows web pages and documents as pages of labelled text.
 
-    `settings` are those of `Settings`, such as `allow_host` and `docs`.
+    Each method returns what a model is shown. A page that cannot be opened gives its reason, and sets `error`.
+
+    Args:
+        start_page: An address to visit at once.
+        viewport_size: About how many characters one part of a document has.
+        opener: A run's opener. A run hands in this and the next two; a program leaves them out.
+        searcher: A run's searcher.
+        span: Where the browser's work is logged, and which budget it uses.
+        **settings: Fields of `Settings`, such as `allow_host` and `docs`.
+
+    Raises:
+        SetupError: A setting is unknown or not valid.
     """
 
     def __init__(
@@ -75,19 +86,23 @@ class SimpleTextBrowser:
 
     @property
     def address(self) -> str:
+        """The address in view."""
         return self._tab.address
 
     @property
     def error(self) -> str | None:
+        """Why no page is open, or None if one is."""
         return self._tab.problem or None
 
     @property
     def page_title(self) -> str:
+        """The title of the open page, or ""."""
         tab = self._tab
         return tab.source.title if tab.pages else ""
 
     @property
     def page_content(self) -> str:
+        """The whole text of the open page, or the error."""
         tab = self._tab
         return tab.source.text if tab.pages else tab.problem
 
@@ -101,14 +116,18 @@ class SimpleTextBrowser:
         return tab.source.text[page[0].start : page[-1].end]
 
     def search(self, query: str, year: int | None = None) -> str:
+        """Search the web or `docs`, one query to a line, and return the results. Raises SearchError if all fail."""
         pages = 2 if "\n" in query.strip() else 1
         found = self.searcher.search(self.span, query, year, 6 * pages, several=True)
         return self.views.search(replace(found, passages=within(found.passages, self.viewport_size * pages)))
 
     def visit_page(self, url: str, goal: str | None = None, *, at: str | None = None) -> str:
-        """Opens an address, a link of a visited page, or the place of a label. With a goal, shows what bears on it.
+        """Open a page, and return its first part or the reason why it cannot be opened.
 
-        With a date `at`, opens the page as it was then, and its links lead to that date too.
+        Args:
+            url: An address, a link of a visited page, or the label of a passage.
+            goal: What to look for. With it, only the passages that bear on it are shown.
+            at: A date. The page is opened as it was then, and its links lead to that date too.
         """
         try:
             source, offset, at = self._open(url.strip(), at)
@@ -118,6 +137,7 @@ class SimpleTextBrowser:
         return f"{lateness(source, at)}\n{self.show(source, offset, goal)}".lstrip()
 
     def show(self, source: Source, offset: int = 0, goal: str | None = None) -> str:
+        """Show a source that is already open, from an offset or for a goal."""
         self._visited[source] = self._visited.pop(source, None)
         tab = _Tab(source.url, self._paginate(source, offset), problem="").at(offset)
         if not goal or len(tab.pages) == 1:
@@ -125,13 +145,15 @@ class SimpleTextBrowser:
         return self._view_for_goal(tab, goal)
 
     def page_down(self) -> str:
+        """Move to the next part and return it."""
         return self._turn(1, "This is the end of the document.")
 
     def page_up(self) -> str:
+        """Move to the part before and return it."""
         return self._turn(-1, "This is the start of the document.")
 
     def find_on_page(self, text: str) -> str | None:
-        """Lists the hits and moves to the first. None if there is none."""
+        """List the hits and move to the first, or return None if there is none. `*` stands for a few characters."""
         tab = self._tab
         hits = find_all(tab.source, text) if tab.pages else []
         if not hits:
@@ -140,14 +162,14 @@ class SimpleTextBrowser:
         return self._list_hits(tab, f"{count(len(hits), 'hit')} for {text!r}.")
 
     def find_next(self) -> str | None:
-        """Lists more hits of the last find. None if all have been listed."""
+        """List more hits of the last find, or return None if all have been listed."""
         tab = self._tab
         if not tab.unlisted_hits:
             return None
         return self._list_hits(tab.at(tab.unlisted_hits[0].start), f"More hits for {tab.wanted!r}.")
 
     def _open(self, link: str, at: str | None) -> tuple[Source, int, str | None]:
-        """The source, the place in it, and the date at which its links open."""
+        """Return the source, the place in it, and the date at which its links open."""
         if passage := self.opener.evidence.passage(link):
             if at is None:
                 return passage.source, passage.start, self._visited.get(passage.source)
@@ -165,7 +187,7 @@ class SimpleTextBrowser:
         return source, source.document.anchors.get(unquote(address.partition("#")[2]), 0), at
 
     def _date_of_link(self, link: str, address: str) -> str | None:
-        """That of the latest page with this link. But the whole address of a page seen in the past means today's."""
+        """Return the date of the latest page with this link. A past page's own whole address means today."""
         visited, page = list(self._visited.items())[::-1], address.partition("#")[0]
         if not is_web(page) or not any(at for _, at in visited) or self.opener.archive.original_of(page):
             return None
@@ -175,7 +197,7 @@ class SimpleTextBrowser:
         return next((at for source, at in visited if has_link(source.text)), None)
 
     def resolve(self, address: str) -> str:
-        """The whole address for a link as a page showed it."""
+        """Return the whole address for a link as a page showed it."""
         address = address.removeprefix("<").removesuffix(">")
         workspace = self.opener.workspace
         if is_web(address) or "://" in address or (workspace and workspace.holds(address)):

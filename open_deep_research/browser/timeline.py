@@ -20,7 +20,7 @@ _SAMPLES = 4
 
 
 @dataclass(frozen=True)
-class Change:
+class PageChange:
     """It happened between the times `after` and `by`. `removed` is in the copy `old`, and `added` in `new`."""
 
     after: str
@@ -42,7 +42,7 @@ class Change:
 @dataclass(frozen=True)
 class Timeline:
     url: str
-    changes: list[Change]
+    changes: list[PageChange]
     versions: int
     read: list[Source]
     notes: list[str]
@@ -84,7 +84,8 @@ def timeline_of(
 
     listed, caveat = span.observe("history", [url, start, end], lambda: span.budget.wait_for(list_states))
     if not listed:
-        raise FetchError(f"The archive has no copy of {url}{' from that period' * bool(start or end)}")
+        period = " from that period" if start or end else ""
+        raise FetchError(f"The archive has no copy of {url}{period}")
     search = _Bisection(opener, span, [_State(*state) for state in listed])
     search.run(most_fetches)
     read = [search.copies[index] for index in sorted(search.copies)]
@@ -125,7 +126,7 @@ class _Bisection:
             else:
                 self._statements[index] = statements_of(self.copies[index])
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[PageChange]:
         found = []
         for before, after in pairwise(sorted(self.copies)):
             removed, added = difference(self._statements[before], self._statements[after])
@@ -133,11 +134,11 @@ class _Bisection:
                 old, new, state = self.copies[before], self.copies[after], self._states[before]
                 # The archive may have answered with a copy from another time than it listed.
                 since = state.last_seen if old.archived_at == state.first_seen else old.archived_at
-                found.append(Change(since, new.archived_at, old, new, removed, added, after - before - 1))
+                found.append(PageChange(since, new.archived_at, old, new, removed, added, after - before - 1))
         return found
 
     def _next(self) -> int | None:
-        """The ends first; then the middle of the stretch where most is to be learnt."""
+        """Pick the next copy to read: the ends first, then the middle of the stretch that differs most."""
         if not self._untried:
             return None
         read = sorted(self.copies)

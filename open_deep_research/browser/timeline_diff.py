@@ -50,7 +50,7 @@ class Difference(NamedTuple):
 
 
 def statements_of(source: Source) -> Statements:
-    """The sentences, rows and items that say something, by their words. Order, markup and link targets do not count."""
+    """Collect the sentences, rows and items by their words. Order, markup and link targets do not count."""
     found: Statements = {}
     for passage in cut(source):
         for sentence in sentences(passage):
@@ -76,7 +76,7 @@ def _words_of(sentence: str) -> str:
 
 
 def _is_stamp(text: str) -> bool:
-    """True of "1,204 views" and of a date alone, but not of "The museum had 1,204 visitors" or a table row."""
+    """Recognise "1,204 views" and a date alone, but not "The museum had 1,204 visitors" or a table row."""
     if text.startswith("|") or not any(character.isdigit() for character in text):
         return False
     words = [word for word in _WORD.findall(_TIME.sub(" ", text)) if not _SMALL_WORD.fullmatch(word)]

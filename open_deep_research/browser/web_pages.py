@@ -17,7 +17,7 @@ from open_deep_research.core.text import clip
 from open_deep_research.documents.charset import looks_like_text
 from open_deep_research.documents.converter import MarkdownConverter
 from open_deep_research.documents.html.reader import DRAWN_BY_SCRIPT, MAYBE_DRAWN_BY_SCRIPT
-from open_deep_research.net import walls
+from open_deep_research.net import block_pages
 from open_deep_research.net.cache import cache_for
 from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.net.robots import Robots
@@ -71,7 +71,7 @@ class WebPages:
             response = self.client.fetch(url, budget)
             # Whether HTML is a paywall, a bot check or an empty shell shows only when it is converted.
             return FetchedPage(response), bool(response.body) and not (
-                walls.is_markup(response) or walls.wall_in(response)
+                block_pages.is_markup(response) or block_pages.detect(response)
             )
 
         page = self._cache.get_or_fetch(urldefrag(url).url, False, fetch)
@@ -86,14 +86,14 @@ class WebPages:
                 raise
             rendered = self._render(page.response, budget)
             if isinstance(rendered, str):
-                raise DocumentError(f"{error}: {rendered}; {walls.OTHER_WAYS}") from None
+                raise DocumentError(f"{error}: {rendered}; {block_pages.ADVICE}") from None
             return rendered
         if MAYBE_DRAWN_BY_SCRIPT not in document.notes:
             return page, document
         rendered = self._render(page.response, budget)
         if isinstance(rendered, str):
             return page, replace(
-                document, notes=(*document.notes, f"It was not rendered: {rendered}; {walls.OTHER_WAYS}.")
+                document, notes=(*document.notes, f"It was not rendered: {rendered}; {block_pages.ADVICE}.")
             )
         return rendered if len(rendered[1].text_content) >= len(document.text_content) else (page, document)
 
@@ -139,7 +139,7 @@ class WebPages:
             raise DocumentError(f"Cannot read {response.filename}: it is over the limit of {limit}; {remedy}")
         if page.title is not None:
             document = Document(response.body.decode(), page.title)
-            _refuse(walls.wall_in_text(document), response)
+            _refuse(block_pages.detect_in_text(document), response)
             return document
         try:
             document = self._converter(budget).convert_bytes(
@@ -150,9 +150,9 @@ class WebPages:
                 whole_page=self._whole_page,
             )
         except DocumentError:
-            _refuse(walls.wall_in(response), response)
+            _refuse(block_pages.detect(response), response)
             raise
-        _refuse(walls.wall_in(response, document), response)
+        _refuse(block_pages.detect(response, document), response)
         return document
 
 
@@ -168,7 +168,9 @@ def _limit_passed(body: bytes) -> str:
     return ""
 
 
-def _refuse(wall: str | None, response: Response) -> None:
-    if wall:
+def _refuse(block: str | None, response: Response) -> None:
+    if block:
         address = clip(redact(response.url), 200)
-        raise BlockedError(f"Could not read {address}: {wall} stands in its place; {walls.OTHER_WAYS}") from None
+        raise BlockedError(
+            f"Could not read {address}: {block} came in place of the page; {block_pages.ADVICE}"
+        ) from None

@@ -25,7 +25,7 @@ class Workspace:
         self._lock = threading.Lock()
 
     def free_name(self, wanted: str, origin: str) -> str:
-        """Reserves a plain file name that no file from elsewhere has."""
+        """Reserve a plain file name that no file from elsewhere has."""
         path = PurePath(
             "".join(c if c.isprintable() and c not in '/\\:"' else "_" for c in wanted).lstrip(".") or "file"
         )
@@ -38,7 +38,7 @@ class Workspace:
         return name
 
     def place(self, kept: Path, name: str, origin: str) -> None:
-        """Copies in a file that the run has kept."""
+        """Copy in a file that the run has kept."""
         assert self._root is not None
         # The model's code may have left a link under that name, and must not be able to reach the draft.
         draft = self._root.parent / f".{secrets.token_hex(8)}"
@@ -50,7 +50,7 @@ class Workspace:
         self._origins[name] = (kept.name, origin)
 
     def placed(self) -> list[tuple[str, str, str]]:
-        """For each file that was copied in: the name that it is kept under, its name here and its address."""
+        """List each file that was copied in: the name that it is kept under, its name here and its address."""
         with self._lock:
             return [(kept, name, origin) for name, (kept, origin) in self._origins.items() if kept]
 
@@ -61,7 +61,7 @@ class Workspace:
             return False
 
     def read(self, address: str) -> tuple[bytes, str, str]:
-        """The content, name and address of a file. A copy that is unchanged has the address that it came from."""
+        """Return a file's content, name and address. An unchanged copy has the address that it came from."""
         path = self._resolve(address)
         try:
             descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))

@@ -46,7 +46,7 @@ def video_id(url: str) -> str | None:
 
 
 def read_transcript(video_id: str, client: "HttpClient") -> Document:
-    """The captions in the language that is spoken, and those written by a person before automatic ones."""
+    """Fetch the captions in the spoken language, preferring uploaded ones to automatic ones."""
     from youtube_transcript_api import CouldNotRetrieveTranscript, YouTubeTranscriptApi
 
     if not _ID.fullmatch(video_id):
@@ -129,4 +129,4 @@ class _Relay:
         return response
 
     def close(self) -> None:
-        """The client owns the connections."""
+        """Do nothing, since the client owns the connections."""

@@ -16,7 +16,7 @@ from open_deep_research.core.settings import EMBEDDED, Settings, load_settings
 from open_deep_research.core.text import clip, count
 from open_deep_research.evals.plan import Tally, select
 from open_deep_research.evals.results import Row
-from open_deep_research.evals.runner import Batch, run_batch
+from open_deep_research.evals.runner import BatchConfig, run_batch
 from open_deep_research.evals.task import TaskSet
 
 _GO_ON = "The same command goes on from here."
@@ -41,7 +41,7 @@ def batch(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace, settings: Settings, tasks: TaskSet, split: str, name: str) -> int:
-    chosen = Batch(
+    chosen = BatchConfig(
         select(tasks, arguments.level or (), arguments.task_id or (), arguments.limit),
         name,
         settings,

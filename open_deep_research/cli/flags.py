@@ -72,7 +72,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
         choices=["auto", "on", "off"],
         help="short prompts and replies bound to a schema (default: auto, for small local models)",
     )
-    models.add_argument("--fallback-model", metavar="ID", help="stands in when a model keeps failing")
+    models.add_argument("--fallback-model", metavar="ID", help="is used when a model keeps failing")
     models.add_argument("--context-window", metavar="TOKENS", help="for models that LiteLLM does not list")
     models.add_argument("--price", metavar="IN,OUT", help="dollars per million tokens")
     models.add_argument("--temperature", metavar="T")

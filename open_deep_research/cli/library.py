@@ -172,7 +172,8 @@ def _card(card: Card) -> str:
 
 
 def _facts(card: Card) -> str:
-    facts = [card.id, card.kind, card.confidence, (card.checked_at or card.created_at)[:10], "STALE" * card.stale]
+    facts = [card.id, card.kind, card.confidence, (card.checked_at or card.created_at)[:10]]
+    facts.append("STALE" if card.stale else "")
     facts += [count(card.sources, "source") if card.sources else "", ", ".join(card.topics)]
     return " · ".join(filter(None, facts))
 

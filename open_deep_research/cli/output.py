@@ -27,7 +27,7 @@ def say(text: str) -> None:
 
 
 def tell(text: str) -> None:
-    """For the person, beside the result."""
+    """Print a message for the person on stderr, apart from the result."""
     print(harmless(text), file=sys.stderr)
 
 
@@ -41,7 +41,7 @@ def say_json(value: Any) -> None:
 
 
 def text_in(argument: str) -> str:
-    """The argument, or standard input if it is a dash."""
+    """Return the argument, or standard input if it is a dash."""
     return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace").strip() if argument == "-" else argument
 
 
@@ -58,7 +58,7 @@ def spent(usage: "Usage") -> str:
 
 
 def check_output(arguments: argparse.Namespace) -> None:
-    """Refuses a file that could not be written, before anything is spent."""
+    """Refuse a file that could not be written, before anything is spent."""
     if arguments.output:
         from open_deep_research.exports.files import check_target
 
@@ -73,7 +73,7 @@ def write_output(result: "Result", arguments: argparse.Namespace) -> None:
 
 
 def show_result(result: "Result", arguments: argparse.Namespace) -> int:
-    """Prints a result, or writes it to the file that was asked for, and gives the exit code."""
+    """Print a result, or write it to the file that was asked for, and return the exit code."""
     write_output(result, arguments)
     if arguments.json:
         say_json(result.model_dump())

@@ -46,7 +46,7 @@ def agent_name(span: str) -> str:
 
 
 def describe(event: events.Event) -> str | None:
-    """One line for a person, or None if the event is only bookkeeping."""
+    """Return one line for a person, or None if the event is only bookkeeping."""
     match event:
         case events.SpanStarted(role="researcher" | "gap-filler" | "verifier"):
             return f"takes on: {clip(event.task.partition(_NEW_PARAGRAPH)[0], 160)}"
@@ -91,7 +91,7 @@ class Progress:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Leaves the terminal to another program."""
+        """Leave the terminal to another program."""
         if self._live:
             self._live.stop()
         try:
@@ -148,7 +148,7 @@ class Progress:
 
 
 def run_with_progress(arguments: argparse.Namespace, work: Callable[[Progress], Result]) -> int:
-    """Shows a run and its result, and how to go on if it does not finish."""
+    """Show a run and its result, and how to go on if it does not finish."""
     check_output(arguments)
     progress = Progress(quiet=arguments.quiet)
     elsewhere = f" --output-dir {shlex.quote(arguments.output_dir)}" if arguments.output_dir else ""

@@ -27,7 +27,7 @@ def read(arguments: argparse.Namespace) -> int:
             settings = settings.changed(allow_host=[*settings.allow_host, host])
     workspace = Workspace(None)
     fetcher = Fetcher(settings, whole_page=arguments.whole_page, private_hosts=private_hosts)
-    browser = SimpleTextBrowser(opener=Opener(settings, workspace, fetcher=fetcher), span=telling_span())
+    browser = SimpleTextBrowser(opener=Opener(settings, workspace, fetcher=fetcher), span=span_with_notices())
     address = browser.resolve(arguments.address)
     if "://" not in address and not workspace.holds(address):
         address = address.rpartition("#")[0] or address
@@ -50,7 +50,9 @@ def read(arguments: argparse.Namespace) -> int:
         archived_at = source.archived_at or None
         say_json({"url": source.url, "title": source.title, "text": text, "notes": notes, "archived_at": archived_at})
         return 0
-    for note in notes + [f"The copy is at {source.url}"] * bool(source.archived_at):
+    if source.archived_at:
+        notes.append(f"The copy is at {source.url}")
+    for note in notes:
         tell(f"Note: {note}")
     say(text)
     return 0
@@ -63,8 +65,8 @@ def checked_date(flag: str | None) -> Period | None:
         raise SetupError(str(error)) from None
 
 
-def telling_span() -> Span:
-    """Tells the user why nothing happens, such as a wait that the archive asks for."""
+def span_with_notices() -> Span:
+    """Tell the user why nothing happens, such as a wait that the archive asks for."""
 
     def on_event(event: Event) -> None:
         if isinstance(event, Notice):

@@ -19,11 +19,15 @@ def search(arguments: argparse.Namespace) -> int:
     opener = Opener(load_settings(**settings_in(arguments)))
     for line in (line for collection in opener.fetcher.collections for line in collection.skipped):
         tell(f"Not searched: {line}")
-    queries = ["scholar:"] * arguments.scholar + split_queries(arguments.query)
+    queries = split_queries(arguments.query)
+    if arguments.scholar:
+        queries.insert(0, "scholar:")
     found = Searcher(opener).search(Span(), "\n".join(queries), arguments.year, top=10, several=True)
     hits = [Hit(p.source.url, p.title, " ".join(without_links(p.text).split())) for p in found.passages] + found.hits
-    for note in found.notes + ["Nothing was found."] * (not hits):
+    for note in found.notes:
         tell(note)
+    if not hits:
+        tell("Nothing was found.")
     if found.denied:
         tell(f"Hidden by --deny or --only: {count(len(found.denied), 'link')}")
     if arguments.json:

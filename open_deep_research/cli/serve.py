@@ -45,7 +45,7 @@ def serve(arguments: argparse.Namespace) -> int:
 
 
 def _check_models(offer: "Offer") -> None:
-    """This also does the slow imports, before the first question has to wait for them."""
+    """Check the models. This also does the slow imports, before the first question has to wait for them."""
     for model in offer.models:
         if problem := offer.choice(model).problem:
             complain(problem)

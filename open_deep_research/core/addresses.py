@@ -20,7 +20,7 @@ class DeniedError(RefusedError):
 
 
 def without_tracking(url: str) -> str:
-    """Still the address to open and to show."""
+    """Remove tracking parameters. The result is still the address to open and to show."""
     if "?" not in url or not _TRACKING.search(url):
         return url
     address, mark, fragment = url.partition("#")
@@ -30,7 +30,7 @@ def without_tracking(url: str) -> str:
 
 
 def canonical(url: str) -> str:
-    """Equal for the usual spellings of one page. It is for comparing, and may not open."""
+    """Return a form that is equal for the usual spellings of one page. It is for comparing, and may not open."""
     if not (parts := _parts(without_tracking(url.strip()))):
         return url
     host, port, path, query = parts
@@ -41,11 +41,13 @@ def canonical(url: str) -> str:
     # A script's route names a page; any other fragment names a place on one.
     fragment = url.partition("#")[2]
     route = f"#{fragment}" if fragment.startswith(("/", "!")) else ""
-    return f"https://{site}{path.rstrip('/')}{'?' * bool(query)}{query}{route}"
+    if query:
+        query = f"?{query}"
+    return f"https://{site}{path.rstrip('/')}{query}{route}"
 
 
 def host_of(url: str) -> str:
-    """In lower case and ASCII. Empty for anything but a web address."""
+    """Return the host in lower case and ASCII, or "" for anything but a web address."""
     return parts[0] if (parts := _parts(url)) else ""
 
 
@@ -94,7 +96,7 @@ def _fits(text: str, pattern: str) -> bool:
 
 
 def _parts(url: str) -> tuple[str, int, str, str] | None:
-    """Host, port, path and query, as a server would understand them."""
+    """Split into host, port, path and query, as a server would understand them."""
     try:
         parts = urlsplit(url.strip().replace("\\", "/"))
         if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:

@@ -6,13 +6,13 @@ from typing import Any
 
 
 def clip(text: str, most: int) -> str:
-    """At most `most` characters, on one line."""
+    """Shorten to at most `most` characters, on one line."""
     line = " ".join(text[: most * 4].split())
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1].rstrip() + "…"
 
 
 def cut_middle(text: str, most: int) -> str:
-    """At most about `most` characters, saying how many were left out."""
+    """Shorten to about `most` characters by cutting the middle, and say how many were left out."""
     if len(text) <= most:
         return text
     head = most * 2 // 3
@@ -20,12 +20,12 @@ def cut_middle(text: str, most: int) -> str:
 
 
 def byte_size(text: str) -> int:
-    """Bytes follow tokens more closely across scripts than characters do."""
+    """Count bytes, which follow tokens more closely across scripts than characters do."""
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def cut_to_bytes(text: str, most: int) -> str:
-    """`cut_middle` to at most `most` bytes, if that leaves room to say so."""
+    """Apply `cut_middle` down to `most` bytes, if that leaves room to say so."""
     kept, shorter = len(text), text
     while kept and (size := byte_size(shorter)) > most:
         kept = kept * max(most, 0) // size

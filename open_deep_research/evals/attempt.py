@@ -31,7 +31,7 @@ def folder_of(settings: Settings, run_id: str) -> RunFolder:
 
 
 def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
-    """`on_run` is told the id of a new run before that spends anything."""
+    """Run or resume one task. `on_run` is told the id of a new run before that spends anything."""
     called = False
 
     def listen(event: Event) -> None:

@@ -12,8 +12,8 @@ from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import Cancelled, MissingExtraError, ResearchError, SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.evals.attempt import Job, folder_of
-from open_deep_research.evals.cluster_worker import POLL_SECONDS, Parcel, Receipt, work
-from open_deep_research.evals.transfer import Piece, Sender, receive
+from open_deep_research.evals.cluster_worker import POLL_SECONDS, WorkerResult, WorkerTask, work
+from open_deep_research.evals.transfer import RunUpdate, Sender, receive
 from open_deep_research.runs.log import Listener
 
 _CONNECT_SECONDS = 10
@@ -47,15 +47,15 @@ class Cluster:
             self._client.close(timeout=2)
 
     def attempt(self, job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
-        """The run's folder is copied here after each model call. `on_event` is never called."""
+        """Run a task on a worker. Its folder is copied here after each model call; `on_event` is never called."""
         run_id, locked = job.run_id, set[str]()
         files = [(path.name, path.read_bytes()) for path in job.files]
         settings = job.settings.model_dump(mode="json", exclude={"files", "output_dir", "home"})
         with ExitStack() as locks:
 
-            def keep(piece: Piece) -> None:
+            def keep(update: RunUpdate) -> None:
                 nonlocal run_id
-                receive(piece, folder := folder_of(job.settings, piece.run_id))
+                receive(update, folder := folder_of(job.settings, update.run_id))
                 if folder.id not in locked:
                     # So that the run shows as going on.
                     locks.callback(folder.lock().release)
@@ -64,22 +64,22 @@ class Cluster:
                     on_run(run_id := folder.id)
 
             for _ in range(_MOST_DEATHS):
-                so_far = Sender(folder_of(job.settings, run_id)).next_piece() if run_id else None
-                parcel = Parcel(f"odr-{uuid.uuid4().hex}", job.question, files, settings, so_far, self._stop)
-                if receipt := self._deliver(parcel, within, keep):
-                    if receipt.result is None:
-                        raise receipt.error or Cancelled
-                    return receipt.result
+                so_far = Sender(folder_of(job.settings, run_id)).next_update() if run_id else None
+                task = WorkerTask(f"odr-{uuid.uuid4().hex}", job.question, files, settings, so_far, self._stop)
+                if outcome := self._deliver(task, within, keep):
+                    if outcome.result is None:
+                        raise outcome.error or Cancelled
+                    return outcome.result
         raise ResearchError("Each worker that took this task died")
 
-    def _deliver(self, parcel: Parcel, within: Budget, keep: Callable[[Piece], None]) -> Receipt | None:
-        """None if the worker died."""
+    def _deliver(self, task: WorkerTask, within: Budget, keep: Callable[[RunUpdate], None]) -> WorkerResult | None:
+        """Send a task to a worker and wait for its outcome. Return None if the worker died."""
         from distributed import Event, KilledWorker, Queue
 
         with ExitStack() as stack:
             with self._reaching(within):
-                pieces = stack.enter_context(closing(Queue(parcel.name, self._client)))
-                future = self._client.submit(work, parcel, key=parcel.name)
+                updates = stack.enter_context(closing(Queue(task.name, self._client)))
+                future = self._client.submit(work, task, key=task.name)
             stack.callback(future.release)
             done = threading.Event()
             future.add_done_callback(lambda _: done.set())
@@ -89,18 +89,18 @@ class Cluster:
                 with self._reaching(within):
                     if within.is_cancelled:
                         self._stopping.set()
-                    arrived = pieces.get(batch=True)
-                for piece in arrived:
-                    keep(Piece(*piece))
+                    arrived = updates.get(batch=True)
+                for update in arrived:
+                    keep(RunUpdate(*update))
             with self._reaching(within), suppress(KilledWorker):
-                Event(parcel.name, self._client).clear()
-                receipt: Receipt | None = future.result()
-                return receipt
+                Event(task.name, self._client).clear()
+                outcome: WorkerResult | None = future.result()
+                return outcome
         return None
 
     @contextmanager
     def _reaching(self, within: Budget) -> Iterator[None]:
-        """Tells trouble with the scheduler from trouble with this machine's disk."""
+        """Tell trouble with the scheduler from trouble with this machine's disk."""
         try:
             if self._client.status != "running":
                 raise ConnectionError("the connection is closed")

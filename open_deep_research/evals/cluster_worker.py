@@ -14,12 +14,12 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.evals.attempt import Job, attempt, folder_of
-from open_deep_research.evals.transfer import Piece, Sender, receive
+from open_deep_research.evals.transfer import RunUpdate, Sender, receive
 
 POLL_SECONDS = 0.5
 
 
-class Parcel:
+class WorkerTask:
     """No tuple or dataclass, since Dask searches those for the keys of other tasks."""
 
     def __init__(
@@ -28,11 +28,11 @@ class Parcel:
         question: str,
         files: list[tuple[str, bytes]],
         settings: dict[str, Any],
-        so_far: Piece | None,
+        so_far: RunUpdate | None,
         stop: str,
     ) -> None:
         self.name = name
-        """Of the Dask queue for the run's pieces, and of the Dask event that says that a worker has taken it."""
+        """Of the Dask queue for the run's updates, and of the Dask event that says that a worker has taken it."""
         self.question, self.files, self.settings = question, files, settings
         self.so_far = so_far
         """A run to go on with."""
@@ -40,62 +40,62 @@ class Parcel:
         """The name of the Dask event that stops the batch."""
 
 
-class Receipt(NamedTuple):
+class WorkerResult(NamedTuple):
     result: Result | None
     """None if there was an error, or the batch was stopped."""
     error: Exception | None = None
 
 
-def work(parcel: Parcel) -> Receipt | None:
-    """None if a worker died with this parcel: the driver has more of the run by now, and sends a new one."""
+def work(task: WorkerTask) -> WorkerResult | None:
+    """Run a task. Return None if a worker died with it: the driver has more of the run, and sends it anew."""
     import distributed
 
     client, budget, over = distributed.get_client(), Budget(), threading.Event()
-    if (taken := distributed.Event(parcel.name, client)).is_set():
+    if (taken := distributed.Event(task.name, client)).is_set():
         return None
     taken.set()
     with (
-        closing(distributed.Queue(parcel.name, client)) as pieces,
+        closing(distributed.Queue(task.name, client)) as updates,
         tempfile.TemporaryDirectory(prefix="odr-", ignore_cleanup_errors=True) as scratch,
     ):
         try:
-            _watch(parcel.stop, budget, over)
-            return Receipt(_attempt(_job(parcel, Path(scratch)), budget, pieces))
+            _watch(task.stop, budget, over)
+            return WorkerResult(_attempt(_job(task, Path(scratch)), budget, updates))
         except Cancelled:
-            return Receipt(None)
+            return WorkerResult(None)
         except SetupError as failure:
             kind = CredentialsError if isinstance(failure, CredentialsError) else SetupError
-            return Receipt(None, kind(redact(str(failure))))
+            return WorkerResult(None, kind(redact(str(failure))))
         except Exception as failure:
-            return Receipt(None, ResearchError(redact(f"{type(failure).__name__}: {failure}")))
+            return WorkerResult(None, ResearchError(redact(f"{type(failure).__name__}: {failure}")))
         finally:
             over.set()
 
 
-def _job(parcel: Parcel, scratch: Path) -> Job:
-    settings = Settings.from_stored(parcel.settings, load_settings(), output_dir=scratch)
-    files = tuple(scratch / str(n) / Path(name).name for n, (name, _) in enumerate(parcel.files))
-    for path, (_, content) in zip(files, parcel.files, strict=True):
+def _job(task: WorkerTask, scratch: Path) -> Job:
+    settings = Settings.from_stored(task.settings, load_settings(), output_dir=scratch)
+    files = tuple(scratch / str(n) / Path(name).name for n, (name, _) in enumerate(task.files))
+    for path, (_, content) in zip(files, task.files, strict=True):
         path.parent.mkdir()
         path.write_bytes(content)
-    if parcel.so_far:
-        receive(parcel.so_far, folder_of(settings, parcel.so_far.run_id))
-    return Job(parcel.question, files, settings, parcel.so_far.run_id if parcel.so_far else "")
+    if task.so_far:
+        receive(task.so_far, folder_of(settings, task.so_far.run_id))
+    return Job(task.question, files, settings, task.so_far.run_id if task.so_far else "")
 
 
-def _attempt(job: Job, budget: Budget, pieces: Any) -> Result:
+def _attempt(job: Job, budget: Budget, updates: Any) -> Result:
     sender, sending, lost = None, threading.Lock(), threading.Event()
     if job.run_id:
         sender = Sender(folder_of(job.settings, job.run_id))
-        sender.next_piece()  # The driver has this much.
+        sender.next_update()  # The driver has this much.
 
     def send() -> None:
         with sending:
             if sender and not lost.is_set():
                 try:
-                    pieces.put(list(sender.next_piece()))
+                    updates.put(list(sender.next_update()))
                 except (OSError, CancelledError, RuntimeError):
-                    # Later pieces would not fit, and nobody would get what is paid for from here on.
+                    # Later updates would not fit, and nobody would get what is paid for from here on.
                     lost.set()
                     budget.cancel()
 
@@ -117,7 +117,7 @@ def _attempt(job: Job, budget: Budget, pieces: Any) -> Result:
 
 
 def _watch(stop: str, budget: Budget, over: threading.Event) -> None:
-    """Cancels the budget once the batch is stopped or its driver is gone: Dask itself cannot stop a running task."""
+    """Cancel the budget once the batch is stopped or its driver is gone: Dask itself cannot stop a running task."""
     import distributed
 
     worker = distributed.get_worker()

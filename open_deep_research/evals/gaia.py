@@ -26,7 +26,7 @@ _NO_ACCESS = (
 
 
 def load_gaia(split: str, data_dir: Path | None = None, *, raw: bool = False) -> TaskSet:
-    """`raw` asks for the official data, which is the only kind loaded: a re-annotated copy gives other scores."""
+    """Load the official data, which `raw` asks for. No other is loaded: a re-annotated copy gives other scores."""
     if split not in SPLITS:
         raise SetupError(f"GAIA has no split {split!r}: choose {' or '.join(SPLITS)}")
     folder = (data_dir or _DOWNLOADS).expanduser().absolute() / "2023" / split
@@ -64,7 +64,7 @@ def _tasks_in(folder: Path) -> tuple[Task, ...]:
 
 
 def _attachment(fields: dict[str, object]) -> str:
-    """Attachments lie beside the table, whatever folder it names."""
+    """Find an attachment beside the table, whatever folder the table names."""
     return str(fields.get("filename") or fields.get("filepath") or "").replace("\\", "/").rpartition("/")[2]
 
 

@@ -46,7 +46,7 @@ def judge(
     settings: Settings,
     budget: Budget | None = None,
 ) -> tuple[bool | None, Usage]:
-    """None if there is no model to judge, or it gives no clear verdict. Only a bad set-up or a spent budget raises."""
+    """Ask a model for a verdict; None if there is no model or no clear one. A bad set-up or spent budget raises."""
     if not answer.strip():
         return False, Usage()
     if not can_judge(settings):
@@ -74,7 +74,7 @@ def judge(
 
 
 def _verdict_in(reply: str) -> bool | None:
-    """The last line must be a verdict, and no other line a different one."""
+    """Read the verdict on the last line, unless another line gives a different one."""
     lines = [line for raw in reply.splitlines() if (line := re.sub(r"[*`#_]", "", raw).strip())]
     verdicts = {match[1].lower() for line in lines if (match := _VERDICT.fullmatch(line))}
     return verdicts == {"correct"} if len(verdicts) == 1 and _VERDICT.fullmatch(lines[-1]) else None

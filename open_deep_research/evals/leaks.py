@@ -45,7 +45,7 @@ _MOST_WORDS = 60
 
 
 def flags_in(run_folder: RunFolder, question: str | None = None) -> list[str]:
-    """One line for each blocked attempt and each likely answer key. `question` defaults to the run's own."""
+    """List each blocked attempt and each likely answer key. `question` defaults to the run's own."""
     return list(dict.fromkeys(_flags(run_folder, question))) if run_folder.events.is_file() else []
 
 

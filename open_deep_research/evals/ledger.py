@@ -51,7 +51,7 @@ class Ledger:
             self._owner.release()
 
     def keep_only(self, wanted: Callable[[Row], bool]) -> None:
-        """Leaves one whole line for each task whose last row is wanted."""
+        """Leave one whole line for each task whose last row is wanted."""
         last = {
             row["task_id"]: (n, len(line)) if wanted(row) else None for n, (line, row) in enumerate(scan(self.path))
         }
@@ -70,7 +70,7 @@ class Ledger:
         self._append(self._runs, {"format_version": FORMAT_VERSION} | started._asdict())
 
     def runs(self) -> Iterator[Started]:
-        """The oldest first. A torn note is passed over: its run had not yet called a model."""
+        """Yield the runs, the oldest first. A torn note is skipped: its run had not yet called a model."""
         with suppress(FileNotFoundError), self._runs.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError, KeyError, TypeError):

@@ -22,7 +22,7 @@ Outcome = Literal["correct", "wrong_answer", "limit_reached", "no_answer", "erro
 
 
 @dataclass(frozen=True)
-class Mark:
+class MarkedAnswer:
     outcome: Outcome
     level: str = ""
     question: str = ""
@@ -48,12 +48,12 @@ class MarkedRun:
     benchmark: str
     split: str
     model: str
-    marks: dict[str, Mark]
+    marks: dict[str, MarkedAnswer]
     """By task id, for each task that was selected or finished."""
 
 
 def mark_run(path: Path) -> MarkedRun:
-    """Calls no model and writes nothing."""
+    """Mark a batch's answers. This calls no model and writes nothing."""
     rows, manifest, verdicts = read_rows(path), read_manifest(path), _kept_verdicts(path)
     benchmark = manifest.get("benchmark") or "custom"
     marks = {row["task_id"]: _mark(row, benchmark, verdicts) for row in rows}
@@ -61,14 +61,14 @@ def mark_run(path: Path) -> MarkedRun:
     has_key = any(mark.is_scored for mark in marks.values()) or not marks
     levels = manifest.get("levels") or {}
     for task_id in map(str, manifest.get("task_ids") or ()):
-        marks.setdefault(task_id, Mark("missing" if has_key else "no_key", str(levels.get(task_id, ""))))
+        marks.setdefault(task_id, MarkedAnswer("missing" if has_key else "no_key", str(levels.get(task_id, ""))))
     if not marks:
         raise SetupError(f"{path} holds no results")
     model = manifest.get("model") or next((row["agent_name"] for row in rows if row.get("agent_name")), "")
     return MarkedRun(path, benchmark, manifest.get("split") or "", str(model), marks)
 
 
-def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> Mark:
+def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> MarkedAnswer:
     failed = row["status"] == "failed"
     answer = "" if failed else _text(row["prediction"])
     question, truth = _text(row.get("question")), _text(row.get("true_answer"))
@@ -90,7 +90,9 @@ def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> Mark:
     else:
         outcome = "wrong_answer" if answer.strip() else "no_answer"
     level, error, flags = _text(row.get("task")), _text(row.get("agent_error")), tuple(row["leak_flags"] or ())
-    return Mark(outcome, level, question, answer, accepted, error, _amount(row["cost_usd"]), _seconds(row), flags)
+    return MarkedAnswer(
+        outcome, level, question, answer, accepted, error, _amount(row["cost_usd"]), _seconds(row), flags
+    )
 
 
 def _text(value: Any) -> str:
@@ -113,7 +115,7 @@ def _seconds(row: Row) -> float | None:
 
 
 def judge_unjudged(path: Path, settings: Settings, budget: Budget | None = None, concurrency: int = 8) -> Usage:
-    """Has the verifier's model judge the rows that lack a verdict. Each verdict is kept as soon as it is given."""
+    """Have the verifier's model judge the rows that lack a verdict, and save each verdict at once."""
     from open_deep_research.evals.judge import judge
 
     run, lock = mark_run(path), Lock()
@@ -124,7 +126,7 @@ def judge_unjudged(path: Path, settings: Settings, budget: Budget | None = None,
     # Opened first, so that nothing is paid for if it cannot be kept.
     with _verdicts_path(path).open("ab", buffering=0) as file, ThreadPoolExecutor(concurrency) as pool:
 
-        def settle(mark: Mark) -> None:
+        def settle(mark: MarkedAnswer) -> None:
             verdict, _ = judge(run.benchmark, mark.question, mark.answer, mark.accepted, settings, spending)
             if verdict is not None:
                 key = digest(run.benchmark, mark.question, mark.answer, mark.accepted)

@@ -59,12 +59,12 @@ def select(tasks: TaskSet, levels: Sequence[str], task_ids: Sequence[str], limit
 
 
 def request_of(task: Task, settings: Settings) -> str:
-    """A run can be gone on with only while this stays the same."""
+    """Hash what was asked. A run can be resumed only while this stays the same."""
     return digest(task.question, [path.name for path in task.files], _method(settings))
 
 
-def take_up(ledger: Ledger, tasks: TaskSet, split: str, settings: Settings, *, allow_changes: bool) -> Plan:
-    """Refuses a batch that would mix unlike answers; else clears out the rows that are to be made again."""
+def plan_batch(ledger: Ledger, tasks: TaskSet, split: str, settings: Settings, *, allow_changes: bool) -> Plan:
+    """Plan what is left, and clear the rows to be made again. Refuse a batch that would mix unlike answers."""
     manifest, selected = read_manifest(ledger.path), {task.task_id: task for task in tasks.tasks}
 
     def is_stale(row: Row) -> bool:
@@ -101,7 +101,7 @@ def take_up(ledger: Ledger, tasks: TaskSet, split: str, settings: Settings, *, a
 
 
 def _with_corrected_keys(ledger: Ledger, tasks: TaskSet) -> Iterator[Row]:
-    """The rows whose gold answers have changed since, marked again. `odr score` gets a judge's new verdict."""
+    """Mark again the rows whose gold answers have changed. `odr score` gets a judge's new verdict."""
     selected = {task.task_id: task for task in tasks.tasks}
     for _, row in scan(ledger.path):
         if (task := selected.get(row["task_id"])) and (accepted := task.accepted_answers):

@@ -23,7 +23,7 @@ _LARGEST_FILE = 200_000_000
 
 
 def load_questions(path: Path | str) -> TaskSet:
-    """Reads JSON Lines, JSON, CSV, TSV or a workbook, going by the bytes and not the name."""
+    """Read JSON Lines, JSON, CSV, TSV or a workbook, going by the bytes and not the name."""
     path = Path(path).expanduser()
     try:
         with path.open("rb") as file:
@@ -97,7 +97,7 @@ def _text(value: Any) -> str:
 
 
 def _list(value: Any) -> list[str]:
-    """A list, also as a cell holds it in JSON's or Python's spelling, or as SQuAD does; else the one value."""
+    """Read a list, also one that a cell spells as JSON, Python or SQuAD does; else the one value."""
     if isinstance(value, dict) and "text" in value:
         value = value["text"]
     if isinstance(value, str) and value.strip().startswith("["):
@@ -123,7 +123,7 @@ def _located(name: str, folder: Path) -> Path:
 
 
 def _decrypted(fields: dict[str, Any]) -> dict[str, Any]:
-    """BrowseComp hides its text from crawlers, under a key made from the row's canary."""
+    """Decrypt BrowseComp's text, which it hides from crawlers under a key made from the row's canary."""
     key = hashlib.sha256(_text(fields.get("canary")).encode()).digest()
     plain = {}
     for name in ("problem", "answer"):

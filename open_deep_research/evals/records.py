@@ -65,7 +65,7 @@ def _is_only_heading(header: list[str], text: str) -> bool:
 
 
 def json_records(text: str, name: str) -> Iterator[Record]:
-    """Objects one after another, in an array, or in an array under one key. Numbers keep their spelling."""
+    """Read objects one after another, in an array, or in an array under one key. Numbers keep their spelling."""
     decoder = json.JSONDecoder(
         parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_fields, strict=False
     )
@@ -133,7 +133,7 @@ def _table_records(sheets: dict[str, list[list[str]]], name: str) -> list[Record
 
 
 def _is_decoration(row: list[str], asked: int) -> bool:
-    """An empty row, a rule, a total, or units under the headings. `asked` is the question's column."""
+    """Recognise an empty row, a rule, a total, or units under the headings. `asked` is the question's column."""
     cells = [cell.strip() for cell in row if cell.strip(" \t\n\xa0-=:")]
     if not cells or (_TOTAL.fullmatch(cells[0]) and row[asked].strip() in ("", cells[0])):
         return True
@@ -141,7 +141,7 @@ def _is_decoration(row: list[str], asked: int) -> bool:
 
 
 def _header_in(rows: list[list[str]]) -> int | None:
-    """The row with the most known names, since a title above it may be "Questions" too."""
+    """Return the row with the most known names, since a title above it may be "Questions" too."""
     names = ([folded(cell) for cell in row] for row in rows[:_HEADER_WITHIN])
     found = [
         (len(_KNOWN.intersection(row)), "question" in row, -at)

@@ -13,12 +13,12 @@ _ADDED_KEYS: Row = {"format_version": 0, "run_id": "", "cost_usd": None, "second
 
 
 def read_rows(path: Path) -> list[Row]:
-    """The last row of each task. Rows of the smolagents example (format 0) get the keys that they lack."""
+    """Read the last row of each task. Rows of the smolagents example (format 0) get the keys that they lack."""
     return list({row["task_id"]: row for _, row in scan(path)}.values())
 
 
 def scan(path: Path) -> Iterator[tuple[bytes, Row]]:
-    """Each line with its row, one at a time. Only the last line may be torn, and is then passed over."""
+    """Yield each line with its row. Only the last line may be torn, and it is then skipped."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -52,7 +52,7 @@ def manifest_path(path: Path) -> Path:
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
-    """What is recorded beside the results in `path`; empty if nothing is.
+    """Return what is recorded beside the results in `path`; empty if nothing is.
 
     Keys: `format_version`, `version`, `benchmark`, `split`, `model`, `settings`, and `task_ids` of all tasks selected.
     """

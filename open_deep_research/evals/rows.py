@@ -18,7 +18,7 @@ _LONGEST_STEP = 2000
 
 
 def cost_of(folder: RunFolder) -> float | None:
-    """What the calls in a run's log are known to have cost. None if there is no log to go on from."""
+    """Return what the calls in a run's log are known to have cost. None if there is no log to go on from."""
     try:
         folder.started()
         calls = (event for event in read_events(folder.events) if isinstance(event, events.ModelCalled))
@@ -28,7 +28,7 @@ def cost_of(folder: RunFolder) -> float | None:
 
 
 def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> Row:
-    """Not yet scored. Time and cost cover all the run's attempts, and not the pauses between them."""
+    """Make a task's unscored row. Time and cost cover all the run's attempts, and not the pauses between them."""
     usage, steps, times = Usage(), list[dict[str, Any]](), list[float]()
     seconds, misread = 0.0, False
     for event in read_events(folder.events) if folder else ():
@@ -72,7 +72,7 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
 
 
 def _steps(call: events.ModelCalled) -> Iterator[dict[str, Any]]:
-    """What an agent had just been told, and its reply."""
+    """Return what an agent had just been told, and its reply."""
     calls = call.reply.get("tool_calls", ())
     said = [call.reply.get("text", ""), *(f"{each['name']}({json.dumps(each['arguments'])})" for each in calls)]
     told = [(message["role"], str(message.get("content") or "")) for message in call.messages[-1:]]

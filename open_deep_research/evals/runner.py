@@ -21,7 +21,7 @@ from open_deep_research.evals.cluster import Cluster, ClusterLostError
 from open_deep_research.evals.judge import judge
 from open_deep_research.evals.leaks import LEAK_PATTERNS, flags_in
 from open_deep_research.evals.ledger import Ledger, Started
-from open_deep_research.evals.plan import Pending, Plan, Tally, request_of, take_up
+from open_deep_research.evals.plan import Pending, Plan, Tally, plan_batch, request_of
 from open_deep_research.evals.results import Row
 from open_deep_research.evals.rows import cost_of, row_of
 from open_deep_research.evals.scoring import is_accepted, needs_judge
@@ -29,7 +29,7 @@ from open_deep_research.evals.task import Task, TaskSet
 from open_deep_research.research.ask import roster_for
 
 _SECONDS_TO_STOP = 4
-_SAME_MISTAKES = 3
+_REPEATED_SETUP_ERRORS = 3
 """A set-up error that this many tasks meet in a row is the batch's, and not the task's."""
 _COST_CAP, _TIME_CAP = "the batch's cost limit", "the batch's time limit"
 
@@ -38,7 +38,7 @@ Observer = Callable[[Tally, Row | None], object]
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchConfig:
     tasks: TaskSet
     name: str
     settings: Settings
@@ -47,7 +47,7 @@ class Batch:
     max_cost: float = math.inf
     """Over all resumes."""
     max_time: float = math.inf
-    """For this sitting."""
+    """For this session."""
     scheduler: str | None = None
     allow_changes: bool = False
 
@@ -56,22 +56,22 @@ class Batch:
         return self.settings.storage.batch_file(self.split, self.name)
 
 
-def run_batch(batch: Batch, observer: Observer = lambda tally, row: None) -> Tally:
-    """Runs the tasks that have no answer yet. What stops the whole batch, Ctrl-C included, is raised."""
+def run_batch(batch: BatchConfig, observer: Observer = lambda tally, row: None) -> Tally:
+    """Run the tasks that have no answer yet. What stops the whole batch, Ctrl-C included, is raised."""
     batch = replace(batch, settings=_checked_settings(batch))
     with ExitStack() as stack:
         ledger = stack.enter_context(Ledger(batch.path))
-        plan = take_up(ledger, batch.tasks, batch.split, batch.settings, allow_changes=batch.allow_changes)
-        carry_out: Attempt = attempt
+        plan = plan_batch(ledger, batch.tasks, batch.split, batch.settings, allow_changes=batch.allow_changes)
+        execute: Attempt = attempt
         if plan.pending and batch.scheduler:
-            carry_out = stack.enter_context(Cluster(batch.scheduler)).attempt
+            execute = stack.enter_context(Cluster(batch.scheduler)).attempt
         elif plan.pending:
             _check_models(batch)
         observer(plan.tally, None)
-        return _Sitting(batch, ledger, plan, carry_out, observer).run()
+        return _BatchSession(batch, ledger, plan, execute, observer).run()
 
 
-def _checked_settings(batch: Batch) -> Settings:
+def _checked_settings(batch: BatchConfig) -> Settings:
     # A score must not depend on what earlier tasks found.
     settings = batch.settings.changed(library=bool(batch.settings.library))
     if not batch.name.strip(". ") or re.search(r"[/\\\x00-\x1f]", batch.name):
@@ -85,18 +85,18 @@ def _checked_settings(batch: Batch) -> Settings:
     return settings.changed(deny=list(dict.fromkeys([*settings.deny, *hidden]))) if hidden else settings
 
 
-def _gold_among_documents(batch: Batch) -> list[str]:
+def _gold_among_documents(batch: BatchConfig) -> list[str]:
     places = (path.resolve() for path in (batch.tasks.origin, batch.path.parent) if path)
     folders = [path.resolve() for path in batch.settings.docs]
     return [
-        place.as_uri() + "/" * (not place.is_file())
+        place.as_uri() if place.is_file() else f"{place.as_uri()}/"
         for place in places
         if any(folder in place.parents for folder in folders)
     ]
 
 
-def _check_models(batch: Batch) -> None:
-    """Finds a missing key or price before any task starts."""
+def _check_models(batch: BatchConfig) -> None:
+    """Find a missing key or price before any task starts."""
     roster_for(batch.settings, None)
     if math.isfinite(batch.max_cost):
         try:
@@ -105,18 +105,18 @@ def _check_models(batch: Batch) -> None:
             raise SetupError(str(error).replace("--max-cost", "--max-batch-cost")) from None
 
 
-class _Sitting:
-    """One go at the pending tasks. A batch's limit never makes an answer worse: it stops the task, to be resumed."""
+class _BatchSession:
+    """One pass over the pending tasks. A batch's limit never makes an answer worse: it stops a task, to be resumed."""
 
-    def __init__(self, batch: Batch, ledger: Ledger, plan: Plan, carry_out: Attempt, observer: Observer) -> None:
-        self._batch, self._ledger, self._carry_out, self._observer = batch, ledger, carry_out, observer
+    def __init__(self, batch: BatchConfig, ledger: Ledger, plan: Plan, execute: Attempt, observer: Observer) -> None:
+        self._batch, self._ledger, self._execute, self._observer = batch, ledger, execute, observer
         self._settings, self._tally, self._pending = batch.settings, plan.tally, deque(plan.pending)
         # Tasks with a limit of their own have it set aside whole. Others draw on what is left together.
         self._pooled = math.isfinite(batch.max_cost) and not self._settings.max_cost
         self._budget = Budget(Limits(cost=batch.max_cost - plan.tally.cost_usd) if self._pooled else Limits())
         self._in_flight: dict[str, float] = {}
         """What is set aside for each."""
-        self._mistakes: deque[str | None] = deque(maxlen=_SAME_MISTAKES)
+        self._setup_errors: deque[str | None] = deque(maxlen=_REPEATED_SETUP_ERRORS)
         self._fatal: BaseException | None = None
         self._changed = threading.Condition()
 
@@ -147,10 +147,10 @@ class _Sitting:
                 break
             pending, started = self._pending.popleft(), True
             self._in_flight[pending.task.task_id] = needed
-            threading.Thread(target=self._see_through, args=(pending,), daemon=True).start()
+            threading.Thread(target=self._run_task, args=(pending,), daemon=True).start()
         return started
 
-    def _see_through(self, pending: Pending) -> None:
+    def _run_task(self, pending: Pending) -> None:
         task, run_ids, row = pending.task, [pending.run_id] if pending.run_id else [], None
         try:
             result = self._research(pending, run_ids)
@@ -175,7 +175,7 @@ class _Sitting:
                 self._observer(self._tally, row)
 
     def _research(self, pending: Pending, run_ids: list[str]) -> Result:
-        """Whatever is wrong with this task alone is a failed result. New runs are added to `run_ids`."""
+        """Run one task, and add new runs to `run_ids`. A fault of this task alone gives a failed result."""
         task, budget, cut_short = pending.task, Budget(parent=self._budget), threading.Event()
 
         def on_run(run_id: str) -> None:
@@ -187,7 +187,7 @@ class _Sitting:
 
         def on_event(event: Event) -> None:
             if isinstance(event, ModelCalled) and event.replayed:
-                # The run is about to charge again what an earlier sitting paid.
+                # The run is about to charge again what an earlier session paid.
                 self._budget.charge(Usage(cost_usd=-(event.usage.cost_usd or 0)))
             elif self._pooled and _hit_cost_limit(event):
                 cut_short.set()
@@ -198,9 +198,9 @@ class _Sitting:
             return Result(status="failed", error=problem)
         try:
             job = Job(task.question, files, self._settings, pending.run_id)
-            result = self._carry_out(job, budget, on_run, on_event)
+            result = self._execute(job, budget, on_run, on_event)
         except Exception as error:
-            if self._concerns_all(error):
+            if self._stops_the_batch(error):
                 raise
             cause = str(error) if isinstance(error, ResearchError) else f"{type(error).__name__}: {error}"
             return Result(status="failed", error=redact(cause))
@@ -211,17 +211,17 @@ class _Sitting:
         if cut_short.is_set():
             raise Cancelled
         with self._changed:
-            self._mistakes.append(None)
+            self._setup_errors.append(None)
         return result
 
-    def _concerns_all(self, error: Exception) -> bool:
+    def _stops_the_batch(self, error: Exception) -> bool:
         if isinstance(error, OSError):
             return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
         if not isinstance(error, SetupError):
             return isinstance(error, ClusterLostError)
         with self._changed:
-            self._mistakes.append(str(error))
-            return isinstance(error, CredentialsError) or self._mistakes.count(str(error)) == _SAME_MISTAKES
+            self._setup_errors.append(str(error))
+            return isinstance(error, CredentialsError) or self._setup_errors.count(str(error)) == _REPEATED_SETUP_ERRORS
 
     def _verdict(self, task: Task, result: Result) -> Row:
         benchmark, accepted = self._batch.tasks.benchmark, task.accepted_answers

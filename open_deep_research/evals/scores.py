@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import clip, count
-from open_deep_research.evals.marks import Mark, MarkedRun, Outcome, mark_run
+from open_deep_research.evals.marks import MarkedAnswer, MarkedRun, Outcome, mark_run
 from open_deep_research.evals.scoring import vote_key
 from open_deep_research.evals.statistics import mcnemar_p, pass_at, wilson_interval
 
@@ -68,7 +68,7 @@ class Scores(BaseModel):
 
 
 def score(paths: Sequence[Path]) -> Scores:
-    """Reads result files and what lies beside them. It calls no model and writes nothing."""
+    """Read result files and what lies beside them. This calls no model and writes nothing."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise SetupError("A file is given twice, which would count as two attempts: give each once")
     stems = [path.name.removesuffix(".jsonl") for path in paths]
@@ -83,8 +83,8 @@ def score(paths: Sequence[Path]) -> Scores:
     )
 
 
-def most_voted(attempts: Iterable[Mark]) -> list[list[Mark]]:
-    """The attempts that gave the commonest answer: several groups in a tie, none if no attempt answered."""
+def most_voted(attempts: Iterable[MarkedAnswer]) -> list[list[MarkedAnswer]]:
+    """Group the attempts that gave the commonest answer: several groups in a tie, none if none answered."""
     groups = defaultdict(list)
     for mark in attempts:
         if mark.answer.strip():
@@ -93,7 +93,7 @@ def most_voted(attempts: Iterable[Mark]) -> list[list[Mark]]:
     return [group for group in groups.values() if len(group) == most]
 
 
-def _accuracy(marks: Iterable[Mark]) -> Accuracy:
+def _accuracy(marks: Iterable[MarkedAnswer]) -> Accuracy:
     verdicts = [mark.is_correct for mark in marks if mark.is_scored]
     correct, total = sum(verdicts), len(verdicts)
     if not total:
@@ -130,7 +130,7 @@ def _run_score(name: str, run: MarkedRun) -> RunScore:
     )
 
 
-def _warnings(marks: list[Mark], outcomes: Counter[Outcome]) -> Iterator[str]:
+def _warnings(marks: list[MarkedAnswer], outcomes: Counter[Outcome]) -> Iterator[str]:
     if unjudged := outcomes["unjudged"]:
         yield f"Accuracy is a lower bound: no verdict on {count(unjudged, 'answer')}. Name a judge with --model-id."
     if missing := outcomes["missing"]:
@@ -145,8 +145,8 @@ def _warnings(marks: list[Mark], outcomes: Counter[Outcome]) -> Iterator[str]:
         yield f"Leak flags on {count(len(flagged), 'task')}, {right:,} of them counted as correct."
 
 
-def _shared(runs: list[MarkedRun]) -> list[list[Mark]]:
-    """Each run's attempt at the tasks that all have. Two files may use one id for different questions."""
+def _shared(runs: list[MarkedRun]) -> list[list[MarkedAnswer]]:
+    """Return each run's attempt at the tasks that all have. Two files may use one id for different questions."""
     ids = (task_id for task_id in runs[0].marks if all(task_id in run.marks for run in runs))
     attempts = ([run.marks[task_id] for run in runs] for task_id in ids)
     return [
@@ -156,7 +156,7 @@ def _shared(runs: list[MarkedRun]) -> list[list[Mark]]:
     ]
 
 
-def _compared(first: str, second: str, tasks: list[list[Mark]]) -> Comparison:
+def _compared(first: str, second: str, tasks: list[list[MarkedAnswer]]) -> Comparison:
     pairs = Counter((a.is_correct, b.is_correct) for a, b in tasks)
     wins, losses = pairs[True, False], pairs[False, True]
     p_value = mcnemar_p(wins, losses)
@@ -165,7 +165,7 @@ def _compared(first: str, second: str, tasks: list[list[Mark]]) -> Comparison:
     )
 
 
-def _combined(tasks: list[list[Mark]]) -> Combined | None:
+def _combined(tasks: list[list[MarkedAnswer]]) -> Combined | None:
     if not tasks:
         return None
     attempts, right = len(tasks[0]), [sum(mark.is_correct for mark in marks) for marks in tasks]

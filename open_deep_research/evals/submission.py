@@ -12,7 +12,7 @@ _TEST_TASKS = 301
 
 
 def submission(paths: Sequence[Path]) -> tuple[str, list[str]]:
-    """Its text, and warnings. Each task has a line, even a failed one. Several runs vote; a tie goes to the first."""
+    """Return the text, and warnings. Even a failed task has a line. Several runs vote; a tie goes to the first."""
     runs = [mark_run(path) for path in paths]
     answers = {}
     for task_id in dict.fromkeys(task_id for run in runs for task_id in run.marks):

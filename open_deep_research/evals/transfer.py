@@ -1,4 +1,4 @@
-"""Copies a run's folder to another machine, piece by piece as it grows."""
+"""Copies a run's folder to another machine, in updates as it grows."""
 
 import io
 import zipfile
@@ -12,7 +12,7 @@ from open_deep_research.runs.folder import RunFolder
 _RESULT = "result.json"
 
 
-class Piece(NamedTuple):
+class RunUpdate(NamedTuple):
     run_id: str
     files: bytes
     """Zipped."""
@@ -27,8 +27,8 @@ class Sender:
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._offset, self._sent = folder, 0, set[Path]()
 
-    def next_piece(self) -> Piece:
-        """All that is new since the last."""
+    def next_update(self) -> RunUpdate:
+        """Pack all that is new since the last call."""
         root, offset = self._folder.path, self._offset
         # The log first, so that every file that it names is there.
         with self._folder.events.open("rb") as log:
@@ -41,14 +41,14 @@ class Sender:
                 archive.write(path, path.relative_to(root))
         self._offset += len(lines)
         self._sent |= new
-        return Piece(self._folder.id, packed.getvalue(), offset, lines)
+        return RunUpdate(self._folder.id, packed.getvalue(), offset, lines)
 
 
-def receive(piece: Piece, folder: RunFolder) -> None:
-    """In an order that leaves a run that can be resumed, wherever this is cut short."""
+def receive(update: RunUpdate, folder: RunFolder) -> None:
+    """Unpack in an order that leaves a run that can be resumed, wherever this is cut short."""
     folder.work.mkdir(parents=True, exist_ok=True)
     (folder.path / _RESULT).unlink(missing_ok=True)
-    with zipfile.ZipFile(io.BytesIO(piece.files)) as archive:
+    with zipfile.ZipFile(io.BytesIO(update.files)) as archive:
 
         def place(name: str) -> None:
             target = folder.path / name
@@ -60,7 +60,7 @@ def receive(piece: Piece, folder: RunFolder) -> None:
         for name in set(archive.namelist()) - {_RESULT}:
             place(name)
         with folder.events.open("ab") as log:
-            log.truncate(piece.offset)
-            log.write(piece.lines)
+            log.truncate(update.offset)
+            log.write(update.lines)
         if _RESULT in archive.namelist():
             place(_RESULT)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from open_deep_research.exports.document import EAST_ASIAN, Span, Table, text_of
+from open_deep_research.exports.document import EAST_ASIAN, TableBlock, TextRun, text_of
 
 PADDING = 4.0
 _SIZES = (9.0, 8.0, 7.0)
@@ -15,13 +15,13 @@ _PROSE_WIDTH = 7.0
 
 @dataclass(frozen=True)
 class Fitted:
-    table: Table
+    table: TableBlock
     widths: list[float]
     size: float
 
 
-def fit(table: Table, room: float, ems: Callable[[str], float]) -> Iterator[Fitted]:
-    """`room` is in points, and `ems` measures text. Each part of a divided table repeats the first column."""
+def fit(table: TableBlock, room: float, ems: Callable[[str], float]) -> Iterator[Fitted]:
+    """Fit a table into `room` points; `ems` measures text. Each part of a divided table repeats the first column."""
     needs = [_needs([row[index] for row in table.rows], ems) for index in range(len(table.alignments))]
 
     def fits(columns: list[int], size: float) -> bool:
@@ -40,11 +40,11 @@ def fit(table: Table, room: float, ems: Callable[[str], float]) -> Iterator[Fitt
         wishes = [needs[index][1] - needs[index][0] + 1 for index in part]
         widths = [width + (room - sum(least)) * wish / sum(wishes) for width, wish in zip(least, wishes, strict=True)]
         rows = [[row[index] for index in part] for row in table.rows]
-        yield Fitted(Table(rows, [table.alignments[index] for index in part]), widths, size)
+        yield Fitted(TableBlock(rows, [table.alignments[index] for index in part]), widths, size)
 
 
-def _needs(cells: list[list[Span]], ems: Callable[[str], float]) -> tuple[float, float]:
-    """The least width and the ideal one."""
+def _needs(cells: list[list[TextRun]], ems: Callable[[str], float]) -> tuple[float, float]:
+    """Return the least width and the ideal one."""
     texts = [text_of(cell) for cell in cells]
     words = (word for text in texts for word in re.split(rf"(?<!⚠)\s|[{EAST_ASIAN}]|(?=\[)", text))
     ideal = max(ems(text[:60]) for text in texts)

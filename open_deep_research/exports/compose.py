@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from open_deep_research.core.result import Citation, Result
-from open_deep_research.exports.document import Block, Document, Heading, Paragraph, Span, one_line
+from open_deep_research.exports.document import Block, ExportDocument, HeadingBlock, Paragraph, TextRun, one_line
 from open_deep_research.exports.parse import parse, web_link
 
 _TAGS = {
@@ -52,21 +52,21 @@ def works(citations: list[Citation]) -> list[Work]:
     return list(found.values())
 
 
-def compose(result: Result) -> Document:
+def compose(result: Result) -> ExportDocument:
     report = result.report
     title = one_line(report.title if report else "") or one_line(result.question) or "Research result"
     notices = [("Error: ", result.error)] if result.error else []
     notices += [("Warning: ", warning) for warning in result.warnings]
     blocks: list[Block] = [
-        Paragraph([Span(kind, bold=True), Span(one_line(text))], "warning") for kind, text in notices
+        Paragraph([TextRun(kind, bold=True), TextRun(one_line(text))], "warning") for kind, text in notices
     ]
     blocks += body(result)
     if result.citations:
-        blocks.append(Heading(1, [Span("Sources")]))
+        blocks.append(HeadingBlock(1, [TextRun("Sources")]))
         blocks += [Paragraph(list(_reference(work)), "reference") for work in works(result.citations)]
     if report and (audit := parse(report.audit, len(result.citations))):
-        blocks += [Heading(1, [Span("Audit")]), *audit]
-    return Document(title, _language(result), blocks)
+        blocks += [HeadingBlock(1, [TextRun("Audit")]), *audit]
+    return ExportDocument(title, _language(result), blocks)
 
 
 def body(result: Result) -> list[Block]:
@@ -74,13 +74,13 @@ def body(result: Result) -> list[Block]:
         return parse(result.report.body, len(result.citations), result.report.figures)
     # A short answer is a literal value: in `2*3*4` or `__init__`, nothing is emphasis.
     first, *others = [line for line in map(one_line, result.answer.splitlines()) if line] or [""]
-    answer = [Span("Answer: ", bold=True), Span(first)] if first else [Span("No answer was found.", bold=True)]
-    answer += [span for line in others for span in (Span("\n", "break"), Span(line))]
+    answer = [TextRun("Answer: ", bold=True), TextRun(first)] if first else [TextRun("No answer was found.", bold=True)]
+    answer += [span for line in others for span in (TextRun("\n", "break"), TextRun(line))]
     return [Paragraph(answer), *parse(result.explanation, len(result.citations))]
 
 
 def east_asian_language(text: str) -> str:
-    """Decides the shapes of the characters that the three languages share."""
+    """Decide the shapes of the characters that the three languages share."""
     return next((tag for tag, script in _SCRIPTS.items() if re.search(script, text)), "")
 
 
@@ -93,26 +93,26 @@ def _language(result: Result) -> str:
     return _TAGS.get(named.lower(), east_asian_language(text) if mostly_east_asian else "")
 
 
-def _reference(work: Work) -> Iterator[Span]:
-    yield from (Span(f"[{number}]", "target") for number in work.locators)
-    yield Span(" ")
+def _reference(work: Work) -> Iterator[TextRun]:
+    yield from (TextRun(f"[{number}]", "target") for number in work.locators)
+    yield TextRun(" ")
     if work.title and work.title != work.address:
-        yield Span(work.title, bold=True)
-        yield Span(" " if work.title[-1] in ".?!。？！" else ". ")
-    yield Span(work.address, link=web_link(work.address))
+        yield TextRun(work.title, bold=True)
+        yield TextRun(" " if work.title[-1] in ".?!。？！" else ". ")
+    yield TextRun(work.address, link=web_link(work.address))
     dates = [f"{event} {day}" for event, day in (("accessed", work.accessed), ("archived", work.archived)) if day]
     if dates:
-        yield Span(f" ({'; '.join(dates)})")
+        yield TextRun(f" ({'; '.join(dates)})")
     places: dict[str, list[int]] = {}
     for number, locator in work.locators.items():
         if locator:
             places.setdefault(locator, []).append(number)
     for index, (locator, numbers) in enumerate(places.items()):
-        yield Span(" · ") if index else Span("\n", "break")
+        yield TextRun(" · ") if index else TextRun("\n", "break")
         if len(numbers) < len(work.locators):
-            yield from (Span(f"[{number}]", "cite") for number in numbers)
-            yield Span(" ")
-        yield Span(locator)
+            yield from (TextRun(f"[{number}]", "cite") for number in numbers)
+            yield TextRun(" ")
+        yield TextRun(locator)
 
 
 def _day(moment: str) -> str:

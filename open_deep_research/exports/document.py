@@ -25,7 +25,7 @@ def one_line(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Span:
+class TextRun:
     """A `cite` is a marker, and a `target` is its number in the bibliography. A `mark` is the audit's."""
 
     text: str
@@ -41,15 +41,15 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Heading:
+class HeadingBlock:
     level: int
     """From 1, for the sections just below the title, to 5."""
-    spans: list[Span]
+    spans: list[TextRun]
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    spans: list[Span]
+    spans: list[TextRun]
     role: Literal["body", "warning", "reference"] = "body"
 
 
@@ -72,8 +72,8 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Table:
-    rows: list[list[list[Span]]]
+class TableBlock:
+    rows: list[list[list[TextRun]]]
     """The first is the header. All are of one length."""
     alignments: list[str]
 
@@ -81,36 +81,36 @@ class Table:
 @dataclass(frozen=True)
 class Picture:
     name: str
-    caption: list[Span]
+    caption: list[TextRun]
     png: bytes
     width: int
     height: int
 
 
 @dataclass(frozen=True)
-class Rule:
+class RuleBlock:
     pass
 
 
-Block = Heading | Paragraph | Code | Quote | Items | Table | Picture | Rule
+Block = HeadingBlock | Paragraph | Code | Quote | Items | TableBlock | Picture | RuleBlock
 
 
 @dataclass(frozen=True)
-class Document:
+class ExportDocument:
     title: str
     language: str
     """A tag such as `ja`, or empty."""
     blocks: list[Block]
 
 
-def text_of(spans: list[Span]) -> str:
+def text_of(spans: list[TextRun]) -> str:
     return "".join(span.text for span in spans)
 
 
 def lines_of(blocks: list[Block]) -> Iterator[str]:
     for block in blocks:
         match block:
-            case Heading(spans=spans) | Paragraph(spans) | Picture(caption=spans):
+            case HeadingBlock(spans=spans) | Paragraph(spans) | Picture(caption=spans):
                 yield text_of(spans)
             case Code(text):
                 yield text
@@ -119,9 +119,9 @@ def lines_of(blocks: list[Block]) -> Iterator[str]:
             case Items(start, items):
                 for index, item in enumerate(items):
                     yield ("• " if start is None else f"{start + index}. ") + "\n".join(lines_of(item))
-            case Table(rows):
+            case TableBlock(rows):
                 yield from (" | ".join(map(text_of, row)) for row in rows)
 
 
-def all_text(document: Document) -> str:
+def all_text(document: ExportDocument) -> str:
     return "\n".join([document.title, *lines_of(document.blocks)])

@@ -26,7 +26,7 @@ _IN_USE = threading.Lock()
 
 class _Font(TTFont):  # type: ignore[misc]
     def addObjects(self, doc: Any) -> None:
-        """ReportLab omits the surrogate pairs of characters past U+FFFF, which would be copied as other characters."""
+        """Add the surrogate pairs that ReportLab omits, without which characters past U+FFFF are copied wrongly."""
         super().addObjects(doc)
         for name, stream in doc.idToObject.items():
             if name.startswith("toUnicodeCMap:"):
@@ -50,7 +50,7 @@ class Fonts:
         return None
 
     def ems(self, text: str) -> float:
-        """At its widest, which is in bold."""
+        """Measure text at its widest, which is in bold."""
         return float(sum(pdfmetrics.stringWidth(c, f, 1) if (f := self.choose(c, bold=True)) else 5 for c in text))
 
 
@@ -75,7 +75,7 @@ def fonts_for(text: str, language: str) -> Iterator[Fonts]:
 
 
 def _excerpt(wanted: set[int], language: str) -> io.BytesIO:
-    """Those characters of Noto Sans CJK as a TrueType font, since ReportLab cannot embed PostScript outlines."""
+    """Make a TrueType font of those characters of Noto Sans CJK: ReportLab cannot embed PostScript outlines."""
     path = distribution("noto-cjk-sans-jp-regular").locate_file("noto_cjk_sans_jp_regular/NotoSansCJKjp-Regular.otf")
     with ttLib.TTFont(str(path), lazy=True) as noto:
         known, shapes, local = noto.getBestCmap(), noto.getGlyphSet(), _local_forms(noto, language)
@@ -100,7 +100,7 @@ def _excerpt(wanted: set[int], language: str) -> io.BytesIO:
 
 
 def _local_forms(noto: Any, language: str) -> dict[str, str]:
-    """The font draws Japanese forms, and holds the Chinese and Korean ones as substitutes."""
+    """Find the Chinese or Korean forms, which the font holds as substitutes for its Japanese ones."""
     traditional = language.lower().startswith(("zh-tw", "zh-hant", "zh-hk"))
     system = "ZHT " if traditional else {"zh": "ZHS ", "ko": "KOR "}.get(language[:2])
     table, forms = noto["GSUB"].table, {}

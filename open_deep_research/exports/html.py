@@ -11,14 +11,14 @@ from open_deep_research.exports.compose import body, compose
 from open_deep_research.exports.document import (
     Block,
     Code,
-    Heading,
+    HeadingBlock,
     Items,
     Paragraph,
     Picture,
     Quote,
-    Rule,
-    Span,
-    Table,
+    RuleBlock,
+    TableBlock,
+    TextRun,
     lines_of,
     one_line,
     text_of,
@@ -30,7 +30,7 @@ _LONGEST_QUOTE = 1500
 
 
 def body_html(result: Result) -> str:
-    """The body alone, for a page with its own title, sources and style. Each marker is a `button.cite`."""
+    """Return the body alone, for a page with its own title, sources and style. Each marker is a `button.cite`."""
     return _Writer(lambda n: f'<button type="button" class="cite" data-citation="{n}">[{n}]</button>').blocks(
         body(result)
     )
@@ -84,7 +84,7 @@ class _Writer:
 
     def _block(self, block: Block) -> str:
         match block:
-            case Heading(level, spans):
+            case HeadingBlock(level, spans):
                 return f'<h{level + 1} dir="auto">{self._inline(spans)}</h{level + 1}>'
             case Paragraph(spans, role):
                 kind = "" if role == "body" else f' class="{role}"'
@@ -96,17 +96,17 @@ class _Writer:
             case Items(start, items):
                 inner = "\n".join(f"<li>{self.blocks(item)}</li>" for item in items)
                 return f"<ul>{inner}</ul>" if start is None else f'<ol start="{start}">{inner}</ol>'
-            case Table([header, *rows], alignments):
+            case TableBlock([header, *rows], alignments):
                 head, rest = self._row(header, "th", alignments), (self._row(row, "td", alignments) for row in rows)
                 return f'<div class="table"><table><thead>{head}</thead><tbody>{"".join(rest)}</tbody></table></div>'
             case Picture(name, caption, png):
                 source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
                 image = f'<img src="{source}" alt="{escape(text_of(caption) or one_line(name))}">'
                 return f"<figure>{image}<figcaption>{self._inline(caption)}</figcaption></figure>"
-        assert isinstance(block, Rule)
+        assert isinstance(block, RuleBlock)
         return "<hr>"
 
-    def _row(self, row: list[list[Span]], tag: str, alignments: list[str]) -> str:
+    def _row(self, row: list[list[TextRun]], tag: str, alignments: list[str]) -> str:
         cells = ""
         for cell, side in zip(row, alignments, strict=True):
             length = len(text_of(cell).encode())
@@ -114,10 +114,10 @@ class _Writer:
             cells += f'<{tag} class="{side}{size}">{self._inline(cell)}</{tag}>'
         return f"<tr>{cells}</tr>\n"
 
-    def _inline(self, spans: list[Span]) -> str:
+    def _inline(self, spans: list[TextRun]) -> str:
         return "".join(map(self._span, spans))
 
-    def _span(self, span: Span) -> str:
+    def _span(self, span: TextRun) -> str:
         text = escape(span.text)
         match span.kind:
             case "cite":

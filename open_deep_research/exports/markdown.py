@@ -10,14 +10,14 @@ from open_deep_research.exports.compose import compose
 from open_deep_research.exports.document import (
     Block,
     Code,
-    Heading,
+    HeadingBlock,
     Items,
     Paragraph,
     Picture,
     Quote,
-    Rule,
-    Span,
-    Table,
+    RuleBlock,
+    TableBlock,
+    TextRun,
     one_line,
 )
 
@@ -29,12 +29,12 @@ _COLUMN_RULES = {"left": "---", "center": ":-:", "right": "--:"}
 
 
 def plain(text: str) -> str:
-    """Text from a page, on one line and escaped, so that it stays text anywhere in Markdown."""
+    """Escape a page's text and put it on one line, so that it stays text anywhere in Markdown."""
     return _no_block(_escaped(one_line(text)))
 
 
 def as_markdown(result: Result, place: Callable[[Picture], str] = lambda picture: picture.name) -> str:
-    """The whole document. `place` gives the path that stands for a figure."""
+    """Return the whole document. `place` gives the path that stands for a figure."""
     document = compose(result)
     return f"# {plain(document.title)}\n\n{_blocks(document.blocks, place)}\n"
 
@@ -53,7 +53,7 @@ def _blocks(blocks: list[Block], place: Callable[[Picture], str]) -> str:
 
 def _block(block: Block, place: Callable[[Picture], str]) -> str:
     match block:
-        case Heading(level, spans):
+        case HeadingBlock(level, spans):
             return f"{'#' * (level + 1)} {_inline(spans, ' ')}"
         case Paragraph(spans, role):
             text = _no_block(re.sub(r"\n +", "\n", _inline(spans, "  \n")))
@@ -67,7 +67,7 @@ def _block(block: Block, place: Callable[[Picture], str]) -> str:
             bullets = ["- " if start is None else f"{start + index}. " for index in range(len(items))]
             texts = [_blocks(item, place) for item in items]
             return "\n".join(_indented(text, b, " " * len(b)) for b, text in zip(bullets, texts, strict=True))
-        case Table(rows, alignments):
+        case TableBlock(rows, alignments):
             lines = [[_inline(cell, " · ", in_table=True) for cell in row] for row in rows]
             lines.insert(1, [_COLUMN_RULES[alignment] for alignment in alignments])
             return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -75,7 +75,7 @@ def _block(block: Block, place: Callable[[Picture], str]) -> str:
             picture = f"![{_inline(caption, ' ')}]({quote(place(block))})"
             # Viewers hide a picture's own text, and an audit mark must be seen.
             return f"{picture}\n\n{_block(Paragraph(caption), place)}" if caption else picture
-        case Rule():
+        case RuleBlock():
             return "***"
 
 
@@ -90,17 +90,17 @@ def _fence(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def _inline(spans: list[Span], line_break: str, *, in_table: bool = False) -> str:
-    def leaf(span: Span) -> str:
+def _inline(spans: list[TextRun], line_break: str, *, in_table: bool = False) -> str:
+    def leaf(span: TextRun) -> str:
         if span.kind == "code":
-            fence, pad = _fence(span.text, 1), " " * ("`" in span.text)
+            fence, pad = _fence(span.text, 1), " " if "`" in span.text else ""
             return fence + pad + (span.text.replace("|", r"\|") if in_table else span.text) + pad + fence
         if span.kind == "mark":
             mark = f"[{_escaped(span.text[1:-1])}]"
             return mark if span.bold else f"**{mark}**"
         return _escaped(span.text) if span.kind == "text" else line_break if span.kind == "break" else span.text
 
-    def styled(spans: list[Span], styles: list[tuple[str, str]]) -> str:
+    def styled(spans: list[TextRun], styles: list[tuple[str, str]]) -> str:
         if not styles:
             return _joined([leaf(span) for span in spans])
         (name, sign), parts = styles[0], []
@@ -119,7 +119,7 @@ def _inline(spans: list[Span], line_break: str, *, in_table: bool = False) -> st
 
 
 def _joined(parts: list[str]) -> str:
-    """Keeps neighbours from forming a picture, a link or a link's definition, and from undoing a mark's bold."""
+    """Keep neighbours from forming a picture, a link or a link's definition, and from undoing a mark's bold."""
     for index in range(1, len(parts)):
         before, after = parts[index - 1], parts[index]
         if (before.endswith("]**") and after[:1].isalnum()) or (after.startswith("**[⚠") and before[-1:].strip()):

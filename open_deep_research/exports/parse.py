@@ -22,14 +22,14 @@ from open_deep_research.exports.document import (
     EAST_ASIAN,
     Block,
     Code,
-    Heading,
+    HeadingBlock,
     Items,
     Paragraph,
     Picture,
     Quote,
-    Rule,
-    Span,
-    Table,
+    RuleBlock,
+    TableBlock,
+    TextRun,
     one_line,
     text_of,
     writable,
@@ -42,13 +42,13 @@ _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
 def web_link(address: str) -> str:
-    """The address, fit for any format's link. Empty unless it is a web address."""
+    """Return the address, fit for any format's link. Empty unless it is a web address."""
     address = one_line(address)
     return normalizeLink(address) if re.match("(?i)https?://", address) and host_of(address) else ""
 
 
 def parse(text: str, citations: int = 0, figures: Sequence[Figure] = ()) -> list[Block]:
-    """`[n]` is a marker only if there are that many citations."""
+    """Parse Markdown into blocks. `[n]` is a marker only if there are that many citations."""
     return _Reader(citations, figures).read(text)
 
 
@@ -88,13 +88,13 @@ class _Reader:
     def _block(self, node: SyntaxTreeNode) -> Iterator[Block]:
         match node.type:
             case "heading":
-                yield Heading(min(int(node.tag[1]) - self._top_level + 1, 5), self._spans(node))
+                yield HeadingBlock(min(int(node.tag[1]) - self._top_level + 1, 5), self._spans(node))
             case "paragraph":
                 parts = self._inline(node.children[0].meta["inline"], pictures=True)
                 for _, group in groupby(parts, type):
                     run = list(group)
                     yield from (part for part in run if isinstance(part, Picture))
-                    if spans := _tidy([part for part in run if isinstance(part, Span)]):
+                    if spans := _tidy([part for part in run if isinstance(part, TextRun)]):
                         yield Paragraph(spans)
             case "fence" | "code_block":
                 language = re.match(r"[\w+#.-]*", node.info.strip())
@@ -107,18 +107,18 @@ class _Reader:
             case "table":
                 rows = [row.children for part in node.children for row in part.children]
                 alignments = [str(cell.attrs.get("style", "left")).rpartition(":")[2] for cell in rows[0]]
-                yield Table([[self._spans(cell) for cell in row] for row in rows], alignments)
+                yield TableBlock([[self._spans(cell) for cell in row] for row in rows], alignments)
             case "hr":
-                yield Rule()
+                yield RuleBlock()
 
-    def _spans(self, node: SyntaxTreeNode) -> list[Span]:
+    def _spans(self, node: SyntaxTreeNode) -> list[TextRun]:
         return self._only_spans(node.children[0].meta["inline"])
 
-    def _only_spans(self, tokens: list[Token]) -> list[Span]:
-        return _tidy([part for part in self._inline(tokens, pictures=False) if isinstance(part, Span)])
+    def _only_spans(self, tokens: list[Token]) -> list[TextRun]:
+        return _tidy([part for part in self._inline(tokens, pictures=False) if isinstance(part, TextRun)])
 
-    def _inline(self, tokens: list[Token], *, pictures: bool) -> Iterator[Span | Picture]:
-        styles = [Span("")]
+    def _inline(self, tokens: list[Token], *, pictures: bool) -> Iterator[TextRun | Picture]:
+        styles = [TextRun("")]
         for token in tokens:
             style = styles[-1]
             if token.nesting < 0:
@@ -132,23 +132,23 @@ class _Reader:
             elif token.type in ("cite", "mark"):
                 yield replace(style, text=token.content, kind="cite" if token.type == "cite" else "mark", link="")
             elif token.type == "hardbreak":
-                yield Span("\n", "break")
+                yield TextRun("\n", "break")
             else:
                 # An entity such as &#12; brings controls back.
                 text = " " if token.type == "softbreak" else re.sub(r"[\t\n]", " ", writable(token.content))
                 yield replace(style, text=text, kind="code" if token.type == "code_inline" else "text")
 
-    def _image(self, token: Token, pictures: bool) -> Iterator[Span | Picture]:
+    def _image(self, token: Token, pictures: bool) -> Iterator[TextRun | Picture]:
         address, caption = str(token.attrs["src"]), self._only_spans(token.children or [])
         if pictures and (figure := self._figures.get(address)) and (picture := _picture(figure, caption)):
             yield picture
         else:
-            yield Span("(picture not shown", link=web_link(address))
-            yield from [Span(": "), *caption, Span(")")] if caption else [Span(")")]
+            yield TextRun("(picture not shown", link=web_link(address))
+            yield from [TextRun(": "), *caption, TextRun(")")] if caption else [TextRun(")")]
 
 
 def _east_asian_bold(state: StateInline, silent: bool) -> bool:
-    """CommonMark wants a space where bold ends in punctuation, as in `**结论：**这`. These scripts have none."""
+    """Accept bold that ends in punctuation with no space after it, as in `**结论：**这`. CommonMark does not."""
     text, start = state.src, state.pos
     before, after = text[start - 1 : start] or " ", text[start + 2 : start + 3] or " "
     if silent or not text.startswith("**", start, state.posMax) or "*" in before + after:
@@ -165,7 +165,7 @@ def _east_asian_bold(state: StateInline, silent: bool) -> bool:
 
 
 def _keep_surplus_cells(state: StateCore) -> None:
-    """Markdown drops the cells that a row has beyond its header, and with them any marker or audit mark."""
+    """Keep the cells that a row has beyond its header. Markdown would drop them, with any marker or audit mark."""
     lines = state.src.split("\n")
     cells: list[str] = []
     for index, token in enumerate(state.tokens):
@@ -179,13 +179,13 @@ def _keep_surplus_cells(state: StateCore) -> None:
 
 
 def _childless(token: Token) -> Token:
-    """Inline tokens stay flat, since emphasis can nest deeper than Python's stack."""
+    """Keep inline tokens flat, since emphasis can nest deeper than Python's stack."""
     return token.copy(children=None, meta={"inline": token.children or []}) if token.type == "inline" else token
 
 
-def _tidy(spans: list[Span]) -> list[Span]:
-    """Joins text of one style, and drops blanks at both ends."""
-    joined: list[Span] = []
+def _tidy(spans: list[TextRun]) -> list[TextRun]:
+    """Join text of one style, and drop blanks at both ends."""
+    joined: list[TextRun] = []
     for style, group in groupby((span for span in spans if span.text), lambda span: replace(span, text="")):
         run = list(group)
         joined += [replace(style, text=text_of(run))] if style.kind in ("text", "code") else run
@@ -198,7 +198,7 @@ def _tidy(spans: list[Span]) -> list[Span]:
     return joined
 
 
-def _picture(figure: Figure, caption: list[Span]) -> Picture | None:
+def _picture(figure: Figure, caption: list[TextRun]) -> Picture | None:
     from PIL import Image
 
     try:

@@ -18,20 +18,20 @@ from open_deep_research.exports.document import (
     TINT,
     Block,
     Code,
-    Document,
-    Heading,
+    ExportDocument,
+    HeadingBlock,
     Items,
     Paragraph,
     Picture,
     Quote,
-    Rule,
-    Span,
-    Table,
+    RuleBlock,
+    TableBlock,
+    TextRun,
     all_text,
     text_of,
 )
 from open_deep_research.exports.fonts import REGULAR, Fonts, fonts_for
-from open_deep_research.exports.typeset import Style, Text, drawable, is_right_to_left, typeset
+from open_deep_research.exports.typeset import Text, TextStyle, drawable, is_right_to_left, typeset
 
 _MARGIN = 60
 _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN, A4[1] - 2 * _MARGIN
@@ -39,19 +39,19 @@ _HEADING_SIZES = {1: 13.5, 2: 11.0}
 _ELSEWHERE = "The HTML and Word exports show such text properly."
 
 
-def as_pdf(document: Document) -> bytes:
+def as_pdf(document: ExportDocument) -> bytes:
     text = drawable(all_text(document))
     with fonts_for(text, document.language) as fonts:
         writer = _Writer(fonts)
-        title = writer.text([Span(document.title)], Style(size=19, spacing=1.3, bold=True, after=12))
-        body = list(writer.blocks(document.blocks, Style()))
+        title = writer.text([TextRun(document.title)], TextStyle(size=19, spacing=1.3, bold=True, after=12))
+        body = list(writer.blocks(document.blocks, TextStyle()))
         notes = []
         if fonts.missing:
             amount = count(len(fonts.missing), "character")
             notes.append(f"This PDF's fonts lack {amount}, shown by code point as <U+…>. {_ELSEWHERE}")
         if any(map(is_right_to_left, set(text))):
             notes.append(f"Right-to-left text is laid out roughly here, with its letters unjoined. {_ELSEWHERE}")
-        notices: list[Block] = [Paragraph([Span(note)], "warning") for note in notes]
+        notices: list[Block] = [Paragraph([TextRun(note)], "warning") for note in notes]
         frame = platypus.Frame(_MARGIN, _MARGIN, _WIDTH, _HEIGHT, 0, 0, 0, 0)
         platypus.BaseDocTemplate(
             file := io.BytesIO(),
@@ -63,7 +63,7 @@ def as_pdf(document: Document) -> bytes:
             creator="Open Deep Research",
             lang=document.language or None,
             initialFontName=REGULAR,
-        ).build([title, *body, *writer.blocks(notices, Style())])
+        ).build([title, *body, *writer.blocks(notices, TextStyle())])
     return file.getvalue()
 
 
@@ -78,16 +78,16 @@ class _Writer:
         self._fonts = fonts
         self._open_headings: list[int] = []
 
-    def text(self, spans: list[Span], style: Style, room: float = _WIDTH) -> Text:
+    def text(self, spans: list[TextRun], style: TextStyle, room: float = _WIDTH) -> Text:
         return typeset(spans, style, self._fonts, room)
 
-    def blocks(self, blocks: list[Block], style: Style) -> Iterator[Any]:
+    def blocks(self, blocks: list[Block], style: TextStyle) -> Iterator[Any]:
         for block in blocks:
             yield from self._block(block, style)
 
-    def _block(self, block: Block, style: Style) -> Iterator[Any]:
+    def _block(self, block: Block, style: TextStyle) -> Iterator[Any]:
         match block:
-            case Heading(level, spans):
+            case HeadingBlock(level, spans):
                 size = _HEADING_SIZES.get(level, style.size)
                 heading = self.text(spans, replace(style, size=size, spacing=1.3, bold=True, before=size + 2, after=5))
                 # An outline cannot skip a level.
@@ -95,29 +95,29 @@ class _Writer:
                 heading.outline = (clip(text_of(spans), 120) or "…", len(self._open_headings) - 1)
                 yield from (platypus.CondPageBreak(heading.height + 80), heading)
             case Paragraph(spans, "warning"):
-                yield self.text(spans, Style(size=8.5, colour=ALERT, tint=ALERT_TINT, bars=((0, ALERT),)))
+                yield self.text(spans, TextStyle(size=8.5, colour=ALERT, tint=ALERT_TINT, bars=((0, ALERT),)))
             case Paragraph(spans, "reference"):
-                yield self.text(spans, Style(size=8.3, spacing=1.45, hanging=18, after=5))
+                yield self.text(spans, TextStyle(size=8.3, spacing=1.45, hanging=18, after=5))
             case Paragraph(spans):
                 yield self.text(spans, style)
             case Code(text):
-                yield self.text([Span(text, "code")], replace(style, size=8.7, spacing=1.35, tint=TINT, after=9))
+                yield self.text([TextRun(text, "code")], replace(style, size=8.7, spacing=1.35, tint=TINT, after=9))
             case Quote(blocks):
                 bars = (*style.bars, (style.indent, LINE))
                 yield from self.blocks(blocks, replace(_indented(style, 12), colour=FAINT, bars=bars))
             case Items():
                 yield from self._items(block, style)
-            case Table():
+            case TableBlock():
                 yield from map(self._table, fit(block, _WIDTH, self._fonts.ems))
             case Picture(_, caption, png, width, height):
                 scale = min(0.75, _WIDTH / width, _HEIGHT * 0.55 / height)
                 image = platypus.Image(io.BytesIO(png), width * scale, height * scale)
-                words = self.text(caption, Style(size=8.5, colour=FAINT, align="center", before=3, after=10))
+                words = self.text(caption, TextStyle(size=8.5, colour=FAINT, align="center", before=3, after=10))
                 yield platypus.KeepTogether([image, words])
-            case Rule():
+            case RuleBlock():
                 yield platypus.HRFlowable(width="100%", thickness=0.5, color=f"#{LINE}", spaceBefore=6, spaceAfter=10)
 
-    def _items(self, block: Items, style: Style) -> Iterator[Any]:
+    def _items(self, block: Items, style: TextStyle) -> Iterator[Any]:
         bullets = ["•" if block.start is None else f"{block.start + index}." for index in range(len(block.items))]
         inner = replace(_indented(style, 11 + 6 * len(bullets[-1])), after=3)
         for bullet, item in zip(bullets, block.items, strict=True):
@@ -129,8 +129,8 @@ class _Writer:
         yield platypus.Spacer(0, style.after - inner.after)
 
     def _table(self, fitted: Fitted) -> Any:
-        def cell(spans: list[Span], column: int, header: bool) -> list[Text]:
-            style = Style(fitted.size, 1.35, bold=header, align=fitted.table.alignments[column], after=0)
+        def cell(spans: list[TextRun], column: int, header: bool) -> list[Text]:
+            style = TextStyle(fitted.size, 1.35, bold=header, align=fitted.table.alignments[column], after=0)
             return [self.text(spans, style, fitted.widths[column] - 2 * PADDING)]
 
         rows = [[cell(spans, c, r == 0) for c, spans in enumerate(row)] for r, row in enumerate(fitted.table.rows)]
@@ -155,5 +155,5 @@ class _Writer:
         )
 
 
-def _indented(style: Style, by: float) -> Style:
+def _indented(style: TextStyle, by: float) -> TextStyle:
     return replace(style, indent=min(style.indent + by, _WIDTH / 2))

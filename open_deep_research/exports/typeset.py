@@ -10,7 +10,7 @@ from typing import Any
 from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.platypus import Flowable
 
-from open_deep_research.exports.document import ACCENT, ALERT, ALERT_TINT, EAST_ASIAN, INK, TINT, Span
+from open_deep_research.exports.document import ACCENT, ALERT, ALERT_TINT, EAST_ASIAN, INK, TINT, TextRun
 from open_deep_research.exports.fonts import EAST_ASIAN_FONT, REGULAR, Fonts
 
 _NEVER_FIRST = "、。，．・：；？！）］｝〕〉》」』】〗ー々ゝゞぁぃぅぇぉっゃゅょァィゥェォッャュョ…’”％,.;:!?)\\]}%\\[ "
@@ -26,7 +26,7 @@ _PLAIN_SIGNS = str.maketrans("✅❌❓❗⭐", "✔✘?!★")
 
 
 @dataclass(frozen=True)
-class Style:
+class TextStyle:
     size: float = 9.5
     spacing: float = 1.5
     colour: str = INK
@@ -46,7 +46,7 @@ class _Piece:
     text: str
     font: str
     size: float
-    span: Span
+    span: TextRun
     width: float
 
 
@@ -54,7 +54,7 @@ _Line = list[_Piece]
 
 
 def drawable(text: str) -> str:
-    """With accents composed, and without the signs that have no shape of their own."""
+    """Compose accents, and drop the signs that have no shape of their own."""
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).translate(_PLAIN_SIGNS)).expandtabs(4)
 
 
@@ -62,7 +62,7 @@ def is_right_to_left(character: str) -> bool:
     return unicodedata.bidirectional(character) in ("R", "AL")
 
 
-def typeset(spans: list[Span], style: Style, fonts: Fonts, room: float) -> "Text":
+def typeset(spans: list[TextRun], style: TextStyle, fonts: Fonts, room: float) -> "Text":
     room -= style.indent + 2 * _padding(style)
     lines: list[_Line] = [[]]
     used = 0.0
@@ -80,8 +80,8 @@ def typeset(spans: list[Span], style: Style, fonts: Fonts, room: float) -> "Text
     return Text([_trimmed(line) for line in lines], style)
 
 
-def _words(spans: list[Span], style: Style, fonts: Fonts) -> Iterator[_Line]:
-    """The stretches within which a line does not break."""
+def _words(spans: list[TextRun], style: TextStyle, fonts: Fonts) -> Iterator[_Line]:
+    """Return the stretches within which a line does not break."""
     texts = [drawable(span.text) for span in spans]
     breaks = {match.start() for match in _BREAK.finditer("".join(texts))}
     word: _Line = []
@@ -116,12 +116,12 @@ def _trimmed(pieces: _Line) -> _Line:
     return pieces[:end]
 
 
-def _padding(style: Style) -> float:
+def _padding(style: TextStyle) -> float:
     return 6 if style.tint else 0
 
 
 def _as_seen(line: _Line) -> _Line:
-    """Turns each stretch of right-to-left words round. Numbers within it keep their order."""
+    """Turn each stretch of right-to-left words round. Numbers within it keep their order."""
     kinds = "".join("R" if is_right_to_left(p.text[0]) else "L" if p.text[0].isalpha() else p.text[0] for p in line)
     line = list(line)
     for stretch in re.finditer(r"R(?:[^L\[\]()]*R)?", kinds):
@@ -131,7 +131,7 @@ def _as_seen(line: _Line) -> _Line:
 
 
 class Text(Flowable):  # type: ignore[misc]
-    def __init__(self, lines: list[_Line], style: Style) -> None:
+    def __init__(self, lines: list[_Line], style: TextStyle) -> None:
         super().__init__()
         self._lines, self._style = lines, style
         self._leading = style.size * style.spacing

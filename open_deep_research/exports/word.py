@@ -27,15 +27,15 @@ from open_deep_research.exports.document import (
     TINT,
     Block,
     Code,
-    Document,
-    Heading,
+    ExportDocument,
+    HeadingBlock,
     Items,
     Paragraph,
     Picture,
     Quote,
-    Rule,
-    Span,
-    Table,
+    RuleBlock,
+    TableBlock,
+    TextRun,
     all_text,
     text_of,
 )
@@ -62,7 +62,7 @@ _ROLES = {"warning": "Warning", "reference": "Bibliography"}
 _EAST_ASIAN_TAGS = {"ja": "ja-JP", "ko": "ko-KR", "zh": "zh-CN"}
 
 
-def as_word(document: Document) -> bytes:
+def as_word(document: ExportDocument) -> bytes:
     word = docx.Document()
     _set_up(word, document)
     word.add_paragraph(document.title, "Title")
@@ -85,7 +85,7 @@ def _border(side: str, eighths: int = 4, space: int = 0) -> Any:
     return _element(side, val="single", sz=eighths, space=space, color=LINE)
 
 
-def _set_up(word: Any, document: Document) -> None:
+def _set_up(word: Any, document: ExportDocument) -> None:
     about, page, styles = word.core_properties, word.sections[0], word.styles
     about.title, about.author, about.comments = clip(document.title, 255), "", ""
     about.created = about.modified = datetime.now(UTC)
@@ -151,17 +151,17 @@ class _Writer:
 
     def _block(self, block: Block, place: _Place) -> None:
         match block:
-            case Heading(level, spans):
+            case HeadingBlock(level, spans):
                 self._paragraph(spans, _Place(f"Heading {level}"))
             case Paragraph(spans, role):
                 self._paragraph(spans, replace(place, style=_ROLES.get(role, place.style)))
             case Code(text):
-                self._paragraph([Span(text)], replace(place, style="Source Code"))
+                self._paragraph([TextRun(text)], replace(place, style="Source Code"))
             case Quote(blocks):
                 self.blocks(blocks, _Place("Quote", place.depth + 1))
             case Items():
                 self._items(block, _Place("List Paragraph", place.depth + 1))
-            case Table():
+            case TableBlock():
                 for fitted in fit(block, _WIDTH, _ems):
                     self._table(fitted)
             case Picture(_, caption, png, width, height):
@@ -171,17 +171,17 @@ class _Writer:
                 shape = paragraph.add_run().add_picture(io.BytesIO(png), Pt(width * scale), Pt(height * scale))
                 shape._inline.docPr.set("descr", text_of(caption))
                 self._paragraph(caption, _Place("Caption"))
-            case Rule():
+            case RuleBlock():
                 self._paragraph([], _Place())._p.pPr.append(_element("pBdr", _border("bottom")))
 
-    def _paragraph(self, spans: list[Span], place: _Place) -> Any:
+    def _paragraph(self, spans: list[TextRun], place: _Place) -> Any:
         paragraph = self._word.add_paragraph()
         if place.depth:
             paragraph.paragraph_format.left_indent = Pt(_STEP * min(place.depth, 9))
         self._fill(paragraph, spans, place.style)
         return paragraph
 
-    def _fill(self, paragraph: Any, spans: list[Span], style: str, size: float | None = None) -> None:
+    def _fill(self, paragraph: Any, spans: list[TextRun], style: str, size: float | None = None) -> None:
         paragraph._p.style = self._style_ids[style]
         for span in spans:
             run = paragraph.add_run(span.text)

@@ -23,7 +23,7 @@ from open_deep_research.core.errors import BlockedError, FetchError, RefusedErro
 from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.core.secrets import redact
-from open_deep_research.net import transport, walls
+from open_deep_research.net import block_pages, transport
 from open_deep_research.net.deadline import Deadline
 from open_deep_research.net.failures import NETWORK_ERRORS, explain, failure_of
 from open_deep_research.net.policy import AllowList, check_name
@@ -34,7 +34,7 @@ from open_deep_research.net.robots import PRODUCT, Robots
 __all__ = ["HttpClient", "HttpLimits", "Response"]
 
 _RETRY_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
-_WALL_STATUSES = frozenset({401, 402, 403, 405, 429, 503})
+_BLOCK_PAGE_STATUSES = frozenset({401, 402, 403, 405, 429, 503})
 _OUR_HEADERS = frozenset({"host", "content-length", "connection", "user-agent", "accept-encoding"})
 _CHUNK_BYTES = 256 * 1024
 _PAGE_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Language": "en,*;q=0.5"}
@@ -281,7 +281,7 @@ class HttpClient:
             return reply.raw.read(ROBOTS_BYTES, decode_content=True)
         if reply.ok or purpose is _Purpose.SERVICE:
             return self._read(reply, deadline)
-        if reply.status_code in _WALL_STATUSES:
+        if reply.status_code in _BLOCK_PAGE_STATUSES:
             with suppress(*NETWORK_ERRORS):
                 return reply.raw.read(_CHUNK_BYTES, decode_content=True)
         return b""
@@ -338,8 +338,8 @@ def _failure_from(response: Response) -> FetchError:
     text = f"HTTP {response.status}"
     with suppress(ValueError):
         text += f" {HTTPStatus(response.status).phrase}"
-    if wall := walls.wall_in(response) or {401: walls.LOGIN, 402: walls.PAYWALL}.get(response.status):
-        return BlockedError(f"{text}: {wall} stands in its place; {walls.OTHER_WAYS}", response.status)
+    if block := block_pages.detect(response) or {401: block_pages.LOGIN, 402: block_pages.PAYWALL}.get(response.status):
+        return BlockedError(f"{text}: {block} came in place of the page; {block_pages.ADVICE}", response.status)
     if response.retry_after:
         text += f"; the site asks to wait {response.retry_after:.0f} s"
     return FetchError(text, response.status)

@@ -17,7 +17,7 @@ _NOT_LISTENING = "the connection was refused"
 
 
 def explain(error: BaseException) -> tuple[str, bool]:
-    """The cause in plain words, and whether another try at once might succeed."""
+    """Return the cause in plain words, and whether another try at once might succeed."""
     chain = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)

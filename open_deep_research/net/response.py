@@ -58,7 +58,7 @@ class Response:
 
 
 def header_text(value: str) -> str:
-    """Headers are read as Latin-1, but servers mostly write UTF-8."""
+    """Decode a header again: it is read as Latin-1, but servers mostly write UTF-8."""
     with suppress(UnicodeError):
         return value.encode("latin-1").decode()
     return value

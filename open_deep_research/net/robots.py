@@ -27,7 +27,7 @@ class Robots:
         self._reading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def check(self, url: str, get: Callable[[str], bytes], scope: str) -> float:
-        """Raises RobotsError, or gives the seconds that the site wants between requests.
+        """Return the seconds that the site wants between requests, or raise RobotsError.
 
         `get` fetches a robots.txt. Only clients of one `scope` share what is on disk.
         """

@@ -22,7 +22,7 @@ _CONNECT_TIMEOUT = 6.0
 
 
 def send(request: requests.PreparedRequest, *, public_only: bool, timeout: float) -> requests.Response:
-    """One request, with its body unread. No `Session` is involved, so neither .netrc nor redirects are."""
+    """Send one request and leave its body unread. No `Session` is used, so neither are .netrc and redirects."""
     url = str(request.url)
     proxies = get_environ_proxies(url)
     proxied = bool(select_proxy(url, proxies))

@@ -91,7 +91,7 @@ class _Agent:
 
     @property
     def innermost(self) -> _Work:
-        """Among tools that run at once, the log does not say which one called a model."""
+        """Guess the operation under way. Among tools that run at once, the log does not say which called a model."""
         return next(iter(self.tools.values())) if len(self.tools) == 1 else self.code or self.work
 
 
@@ -125,7 +125,7 @@ class Tracer:
                     agent.last_active = now
 
     def close(self) -> None:
-        """Ends the spans that are still open, and gives the collector two seconds at most."""
+        """End the spans that are still open, and give the collector two seconds at most."""
         with self._lock:
             if self._closed:
                 return
@@ -267,7 +267,7 @@ def _provider_and_model(model_id: str) -> tuple[str, str]:
 
 
 def _said(message: Message) -> dict[str, Any]:
-    """A plain message in the conventions' shape."""
+    """Return a plain message in the conventions' shape."""
     if message["role"] == "tool":
         parts = [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": message["content"]}]
     else:

@@ -16,7 +16,7 @@ def identity(hit: Hit) -> str:
 
 
 def fuse(rankings: Iterable[Sequence[Hit]]) -> list[Hit]:
-    """Reciprocal rank fusion, with the better source first in a tie.
+    """Merge by reciprocal rank fusion, with the better source first in a tie.
 
     The usual constant of 60 suits rewordings of one question. Queries may also ask for different things, and with 1
     the best hit of each stays ahead of middling hits that two of them share.
@@ -35,7 +35,7 @@ def fuse(rankings: Iterable[Sequence[Hit]]) -> list[Hit]:
 
 
 def capped(hits: Iterable[Hit], most: int, exempt: Container[str] = ()) -> list[Hit]:
-    """At most `most` from each domain, apart from those whose identity is exempt."""
+    """Keep at most `most` from each domain, apart from those whose identity is exempt."""
     kept, seen = [], Counter[str]()
     for hit in hits:
         if identity(hit) not in exempt:
@@ -47,7 +47,7 @@ def capped(hits: Iterable[Hit], most: int, exempt: Container[str] = ()) -> list[
 
 
 def domain_of(url: str) -> str:
-    """The part of the host that one owner holds, judged without a list of public suffixes."""
+    """Return the part of the host that one owner holds, judged without a list of public suffixes."""
     labels = (host := host_of(url)).split(".")
     if len(labels) < 3 or labels[-1].isdigit():
         return host

@@ -74,7 +74,7 @@ _KINDS = (
 
 
 def source_quality(url: str) -> Quality:
-    """An archived copy is judged by its original."""
+    """Score a publisher by its address. An archived copy is judged by its original."""
     if archived := _ARCHIVED.match(url):
         url = archived[1]
     if not (host := host_of(url)):

@@ -19,7 +19,7 @@ _SCHOLAR = re.compile(r"\s*scholar:\s*", re.IGNORECASE)
 
 
 def split_queries(text: str) -> list[str]:
-    """One for each line, or for each item of a JSON list. A `scholar:` that stands alone covers those after it."""
+    """Split by lines, or by the items of a JSON list. A `scholar:` that stands alone covers those after it."""
     with suppress(ValueError, RecursionError):
         items = json.loads(text, strict=False)
         if isinstance(items, list) and all(isinstance(item, str) for item in items):
@@ -34,12 +34,12 @@ def split_queries(text: str) -> list[str]:
 
 
 def scholarly(query: str) -> str | None:
-    """What follows a `scholar:` prefix."""
+    """Return what follows a `scholar:` prefix."""
     return query[prefix.end() :] if (prefix := _SCHOLAR.match(query)) else None
 
 
 def sites(query: str, *, excluded: bool = False) -> list[str]:
-    """The hosts that `site:` asks for, or that `-site:` rules out."""
+    """Return the hosts that `site:` asks for, or that `-site:` rules out."""
     return [host for minus, host in _SITE.findall(query) if bool(minus) == excluded]
 
 
@@ -47,8 +47,8 @@ def without_operators(query: str) -> str:
     return " ".join(term for term in _TERM.findall(query) if not _OPERATOR.match(term) and term not in _CONNECTIVES)
 
 
-def telling_terms(query: str) -> list[str]:
-    """Words and quoted phrases, free of any syntax, for a service that wants every one of them in a result."""
+def keywords_of(query: str) -> list[str]:
+    """List words and quoted phrases, free of any syntax, for a service that wants all of them in a result."""
     terms = []
     for term in _TERM.findall(without_operators(query)):
         words = re.sub(r"""[\s?*~^!:;,|&\\/()\[\]{}<>=]+""", " ", _bare(term)).split()
@@ -86,7 +86,7 @@ def unquoted(query: str) -> str:
 
 
 def plain_words(query: str) -> str:
-    """No quotes and no operators. What an operator asked for becomes a word; what it excluded is dropped."""
+    """Remove quotes and operators. What an operator asked for becomes a word; what it excluded is dropped."""
     words = []
     for term in _TERM.findall(query):
         if _OPERATOR.match(term):
@@ -104,7 +104,7 @@ def _rank(terms: list[str], index: int) -> int:
 
 
 def _cut(term: str, chars: int, words: int) -> str:
-    """The start of a long phrase, or of text that is written without spaces. An ordinary word is not split."""
+    """Cut a long phrase, or text that is written without spaces. An ordinary word is not split."""
     if len(term) < 30 or chars <= 0:
         return ""
     text = " ".join(_bare(term).split()[:words])

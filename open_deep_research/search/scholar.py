@@ -27,7 +27,7 @@ class ScholarSearch:
     """Asks the scholarly indexes among `names`, or all if there is none."""
 
     def __init__(self, client: HttpClient, names: Sequence[str] = (), settings: Settings | None = None) -> None:
-        """`settings` give the credentials, cache and contact. Without them: the environment's keys, and no cache."""
+        """Take keys, cache and contact from `settings`. Without them, use the environment's keys and no cache."""
         settings = settings or Settings(cache_hours=0)
         chosen = [name for name in SCHOLARLY if name in map(str.lower, names)] or SCHOLARLY
         self._services = [
@@ -69,7 +69,7 @@ class ScholarSearch:
 
 
 def _with_known_dois(rankings: list[tuple[Hit, ...]]) -> list[list[Hit]]:
-    """A preprint, or a record with no DOI, takes the DOI of the one paper that has its title."""
+    """Give a preprint, or a record with no DOI, the DOI of the one paper that has its title."""
     dois: dict[str, set[str]] = {}
     for hit in (hit for ranking in rankings for hit in ranking if hit.doi):
         if len((title := plain_words(hit.title)).split()) >= _SHORTEST_UNIQUE_TITLE:

@@ -21,7 +21,7 @@ class WebSearch:
     def __init__(
         self, client: HttpClient, providers: Sequence[str | Provider] = (), settings: Settings | None = None
     ) -> None:
-        """`settings` give the credentials, cache and contact. Without them: the environment's keys, and no cache."""
+        """Take keys, cache and contact from `settings`. Without them, use the environment's keys and no cache."""
         settings = settings or Settings(cache_hours=0)
         self.providers = tuple(
             create_provider(provider, client, settings.credentials, settings.contact)

@@ -47,7 +47,7 @@ class Zim:
         self._article = lru_cache(maxsize=64)(self._convert)
 
     def search(self, query: str, top: int) -> list[CollectionPassage]:
-        """The archive's index picks articles, and ours ranks their passages."""
+        """Pick articles with the ZIM file's own index, and rank their passages."""
         index, names = PassageIndex(), {}
         try:
             with self._lock:
@@ -62,7 +62,7 @@ class Zim:
         return [CollectionPassage(p.source, p.start, p.end, names[p.source.url]) for p in index.search(query, top)]
 
     def open(self, url: str) -> Source | None:
-        """None for an address outside this file. The file's own address gives its main page."""
+        """Return an article, or None for an address outside this file. The file's own address gives its main page."""
         address, root = unquote(url, errors="replace"), unquote(self._path.as_uri(), errors="replace")
         if not f"{address}/".startswith(f"{root}/"):
             return None
@@ -88,7 +88,7 @@ class Zim:
         return Source(url, document if document.title else replace(document, title=item.title), now())
 
     def _candidates(self, query: str) -> list[str]:
-        """The index wants every word, so the commonest are dropped until enough articles match."""
+        """Find articles. The index wants every word, so the commonest are dropped until enough match."""
         words = list(dict.fromkeys(re.findall(r"[^\W_]+", query.lower())))
         words = ([word for word in words if word not in STOP_WORDS] or words)[:_MOST_WORDS]
         counts = {word: self._matches(word, 0)[0] for word in words}
@@ -103,7 +103,7 @@ class Zim:
         return list(found)[:_ARTICLES_READ]
 
     def _matches(self, words: str, most: int) -> tuple[int, list[str]]:
-        """How many articles hold all the words, and the best. Without a full-text index, only titles are searched."""
+        """Count the articles with all the words, and list the best. With no full-text index, search only titles."""
         from libzim.search import Query, Searcher
         from libzim.suggestion import SuggestionSearcher
 

@@ -21,11 +21,11 @@ from open_deep_research.core.text import clip
 from open_deep_research.server import batch_routes, library_routes, research_routes, run_routes, status_routes
 from open_deep_research.server.guard import POLICY, Guard
 from open_deep_research.server.service import Service
-from open_deep_research.server.shapes import Problem, RedactedResponse
+from open_deep_research.server.shapes import ErrorBody, RedactedResponse
 
 _STATIC = Path(__file__).with_name("static")
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": "Refused", "content": {"application/json": {"schema": Problem.model_json_schema()}}}
+    "4XX": {"description": "Refused", "content": {"application/json": {"schema": ErrorBody.model_json_schema()}}}
 }
 _DOCS_SCRIPT = 'SwaggerUIBundle({url: "/openapi.json", dom_id: "#docs", validatorUrl: null})'
 _DOCS_PAGE = f"""<!doctype html>

@@ -48,14 +48,14 @@ class BatchWithRows(Batch):
 
 @router.get("")
 def list_batches(service: Served) -> list[Batch]:
-    """The newest first. No model is called to score them."""
+    """List the batches, the newest first. No model is called to score them."""
     batches = [_batch(batch_id, path) for batch_id, path in _files(service.settings.storage).items()]
     return sorted(batches, key=lambda batch: batch.modified, reverse=True)
 
 
 @router.get("/{batch_id}")
 def get_batch(batch_id: str, service: Served) -> BatchWithRows:
-    """Each task's outcome, with the id of the run that led to it."""
+    """Return each task's outcome, with the id of the run that led to it."""
     storage = service.settings.storage
     if (path := _files(storage).get(batch_id)) is None:
         raise HTTPException(404, "There is no batch with this id")

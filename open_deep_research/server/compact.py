@@ -25,7 +25,7 @@ _FIELDS = {
 
 
 def compact(event: events.Event) -> dict[str, Any] | None:
-    """None for bookkeeping."""
+    """Shorten an event for the dashboard. Return None for bookkeeping."""
     if (fields := _fields_of(event)) is None:
         return None
     cut = {name: cut_middle(value, _LONGEST_TEXT) for name, value in fields.items() if isinstance(value, str)}

@@ -38,7 +38,7 @@ class _Feed:
             listener.set()
 
     def read(self, log: BinaryIO) -> None:
-        """Whole lines only: the rest is still being written, or was torn and will be cut off by a resume."""
+        """Read whole lines only: the rest is still being written, or was torn and will be cut off by a resume."""
         log.seek(self._offset)
         added = log.read()
         whole = added[: added.rfind(b"\n") + 1]
@@ -60,13 +60,13 @@ class Feeds:
         self._closed = False
 
     def close(self) -> None:
-        """Ends the streams with no `end`, so that their clients come back to the next server."""
+        """End the streams with no `end`, so that their clients come back to the next server."""
         self._closed = True
         for feed in self._feeds.values():
             feed.wake()
 
     def forget(self, run_id: str) -> None:
-        """Before a resume: this reader may have seen the run end, which new listeners must not be told."""
+        """Drop a run's reader before a resume. It may have seen the run end, which new listeners must not be told."""
         self._feeds.pop(run_id, None)
 
     async def stream(self, folder: RunFolder, after: int) -> AsyncIterator[bytes]:

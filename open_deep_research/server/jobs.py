@@ -1,4 +1,4 @@
-"""The runs that this process carries out: so many at once, and the rest in the order that they came."""
+"""The runs that this process executes: a limited number at once, and the rest in the order that they came."""
 
 import logging
 import threading
@@ -49,7 +49,7 @@ class Jobs:
         return self._total.usage
 
     def submit(self, prepare: Callable[[Budget, Listener], tuple[str, Work]]) -> str:
-        """`prepare` is called only if there is room, and for one run at a time. It gives the run's id and work."""
+        """Queue a run. `prepare` gives its id and work, and is called only if there is room, one run at a time."""
         job = _Job(Budget(parent=self._total))
         with self._admitting:
             if len(self._jobs) >= self.concurrency + MOST_QUEUED:
@@ -63,7 +63,7 @@ class Jobs:
         return run_id
 
     def news_of(self, run_id: str) -> threading.Event | None:
-        """Set whenever one of these runs has written to its log, or has ended."""
+        """Return an event that is set whenever the run writes to its log or ends. None if it is not one of ours."""
         return job.news if (job := self._jobs.get(run_id)) else None
 
     def cancel(self, run_id: str) -> bool:
@@ -74,7 +74,7 @@ class Jobs:
         return job is not None
 
     def close(self) -> None:
-        """Interrupts every run, and gives each a moment to end its sandbox."""
+        """Interrupt every run, and give each a moment to end its sandbox."""
         self._total.cancel()
         with self._changed:
             self._changed.wait_for(lambda: not self._jobs, 5)
@@ -84,7 +84,7 @@ class Jobs:
             return Counter("running" if job.turn.is_set() else "queued" for job in self._jobs.values())
 
     def state_of(self, folder: RunFolder) -> tuple[State, Result | None]:
-        """Of any run, whichever process has it."""
+        """Return the state of any run, whichever process has it."""
         if job := self._jobs.get(folder.id):
             return "running" if job.turn.is_set() else "queued", None
         # A probe takes the lock, so two at once would take each other for the run.

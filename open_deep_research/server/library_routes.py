@@ -49,20 +49,20 @@ class Node(BaseModel):
     kind: str = "entity"
 
 
-class Backing(Quoted):
+class EdgePassage(Quoted):
     note_id: str
 
 
-class Edge(BaseModel):
+class GraphEdge(BaseModel):
     source: str
     target: str
     kind: str
-    passages: list[Backing]
+    passages: list[EdgePassage]
 
 
 class Graph(BaseModel):
     nodes: list[Node]
-    edges: list[Edge]
+    edges: list[GraphEdge]
 
 
 class Suggestion(BaseModel):
@@ -74,7 +74,7 @@ class Suggestion(BaseModel):
 def search_library(
     service: Served, q: Words = "", topic: Words = "", limit: Annotated[int, Query(ge=1, le=100)] = 20
 ) -> list[NoteView]:
-    """The best first; without `q`, the newest. Long notes are cut."""
+    """Search the notes, the best first; without `q`, the newest. Long notes are cut."""
     library = service.library
     if q.strip():
         notes = [library.show(card.id) for card in library.search(q, limit, budget=10**6, topic=topic)]
@@ -95,24 +95,24 @@ def get_note(note_id: str, service: Served) -> NoteView:
 
 @router.get("/library/topics")
 def list_topics(service: Served) -> list[Topic]:
-    """The largest first."""
+    """List the topics, the largest first."""
     return [Topic(name=name, notes=notes) for name, notes in service.library.topics().items()]
 
 
 @router.get("/library/graph")
 def get_graph(service: Served, topic: Words = "", limit: Annotated[int, Query(ge=2, le=1000)] = 150) -> Graph:
-    """The `limit` best connected entities of the newest notes. An edge's `kind` is its relation."""
+    """Return the `limit` best connected entities of the newest notes. An edge's `kind` is its relation."""
     from open_deep_research.library.graph import graph_of_notes
 
     whole = graph_of_notes(islice(service.library.notes(topic=topic), _NOTES_IN_GRAPH))
     shown = sorted(whole, key=lambda node: (-whole.degree(node), node))[:limit]
     edges = [
-        Edge(
+        GraphEdge(
             source=source,
             target=target,
             kind=relation,
             passages=[
-                Backing(note_id=each.note, url=each.url, title=each.title, quote=clip(each.quote, _LISTED_TEXT))
+                EdgePassage(note_id=each.note, url=each.url, title=each.title, quote=clip(each.quote, _LISTED_TEXT))
                 for each in data["passages"][:_PASSAGES_OF_EDGE]
             ],
         )
@@ -123,7 +123,7 @@ def get_graph(service: Served, topic: Words = "", limit: Annotated[int, Query(ge
 
 @router.get("/suggestions")
 def suggest_questions(service: Served) -> list[Suggestion]:
-    """Made by rule from what is disputed, out of date or much studied. No model is called."""
+    """Suggest questions by rule, from what is disputed, out of date or much studied. No model is called."""
     library = service.library
     suggestions = [
         Suggestion(question=f"What is the evidence for and against this? {note.title}", reason="Sources dispute it")

@@ -18,7 +18,7 @@ _INSTRUCTIONS = (
 
 
 def create_server(settings: Settings, describe: Describe) -> MCPServer:
-    """`describe` turns a run's event into a line of progress."""
+    """Make the MCP server. `describe` turns a run's event into a line of progress."""
     research, library = ResearchTools(settings, describe), LibraryTools(Library(settings=settings))
     server = MCPServer("open-deep-research", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for tool in (research.ask, research.report):
@@ -39,6 +39,6 @@ def create_server(settings: Settings, describe: Describe) -> MCPServer:
 
 
 def serve_on_stdio(settings: Settings, describe: Describe) -> None:
-    """Until the client closes its end. Meanwhile the SDK sends whatever else is written to stdout to stderr."""
+    """Serve until the client closes its end. Meanwhile the SDK sends any other output to stderr."""
     check_request("set-up", settings)
     create_server(settings, describe).run()

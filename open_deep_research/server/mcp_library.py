@@ -12,7 +12,7 @@ from open_deep_research.library.graph import Edge, Graph, graph_of_notes, neighb
 from open_deep_research.library.index import wording_of
 from open_deep_research.library.notes import Card, Confidence, Kind, Note, Volatility
 from open_deep_research.library.store import Library
-from open_deep_research.server.mcp_work import Page, PageNumber, in_thread, page_of
+from open_deep_research.server.mcp_work import PageNumber, TextPage, in_thread, page_of
 
 _Limit = Annotated[int, Field(ge=1, le=50)]
 
@@ -22,12 +22,12 @@ class Cards(BaseModel):
     warnings: list[str] = []
 
 
-class Shown(Page):
+class Shown(TextPage):
     card: Card
     outline: list[str]
 
 
-class Quoted(BaseModel):
+class QuotedSource(BaseModel):
     url: str
     title: str = ""
     quote: str = ""
@@ -86,7 +86,7 @@ class LibraryTools:
         title: str = "",
         kind: Literal["finding", "note"] = "note",
         topics: list[str] | None = None,
-        sources: list[Quoted] | None = None,
+        sources: list[QuotedSource] | None = None,
         volatility: Annotated[Volatility, Field(description="Stale never, or after 180, 30 or 3 days")] = "stable",
     ) -> Added:
         """Save a Markdown note, as unverified. Give a finding its sources, with their exact words."""
@@ -106,16 +106,16 @@ class LibraryTools:
         return await in_thread(add)
 
     async def library_related(self, note_id: str, limit: _Limit = 10) -> Cards:
-        """The notes that are linked to this one, or like it."""
+        """Return the notes that are linked to this one, or like it."""
         return Cards(cards=await in_thread(lambda _: self._library.related(note_id, limit)))
 
     async def graph_neighbours(self, entity: str, topic: str | None = None, limit: _Limit = 20) -> Neighbours:
-        """What the library's findings relate a person, organisation, place or product to, with quoted sources."""
+        """List the library's relations of a person, organisation, place or product, with quoted sources."""
         edges = await in_thread(lambda _: neighbours(self._graph(topic), entity))
         return Neighbours(edges=[_short(edge) for edge in edges[:limit]], total=len(edges))
 
     async def graph_paths(self, start: str, end: str, topic: str | None = None) -> Paths:
-        """The shortest chains of relations between two entities in the library's findings, with quoted sources."""
+        """Find the shortest chains of relations between two entities in the library, with quoted sources."""
         routes = await in_thread(lambda _: paths(self._graph(topic), start, end))
         return Paths(paths=[[_short(edge) for edge in route] for route in routes])
 

@@ -21,24 +21,24 @@ PAGE_SIZE = 20_000
 PageNumber = Annotated[int, Field(ge=1, description="Which page of a long text")]
 
 
-class Page(BaseModel):
+class TextPage(BaseModel):
     text: str
     page: int
     pages: int
 
 
-def page_of(text: str, number: int) -> Page:
-    """Pages end at a line's end where there is one, and put together they are the text."""
+def page_of(text: str, number: int) -> TextPage:
+    """Return one page. Pages end at a line's end where there is one, and put together they are the text."""
     starts = [0]
     while len(text) - (start := starts[-1]) > PAGE_SIZE:
         starts.append(text.rfind("\n", start + PAGE_SIZE // 2, start + PAGE_SIZE) + 1 or start + PAGE_SIZE)
     if number > len(starts):
         raise SetupError(f"There is no page {number}: the last is {len(starts)}")
-    return Page(text=text[starts[number - 1] : [*starts, len(text)][number]], page=number, pages=len(starts))
+    return TextPage(text=text[starts[number - 1] : [*starts, len(text)][number]], page=number, pages=len(starts))
 
 
 async def in_thread(work: Callable[[Budget], T]) -> T:
-    """The budget is cancelled when the client cancels the call or goes away."""
+    """Run work in a thread. Its budget is cancelled when the client cancels the call or goes away."""
     budget = Budget()
 
     def guarded() -> T:
@@ -56,7 +56,7 @@ async def in_thread(work: Callable[[Budget], T]) -> T:
 
 
 async def with_progress(context: Context[Any, Any], work: Callable[[Budget, Callable[[str], None]], T]) -> T:
-    """`work` may report a line from any thread. The lines reach the client in order, before the result."""
+    """Run `work`, which may report lines from any thread. They reach the client in order, before the result."""
     lines, inbox = anyio.create_memory_object_stream[str](math.inf)
     loop = current_token()
 

@@ -62,7 +62,7 @@ class Offer:
         return state in ("interrupted", "failed") and not needs_program
 
     def options_to_resume(self, folder: RunFolder) -> dict[str, Any]:
-        """The run keeps its own settings, but under this server's caps and in its sandbox."""
+        """Return what overrides a resumed run's own settings: this server's caps, sandbox and credentials."""
         stored = folder.settings()
         caps = {name: cap for name in (*CAPS, "max_steps") if (cap := getattr(self.settings, name))}
         lowest = {name: min(cap, stored.get(name) or cap) for name, cap in caps.items()}

@@ -33,7 +33,7 @@ class EventStream(StreamingResponse):
 
 @router.post("/research", status_code=202)
 def start_run(request: ResearchRequest, service: Served) -> Accepted:
-    """Starts a run, or queues it. It goes on whether or not anyone listens."""
+    """Start a run, or queue it. It goes on whether or not anyone listens."""
     earlier = service.folder(request.follows) if request.follows else None
     if earlier and service.jobs.state_of(earlier)[0] not in ("answered", "partial", "unanswered"):
         raise HTTPException(409, "Only a finished run can be followed up")
@@ -44,7 +44,7 @@ def start_run(request: ResearchRequest, service: Served) -> Accepted:
 
 @router.post("/research/stream", response_class=EventStream, responses=_EVENTS)
 def start_and_stream(request: ResearchRequest, service: Served) -> EventStream:
-    """Starts a run and answers with its events. Hanging up does not stop it."""
+    """Start a run and answer with its events. Hanging up does not stop it."""
     return _stream(service, service.folder(start_run(request, service).run_id), 0)
 
 
@@ -55,13 +55,13 @@ async def stream_events(
     after: Annotated[int, Query(ge=0)] = 0,
     last_event_id: Annotated[int, Header(ge=0)] = 0,
 ) -> EventStream:
-    """The events so far, then each new one as it happens."""
+    """Stream the events so far, then each new one as it happens."""
     return _stream(service, folder, max(after, last_event_id))
 
 
 @router.post("/research/{run_id}/cancel", status_code=202)
 def cancel_run(folder: Folder, service: Served) -> Accepted:
-    """Interrupts a run. It can be resumed."""
+    """Interrupt a run. It can be resumed."""
     if not service.jobs.cancel(folder.id):
         elsewhere = service.jobs.state_of(folder)[0] == "running"
         raise HTTPException(409, "Another process has this run: stop it there" if elsewhere else "The run has stopped")
@@ -70,7 +70,7 @@ def cancel_run(folder: Folder, service: Served) -> Accepted:
 
 @router.post("/research/{run_id}/resume", status_code=202)
 async def resume_run(folder: Folder, service: Served) -> Accepted:
-    """Goes on with an interrupted or failed run. Nothing is paid for twice."""
+    """Resume an interrupted or failed run. Nothing is paid for twice."""
 
     def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
         state = service.jobs.state_of(folder)[0]
@@ -91,7 +91,7 @@ async def resume_run(folder: Folder, service: Served) -> Accepted:
 
 @router.post("/uploads", status_code=201)
 def upload_file(file: UploadFile, service: Served) -> Upload:
-    """Keeps a file, for the `uploads` of a question."""
+    """Keep a file, for the `uploads` of a question."""
     return service.uploads.keep(file.filename or "", file.file, file.size or 0)
 
 

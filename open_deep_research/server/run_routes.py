@@ -28,7 +28,7 @@ Offset = Annotated[int, Query(ge=0)]
 
 @router.get("/research/{run_id}")
 def get_run(folder: Folder, service: Served) -> RunView:
-    """A run's state, and its result once it has one."""
+    """Return a run's state, and its result once it has one."""
     (state, result), started, settings = service.jobs.state_of(folder), folder.started(), folder.settings()
     named = settings.get("model_id") or settings.get("manager_model")
     error = service.jobs.errors.get(folder.id) or (result.error if result else None)
@@ -53,7 +53,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
 
 @router.get("/research/{run_id}/citations/{number}")
 def get_citation(folder: Folder, number: int) -> SourceView:
-    """The stored source around a citation, with the verdicts on the claims that rest on it."""
+    """Return the stored source around a citation, with the verdicts on the claims that rest on it."""
     result = _result(folder)
     if not 1 <= number <= len(result.citations):
         raise HTTPException(404, "The result has no citation with this number")
@@ -65,7 +65,7 @@ def get_citation(folder: Folder, number: int) -> SourceView:
 
 @router.get("/research/{run_id}/sources/{source_id}")
 def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 0) -> SourceView:
-    """A stored source, split around a span. Offsets count code points, as in a citation."""
+    """Return a stored source, split around a span. Offsets count code points, as in a citation."""
     missing = HTTPException(404, "The run has stored no source with this id")
     if not source_id.isalnum():
         raise missing
@@ -103,14 +103,14 @@ def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 
     responses={200: {"content": {media_type: {} for media_type in FORMATS.values()}}},
 )
 def export_result(folder: Folder, format: Literal["md", "html", "pdf", "docx", "json", "bib"] = "md") -> Response:
-    """The result as a file."""
+    """Return the result as a file."""
     headers = {"Content-Disposition": f'attachment; filename="{folder.id}.{format}"'}
     return Response(render(_result(folder), format), headers=headers, media_type=FORMATS[format])
 
 
 @router.get("/history")
 def list_history(service: Served, limit: Annotated[int, Query(ge=1, le=200)] = 50, before: str = "") -> History:
-    """A page of runs, the newest first. Only that page's folders are read."""
+    """Return a page of runs, the newest first. Only that page's folders are read."""
     storage = service.settings.storage
     ids = RunFolder.ids_in(storage)
     older = [run_id for run_id in ids if run_id < before] if before else ids

@@ -17,7 +17,7 @@ Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
 
 
 def as_json(content: Any) -> bytes:
-    """On one line, and with no secret."""
+    """Write JSON on one line, with no secret."""
     return redact(json.dumps(content, ensure_ascii=False, separators=(",", ":"))).encode(errors="replace")
 
 
@@ -26,7 +26,7 @@ class RedactedResponse(JSONResponse):
         return as_json(content)
 
 
-class Problem(BaseModel):
+class ErrorBody(BaseModel):
     detail: str
 
 

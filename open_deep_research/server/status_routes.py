@@ -25,7 +25,7 @@ _SESSION_SECONDS = 30 * 24 * 3600
 
 @router.get("/api/config")
 def get_config(service: Served) -> Config:
-    """What a request may choose."""
+    """Return what a request may choose."""
     settings, models = service.settings, list(map(service.offer.choice, service.offer.models))
     wanted = settings.effort or "standard"
     return Config(
@@ -49,7 +49,7 @@ async def get_health() -> Health:
 
 @router.post("/api/session", status_code=204)
 async def open_session(request: Request, response: Response, service: Served) -> None:
-    """Trades the token for a cookie, since `EventSource` and links cannot send a header."""
+    """Trade the token for a cookie, since `EventSource` and links cannot send a header."""
     if service.token:
         secure = request.headers.get("origin", str(request.base_url)).startswith("https:")
         name, value = session_cookie(service.token)
@@ -58,7 +58,7 @@ async def open_session(request: Request, response: Response, service: Served) ->
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(service: Served) -> Response:
-    """Prometheus metrics of the runs that this process has carried out."""
+    """Return Prometheus metrics of the runs that this process has executed."""
     return Response(generate_latest(_Metrics(service)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

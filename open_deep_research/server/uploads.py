@@ -42,7 +42,7 @@ class Uploads:
         raise HTTPException(404, f"There is no upload {upload_id}: send the file again")
 
     def _prune(self) -> list[int]:
-        """Removes old uploads, and gives the sizes of the others. A run keeps its own copy of what it attached."""
+        """Remove old uploads, and return the sizes of the others. A run keeps its own copy of what it attached."""
         sizes = []
         for path in list(self._folder.glob(f"{'[0-9a-f]' * 32}/*")):
             status = path.stat()
@@ -54,6 +54,6 @@ class Uploads:
 
 
 def _plain_name(name: str) -> str:
-    """One part of a path on any system. A long name keeps its end, which holds the suffix."""
+    """Make a name that is one part of a path on any system. A long one keeps its end, which holds the suffix."""
     last = re.split(r"[/\\]", name)[-1].encode(errors="replace")[-200:].decode(errors="ignore")
     return re.sub(r'[\x00-\x1f\x7f<>:"|?*]', "_", last).strip(". ") or "upload"

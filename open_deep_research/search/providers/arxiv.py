@@ -10,7 +10,7 @@ from open_deep_research.net.client import HttpClient
 from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
 from open_deep_research.search.providers.papers import ARXIV_DOI, paper
 from open_deep_research.search.providers.replies import base_address, failure
-from open_deep_research.search.query import telling_terms
+from open_deep_research.search.query import keywords_of
 
 
 class Arxiv:
@@ -22,7 +22,7 @@ class Arxiv:
         self.address = base_address(credentials, "ARXIV_BASE_URL", "https://export.arxiv.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
-        if not (terms := [f"all:{term}" for term in telling_terms(query)]):
+        if not (terms := [f"all:{term}" for term in keywords_of(query)]):
             return []
         if year is not None:
             terms.append(f"submittedDate:[{year}01010000 TO {year}12312359]")

@@ -25,7 +25,7 @@ class Brave:
         self.address = base_address(credentials, "BRAVE_BASE_URL", "https://api.search.brave.com").removesuffix(
             "/res/v1/web"
         )
-        # The slowest plan's pace, until a reply states this key's.
+        # The slowest plan's rate limit, until a reply states this key's.
         self.traits = ProviderTraits(filters_by_year=True, interval=1.0)
 
     def search(self, query: str, year: int | None) -> list[Hit]:

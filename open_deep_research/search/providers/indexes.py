@@ -15,7 +15,7 @@ from open_deep_research.search.providers.replies import (
     value_at,
     window_values,
 )
-from open_deep_research.search.query import telling_terms, unquoted, without_operators
+from open_deep_research.search.query import keywords_of, unquoted, without_operators
 
 
 class OpenAlex:
@@ -28,7 +28,7 @@ class OpenAlex:
         self.address = base_address(credentials, "OPENALEX_BASE_URL", "https://api.openalex.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
-        if not (terms := telling_terms(query)):
+        if not (terms := keywords_of(query)):
             return []
         parameters = {"search": " ".join(terms), "per_page": "10", "select": self._FIELDS}
         if year is not None:

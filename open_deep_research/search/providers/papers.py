@@ -15,7 +15,7 @@ _LONGEST_SNIPPET = 1000
 def paper(
     *, title: str, url: str, doi: str, year: object, authors: Iterable[str], venue: str, abstract: str, open_url: str
 ) -> Hit:
-    """Its address is its DOI's, where it has one and `url` is empty."""
+    """Make a paper's hit. If `url` is empty, its address is that of its DOI."""
     doi = found[0].lower() if (found := _DOI.search(doi)) else ""
     names = [name for name in authors if name]
     credit = f"{names[0]} et al" if len(names) > 2 else ", ".join(names)

@@ -17,13 +17,13 @@ from open_deep_research.search.base import Provider
 
 
 def installed() -> dict[str, str]:
-    """Each entry point's `module:Class`, by name. Nothing is imported."""
+    """Return each entry point's `module:Class`, by name. Nothing is imported."""
     points = entry_points(group="open_deep_research.search")
     return {point.name.lower(): f"{point.module}:{point.attr or ''}" for point in points}
 
 
 def load(reference: str, client: HttpClient) -> Provider:
-    """The class is given the HTTP client if it has a parameter called `client`."""
+    """Import and create a provider. The class is given the HTTP client if it has a parameter called `client`."""
     try:
         _import_from_current_folder(reference.partition(":")[0].partition(".")[0])
         create = resolve_name(reference)
@@ -37,7 +37,7 @@ def load(reference: str, client: HttpClient) -> Provider:
 
 
 def _import_from_current_folder(name: str) -> None:
-    """A command does not have that folder on its path, and adding it would let in more than was named."""
+    """Import one module from the current folder. Adding the folder to the path would let in more than was named."""
     if name in sys.modules or find_spec(name) or not (spec := PathFinder.find_spec(name, [str(Path.cwd())])):
         return
     module = sys.modules[name] = module_from_spec(spec)

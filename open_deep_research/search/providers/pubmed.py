@@ -10,7 +10,7 @@ from open_deep_research.net.client import HttpClient, Response
 from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits
 from open_deep_research.search.providers.papers import paper
 from open_deep_research.search.providers.replies import base_address, failure, json_object, list_at, text_at, value_at
-from open_deep_research.search.query import telling_terms
+from open_deep_research.search.query import keywords_of
 from open_deep_research.search.service import wait_turn
 
 
@@ -27,7 +27,7 @@ class PubMed:
 
     def search(self, query: str, year: int | None, budget: Budget | None = None) -> list[Hit]:
         budget = budget or Budget()
-        if not (terms := telling_terms(query)):
+        if not (terms := keywords_of(query)):
             return []
         dates = {} if year is None else {"datetype": "pdat", "mindate": str(year), "maxdate": str(year)}
         found = self._json("esearch", "esearchresult", term=" ".join(terms), retmax="10", sort="relevance", **dates)

@@ -25,7 +25,7 @@ def base_address(credentials: Credentials, variable: str, default: str) -> str:
 
 
 def json_object(response: Response) -> dict[str, Any]:
-    """Empty when the body is something else, such as a gateway's HTML."""
+    """Parse the body as a JSON object. Anything else, such as a gateway's HTML, gives an empty one."""
     with suppress(ValueError, RecursionError):
         if isinstance(data := json.loads(response.body), dict):
             return data
@@ -33,7 +33,7 @@ def json_object(response: Response) -> dict[str, Any]:
 
 
 def failure(response: Response, message: object = None) -> SearchError | TransientError:
-    """The error for a reply that has no meaning special to its service."""
+    """Return the error for a reply that has no meaning special to its service."""
     detail = f": {' '.join(redact(message).split())[:200]}" if isinstance(message, str) and message else ""
     if response.status == 429:
         return RateLimitError(f"too many requests (HTTP 429){detail}", response.retry_after)
@@ -45,7 +45,7 @@ def failure(response: Response, message: object = None) -> SearchError | Transie
 
 
 def read_hits(items: object, *, url: str, snippet: str, date: str = "date") -> list[Hit]:
-    """Hits from a list of objects, given the names of their fields."""
+    """Read hits from a list of objects, given the names of their fields."""
     return [
         Hit(text_at(item, url), text_at(item, "title"), text_at(item, snippet), text_at(item, date))
         for item in list_at(items)
@@ -54,7 +54,7 @@ def read_hits(items: object, *, url: str, snippet: str, date: str = "date") -> l
 
 
 def value_at(data: Any, *path: str | int) -> Any:
-    """None wherever the path leads nowhere."""
+    """Return the value at a path of keys and indexes, or None if there is none."""
     for step in path:
         if isinstance(data, dict):
             data = data.get(step)
@@ -74,10 +74,10 @@ def list_at(data: Any, *path: str | int) -> list[Any]:
 
 
 def without_markup(text: str) -> str:
-    """Highlighting and the tags of abstracts go; anything else in angle brackets may be the subject."""
+    """Remove highlighting and the tags of abstracts. Anything else in angle brackets may be the subject."""
     return " ".join(html.unescape(_TAG.sub("", _BLOCK_TAG.sub(" ", text))).split())
 
 
 def window_values(response: Response, header: str) -> list[float]:
-    """The numbers of a rate-limit header, which may have one for each window."""
+    """Return the numbers of a rate-limit header, which may have one for each window."""
     return [float(number) for number in re.findall(r"[0-9]+(?:\.[0-9]+)?", response.headers.get(header, ""))]

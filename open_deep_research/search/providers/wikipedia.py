@@ -15,7 +15,7 @@ from open_deep_research.search.providers.replies import (
     text_at,
     without_markup,
 )
-from open_deep_research.search.query import telling_terms
+from open_deep_research.search.query import keywords_of
 
 
 class Wikipedia:
@@ -32,7 +32,7 @@ class Wikipedia:
         self.traits = ProviderTraits(max_query_chars=300, interval=interval, empty_note=note)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
-        if not (terms := telling_terms(query)):
+        if not (terms := keywords_of(query)):
             return []
         parameters = {"action": "query", "list": "search", "srsearch": " ".join(terms), "srlimit": 10}
         response = self._client.call(

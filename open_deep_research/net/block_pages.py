@@ -1,6 +1,6 @@
-"""Tells a captcha, login form or paywall from the page that it stands in front of.
+"""Detects block pages: bot checks, login forms and paywalls.
 
-A wall says little and speaks to its reader. An article about walls says more, or quotes them.
+A block page says little and speaks to its reader. An article about them says more, or quotes them.
 """
 
 import html
@@ -10,7 +10,7 @@ from open_deep_research.core.evidence import Document, without_links
 from open_deep_research.net.response import Response
 
 CAPTCHA, LOGIN, PAYWALL = "a captcha or bot check", "a login wall", "a paywall"
-OTHER_WAYS = "try an archived copy (find_archived_url, or `odr read --at DATE`) or another source"
+ADVICE = "try an archived copy (find_archived_url, or `odr read --at DATE`) or another source"
 
 _SHORT_TEXT = 1500
 _LITTLE_ELSE = 200
@@ -63,8 +63,8 @@ def is_markup(response: Response) -> bool:
     return ("html" in response.content_type or head.lstrip().startswith("<")) and bool(_MARKUP.search(head))
 
 
-def wall_in(response: Response, document: Document | None = None) -> str | None:
-    """The kind of wall, if the response is one. `document` is its main content, if it has any."""
+def detect(response: Response, document: Document | None = None) -> str | None:
+    """Return the kind of block page, if the response is one. `document` is its main content, if it has any."""
     if response.headers.get("cf-mitigated") == "challenge" or "x-amzn-waf-action" in response.headers:
         return CAPTCHA
     if document and len(without_links(document.text_content[: 20 * _SHORT_TEXT])) > _SHORT_TEXT:
@@ -79,8 +79,8 @@ def wall_in(response: Response, document: Document | None = None) -> str | None:
     return _kind(title, without_links(document.text_content) if document else shown, shown, markup)
 
 
-def wall_in_text(document: Document) -> str | None:
-    """The same for a page of which only the text is known."""
+def detect_in_text(document: Document) -> str | None:
+    """Return the kind of block page, judged by its text alone."""
     text = without_links(document.text_content[: 20 * _SHORT_TEXT])
     return _kind(document.title, text, text, "") if len(text) <= _SHORT_TEXT else None
 
