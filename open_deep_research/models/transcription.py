@@ -79,8 +79,8 @@ class HostedSpeech:
                 if timed and any(word in str(error) for word in ("response_format", "verbose_json")):
                     raise _NoTimestampsError from None
                 failure = classify(error, self.model_id, provider)
-            if hasattr(failure, "retry_after") and (failure.retry_after or 0) <= _LONGEST_WAIT:
-                raise TransientError(str(failure), failure.retry_after)
+            if isinstance(failure, TransientError) and (failure.retry_after or 0) <= _LONGEST_WAIT:
+                raise failure
             raise DocumentError(f"it cannot be transcribed. {failure}")
 
         try:

@@ -41,7 +41,7 @@ class Cited(BaseModel):
     locator: str
 
 
-class Outcome(BaseModel):
+class ResultPage(BaseModel):
     run_id: str
     status: Status
     answer: str
@@ -87,7 +87,7 @@ class ResearchTools:
         effort: _Effort = None,
         max_cost: _Cap = None,
         max_time: _Cap = None,
-    ) -> Outcome:
+    ) -> ResultPage:
         """Research a question, and answer it with quoted sources. It can take minutes. Caps are dollars and seconds."""
         return await self._run("ask", question, context, effort, max_cost=max_cost, max_time=max_time)
 
@@ -98,14 +98,14 @@ class ResearchTools:
         effort: _Effort = None,
         max_cost: _Cap = None,
         max_time: _Cap = None,
-    ) -> Outcome:
+    ) -> ResultPage:
         """Research a topic, and write a cited report in Markdown. It takes minutes. get_result gives further pages."""
         return await self._run("report", topic, context, effort, max_cost=max_cost, max_time=max_time)
 
-    async def get_result(self, run_id: str, page: PageNumber = 1) -> Outcome:
+    async def get_result(self, run_id: str, page: PageNumber = 1) -> ResultPage:
         """Return a page of the result of an earlier ask or report."""
 
-        def load(_: Budget) -> Outcome:
+        def load(_: Budget) -> ResultPage:
             folder = RunFolder.with_id(self._settings.storage, run_id)
             if not (result := folder and folder.load_result()):
                 raise SetupError(f"There is no finished run {clip(run_id, 80)!r}")
@@ -156,8 +156,8 @@ class ResearchTools:
         context: Context[Any, Any],
         effort: Effort | None,
         **caps: float | None,
-    ) -> Outcome:
-        def run(budget: Budget, report: Callable[[str], None]) -> Outcome:
+    ) -> ResultPage:
+        def run(budget: Budget, report: Callable[[str], None]) -> ResultPage:
             def on_event(event: Event) -> None:
                 if line := f"Run {event.run_id}" if isinstance(event, RunStarted) else self._describe(event):
                     report(line)
@@ -192,7 +192,7 @@ class ResearchTools:
         return source
 
 
-def _outcome(result: Result, page: int) -> Outcome:
+def _outcome(result: Result, page: int) -> ResultPage:
     """Page the answer and the citations side by side."""
     if result.status == "failed":
         raise ResearchError(f"Run {result.run_id} failed: {result.error}")
@@ -201,7 +201,7 @@ def _outcome(result: Result, page: int) -> Outcome:
     if page > pages:
         raise SetupError(f"There is no page {page}: the last is {pages}")
     cited = [Cited(number=number, **each.model_dump()) for number, each in enumerate(result.citations, 1)]
-    return Outcome(
+    return ResultPage(
         run_id=result.run_id,
         status=result.status,
         answer=page_of(result.answer, page).text if page <= answer_pages else "",
