@@ -105,7 +105,7 @@ def delivery(runs: int, listeners: int, think: float) -> dict[str, float]:
 
 def stored_run(length: int) -> RunFolder:
     """A finished run, of which every event is streamed and every third holds a prompt."""
-    folder = RunFolder.create(Path("output"))
+    folder = RunFolder.create(Settings().storage)
     log, settings = EventLog(folder.events), Settings.model_construct().model_dump(mode="json")
     log.append(events.RunStarted(version="0", run_id=folder.id, kind="ask", question="How tall?", settings=settings))
     prompt = [{"role": "user", "content": "The register notes calm water. " * 200}]
@@ -135,7 +135,7 @@ def timed(name: str, *addresses: str) -> dict[str, float]:
 
 def stored(length: int, history: int) -> dict[str, float]:
     long = stored_run(length)
-    for _ in range(history - len(RunFolder.ids_in(Path("output")))):
+    for _ in range(history - len(RunFolder.ids_in(Settings().storage))):
         stored_run(2)
     with serving() as url:
         run = f"{url}/api/research/{long.id}"

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from open_deep_research.browser.views import framed, heading
+from open_deep_research.citations.segments import has_labels
 from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.text import byte_size, clip, cut_middle, cut_to_bytes
 from open_deep_research.models.base import Message, size_of
@@ -132,10 +133,10 @@ class Conversation:
     def _old_notes(self) -> list[str]:
         # Notes without evidence are of use only while they are recent.
         recent = len(self._condensed) - _RECENT_NOTES
-        return [turn.note for n, turn in enumerate(self._condensed) if n >= recent or "[@" in turn.note]
+        return [turn.note for n, turn in enumerate(self._condensed) if n >= recent or has_labels(turn.note)]
 
     def _condense(self, notes: list[str], shown: list[Passage], characters: int) -> str:
-        by_worth = sorted(range(len(notes)), key=lambda n: ("[@" not in notes[n], -n))
+        by_worth = sorted(range(len(notes)), key=lambda n: (not has_labels(notes[n]), -n))
         kept = sorted(by_worth[: _fitting([notes[n] for n in by_worth], characters // 2)])
         text = "\n".join(notes[n] for n in kept)
         self._best_seen = rank(self._task, list(dict.fromkeys([*self._best_seen, *shown])))[:12]

@@ -11,6 +11,7 @@ from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
 from open_deep_research.agents.computation import Computations
 from open_deep_research.agents.context import Context
+from open_deep_research.citations.segments import has_labels
 from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
 from open_deep_research.core.events import Observed
 from open_deep_research.core.evidence import Document, Passage, Source
@@ -88,7 +89,7 @@ class SandboxExecutor(PythonExecutor):
         self._given.update(_NUMBER.findall(code))
         text = execution.result_text
         numbers = set(_NUMBER.findall(text))
-        if execution.error or "[@" in text or len(text) > _LONGEST_CITED_OUTPUT or numbers <= self._given:
+        if execution.error or has_labels(text) or len(text) > _LONGEST_CITED_OUTPUT or numbers <= self._given:
             return None
         # The code is stored with it, so that a reader can check how it came about.
         document = Document(f"{text}\n\n```python\n{code}\n```", "Worked out by this run's code")

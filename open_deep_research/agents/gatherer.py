@@ -1,10 +1,11 @@
 """Searches and reads with no model: search, open the best hits, rank their passages."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 from open_deep_research.agents.context import Context
+from open_deep_research.browser.opener import is_web
+from open_deep_research.citations.segments import addresses_in
 from open_deep_research.core.errors import BudgetExceededError, DocumentError, FetchError, SearchError
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.retrieval.index import PassageIndex, rerank
@@ -13,7 +14,6 @@ from open_deep_research.retrieval.reranker import local_reranker
 
 _PAGES_PER_SEARCH = 5
 _PASSAGES_PER_SEARCH = 10
-_ADDRESS = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;:!?)]")
 
 
 class Gatherer:
@@ -25,7 +25,7 @@ class Gatherer:
         self._index = PassageIndex()
         self._opened: set[str] = set()
         self.failure: SearchError | BudgetExceededError | None = None
-        linked = _ADDRESS.findall(question) if context.settings.uses_web else []
+        linked = [url for url in addresses_in(question) if context.settings.uses_web and is_web(url)]
         self._inherited = context.evidence.sources if context.background else []
         for source in self._inherited:
             self._index.add(source)

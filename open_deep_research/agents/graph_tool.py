@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from smolagents import Tool
@@ -14,6 +13,7 @@ from open_deep_research.browser.views import framed
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.evidence import Document, Passage, Source
+from open_deep_research.core.lazy import lazy_property
 
 if TYPE_CHECKING:
     from open_deep_research.library.graph import Graph
@@ -56,7 +56,7 @@ class KnowledgeGraphTool(Tool):
         edges = [edge for route in routes for edge in route][: _MOST_EDGES + 1]
         return [asdict(replace(edge, passages=edge.passages[:1])) for edge in edges]
 
-    @cached_property
+    @lazy_property
     def _graph(self) -> "Graph":
         from open_deep_research.library.graph import graph_of_notes
 

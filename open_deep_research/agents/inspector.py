@@ -10,10 +10,10 @@ from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.reading import read_within
 from open_deep_research.browser.views import Views
 from open_deep_research.browser.workspace import Workspace
+from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
-from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
 _INSTRUCTION = (

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from open_deep_research.agents.citations import claims_in, quotes_for, without_invented_labels
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.invented import without_invented_labels
 from open_deep_research.agents.researcher import Researcher, Verifier
 from open_deep_research.browser.views import framed
+from open_deep_research.citations.numbering import quotes_for
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.outcome import Outcome
@@ -70,7 +71,7 @@ def _research(context: Context, task: str, role: str, choices: tuple[str, ...]) 
 def _quotes(context: Context, report: str) -> str:
     if "<data>" in report:
         return ""
-    quotes = quotes_for(claims_in(context.evidence, report))
+    quotes = quotes_for(context.evidence, report)
     lines = [_quoted(passage.label, quote) for passage, quote in quotes.items()]
     more = [f"({len(lines) - _QUOTES_PER_REPORT} more are cited.)"] * (len(lines) > _QUOTES_PER_REPORT)
     return framed("\n".join(lines[:_QUOTES_PER_REPORT] + more)) if lines else ""

@@ -9,6 +9,7 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment, Step, assistant, user
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.toolbox import Toolbox
+from open_deep_research.citations.segments import has_labels
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.text import clip
@@ -104,6 +105,6 @@ def _outcome_of(reply: Reply, finals: list[Call]) -> Outcome:
     values = (value for call in finals for value in call.arguments.values() if value is not None)
     answer = "\n".join(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values).strip()
     # Some models explain in the message, with their labels, and give the tool only the bare answer.
-    if not answer or ("[@" in reply.text and "[@" not in answer):
+    if not answer or (has_labels(reply.text) and not has_labels(answer)):
         return Outcome(report=f"{reply.text}\n{answer}".strip(), answer=answer)
     return Outcome(report=answer)

@@ -11,15 +11,15 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.workspace import Workspace
+from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.errors import DocumentError, MissingExtraError, ResearchError
-from open_deep_research.core.evidence import Document, Mark, Source
+from open_deep_research.core.evidence import DESCRIPTION_TITLE, Document, Mark, Source
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import clip, digest
 from open_deep_research.models.base import Request
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
 from open_deep_research.retrieval.passages import cut
-from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class VisualQATool(Tool):
             return answer
         document = Document(
             answer,
-            f"A model's description of {name}",
+            f"{DESCRIPTION_TITLE} {name}",
             (Mark(0, still.locator),) if still.locator else (),
             notes=(
                 f"{self._model.model_id} looked at {still.locator or 'the picture'} and may be wrong. "

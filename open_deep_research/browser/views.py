@@ -64,8 +64,7 @@ class Views:
         lines = []
         for passage in passages:
             source = passage.source
-            name = clip(source.title or source.url.rstrip("/").rpartition("/")[2], 80)
-            place = ", ".join(dict.fromkeys(filter(None, [name, source.heading_at(passage.start)])))
+            place = ", ".join(dict.fromkeys(filter(None, [clip(source.name, 80), source.heading_at(passage.start)])))
             lines.append(f"[@{passage.label}] {place}:\n{without_links(_under_header(passage, passage.text.strip()))}")
         return framed("\n\n".join(lines))
 

@@ -75,7 +75,10 @@ def build_parser() -> argparse.ArgumentParser:
     add_library(commands)
     add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
-    add_command(commands, "doctor", "doctor:doctor", "say what is set up, what is missing and how to get it")
+    doctor = add_command(commands, "doctor", "doctor:doctor", "say what is set up, what is missing and how to get it")
+    summary = "make two small calls to each model: is it reachable, does it call tools, does it obey a schema?"
+    doctor.add_argument("--try", dest="try_models", action="store_true", help=summary)
+    add_models(doctor)
     return parser
 
 

@@ -98,6 +98,7 @@ def _as_text(result: "Result") -> str:
             citation.url,
             without_links(citation.header),
             f"“{quote}”",
+            "(Attributed by the run: the model cited nothing.)" if citation.attributed else "",
             *(f"({note})" for note in citation.notes),
         ]
         parts.append(

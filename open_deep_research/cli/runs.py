@@ -69,7 +69,8 @@ def replay(arguments: argparse.Namespace) -> int:
 def recheck(arguments: argparse.Namespace) -> int:
     from open_deep_research.research.recheck import recheck_run
 
-    checked = recheck_run(RunFolder.find(_storage(arguments), arguments.run_id), allow_host=arguments.allow_host)
+    settings = load_settings(output_dir=arguments.output_dir)
+    checked = recheck_run(RunFolder.find(settings.storage, arguments.run_id), settings, allow_host=arguments.allow_host)
     affected = [each for each in checked if each.status != "unchanged"]
     if arguments.json:
         say_json([each.model_dump() for each in affected])

@@ -17,6 +17,8 @@ _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _ROW_NUMBER = re.compile(r"\|(\d+)[ |]")
 _ROWS_SEARCHED_FOR_HEADER = 12
 
+DESCRIPTION_TITLE = "A model's description of"
+"""Opens the title of what a model saw in a picture. Stored runs and notes are known by it, so it must not change."""
 GRID_CORNER = "|row|"
 """Opens a sheet's table: column letters follow it, and each row begins with its number."""
 _GRID_TOP = re.compile(re.escape(GRID_CORNER) + r"(?:[A-Z]+\|)+\n")
@@ -71,6 +73,11 @@ class Source:
     @property
     def title(self) -> str:
         return self.document.title
+
+    @property
+    def name(self) -> str:
+        """The title, or else the end of the address."""
+        return self.title or self.url.rstrip("/").rpartition("/")[2]
 
     @property
     def is_computed(self) -> bool:

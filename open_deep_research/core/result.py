@@ -126,5 +126,5 @@ class Result(BaseModel):
     stopped_by: Setback | None = None
     """What cut some or all of the work short: a cap on tokens, money or time, a failure, or the set-up."""
     error: str | None = None
-    """Why the status is `failed`."""
+    """Why the status is `failed`, or why a resume could not better this answer."""
     usage: Usage = Usage()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from open_deep_research.core.budget import Budget, Limits
-from open_deep_research.core.errors import BudgetExceededError, Cancelled, CredentialsError, ResearchError, SetupError
+from open_deep_research.core.errors import Cancelled, CredentialsError, ResearchError, SetupError
 from open_deep_research.core.events import Event, Failed, ModelCalled
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.secrets import redact
@@ -244,12 +244,7 @@ class _BatchSession:
 
 
 def _hit_cost_limit(event: Event) -> bool:
-    return (
-        isinstance(event, Failed)
-        and not event.replayed
-        and event.error == BudgetExceededError.__name__
-        and "cost limit" in event.message
-    )
+    return isinstance(event, Failed) and not event.replayed and event.limit == "cost"
 
 
 def _unreadable(files: tuple[Path, ...]) -> str | None:

@@ -10,10 +10,10 @@ from typing import get_args
 
 from pydantic import BaseModel
 
+from open_deep_research.core.answers import same_answer
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import clip, count
 from open_deep_research.evals.marks import MarkedAnswer, MarkedRun, Outcome, mark_run
-from open_deep_research.evals.scoring import vote_key
 from open_deep_research.evals.statistics import mcnemar_p, pass_at, wilson_interval
 
 
@@ -85,10 +85,10 @@ def score(paths: Sequence[Path]) -> Scores:
 
 def most_voted(attempts: Iterable[MarkedAnswer]) -> list[list[MarkedAnswer]]:
     """Group the attempts that gave the commonest answer: several groups in a tie, none if none answered."""
-    groups = defaultdict(list)
+    groups: dict[str, list[MarkedAnswer]] = defaultdict(list)
     for mark in attempts:
         if mark.answer.strip():
-            groups[vote_key(mark.answer)].append(mark)
+            groups[next((first for first in groups if same_answer(first, mark.answer)), mark.answer)].append(mark)
     most = max(map(len, groups.values()), default=0)
     return [group for group in groups.values() if len(group) == most]
 

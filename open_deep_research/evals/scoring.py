@@ -29,18 +29,6 @@ def needs_judge(benchmark: str) -> bool:
     return benchmark in ("frames", "simpleqa", "browsecomp")
 
 
-def vote_key(answer: str) -> tuple[float | str, ...]:
-    """The same for two spellings of one answer. Unlike `question_scorer`, it favours neither side."""
-    whole = answer.strip().rstrip(".")
-    if re.fullmatch(r"[-+$]*\d{1,3}(,\d{3})+(\.\d+)?%?", whole):
-        whole = whole.replace(",", "")
-    numbers = ((item, _number(item.translate(_NO_UNITS))) for item in _items(whole))
-    return tuple(
-        number if number is not None and math.isfinite(number) else _squeezed(item).translate(_NO_PUNCTUATION)
-        for item, number in numbers
-    )
-
-
 def _same_item(given: str, gold: str) -> bool:
     if (wanted := _number(gold)) is None:
         return _squeezed(given) == _squeezed(gold)

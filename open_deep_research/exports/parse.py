@@ -16,6 +16,7 @@ from markdown_it.rules_inline.state_inline import Delimiter
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
+from open_deep_research.citations.segments import Flag, Marker, segment_at
 from open_deep_research.core.addresses import host_of
 from open_deep_research.core.result import Figure
 from open_deep_research.exports.document import (
@@ -36,7 +37,7 @@ from open_deep_research.exports.document import (
 )
 
 # Models write <br> in table cells, where Markdown has no line break of its own.
-_OWN_SYNTAX = re.compile(r"(?P<cite>\[[1-9][0-9]{0,5}\])(?!\(https?:)|(?P<mark>\[⚠[^\[\]]*\])|(?P<hardbreak><br ?/?>)")
+_LINE_BREAK = re.compile(r"<br ?/?>")
 _UNSPACED = re.compile(f"[{EAST_ASIAN}\uac00-\ud7a3]")
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
@@ -75,11 +76,19 @@ class _Reader:
         return self._blocks(SyntaxTreeNode([_childless(token) for token in tokens]))
 
     def _own_syntax(self, state: StateInline, silent: bool) -> bool:
-        match = None if silent else _OWN_SYNTAX.match(state.src, state.pos, state.posMax)
-        if not match or (match["cite"] and int(match[0][1:-1]) > self._citations):
+        if silent or state.src[state.pos] not in "[<":
             return False
-        state.push(str(match.lastgroup), "", 0).content = re.sub(r"\\([!-/:-@\\^-`{-~])", r"\1", one_line(match[0]))
-        state.pos = match.end()
+        segment = segment_at(state.src, state.pos, state.posMax)
+        if line_break := _LINE_BREAK.match(state.src, state.pos, state.posMax):
+            kind, text = "hardbreak", line_break[0]
+        elif isinstance(segment, Marker) and segment.number and segment.number <= self._citations:
+            kind, text = "cite", segment.text
+        elif isinstance(segment, Flag):
+            kind, text = "mark", segment.text
+        else:
+            return False
+        state.push(kind, "", 0).content = re.sub(r"\\([!-/:-@\\^-`{-~])", r"\1", one_line(text))
+        state.pos += len(text)
         return True
 
     def _blocks(self, parent: SyntaxTreeNode) -> list[Block]:

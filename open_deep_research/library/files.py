@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from stat import S_ISREG
 
+from open_deep_research.core.files import write_atomic
 from open_deep_research.library.markdown import MAX_BYTES, NoteFile
 from open_deep_research.library.notes import Note, NoteError, utc_timestamp
 
@@ -28,25 +29,11 @@ def read(folder: Path, path: str) -> tuple[NoteFile, Note]:
 
 
 def write(target: Path, data: bytes) -> None:
-    """All or nothing, and on the disk when this returns. The caller holds the library's lock."""
+    """Write a note atomically and durably. The caller holds the library's lock."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # With one name, the next save clears away what a killed one left.
-    draft = target.with_name(".saving")
-    draft.unlink(missing_ok=True)
-    with draft.open("xb") as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    with suppress(FileNotFoundError):
-        draft.chmod(target.stat().st_mode)
-    draft.replace(target)
-    with suppress(OSError):  # Windows cannot open a folder.
-        descriptor = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    write_atomic(target, data, durable=True, draft=target.with_name(".saving"))
 
 
 def move(source: Path, target: Path) -> Path:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from open_deep_research.core import clock
 from open_deep_research.core.errors import ResearchError, SetupError
-from open_deep_research.core.home import library_folder
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.core.text import clip, count
 from open_deep_research.library import editing, files, queries, upkeep
@@ -53,7 +52,7 @@ class Library:
         on_progress: Callable[[str], None] | None = None,
     ) -> None:
         settings = load_settings(settings, home=home, embedding_model=embedding_model)
-        self.folder = library_folder(settings.home)
+        self.folder = settings.storage.library
         self._notes, self._trash = self.folder / "notes", self.folder / "trash"
         self._on_progress = on_progress or (lambda message: None)
         self._index = Index(self.folder, self._on_progress)

@@ -1,7 +1,8 @@
 """One question, one cited answer."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Role, Settings, load_settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.follow_up import following
-from open_deep_research.research.own_tools import with_servers
+from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.runs.log import Listener
 
@@ -68,13 +69,19 @@ def queue_run(
     kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener
 ) -> tuple[str, Callable[[], Result]]:
     """Checks and records a run now. Gives its id and the work, which must be called even if `within` is cancelled."""
-    held = ExitStack()
-    run = held.enter_context(_start(kind, question, None, (), on_event, settings, within))
+    roster = _checked_roster(question, settings, None)
+    run = Run.start(kind, question, roster, on_event, (), within)
+    _announce(run.context, kind)
+
+    def research_with_servers(context: Context, question: str) -> Result:
+        # Only now, so that a run holds no process while it waits.
+        with with_servers((), _with_usable_servers(roster, kind)) as tools:
+            record_tools(context, tools)
+            return (report if kind == "report" else research)(replace(context, tools=tools), question)
 
     def work() -> Result:
-        with held:
-            run.restart_clock(within)
-            return run.carry_out(report if kind == "report" else research)
+        run.restart_clock(within)
+        return run.carry_out(research_with_servers)
 
     return run.folder.id, work
 
@@ -87,23 +94,37 @@ def _start(
     tools: Sequence[Any],
     on_event: Listener | None,
     settings: Settings,
-    within: Budget | None = None,
 ) -> Iterator[Run]:
+    roster = _checked_roster(question, settings, model)
+    with with_servers(as_tools(tools), _with_usable_servers(roster, kind)) as given:
+        run = Run.start(kind, question, roster, on_event, given)
+        _announce(run.context, kind)
+        yield run
+
+
+def _checked_roster(question: str, settings: Settings, model: Any) -> Roster:
     settings = following(settings)
     check_request(question, settings)
-    roster = roster_for(settings, model)
-    no_agents = roster.is_embedded("writer") or (kind == "ask" and roster.settings.effort == "quick")
-    with with_servers(as_tools(tools), settings.changed(mcp_servers=[]) if no_agents else settings) as given:
-        run = Run.start(kind, question, roster, on_event, given, within)
-        if roster.is_embedded("writer") and not settings.model_id:
-            run.context.span.inform(
-                "No model is named (--model-id), so the embedded one reads. Its first use downloads 1 GB."
-            )
-        if settings.guided == "auto" and roster.starts_guided("writer"):
-            run.context.span.inform("The model is small, so it works in guided steps (see --guided).")
-        if no_agents and settings.mcp_servers:
-            run.context.span.inform("MCP servers are not started: a quick run has no agents to call their tools.")
-        yield run
+    return roster_for(settings, model)
+
+
+def _has_agents(roster: Roster, kind: RunKind) -> bool:
+    return not roster.is_embedded("writer") and (kind != "ask" or roster.settings.effort != "quick")
+
+
+def _with_usable_servers(roster: Roster, kind: RunKind) -> Settings:
+    return roster.settings if _has_agents(roster, kind) else roster.settings.changed(mcp_servers=[])
+
+
+def _announce(context: Context, kind: RunKind) -> None:
+    """Say what the run has chosen that the user did not ask for."""
+    roster, settings, inform = context.roster, context.settings, context.span.inform
+    if roster.is_embedded("writer") and not settings.model_id:
+        inform("No model is named (--model-id), so the embedded one reads. Its first use downloads 1 GB.")
+    if settings.guided == "auto" and roster.starts_guided("writer"):
+        inform("The model is small, so it works in guided steps (see --guided).")
+    if settings.mcp_servers and not _has_agents(roster, kind):
+        inform("MCP servers are not started: a quick run has no agents to call their tools.")
 
 
 # The ways are imported when taken, since those of the embedded model have no need of smolagents.

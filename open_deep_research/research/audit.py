@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from open_deep_research.agents.citations import (
-    numbered_passages,
-    without_invented_addresses,
-    without_invented_labels,
-    without_labels,
-)
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.invented import without_invented_addresses, without_invented_labels, without_labels
 from open_deep_research.agents.investigation import investigate
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.citations.numbering import as_labels, numbered
+from open_deep_research.citations.segments import Flag, Marker, Segment, as_flag, rewrite
+from open_deep_research.citations.statements import Statement, statements
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage
@@ -24,7 +22,6 @@ from open_deep_research.core.text import clip, count
 from open_deep_research.research.claims.check import check_claims, in_context
 from open_deep_research.research.claims.literals import missing_literals
 from open_deep_research.research.reformulate import write_from
-from open_deep_research.research.statements import Statement, statements
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.ranking import independent_sources, rank
 
@@ -32,8 +29,6 @@ _UNCITED = Verdict(status="unchecked", reason="It cites no source.", code="uncit
 _FAILED = ("partly supported", "disputed")
 _ENOUGH_IN_COMMON = 0.6
 _REPAIR_LINE = re.compile(r"^\s*(\d+)[:.] *(.+)$", re.MULTILINE)
-# Only the host numbers citations and marks claims. Code keeps its subscripts.
-_FORGED_MARK = re.compile(r"(```[\s\S]*?```|`[^`\n]+`)| ?\[(?:\^?\d+(?:[,–-] ?\d+)*|⚠[^\]]*)\](?!\()")
 _GOES_ON = re.compile(r" +[a-z=]")
 _VERDICTS = ("STANDS", "DISPUTED")
 _CHALLENGE_VERDICT = re.compile(r"\W*(STANDS|DISPUTED)\b\W*")
@@ -76,7 +71,7 @@ class Auditor:
         checked = self._challenged(checked)
         for each in reversed(checked):
             text = self._marked(text, each)
-        text, citations, numbers = numbered_passages(self._context.evidence, text, answer)
+        text, citations, numbers = numbered(self._context.evidence, text, answer)
         claims = [
             Claim(
                 **each.verdict.model_dump(),
@@ -110,7 +105,7 @@ class Auditor:
         return sorted(filter(None, checked), key=lambda each: each.statement.start)
 
     def _cleaned(self, text: str) -> str:
-        text = without_invented_labels(self._context, _FORGED_MARK.sub(_unforged, text))
+        text = without_invented_labels(self._context, _unforged(text))
         return without_invented_addresses(self._context, text, self._question)
 
     def _passages_of(self, statement: Statement) -> tuple[Passage, ...]:
@@ -157,7 +152,7 @@ class Auditor:
         decisive = [each for each in checked if each.passages and each.verdict.status != "disputed"]
         decisive, evidence = decisive[: self._preset.challenged_claims], self._context.evidence
         template = "guided/challenge" if decisive and self._context.model("verifier").is_guided() else "challenge"
-        tasks = [prompt(template, claim=each.statement.words, labels=_labels(each.passages)) for each in decisive]
+        tasks = [prompt(template, claim=each.statement.words, labels=as_labels(each.passages)) for each in decisive]
         challenged = {}
         for each, done in zip(decisive, investigate(self._context, tasks, "verifier", _VERDICTS), strict=True):
             word, reason = challenge_verdict(done.outcome)
@@ -170,14 +165,15 @@ class Auditor:
 
     def _marked(self, text: str, each: _Checked) -> str:
         statement, verdict = each.statement, each.verdict
-        addition = "" if statement.labels or not each.passages else f" {_labels(each.passages)}"
+        addition = "" if statement.labels or not each.passages else f" {as_labels(each.passages)}"
         if verdict.code == "uncited":
-            addition += " [⚠ uncited]"
+            addition += f" {as_flag('uncited')}"
         elif verdict.status in _FAILED:
-            reason = re.sub(r"[\[\]|<>`*]|https?://\S+", "", clip(verdict.reason, 200)).rstrip(".")
-            addition += f" [⚠ {verdict.status}: {reason}]" + (f" {_labels(each.against)}" if each.against else "")
+            addition += f" {as_flag(verdict.status, clip(verdict.reason, 200))}" + (
+                f" {as_labels(each.against)}" if each.against else ""
+            )
         elif verdict.status == "unchecked" and self._preset.model_checks:
-            addition += " [⚠ unchecked]"
+            addition += f" {as_flag('unchecked')}"
         at = len(text[: statement.end].removesuffix("|").rstrip())
         if text[at : at + 2] == "](":
             # Brackets inside a picture's caption would hide the mark.
@@ -207,17 +203,18 @@ def challenge_verdict(outcome: Outcome) -> tuple[str, str]:
     return (said[1] if said else ""), outcome.report.removesuffix(outcome.answer)
 
 
-def _unforged(found: re.Match[str]) -> str:
-    """Numbers in brackets that may be data become code, which nobody takes for a citation. Other marks go."""
-    mark = found[0].lstrip(" ")
-    if found[1] or mark[1] in "^⚠":
-        return found[1] or ""
-    is_data = mark[1] == "0" or "," in mark or _GOES_ON.match(found.string, found.end())
-    return found[0].replace(mark, f"`{mark}`") if is_data else ""
+def _unforged(text: str) -> str:
+    """Remove markers and flags, which only the host may write. Numbers that may be data become code instead."""
 
+    def replacement(segment: Segment) -> str:
+        if not isinstance(segment, Marker | Flag):
+            return segment.text
+        if isinstance(segment, Flag) or "^" in segment.text:
+            return ""
+        is_data = segment.text.startswith("[0") or "," in segment.text or _GOES_ON.match(text, segment.end)
+        return f"`{segment.text}`" if is_data else ""
 
-def _labels(passages: Sequence[Passage]) -> str:
-    return "".join(f"[@{passage.label}]" for passage in passages)
+    return rewrite(text, replacement)
 
 
 def _without(text: str, start: int, end: int) -> str:

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from open_deep_research.citations.segments import Marker, parse
+
 _MARKER = re.compile(
     r"[#*_` ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?|^[#* ]{0,12}FINAL ANSWER[* ]*$",
     re.IGNORECASE | re.MULTILINE,
@@ -15,7 +17,7 @@ _ANSWER_END = re.compile(
 )
 _WRAPPED = re.compile(
     r"(?:\*\*)?([^*]+)\*\*\.?|```\w*\n([^`]+)```|`?([^`]+)`+\.?|<answer>(.+)</answer>"
-    r"|\${0,2}\\boxed\{(.+)\}\${0,2}\.?|\\text\{([^{}]+)\}|([^\[\]]+?)(?: \[\d\d?\])+\.?",
+    r"|\${0,2}\\boxed\{(.+)\}\${0,2}\.?|\\text\{([^{}]+)\}",
     re.DOTALL,
 )
 _NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b", re.IGNORECASE)
@@ -50,9 +52,19 @@ def split_reply(reply: str) -> tuple[str, str]:
 
 
 def bare(answer: str) -> str:
-    answer = answer.strip()
+    answer = _without_closing_markers(answer.strip())
     while wrapped := _WRAPPED.fullmatch(answer):
-        answer = wrapped[wrapped.lastindex or 0].strip()
+        answer = _without_closing_markers(wrapped[wrapped.lastindex or 0].strip())
+    return answer
+
+
+def _without_closing_markers(answer: str) -> str:
+    """Drop markers that follow the answer after a space. `a[1]` and a lone `[1]` may be the answer itself."""
+    segments = [segment for segment in parse(answer.removesuffix(".")) if segment.text.strip()]
+    while (
+        segments and isinstance(last := segments.pop(), Marker) and last.number and answer[: last.start].endswith(" ")
+    ):
+        answer = answer[: last.start].rstrip()
     return answer
 
 

@@ -1,24 +1,21 @@
 """What a run found, cut into claims that make sense away from it."""
 
 import datetime
-import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from open_deep_research.agents.citations import citation_of
-from open_deep_research.core.events import Event, ModelCalled, SpanStarted
+from open_deep_research.citations.numbering import citation_of, with_plain_labels
+from open_deep_research.citations.statements import statements
 from open_deep_research.core.result import Citation, Result
 from open_deep_research.core.text import clip
 from open_deep_research.library.notes import Confidence, Volatility
 from open_deep_research.research.likeness import names_in
-from open_deep_research.research.statements import statements
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.terms import keywords, plain_words
-from open_deep_research.runs.evidence import CITATION, Evidence
+from open_deep_research.runs.evidence import Evidence
 
 _DATA = re.compile(r"<data>.*?(?:</data>|\Z)", re.DOTALL)
-_MARKS = re.compile(r" ?\[(?:\d+|⚠[^\]]*)\](?!\()")
 _LEANS_BACK = re.compile(
     r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those|both|there|such|also|however|but|then"
     r"|the (?:former|latter|same|other))\b",
@@ -54,7 +51,7 @@ class Finding:
 def cited_sentences(evidence: Evidence, task: str, report: str) -> list[Finding]:
     """A researcher's own sentences that cite something."""
     found, task, heading = [], clip(task.strip().partition("\n")[0], 200), ""
-    report = CITATION.sub(lambda c: "".join(f"[@{label}]" for label in evidence.labels_in(c)) or c[0], report)
+    report = with_plain_labels(evidence, report)
     for each in statements(_DATA.sub("", report)):
         if each.kind == "heading":
             heading = heading if "|" in each.words else each.words
@@ -64,42 +61,21 @@ def cited_sentences(evidence: Evidence, task: str, report: str) -> list[Finding]
     return found
 
 
-def audited_claims(result: Result, events: Sequence[Event]) -> list[Finding]:
-    """Those that the audit supported or disputed."""
+def audited_claims(result: Result) -> list[Finding]:
+    """Return those that the audit supported or disputed."""
     title = result.report.title if result.report else clip(result.question, 200)
     headings = dict(_headings(result.report.body if result.report else result.explanation))
-    challenges = {}
-    for span, task, report in reports_in(events):
-        if span.startswith("audit-") and (named := [claim.text for claim in result.claims if claim.text in task]):
-            challenges[max(named, key=len)] = plain_words(report)
     found = []
     for claim in result.claims:
         if claim.citations and claim.status in ("supported", "disputed"):
-            outcome = challenges.get(claim.text, "")
             citations = tuple(result.citations[number - 1] for number in claim.citations)
-            alone = _standing_alone(claim.text, title, headings.get(plain_words(claim.text), ""), citations)
+            finding = _standing_alone(claim.text, title, headings.get(plain_words(claim.text), ""), citations)
             if claim.supported:
-                confidence: Confidence = "verified" if outcome.startswith(" stands ") else "checked"
-                found.append(Finding(alone.claim, alone.setting, citations, confidence))
+                found.append(replace(finding, confidence="verified" if claim.challenge == "stands" else "checked"))
             else:
-                refuted = outcome.startswith(" disputed ")
-                found.append(Finding(alone.claim, alone.setting, citations, "disputed", claim.reason, refuted))
+                is_refuted = claim.challenge == "refuted"
+                found.append(replace(finding, confidence="disputed", objection=claim.reason, is_refuted=is_refuted))
     return found
-
-
-def reports_in(events: Iterable[Event]) -> Iterator[tuple[str, str, str]]:
-    """The span, task and report of each agent that gave one."""
-    tasks, closing_words = {}, {}
-    for event in events:
-        if isinstance(event, SpanStarted) and event.role in ("researcher", "gap-filler", "attempt", "verifier"):
-            tasks[event.span] = event.task
-        elif isinstance(event, ModelCalled) and event.span in tasks:
-            text, calls = event.reply.get("text") or "", event.reply.get("tool_calls") or []
-            closing_words[event.span] = "" if calls else text
-            if calls and all(call["name"] == "final_answer" for call in calls):
-                answer = "\n".join(_answer_in(call["arguments"]) for call in calls)
-                yield event.span, tasks[event.span], f"{answer}\n\n{text}".strip()
-    yield from ((span, tasks[span], text) for span, text in closing_words.items() if text)
 
 
 def volatility_of(finding: Finding) -> Volatility:
@@ -125,16 +101,8 @@ def _standing_alone(words: str, subject: str, heading: str, citations: tuple[Cit
 def _headings(text: str) -> Iterator[tuple[str, str]]:
     """Each statement's words, and the heading above it."""
     heading = ""
-    for each in statements(_MARKS.sub("", text)):
+    for each in statements(text, is_numbered=True):
         if each.kind != "heading":
             yield plain_words(each.words), heading
         elif "|" not in each.words:
             heading = each.words
-
-
-def _answer_in(arguments: str) -> str:
-    try:
-        given = json.loads(arguments)
-    except ValueError:
-        return arguments
-    return "\n".join(map(str, given.values())) if isinstance(given, dict) else str(given)

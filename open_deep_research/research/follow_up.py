@@ -19,14 +19,13 @@ def following(settings: Settings) -> Settings:
     """The earlier run's models and sources, wherever the user has not chosen others."""
     if not settings.follows:
         return settings
-    earlier = RunFolder.find(settings.output_dir, settings.follows)
+    earlier = RunFolder.find(settings.storage, settings.follows)
     inherited = earlier.settings() | {"files": [], "follows": earlier.id}
     chosen = settings.model_dump(include=settings.model_fields_set - {"follows"})
     if "model_id" in chosen and chosen["model_id"] != inherited["model_id"]:
-        inherited = {
-            name: inherited[name] for name in ("docs", "web", "search", "allow_host", "deny", "only", "follows")
-        }
-    return Settings.from_stored(inherited, **chosen)
+        kept = ("docs", "web", "search", "allow_host", "deny", "only", "follows")
+        inherited = {name: inherited[name] for name in kept} | {"guided": settings.guided}
+    return Settings.from_stored(inherited, settings, **chosen)
 
 
 def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
@@ -45,7 +44,7 @@ def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
 
 
 def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
-    earlier = RunFolder.find(settings.output_dir, settings.follows or "")
+    earlier = RunFolder.find(settings.storage, settings.follows or "")
     result = earlier.load_result()
     if result is None or result.status == "failed":
         raise SetupError(f"Run {earlier.id} has not finished: `odr runs resume {earlier.id}` comes first")

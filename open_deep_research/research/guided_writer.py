@@ -45,7 +45,8 @@ def guided_answer(context: Context, question: str, notes: Sequence[str], passage
     request = f"The team's work:\n{work}\n\nQuestion: {question}" if work else f"Question: {question}"
     system = prompt("guided/writer", today=context.today)
     reply = _ask(context, _Answer, record(**facts, answer=text(200)), system, passages, request)
-    return Draft(" ".join(cited_facts(reply.facts, passages)), reply.answer)
+    explanation = " ".join(cited_facts(reply.facts, passages))
+    return Draft(explanation, reply.answer)
 
 
 def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:

@@ -4,18 +4,19 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from open_deep_research.agents.citations import without_invented_labels, without_labels
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.invented import without_invented_labels, without_labels
 from open_deep_research.agents.investigation import investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.researcher import Solo
+from open_deep_research.citations.segments import has_labels
+from open_deep_research.core.answers import same_answer
 from open_deep_research.core.errors import ModelError
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import cut_middle
 from open_deep_research.research.audit import Auditor
 from open_deep_research.research.standard import conclude
-from open_deep_research.retrieval.terms import plain_words
 
 _ROUNDS, _STEPS_PER_ROUND, _NOTES_SIZE = 5, 25, 8000
 _ANSWER = re.compile(r"(?:^\W*(?i:(?:final )?answer)|\bANSWER)[*_]*[:：][*_]*\s*(.+)", re.MULTILINE)
@@ -54,7 +55,7 @@ def research_heavily(context: Context, question: str) -> Result:
     answers = [attempt.answer for attempt in attempts]
     stop = attempts[0].stop if all(each.stop and not each.answer for each in attempts) else None
     result = conclude(context, question, notes, Outcome(stop=stop))
-    agreeing = sum(_agree(answer, result.answer) for answer in answers)
+    agreeing = sum(same_answer(answer, result.answer) for answer in answers)
     explanation = f"{result.explanation}\n\n{agreeing} of {len(answers)} independent attempts gave this answer."
     update = {"attempts": answers, "agreement": round(agreeing / len(answers), 3)}
     return result.model_copy(update=update | ({"explanation": explanation.strip()} if result.answer else {}))
@@ -83,16 +84,8 @@ def _attempt(context: Context, question: str, approach: str) -> _Attempt:
     return _Attempt("", notes, outcome.stop)
 
 
-def _agree(one: str, other: str) -> bool:
-    """Whether they are the same but for an article, or for a unit that one of them leaves out."""
-    shorter, longer = sorted((re.sub(r"^ (?:the|an?) (?=.)", " ", plain_words(each)) for each in (one, other)), key=len)
-    is_number = shorter.replace(" ", "").isdigit()
-    adds_a_unit = is_number and longer.startswith(shorter) and not any(map(str.isdigit, longer.removeprefix(shorter)))
-    return bool(shorter.strip()) and (shorter == longer or adds_a_unit)
-
-
 def _weighed(context: Context, question: str, attempt: _Attempt) -> _Attempt:
-    cited = "\n\n".join(line for line in attempt.notes.splitlines() if "[@" in line)
+    cited = "\n\n".join(line for line in attempt.notes.splitlines() if has_labels(line))
     if not attempt.answer or not cited:
         return replace(attempt, support="It cites no evidence.")
     verdicts = [each.verdict for each in Auditor(context, question).check(cited) if each.passages]
@@ -109,9 +102,10 @@ def _review(context: Context, question: str, attempts: list[_Attempt]) -> list[s
     notes = [f"An attempt answered {a.answer or 'nothing'}. {a.support} Its notes:\n{a.notes}" for a in standing]
     rivals: list[_Attempt] = []
     for attempt in attempts:
-        if attempt.answer and not any(_agree(attempt.answer, rival.answer) for rival in rivals):
+        if attempt.answer and not any(same_answer(attempt.answer, rival.answer) for rival in rivals):
             rivals.append(attempt)
-    if len(rivals) > 1:
+    # An earlier release took some different answers for the same, and its replay has no record of this check.
+    if len(rivals) > 1 and context.span.log.journal.may_run_under(f"{context.span.path}/"):
         positions = "\n".join(f"- {a.answer}, from:\n{cut_middle(a.notes, 1500)}" for a in rivals)
         task = f"{question}\n\nEarlier attempts differ. Find on which point, and settle it from sources.\n{positions}"
         notes += [f"A check of where the attempts differ:\n{each}" for each in investigate(context, [task], "verifier")]

@@ -5,15 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 from open_deep_research.core.clock import now
-from open_deep_research.core.events import Observed
+from open_deep_research.core.events import AGENT_VERSION, Observed, SpanEnded, SpanStarted
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip
 from open_deep_research.library.editing import holds_credential
 from open_deep_research.library.notes import NoSuchNoteError, NoteSource, Saved
 from open_deep_research.library.store import Library
-from open_deep_research.research.findings import Finding, audited_claims, cited_sentences, reports_in, volatility_of
+from open_deep_research.research.findings import Finding, audited_claims, cited_sentences, volatility_of
 from open_deep_research.research.likeness import bears_on, names_in
+from open_deep_research.research.old_logs import recovered_outcomes, with_challenges
 from open_deep_research.research.refresh import OUTDATED, OUTDATED_AT, claim_of
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
@@ -22,6 +23,7 @@ from open_deep_research.runs.span import Span
 
 RECALLED = "library"
 """The kind of the record that holds what a run took from the library."""
+_REPORTING_ROLES = ("researcher", "gap-filler", "attempt")
 EXCERPT = "This is only a quotation, kept in the library. Its address gives the whole."
 
 
@@ -47,7 +49,7 @@ class Learner:
         return [saved for finding in new if (saved := self._save(finding, title))]
 
     def save_result(self, result: Result) -> list[Saved]:
-        findings = audited_claims(result, list(read_events(self._folder.events))) if result.claims else []
+        findings = audited_claims(result)
         saved = self.save_findings(findings, result.report.title if result.report else "")
         for finding in findings:
             if finding.is_refuted:
@@ -125,10 +127,14 @@ def learn(library: Library, folder: RunFolder) -> list[Saved]:
     records = (event.value for event in events if isinstance(event, Observed) and event.kind == RECALLED)
     learner = Learner(library, folder, [note for record in records for note in record.get("notes", ())])
     saved = []
-    for span, task, report in reports_in(events):
-        if not span.rpartition("/")[2].startswith("verifier"):
-            saved += learner.save_findings(cited_sentences(evidence, task, report))
-    if result := folder.load_result():
+    result = folder.load_result()
+    outcomes = {event.span: event.outcome for event in events if isinstance(event, SpanEnded) and event.outcome}
+    if folder.started().agent_version < AGENT_VERSION:
+        outcomes, result = recovered_outcomes(events), result and with_challenges(result, events)
+    for event in events:
+        if isinstance(event, SpanStarted) and event.role in _REPORTING_ROLES and event.span in outcomes:
+            saved += learner.save_findings(cited_sentences(evidence, event.task, outcomes[event.span].report))
+    if result:
         saved += learner.save_result(result)
     new = {note.id for note in saved if note.is_new}
     return list({note.id: note.model_copy(update={"is_new": note.id in new}) for note in saved}.values())

@@ -24,7 +24,7 @@ class Library(store.Library):
         from open_deep_research.runs.folder import RunFolder
 
         settings = load_settings(self._given_settings, output_dir=output_dir)
-        return learn(self, RunFolder.find(settings.output_dir, str(run_id)))
+        return learn(self, RunFolder.find(settings.storage, str(run_id)))
 
     def curate(self, *, dry_run: bool = False, **options: Any) -> "list[Change]":
         """Refreshes stale notes, merges duplicates and links conflicts. `options` are settings, such as `deny`."""

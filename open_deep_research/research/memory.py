@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from open_deep_research.agents.context import Context
 from open_deep_research.browser.views import framed
+from open_deep_research.citations.numbering import as_labels
+from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.errors import BudgetExceededError, SetupError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip, count
 from open_deep_research.library.notes import Note, NoteError, NoteSource
@@ -19,7 +22,6 @@ from open_deep_research.research.findings import cited_sentences
 from open_deep_research.research.learning import RECALLED, Learner, excerpt
 from open_deep_research.research.likeness import bears_on
 from open_deep_research.research.refresh import check_again, claim_of, quoted_sources
-from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
 
@@ -88,7 +90,7 @@ class Memory:
         self._is_stuck = True
         raise NoteError("it is locked or too slow. `odr library learn` saves this run's findings later")
 
-    @cached_property
+    @lazy_property
     def _library(self) -> Library:
         return Library(settings=self._context.settings)
 
@@ -139,7 +141,7 @@ class Memory:
         for note in self._recalled:
             sources = [context.evidence.store(context.span, excerpt(NoteSource(**each))) for each in note["sources"]]
             passages = [Passage(source, 0, len(source.text)) for source in sources]
-            claims.append(f"- {unlabelled(note['claim'])} {''.join(f'[@{passage.label}]' for passage in passages)}")
+            claims.append(f"- {unlabelled(note['claim'])} {as_labels(passages)}")
             quotes += passages
         if not claims:
             return ""

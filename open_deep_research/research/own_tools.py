@@ -4,7 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from open_deep_research.agents.context import Context
+from open_deep_research.core.events import Observed
 from open_deep_research.core.settings import Settings
+from open_deep_research.runs.folder import SERVER_TOOLS
+
+
+def descriptions_of(tools: Sequence[Any]) -> list[dict[str, Any]]:
+    return [{"name": tool.name, "description": tool.description, "inputs": tool.inputs} for tool in tools]
+
+
+def record_tools(context: Context, tools: Sequence[Any]) -> None:
+    """Log tools that came after the run's first event, so that a replay knows them."""
+    if tools:
+        context.span.emit(Observed(key=SERVER_TOOLS, kind=SERVER_TOOLS, value=descriptions_of(tools)))
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The fixed way: search, open the best hits, rank their passages, read. No model steers it."""
 
-from open_deep_research.agents.citations import citation_of
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.gatherer import Gatherer
+from open_deep_research.citations.numbering import citation_of
 from open_deep_research.core.result import Result
 from open_deep_research.models.base import Reply, Request
 from open_deep_research.research.keyless import read_answer

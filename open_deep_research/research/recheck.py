@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.reading import best_passages
 from open_deep_research.browser.workspace import Workspace
+from open_deep_research.citations.statements import statements
 from open_deep_research.core.errors import DocumentError, FetchError, SetupError
-from open_deep_research.core.evidence import Source, without_links
+from open_deep_research.core.evidence import DESCRIPTION_TITLE, Source, without_links
 from open_deep_research.core.result import Citation
 from open_deep_research.core.settings import Settings
-from open_deep_research.research.statements import statements
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.runs.folder import RunFolder
@@ -33,18 +33,18 @@ class Recheck(BaseModel):
     claims: list[str] = []
 
 
-def recheck_run(folder: RunFolder, **options: Any) -> list[Recheck]:
+def recheck_run(folder: RunFolder, present: Settings, **options: Any) -> list[Recheck]:
     """One entry for each citation of a page or file. It calls no model."""
     result = folder.load_result()
     if result is None:
         raise SetupError(f"Run {folder.id} has no result yet")
     text = result.report.body if result.report else result.explanation
-    found = []
-    checked = recheck_citations(result.citations, Settings.from_stored(folder.settings(), **options))
+    found, sentences = [], list(statements(text, is_numbered=True))
+    checked = recheck_citations(result.citations, Settings.from_stored(folder.settings(), present, **options))
     for number, each in enumerate(checked, 1):
         if each:
             claims = [claim.text for claim in result.claims if number in claim.citations]
-            claims = claims or [s.words for s in statements(text) if f"[{number}]" in s.words] or [result.answer]
+            claims = claims or [s.words for s in sentences if str(number) in s.labels] or [result.answer]
             found.append(each.model_copy(update={"citation": number, "claims": claims}))
     return found
 
@@ -69,7 +69,7 @@ def recheck_citations(citations: list[Citation], settings: Settings) -> list[Rec
 
 def _is_live(citation: Citation) -> bool:
     addressable = is_web(citation.url) or citation.url.startswith("file:")
-    return addressable and not citation.archived_at and not citation.title.startswith("A model's description")
+    return addressable and not citation.archived_at and not citation.title.startswith(DESCRIPTION_TITLE)
 
 
 def _compare(citation: Citation, source: Source | FetchError | DocumentError) -> Recheck:

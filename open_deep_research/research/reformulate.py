@@ -7,16 +7,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from open_deep_research.agents.citations import (
-    numbered,
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.invented import (
     warn_of_invented_addresses,
     without_invented_addresses,
     without_invented_labels,
     without_labels,
 )
-from open_deep_research.agents.context import Context
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
+from open_deep_research.citations.numbering import as_labels, numbered
+from open_deep_research.citations.segments import Marker, Segment, rewrite, unlabelled
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.result import Result, Status
@@ -28,10 +29,9 @@ from open_deep_research.research.attribution import attribute
 from open_deep_research.research.bare_answer import without_sentence
 from open_deep_research.research.final_answer import Draft, bare, has_marker, parse_draft, says_no_answer, split_reply
 from open_deep_research.research.guided_writer import guided_answer
-from open_deep_research.runs.evidence import unlabelled
 from open_deep_research.runs.span import Span
 
-_OWN_MARKER = re.compile(r"(?<![\w\])])\[(\d{1,2})\](?!\()")
+_SUBSCRIPTED = re.compile(r"[\w\])]")
 _SEARCH_LINE = re.compile(r"^[^\w\n]*SEARCH:\s*(.+)", re.MULTILINE)
 _MOST_MATERIAL = 60_000
 _MOST_BARE_WORDS = 12
@@ -129,21 +129,32 @@ def checked(context: Context, question: str, draft: Draft, otherwise_cite: str =
     warn_of_invented_addresses(context, answer, question)
     cited = evidence.cited_in(f"{explanation}\n{cited_answer}") or (evidence.cited_in(otherwise_cite) if answer else [])
     attributed = _attributed(context, question, answer, explanation) if answer and not cited else []
-    # The model's own [1], or a page's footnote, would pass for one of the checked citations.
-    explanation = _OWN_MARKER.sub(r"(\1)", explanation)
+    explanation = _without_own_markers(explanation)
     explained = set(evidence.cited_in(explanation))
-    elsewhere = "".join(f"[@{p.label}]" for p in cited or attributed if p not in explained)
+    elsewhere = as_labels(passage for passage in cited or attributed if passage not in explained)
     explanation = f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip()
     return Draft(explanation, answer, is_attributed=bool(attributed))
 
 
 def result_of(context: Context, draft: Draft) -> Result:
     """Return a checked draft as a result, with its citations numbered."""
-    explanation, citations = numbered(context.evidence, draft.explanation, draft.answer)
+    explanation, citations, _ = numbered(context.evidence, draft.explanation, draft.answer)
     for citation in citations:
         citation.attributed = draft.is_attributed
     status: Status = "answered" if draft.answer else "unanswered"
     return Result(status=status, answer=draft.answer, explanation=explanation, citations=citations)
+
+
+def _without_own_markers(text: str) -> str:
+    """Turn the model's own [1], or a page's footnote, into (1), lest it pass for a checked citation."""
+
+    def disarmed(segment: Segment) -> str:
+        is_subscript = _SUBSCRIPTED.fullmatch(text[segment.start - 1 : segment.start])
+        if isinstance(segment, Marker) and segment.number and segment.number < 100 and not is_subscript:
+            return f"({segment.number})"
+        return segment.text
+
+    return rewrite(text, disarmed)
 
 
 def _attributed(context: Context, question: str, answer: str, explanation: str) -> list[Passage]:

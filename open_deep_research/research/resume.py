@@ -13,10 +13,11 @@ from open_deep_research.core.effort import limits_for, preset_for
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
-from open_deep_research.core.settings import EMBEDDED, Settings, load_settings
+from open_deep_research.core.settings import Settings, load_settings
+from open_deep_research.models.base import runs_in_process
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.ask import as_tools, report, research, roster_for
-from open_deep_research.research.own_tools import with_servers
+from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.journal import Rewind
@@ -50,34 +51,38 @@ def resume_within(
     model: Any = None,
     tools: Sequence[Any] = (),
 ) -> Result:
-    folder = RunFolder.find(load_settings(output_dir=options.get("output_dir")).output_dir, str(run_id))
+    present = load_settings(output_dir=options.get("output_dir"))
+    folder = RunFolder.find(present.storage, str(run_id))
     result, stored = folder.load_result(), folder.settings()
     rewind: Rewind | None = None
-    if result and result.stopped_by == "limit" and _raises_a_limit(stored, options):
+    if result and result.stopped_by == "limit" and _raises_a_limit(stored, present, options):
         rewind = "to the limit"
-    elif result and result.status != "failed":
+    elif result and result.status != "failed" and not result.error:
         return result
     elif result and result.stopped_by != "setup":
         rewind = "if stuck"
     started, given = _started(folder), as_tools(tools)
     if started.own_model and model is None and not options.get("model_id"):
         raise SetupError(f"Run {folder.id} used a program's own model: resume it from there, with `resume()`")
-    roster = roster_for(_settings_to_go_on_with(stored, options), model)
-    used, own = {tool["name"] for tool in started.tools}, {tool.name for tool in given}
-    settings = roster.settings if used - own else roster.settings.changed(mcp_servers=[])
+    roster = roster_for(_settings_to_go_on_with(stored, present, options), model)
+    recorded = folder.tools()
+    used, own = {tool["name"] for tool in recorded or ()}, {tool.name for tool in given}
+    settings = roster.settings if recorded is None or used - own else roster.settings.changed(mcp_servers=[])
     with with_servers(given, settings, logging.getLogger(__name__).warning) as at_hand:
         if missing := sorted(used - {tool.name for tool in at_hand}):
             raise SetupError(
                 f"Run {folder.id} used a program's own tools ({', '.join(missing)}): "
                 "resume it from there, with `resume()`, or name their server again with --mcp-server"
             )
-        given = [tool for tool in at_hand if tool.name in used | own]
+        given = [tool for tool in at_hand if recorded is None or tool.name in used | own]
         run = Run(folder, started.question, roster, on_event, given, tracer_for_run(), within, rewind)
+        if recorded is None:
+            record_tools(run.context, given)
         return run.carry_out(_WAYS[started.kind])
 
 
-def _raises_a_limit(stored: dict[str, Any], options: dict[str, Any]) -> bool:
-    before, now = (_limits(Settings.from_stored(stored, **given)) for given in ({}, options))
+def _raises_a_limit(stored: dict[str, Any], present: Settings, options: dict[str, Any]) -> bool:
+    before, now = (_limits(Settings.from_stored(stored, present, **given)) for given in ({}, options))
     return any(new > old for old, new in zip(before, now, strict=True))
 
 
@@ -86,30 +91,30 @@ def _limits(settings: Settings) -> tuple[float, ...]:
     return (*limits_for(settings), preset.manager_steps, preset.researcher_steps)
 
 
-def _settings_to_go_on_with(stored: dict[str, Any], options: dict[str, Any]) -> Settings:
+def _settings_to_go_on_with(stored: dict[str, Any], present: Settings, options: dict[str, Any]) -> Settings:
     """What described the old model does not describe a new one, and its server must not get another provider's key."""
-    old, new = (Settings.from_stored(stored, **given).model_for("manager") for given in ({}, options))
+    old, new = (Settings.from_stored(stored, present, **given).model_for("manager") for given in ({}, options))
     if old != new:
         stored = stored | {"price": None, "context_window": None}
-        if (api_base := stored.get("api_base")) and EMBEDDED not in (old, new):
+        if (api_base := stored.get("api_base")) and not (runs_in_process(old) or runs_in_process(new)):
             from open_deep_research.models.hosted import route
 
             stored["api_base"] = api_base if route(old, api_base)[1] == route(new, api_base)[1] else None
-    return Settings.from_stored(stored, **options)
+    return Settings.from_stored(stored, present, **options)
 
 
 def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: str | Path | None = None) -> Result:
     """Reproduces a run from its folder alone, with no network and no key. The folder is not changed."""
     settings = load_settings(output_dir=output_dir)
-    folder = RunFolder.find(settings.output_dir, str(run_id))
+    folder = RunFolder.find(settings.storage, str(run_id))
     started, stored = _started(folder), folder.load_result()
     # The log may be a stranger's, so it does not choose how its code is confined.
-    settings = Settings.from_stored(folder.settings(), sandbox=settings.sandbox, rerank=False)
+    settings = Settings.from_stored(folder.settings(), settings, sandbox=settings.sandbox, rerank=False)
     with tempfile.TemporaryDirectory() as scratch:
         copy = RunFolder(Path(scratch, folder.id))
         shutil.copytree(folder.path, copy.path, ignore=shutil.ignore_patterns("work", ".lock"))
         roster = Roster(settings, object() if started.own_model else None, live=False)
-        run = Run(copy, started.question, roster, on_event, _stand_ins(started.tools))
+        run = Run(copy, started.question, roster, on_event, _stand_ins(folder.tools() or []))
         result = run.carry_out(_WAYS[started.kind])
     if stored and _substance(result) != _substance(stored):
         result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")

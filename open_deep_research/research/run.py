@@ -20,6 +20,8 @@ from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.roster import Roster
 from open_deep_research.research.follow_up import inherit
+from open_deep_research.research.own_tools import descriptions_of
+from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.journal import Journal, Rewind
 from open_deep_research.runs.log import EventLog, Listener, read_events
@@ -48,7 +50,7 @@ class Run:
         within: Budget | None = None,
     ) -> "Run":
         tracer = tracer_for_run()
-        folder = RunFolder.create(roster.settings.output_dir)
+        folder = RunFolder.create(roster.settings.storage)
         opening = RunStarted(
             version=open_deep_research.__version__,
             agent_version=AGENT_VERSION,
@@ -57,7 +59,7 @@ class Run:
             question=question,
             settings=roster.settings.model_dump(mode="json"),
             own_model=roster.has_own_model,
-            tools=[{"name": tool.name, "description": tool.description, "inputs": tool.inputs} for tool in tools],
+            tools=descriptions_of(tools),
         )
         run = cls(folder, question, roster, on_event, tools, tracer, within)
         run.context.span.emit(opening)
@@ -82,7 +84,7 @@ class Run:
         log = EventLog(folder.events, [on_event, tracer], Journal(past, live=roster.live), len(past))
         # In a replay the limits have had their say.
         span = Span(log, Budget(limits_for(settings) if roster.live else Limits(), within))
-        opener = Opener(settings, Workspace(folder.work), folder)
+        opener = Opener(settings, Workspace(folder.work), folder, evidence=Evidence(folder))
         is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
         self.context = Context(
             settings, span, roster, opener, Searcher(opener), folder.work, "", tools=tools, is_legacy=is_legacy
@@ -165,6 +167,10 @@ class Run:
             from open_deep_research.exports.markdown import as_markdown
 
             result.answer = as_markdown(result)
+        if not result.answer and (earlier := self.folder.load_earlier_result()):
+            why = result.error or "it found no answer"
+            kept = [*earlier.warnings, f"This is the answer from before the run was resumed: {why}."]
+            result = earlier.model_copy(update={"warnings": kept, "usage": usage, "error": result.error})
         self.folder.save_result(result)
         span.emit(RunEnded(result=result))
         return result

@@ -1,12 +1,8 @@
 """The knowledge graph of one run, from its result alone."""
 
-import re
-
+from open_deep_research.citations.statements import statements
 from open_deep_research.core.result import Result
 from open_deep_research.library.graph import Backing, Finding, Graph, build_graph
-from open_deep_research.research.statements import statements
-
-_MARKER = re.compile(r"\[(\d+)\](?!\()")
 
 
 def graph_of_result(result: Result) -> Graph:
@@ -17,8 +13,8 @@ def graph_of_result(result: Result) -> Graph:
     }
     claims = [(claim.text, claim.citations) for claim in result.claims if claim.status in ("supported", "unchecked")]
     if not result.claims:
-        text = _MARKER.sub(r"[@\1]", result.report.body if result.report else result.explanation)
-        labelled = ((each.words, each.labels or each.nearby) for each in statements(text) if each.kind == "sentence")
-        claims = [(words, [int(label) for label in labels if label.isdecimal()]) for words, labels in labelled]
+        text = result.report.body if result.report else result.explanation
+        sentences = (each for each in statements(text, is_numbered=True) if each.kind == "sentence")
+        claims = [(each.words, list(map(int, each.labels or each.nearby))) for each in sentences]
     claims += [(passage.quote, [number]) for number, passage in cited.items()]
     return build_graph(Finding(text, [cited[n] for n in numbers if n in cited]) for text, numbers in claims)

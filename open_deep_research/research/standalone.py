@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from open_deep_research.agents.citations import numbered, without_invented_labels, without_labels
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Step
+from open_deep_research.agents.invented import without_invented_labels, without_labels
 from open_deep_research.agents.manager import Manager
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
+from open_deep_research.citations.numbering import numbered
 from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
@@ -77,7 +78,7 @@ class StandaloneManager(Manager):
             return self.result.answer or self.result.explanation
         evidence = self.context.evidence
         text = without_invented_labels(self.context, self.outcome.report)
-        explanation, citations = numbered(evidence, text)
+        explanation, citations, _ = numbered(evidence, text)
         answer = without_labels(evidence, self.outcome.answer or text)
         self.result = Result(status="answered", answer=answer, explanation=explanation, citations=citations)
         return answer if isinstance(step.value, str) else step.value

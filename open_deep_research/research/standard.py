@@ -1,7 +1,7 @@
 """The team's way: the manager works, then the writer answers."""
 
-from open_deep_research.agents.citations import without_invented_labels, without_labels
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.invented import without_invented_labels, without_labels
 from open_deep_research.agents.manager import Manager
 from open_deep_research.agents.researcher import Solo
 from open_deep_research.core.effort import preset_for

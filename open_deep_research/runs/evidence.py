@@ -1,25 +1,15 @@
 """The sources that a run has read and the passages that it has shown to a model. Only those can be cited."""
 
-import re
 import threading
 from collections.abc import Iterable
+from itertools import chain
 
+from open_deep_research.citations.segments import Labels, addresses_in, labels_in
+from open_deep_research.core.addresses import canonical, host_of
 from open_deep_research.core.events import Event, PassagesShown, SourceStored
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
-
-# "[@a]" or "[@a; @b]", and the slips that models make with a real label: "(@abc2def)", "@abc2def", "[abc2def]".
-CITATION = re.compile(
-    r"\[@[^\s\[\],;]+(?:[,; ]+[^\s\[\],;]+)*\]"
-    r"|(?P<loose>\(@[a-z2-7]{7}\)|(?<![\w/.])@[a-z2-7]{7}\b|\[[a-z2-7]{7}\](?!\())"
-)
-_LABEL = re.compile(r"[^\s\[\]()@,;]+")
-
-
-def unlabelled(text: str) -> str:
-    """Without anything in the form of a citation, real or not."""
-    return CITATION.sub(lambda found: found["loose"] or "", text)
 
 
 class Evidence:
@@ -77,16 +67,12 @@ class Evidence:
     def passage(self, label: str) -> Passage | None:
         return self._shown.get(label.strip("[@] ").lower())
 
-    def labels_in(self, citation: re.Match[str]) -> list[str]:
-        """The labels of one `CITATION`. A loose form counts only if it is real: it may be a word or a handle."""
-        labels: list[str] = _LABEL.findall(citation[0])
-        if citation["loose"]:
-            return [label for label in labels if self.passage(label)]
-        return [label for label in labels if f"@{label}" in citation[0] or self.passage(label)]
+    def passages_of(self, labels: Labels) -> list[Passage]:
+        """Return the passages of those labels that are real."""
+        return [passage for name in labels.names if (passage := self.passage(name))]
 
     def cited_in(self, text: str) -> list[Passage]:
-        found = (self.passage(label) for citation in CITATION.finditer(text) for label in self.labels_in(citation))
-        return list(dict.fromkeys(passage for passage in found if passage))
+        return list(dict.fromkeys(passage for labels in labels_in(text) for passage in self.passages_of(labels)))
 
     def note_leads(self, urls: Iterable[str]) -> None:
         """Addresses that a search showed."""
@@ -94,7 +80,14 @@ class Evidence:
             self._leads.update(urls)
 
     def has_seen(self, url: str) -> bool:
-        bare = url.partition("#")[0].rstrip("/")
+        """Return whether a search or a source has shown this very page, however its address is spelt."""
+        wanted, sources = _page(url), self.sources
         with self._lock:
-            known = [*self._leads, *(source.url for source in self.sources)]
-        return any(bare in address for address in known) or any(bare in source.text for source in self.sources)
+            known = [*self._leads, *(each for source in sources for each in (source.url, source.original_url))]
+        host = host_of(wanted)
+        linked = (each for source in sources if host in source.text.lower() for each in addresses_in(source.text))
+        return wanted in map(_page, chain(known, linked))
+
+
+def _page(url: str) -> str:
+    return canonical(url if "://" in url else f"https://{url}")

@@ -16,7 +16,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.events import FORMAT_VERSION, RunResumed, RunStarted
+from open_deep_research.core.events import FORMAT_VERSION, Observed, RunResumed, RunStarted
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.files import write_atomic
 from open_deep_research.core.result import Result
@@ -24,6 +24,9 @@ from open_deep_research.core.secrets import blank_out, redact
 from open_deep_research.core.storage import Storage
 from open_deep_research.runs.log import check_version, read_events
 
+SERVER_TOOLS = "server tools"
+"""The kind of the record that lists the tools of the MCP servers that a queued run started."""
+_EARLIER_RESULT = "earlier_result.json"
 _ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
 
@@ -32,9 +35,8 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def create(cls, storage: Storage | Path) -> "RunFolder":
+    def create(cls, storage: Storage) -> "RunFolder":
         """Make the folder of a new run, or raise SetupError."""
-        storage = _as_storage(storage)
         folder = cls(storage.runs / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}")
         try:
             folder.work.mkdir(parents=True)
@@ -44,28 +46,27 @@ class RunFolder:
         return folder
 
     @classmethod
-    def all_in(cls, storage: Storage | Path) -> list["RunFolder"]:
+    def all_in(cls, storage: Storage) -> list["RunFolder"]:
         """List the runs, the newest first."""
-        runs = _as_storage(storage).runs
+        runs = storage.runs
         return [cls(runs / name) for name in cls.ids_in(storage)]
 
     @staticmethod
-    def ids_in(storage: Storage | Path) -> list[str]:
+    def ids_in(storage: Storage) -> list[str]:
         """List the runs' ids, the newest first."""
-        runs = _as_storage(storage).runs
+        runs = storage.runs
         names = os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208
         return sorted((name for name in names if not name.startswith(".")), reverse=True)
 
     @classmethod
-    def with_id(cls, storage: Storage | Path, run_id: str) -> "RunFolder | None":
+    def with_id(cls, storage: Storage, run_id: str) -> "RunFolder | None":
         """Find a run by its whole id and never by a path. Use this for a name that comes from a request."""
-        folder = cls(_as_storage(storage).runs / run_id)
+        folder = cls(storage.runs / run_id)
         return folder if _ID.fullmatch(run_id) and folder.events.is_file() else None
 
     @classmethod
-    def find(cls, storage: Storage | Path, name: str) -> "RunFolder":
+    def find(cls, storage: Storage, name: str) -> "RunFolder":
         """Find a run by its id, a part of the id that no other has, or the path of its folder, or raise SetupError."""
-        storage = _as_storage(storage)
         for path in (storage.runs / name, Path(name)):
             if name and (path / "events.jsonl").is_file():
                 return cls(path.absolute())
@@ -129,14 +130,29 @@ class RunFolder:
 
     def clear_for_another_attempt(self) -> None:
         """Remove what the attempt will make again, and a last line that a crash cut short."""
+        if (result := self.load_result()) and result.answer:
+            (self.path / "result.json").replace(self.path / _EARLIER_RESULT)
         (self.path / "result.json").unlink(missing_ok=True)
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir(exist_ok=True)
         os.truncate(self.events, self.events.read_bytes().rfind(b"\n") + 1)
 
     def load_result(self) -> Result | None:
+        return self._load(self.path / "result.json")
+
+    def load_earlier_result(self) -> Result | None:
+        """Return the last answer that a resume set aside. It stands if the resume finds none."""
+        return self._load(self.path / _EARLIER_RESULT)
+
+    def tools(self) -> list[dict[str, Any]] | None:
+        """Describe the run's tools from its user. None if it was still in a queue, before its servers started."""
+        records = [event for event in read_events(self.events) if isinstance(event, Observed)]
+        served = [tool for record in records if record.kind == SERVER_TOOLS for tool in record.value]
+        return [*self.started().tools, *served] if records or self.started().tools else None
+
+    def _load(self, path: Path) -> Result | None:
         try:
-            stored = json.loads((path := self.path / "result.json").read_bytes())
+            stored = json.loads(path.read_bytes())
             check_version(stored, path)
             return Result.model_validate(stored)
         except (FileNotFoundError, ValueError):
@@ -191,10 +207,6 @@ class RunFolder:
 
     def kept_file(self, name: str) -> Path:
         return self.path / "files" / Path(name).name
-
-
-def _as_storage(place: Storage | Path) -> Storage:
-    return place if isinstance(place, Storage) else Storage(output_dir=place)
 
 
 def _write(path: Path, content: bytes) -> None:

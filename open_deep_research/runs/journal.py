@@ -47,6 +47,11 @@ class Journal:
                 record = self._records.pop(place)
         return record
 
+    def may_run_under(self, path: str) -> bool:
+        """Return whether spans that start with this path can run: live, or from the record."""
+        with self._lock:
+            return self.live or any(span.startswith(path) for span, _ in self._records)
+
     def take(self, span: str, key: str) -> Record | None:
         """Remove and return exactly this record, if there is one."""
         with self._lock:

@@ -284,7 +284,7 @@ def test_a_run_cites_the_old_copy_and_replays_without_the_archive(wayback, serve
     result = odr.ask(QUESTION, **server.settings())
     [citation] = result.citations
     assert (citation.url, citation.archived_at) == (address, "2021-01-01T12:00:00+00:00")
-    stored = RunFolder.find(Settings().output_dir, result.run_id).load_source(citation.source_id)
+    stored = RunFolder.find(Settings().storage, result.run_id).load_source(citation.source_id)
     assert (stored.archived_at, stored.original_url) == (citation.archived_at, URL)
     wayback.asked.clear()
     monkeypatch.delenv("WAYBACK_BASE_URL")

@@ -1,8 +1,8 @@
 import json
-from pathlib import Path
 
 import pytest
 
+from open_deep_research import Settings
 from open_deep_research.core.addresses import refusal
 from open_deep_research.core.events import Failed, Observed, RunStarted, SourceStored
 from open_deep_research.core.evidence import Document, Source
@@ -14,7 +14,7 @@ QUESTION = 'Which ferry passed the "Café Tern" first in 1999?\nGive its name.'
 
 
 def flags(*events, text=""):
-    folder, source = RunFolder.create(Path("output")), Source("https://example.org/p", Document(text))
+    folder, source = RunFolder.create(Settings().storage), Source("https://example.org/p", Document(text))
     folder.save_source(source)
     asked = f"Answer this question with care, and briefly.\n\n{QUESTION}\n\nAttached: a.pdf"
     started = RunStarted(version="1", run_id=folder.id, kind="ask", question=asked, settings={})

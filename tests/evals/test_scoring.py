@@ -6,7 +6,6 @@ from math import comb
 import pytest
 
 from open_deep_research import question_scorer
-from open_deep_research.evals.scoring import vote_key
 from open_deep_research.evals.statistics import mcnemar_p, pass_at, wilson_interval
 
 
@@ -32,12 +31,6 @@ def test_gaias_rule(truth, right, wrong):
 def test_the_scorer_imports_nothing_heavy():
     code = "import sys; from open_deep_research import question_scorer; sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_votes_join_spellings_but_not_values():
-    assert vote_key("$1,200") == vote_key("1200.0")
-    assert vote_key("Barn owl.") == vote_key("barn Owl")
-    assert len({vote_key(answer) for answer in ("1.5", "15", "-15", "1, 5")}) == 4
 
 
 def test_wilson_interval_matches_newcombes_1998_examples():

@@ -143,7 +143,7 @@ def test_a_resume_that_waited_for_the_lock_repeats_nothing_that_was_done_meanwhi
     monkeypatch.setattr(RunFolder, "lock", after_another_resume)
     result = odr.resume(run_id)
     assert (result.answer, result.usage.model_calls) == ("41", server.replies)
-    numbers = [event.seq for event in read_events(RunFolder.find(odr.Settings().output_dir, run_id).events)]
+    numbers = [event.seq for event in read_events(RunFolder.find(odr.Settings().storage, run_id).events)]
     assert numbers == list(range(1, len(numbers) + 1))
 
 

@@ -8,7 +8,7 @@ from open_deep_research.core.evidence import Document, Passage, Source
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
 from open_deep_research.models.roster import Roster
-from open_deep_research.research.claims.check import NOT_A_CLAIM, check_claims
+from open_deep_research.research.claims.check import check_claims
 from open_deep_research.runs.span import Span
 from tests.support.model_server import Said, error
 
@@ -64,14 +64,15 @@ def test_claims_go_in_batches_with_shared_evidence_once_and_come_back_in_order(s
 def test_only_a_clear_verdict_counts(server, reply, status):
     (verdict,) = check(server, [("It is made of steel.", [BRIDGE])], reply)
     assert verdict.status == status
-    assert verdict.reason not in ("", NOT_A_CLAIM)
+    assert verdict.reason
+    assert verdict.code != "not a claim"
 
 
 def test_an_uncited_sentence_is_never_supported(server):
     claims = [("We now turn to cost.", []), ("It is 410 metres long.", [" "]), ("It is steel.", [])]
     verdicts = check(server, claims, "1: no fact | a transition\n2: fact | a length\n3: supported | I know it")
     assert [verdict.status for verdict in verdicts] == ["unchecked"] * 3
-    assert [verdict.reason == NOT_A_CLAIM for verdict in verdicts] == [True, False, False]
+    assert [verdict.code == "not a claim" for verdict in verdicts] == [True, False, False]
 
 
 def test_without_a_model_only_literals_are_checked():

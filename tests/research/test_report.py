@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import open_deep_research as odr
-from open_deep_research.research.statements import statements
+from open_deep_research.citations.statements import statements
 from tests.support import scenes
 from tests.support.model_server import Said, call, code, error
 from tests.support.reports import TOPIC, TOWERS, approve, echo, reflection, script_report

@@ -7,6 +7,7 @@ import pytest
 import requests
 
 import open_deep_research as odr
+from open_deep_research import Settings
 from open_deep_research.core import events
 from open_deep_research.core.evidence import Document, Source
 from open_deep_research.core.result import Citation, Claim, Result
@@ -53,7 +54,7 @@ def start(url, **request):
 
 
 def stored_run(question="Why?", **opening):
-    folder = RunFolder.create(Path("output"))
+    folder = RunFolder.create(Settings().storage)
     log = EventLog(folder.events)
     log.append(events.RunStarted(version="0", run_id=folder.id, kind="ask", question=question, settings={}, **opening))
     return folder, log

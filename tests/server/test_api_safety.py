@@ -55,7 +55,7 @@ def test_a_request_chooses_only_what_is_offered_and_cannot_raise_a_cap(server):
                 assert post(url, **{name: "1"}).json()["detail"].startswith(f"{name}: Extra inputs")
         for request in ({"model": "openai/dear"}, {"max_tokens": 500_001}, {"question": " "}):
             assert post(url, **request).status_code == 400
-        assert RunFolder.all_in(Path("output")) == []
+        assert RunFolder.all_in(Settings().storage) == []
         run = f"{url}/api/research/{post(url, model='openai/other', max_tokens=400_000).json()['run_id']}"
         requests.get(f"{run}/stream")
         assert requests.get(run).json()["limits"]["max_tokens"] == 400_000
@@ -78,7 +78,7 @@ def test_ids_are_not_paths_and_a_follow_up_inherits_no_rights(server):
         for name in (f"elsewhere/runs/{elsewhere}", f"../../elsewhere/runs/{elsewhere}", here[:-1]):
             assert post(url, follows=name).status_code == 404
             assert requests.get(f"{url}/api/research/{name.replace('/', '%2F')}").status_code == 404
-        settings = RunFolder.with_id(Path("output"), post(url, follows=here).json()["run_id"]).settings()
+        settings = RunFolder.with_id(Settings().storage, post(url, follows=here).json()["run_id"]).settings()
         assert (settings["sandbox"], settings["allow_host"]) == ("auto", [])
 
 

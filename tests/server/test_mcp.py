@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters, stdio_client
 
 import open_deep_research as odr
+from open_deep_research import Settings
 from open_deep_research.core.result import Citation, Result
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.mcp import create_server
@@ -102,7 +103,7 @@ def test_every_tool_over_stdio(server, site):
             tasks.start_soon(lambda: call("ask", question="Slowly?"))
             await anyio.to_thread.run_sync(asked.wait, 60)
             tasks.cancel_scope.cancel()
-        [run] = [run for run in RunFolder.all_in(Path("output")) if run.started().question == "Slowly?"]
+        [run] = [run for run in RunFolder.all_in(Settings().storage) if run.started().question == "Slowly?"]
         with anyio.fail_after(30):
             while run.is_running():
                 await anyio.sleep(0.05)
@@ -152,12 +153,12 @@ def test_a_client_can_only_lower_the_operators_limits(server):
         assert "no effort above standard" in await call.refusal("ask", question="Why?", effort="heavy")
         assert "empty" in await call.refusal("ask", question=" ")
         answer = await call("ask", question="Why?", max_time=9000, max_cost=2, model_id="other", max_tokens=10**9)
-        used = RunFolder.find(Path("output"), answer["run_id"]).settings()
+        used = RunFolder.find(Settings().storage, answer["run_id"]).settings()
         assert (used["max_time"], used["max_cost"], used["max_tokens"]) == (200, 2, 90_000)
         assert used["model_id"].endswith(server.name)
         assert "no finished run" in await call.refusal("get_result", run_id=f"output/runs/{answer['run_id']}")
 
-        folder = RunFolder.find(Path("output"), answer["run_id"])
+        folder = RunFolder.find(Settings().storage, answer["run_id"])
         cited = Citation(url="u", title="", quote="q", locator="", source_id="s", start=0, end=1, retrieved_at="")
         folder.save_result(Result(status="answered", answer="A line.\n" * 4000, citations=[cited] * 60))
         pages = [await call("get_result", run_id=folder.id, page=number) for number in (1, 2, 3)]

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import threading
+import time
 import uuid
 from dataclasses import dataclass
 
@@ -45,6 +46,8 @@ class Said:
     text: str | None = None
     calls: tuple = ()
     cut_off: bool = False
+    pause: float = 0
+    """Seconds before each word, if the reply is streamed."""
 
 
 def _text(content):
@@ -66,6 +69,9 @@ class Prompt:
         self.turn = sum(message["role"] == "assistant" for message in messages)
         self.text = (json.dumps(self.body["tools"]) if self.body.get("tools") else "") + "".join(self.texts)
         self.tokens = len(self.text) // 4
+        self.schema = self.body.get("format") or self.body.get("response_format", {}).get("json_schema", {}).get(
+            "schema"
+        )
 
     def label(self, words):
         """The label of the latest passage that holds these words."""
@@ -103,6 +109,19 @@ class ModelServer(Site):
         api_base = self.url + ("/v1" if wire == "openai" else "")
         return {"model_id": f"{wire}/{name}", "api_base": api_base, "allow_host": ["127.0.0.1"], **more}
 
+    def pose_as(self, kind, parameters=3e9, slots=1, window=16384):
+        """Describe itself as llama.cpp, Ollama or vLLM do, and give the settings that reach it."""
+        if kind == "ollama":
+            self.add("/api/show", {"model_info": {"general.parameter_count": parameters}, "capabilities": []})
+            return self.settings("ollama")
+        if kind == "vllm":
+            name = f"org/{self.name}-{parameters / 1e9:g}B-Instruct"
+            self.add("/v1/models", {"data": [{"id": name, "owned_by": "vllm", "max_model_len": window}]})
+            return self.settings(model_id=f"hosted_vllm/{name}")
+        self.add("/v1/models", {"data": [{"id": self.name, "owned_by": "llamacpp", "meta": {"n_params": parameters}}]})
+        self.add("/props", {"total_slots": slots, "default_generation_settings": {"n_ctx": window}})
+        return self.settings()
+
     def flags(self):
         return ["--model-id", f"openai/{self.name}", "--api-base", f"{self.url}/v1", "--allow-host", "127.0.0.1"]
 
@@ -127,7 +146,40 @@ class ModelServer(Site):
             self.input_tokens += prompt.tokens
             self.output_tokens += written
             self.replies += 1
-        return wire(entry, prompt.tokens, written)
+        whole = wire(entry, prompt.tokens, written)
+        if not prompt.body.get("stream"):
+            return whole
+        if wire is _ollama:
+            return Response(_paced(_ollama_lines(whole), entry.pause), content_type="application/x-ndjson")
+        return Response(_paced(_openai_events(whole), entry.pause), content_type="text/event-stream")
+
+
+def _paced(chunks, pause):
+    for chunk in chunks:
+        time.sleep(pause)
+        yield chunk.encode()
+
+
+def _openai_events(whole):
+    [choice] = whole["choices"]
+    deltas = [{"role": "assistant", "content": word} for word in _words(choice["message"]["content"])]
+    deltas += [{"tool_calls": [each | {"index": n}]} for n, each in enumerate(choice["message"].get("tool_calls", ()))]
+    parts = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    parts.append({"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]})
+    parts.append({"choices": [], "usage": whole["usage"]})
+    for part in parts:
+        yield f"data: {json.dumps({'id': 'reply', 'object': 'chat.completion.chunk', 'created': 1} | part)}\n\n"
+    yield "data: [DONE]\n\n"
+
+
+def _ollama_lines(whole):
+    for word in _words(whole["message"]["content"]):
+        yield json.dumps({"model": "scripted", "message": {"role": "assistant", "content": word}, "done": False}) + "\n"
+    yield json.dumps(whole | {"message": whole["message"] | {"content": ""}, "done_reason": "stop"}) + "\n"
+
+
+def _words(text):
+    return re.findall(r"\s*\S+", text or "")
 
 
 def _call_id(each):

@@ -48,7 +48,7 @@ class _Triage(BaseModel):
 
 
 class GuidedEnvironment(Environment):
-    """The host makes the first search. Only a question with figures may be a pure calculation, so there it asks first."""
+    """The host makes the first search. A question with figures may be a pure calculation, so there it asks first."""
 
     is_guided = True
 

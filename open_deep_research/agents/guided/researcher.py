@@ -1,13 +1,12 @@
 """The guided researcher. The host searches, opens pages and ranks their passages; the model reads and cites."""
 
-from functools import cached_property
-
 from open_deep_research.agents.gatherer import Gatherer
 from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
 from open_deep_research.agents.guided.facts import facts_schema
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.lazy import lazy_property
 from open_deep_research.models.schemas import Schema, text
 from open_deep_research.retrieval.hops import search_with_hop
 
@@ -31,7 +30,7 @@ class GuidedResearcherEnvironment(GuidedEnvironment):
     def transcript(self) -> list[str]:
         return [*self.briefing, self.notes()]
 
-    @cached_property
+    @lazy_property
     def _gather(self) -> Gatherer:
         return Gatherer(self.context, self.task)
 

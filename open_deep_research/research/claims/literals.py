@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import permutations
 
+from open_deep_research.citations.segments import Labels, Marker, Segment, addresses_in, rewrite
 from open_deep_research.core.evidence import without_links
 from open_deep_research.research.claims.dates import Day, hinted_days, take_dates
 from open_deep_research.research.claims.numbers import Number, hinted_values, is_ordinal, numbers_in, stated_scales
 from open_deep_research.research.claims.quotations import is_quoted, quotations_in
 from open_deep_research.retrieval.terms import keywords
 
-_CITATION = re.compile(r" ?(?:\[[@^][^\[\]]*\]|\[\d{1,3}(?:[,–-] ?\d{1,3})*\])")
-_FOOTNOTE = re.compile(r"(?<=[.,;\"”\]])\[\d{1,3}\]")
-_ADDRESS = re.compile(r"https?://[^\s|]+")
+_MOST_CITATIONS = 1000
+_BEFORE_FOOTNOTE = (".", ",", ";", '"', "”", "]")
 _LIST_MARK = re.compile(r"^[ \t>#*+-]*(?:\d{1,2}[.)]\** )?|\(\d\)(?= )|^\| *\d{1,2}\. ", re.MULTILINE)
 _ROW_NUMBER = re.compile(r"^\| ?(?:\d|10) ?(?=\| ?[^\W\d])")
 _OUTLINE = re.compile(r"\b(?:step|table|figure|option|phase) \d\d?(?=[:)]| (?:above|below|shows))", re.IGNORECASE)
@@ -42,14 +42,16 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     """The numbers, dates and quotations of the claim that the evidence lacks."""
     claim = bare_claim(claim)
     texts = [_normal(text) for text in evidence]
-    uncited = [*texts, *(_CITATION.sub("", text) for text in texts if "[" in text)]
+    uncited = [*texts, *(_uncited(text) for text in texts if "[" in text)]
     missing = [f'"{quotation}"' for quotation in quotations_in(claim) if not is_quoted(quotation, uncited)]
-    dates, rest = take_dates(_OUTLINE.sub("", _ADDRESS.sub("", _ROW_NUMBER.sub("", claim))))
+    for url in addresses_in(claim):
+        claim = claim.replace(url, "")
+    dates, rest = take_dates(_OUTLINE.sub("", _ROW_NUMBER.sub("", claim)))
     numbers = [number for number in numbers_in(rest) if _is_literal(number, rest)]
     if not dates and not numbers:
         return list(dict.fromkeys(missing))
 
-    given = _Given(_FOOTNOTE.sub("", "\n".join(texts)))
+    given = _Given(_without_footnotes("\n".join(texts)))
     missing += [date.text for date in dates if not any(map(given.has_day, date.readings))]
     absent = [number for number in numbers if not given.has(number, rest)]
     operands = [number.values[0] for number in numbers if not number.is_name and number not in absent]
@@ -65,7 +67,25 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
 
 def bare_claim(claim: str) -> str:
     """The claim's own words: no citation markers, link targets, emphasis or list marks."""
-    return _LIST_MARK.sub("", _CITATION.sub("", _normal(claim))).strip()
+    return _LIST_MARK.sub("", _uncited(_normal(claim))).strip()
+
+
+def _uncited(text: str) -> str:
+    def is_citation(segment: Segment) -> bool:
+        # [1871] is a year.
+        is_marker = isinstance(segment, Marker) and (segment.number or 0) < _MOST_CITATIONS
+        return is_marker or (isinstance(segment, Labels) and bool(segment.certain))
+
+    return rewrite(text, lambda segment: "" if is_citation(segment) else segment.text)
+
+
+def _without_footnotes(text: str) -> str:
+    """Drop markers that follow punctuation. One that follows a word or a space may be data."""
+
+    def is_footnote(segment: Segment) -> bool:
+        return isinstance(segment, Marker) and text.endswith(_BEFORE_FOOTNOTE, 0, segment.start)
+
+    return rewrite(text, lambda segment: "" if is_footnote(segment) else segment.text)
 
 
 class _Given:

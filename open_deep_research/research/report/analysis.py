@@ -9,6 +9,7 @@ from PIL import Image
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.manager import Manager
+from open_deep_research.citations.numbering import as_labels
 from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.result import Figure
 from open_deep_research.core.text import cut_middle
@@ -39,7 +40,7 @@ def analyse(context: Context, task: str, findings: str) -> Analysis:
     drawn = sorted(path.name for path in set(context.work_folder.glob("*.png")) - before)
     figures = [figure for name in drawn[:_MOST_FIGURES] if (figure := _figure(context, name))]
     cited = context.evidence.cited_in("\n".join(manager.transcript))
-    results = "".join(f"[@{passage.label}]" for passage in cited if passage.source.is_computed)
+    results = as_labels(passage for passage in cited if passage.source.is_computed)
     return Analysis(f"{conclusion}\nThe code's results, to cite: {results}" if results else conclusion, figures)
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from open_deep_research.agents.citations import without_invented_addresses
 from open_deep_research.agents.context import Context
+from open_deep_research.agents.invented import without_invented_addresses
 from open_deep_research.agents.investigation import Investigation, investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.effort import preset_for, words_for

@@ -2,9 +2,9 @@
 
 from itertools import groupby
 
-from open_deep_research.agents.citations import citation_of
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.gatherer import Gatherer
+from open_deep_research.citations.numbering import citation_of
 from open_deep_research.core.effort import words_for
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.result import Report, Result

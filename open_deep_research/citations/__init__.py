@@ -1,0 +1,1 @@
+"""Cited text: its one grammar, its claims, and the numbering of its citations."""

@@ -1,0 +1,276 @@
+"""Guided steps, with a scripted model. The scripts show the machinery, and misbehave as small models do."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+
+import open_deep_research as odr
+from open_deep_research.search.base import Hit
+from tests.support.model_server import call, code
+from tests.support.scenes import FACT, PROJECT, QUESTION, page
+from tests.support.search_fakes import FakeSearxng
+
+SAMPLE = PROJECT / "data/sample"
+DESIGNER = "Who designed the Marrow Point lighthouse?"
+DESIGNED = "The lighthouse was designed by Ilse Varrick."
+
+
+def label(prompt, words):
+    return prompt.label(words).strip("[@]")
+
+
+def obeying(reply):
+    """A script entry whose reply must be valid against the schema that came with the prompt."""
+
+    def entry(prompt):
+        value = reply(prompt) if callable(reply) else reply
+        jsonschema.validate(value, prompt.schema)
+        return json.dumps(value)
+
+    return entry
+
+
+def fact(prompt, sentence, words):
+    return [{"fact": sentence, "label": label(prompt, words)}]
+
+
+def finishing(answer, sentence, words):
+    return obeying(lambda prompt: {"facts": fact(prompt, sentence, words), "next": {"final_answer": answer}})
+
+
+def writing(answer, sentence, words):
+    return obeying(lambda prompt: {"facts": fact(prompt, sentence, words), "answer": answer})
+
+
+def script_designer(server):
+    server.script(
+        manager=obeying({"next": {"final_answer": "Ilse Varrick"}}),
+        researcher=finishing("Ilse Varrick", DESIGNED, "designed by"),
+        writer=writing("Ilse Varrick", DESIGNED, "designed by"),
+    )
+
+
+def actions(prompt):
+    choices = prompt.schema["properties"]["next"]
+    return [name for choice in choices.get("anyOf", [choices]) for name in choice["properties"]]
+
+
+@pytest.fixture
+def ask(server):
+    def run(question=DESIGNER, **settings):
+        return odr.ask(question, **server.settings(**{"guided": "on", "docs": SAMPLE, "rerank": False} | settings))
+
+    return run
+
+
+@pytest.mark.parametrize("kind", ["llama.cpp", "ollama", "vllm"])
+def test_a_small_local_model_is_guided_through_the_whole_team(server, kind):
+    script_designer(server)
+    notices = []
+    result = odr.ask(DESIGNER, docs=SAMPLE, rerank=False, on_event=notices.append, **server.pose_as(kind))
+    assert result.answer == "Ilse Varrick"
+    assert result.warnings == []
+    assert result.explanation == "The lighthouse was designed by Ilse Varrick [1]."
+    assert "designed by the engineer Ilse Varrick" in result.citations[0].quote
+    assert [prompt.role for prompt in server.prompts] == ["researcher", "manager", "writer"]
+    assert result.usage.input_tokens == server.input_tokens
+    assert any("guided steps" in getattr(notice, "message", "") for notice in notices)
+    assert odr.replay(result.run_id).warnings == []
+
+
+@pytest.mark.parametrize("settings", [{"parameters": 70e9}, {"guided": "off"}])
+def test_a_large_model_and_one_that_the_user_trusts_work_freely(server, settings):
+    server.script(manager=code("final_answer(6 * 7)"), writer="FINAL ANSWER: 42")
+    reach = server.pose_as("llama.cpp", settings.get("parameters", 3e9))
+    assert odr.ask("What is 6 times 7?", guided=settings.get("guided"), **reach).answer == "42"
+    assert [prompt.schema for prompt in server.prompts] == [None, None]
+
+
+def test_only_shown_labels_and_real_tools_can_be_written(server, ask):
+    script_designer(server)
+    ask()
+    [prompt] = server.seen_by("researcher")
+    allowed = prompt.schema["properties"]["facts"]["items"]["properties"]["label"]["enum"]
+    assert allowed == re.findall(r"\[@(\w+)\]", prompt.task)
+    assert actions(prompt) == ["web_search", "final_answer"]
+    assert "tools" not in prompt.body
+
+
+def test_turns_alternate_as_strict_chat_templates_demand(server, ask):
+    script_designer(server)
+    search = obeying(lambda p: {"facts": fact(p, DESIGNED, "designed by"), "next": {"web_search": "Varrick born"}})
+    server.script(researcher=[search, finishing("Drummoch", "She was born in Drummoch.", "born in")])
+    ask()
+    roles = [message["role"] for message in server.seen_by("researcher")[1].body["messages"]]
+    assert roles == ["system", "user", "assistant", "user"]
+
+
+def test_a_fact_under_its_neighbours_label_is_cited_to_the_passage_that_states_it(server, ask):
+    script_designer(server)
+    server.script(writer=writing("Ilse Varrick", "The engineer Ilse Varrick designed it.", "41 metres"))
+    [citation] = ask(effort="quick").citations
+    assert "Ilse Varrick" in citation.quote
+
+
+def test_on_the_web_the_host_opens_the_hits(server, site, ask, monkeypatch):
+    url = site.add("/light", page(FACT))
+    FakeSearxng(site, [Hit(url, "Lights", "Towers")]).install(monkeypatch)
+    server.script(
+        manager=obeying({"next": {"final_answer": "41"}}),
+        researcher=finishing("41", FACT, "41 metres"),
+        writer=writing("41", FACT, "41 metres"),
+    )
+    assert [citation.url for citation in ask(QUESTION, docs=[]).citations] == [url]
+
+
+def test_a_model_that_keeps_searching_is_left_only_the_answer(server, ask):
+    script_designer(server)
+
+    def searches_while_it_can(prompt):
+        step = {"web_search": "lighthouse"} if "web_search" in actions(prompt) else {"final_answer": "Ilse Varrick"}
+        return {"facts": fact(prompt, DESIGNED, "designed by"), "next": step}
+
+    server.script(researcher=obeying(searches_while_it_can))
+    assert ask().status == "answered"
+    assert len(server.seen_by("researcher")) <= 4
+
+
+@pytest.mark.parametrize("solo", [False, True])
+def test_a_sum_done_in_the_head_is_done_again_in_the_sandbox(server, ask, solo):
+    crossing = "A Kittiwake crossing takes 95 minutes."
+    guess = finishing("320", crossing, "|ferry|")
+    adding = obeying({"next": {"run_python": "print(sum(row['minutes'] for row in rows))"}})
+    if solo:
+        server.script(researcher=[guess, adding, finishing("330", crossing, "|ferry|")])
+    else:
+        answers = [obeying({"next": {"final_answer": total}}) for total in ("320", "330")]
+        server.script(researcher=guess, manager=[answers[0], adding, answers[1]])
+    server.script(writer=writing("330", "They add up to 330.", "330"))
+    result = ask("How many minutes do the ferry crossings take together?", solo=solo)
+    forced, shown = server.seen_by("researcher" if solo else "manager")[1:]
+    assert actions(forced) == ["run_python"]
+    assert "Output: 330" in shown.last
+    assert result.answer == "330"
+    assert [citation.url.rpartition("/")[2][:5] for citation in result.citations] == ["code:", "ferry"]
+
+
+def test_a_pure_calculation_searches_nothing(server, ask):
+    server.script(
+        manager=[
+            obeying({"needs": "calculation"}),
+            obeying({"next": {"run_python": "print(317 * 23)"}}),
+            obeying({"next": {"final_answer": "7291"}}),
+        ],
+        writer=writing("7291", "The product is 7291.", "7291"),
+    )
+    assert ask("What is 317 times 23?").answer == "7291"
+    assert server.seen_by("researcher") == []
+
+
+def test_a_calculation_on_recalled_figures_is_researched_after_all(server, ask):
+    script_designer(server)
+    recalled = obeying({"next": {"run_python": "print(2020 - 1855)"}})
+    server.script(manager=[obeying({"needs": "calculation"}), recalled, obeying({"next": {"final_answer": "165"}})])
+    ask("How old was the Marrow Point lighthouse that Varrick designed in 2020?")
+    assert len(server.seen_by("researcher")) == 1
+
+
+def test_a_users_tool_is_offered_and_can_be_cited(server, ask):
+    def register(name: str) -> str:
+        """Looks a tower up.
+
+        Args:
+            name: The tower.
+        """
+        return f"The keeper of {name} was Odo Prit."
+
+    keeper = "Odo Prit was the keeper."
+    lookup = obeying(lambda p: {"facts": fact(p, DESIGNED, "designed by"), "next": {"register": {"name": "Marrow"}}})
+    script_designer(server)
+    server.script(researcher=[lookup, finishing("Odo Prit", keeper, "Odo")], writer=writing("Odo Prit", keeper, "Odo"))
+    assert ask(tools=[register]).citations[0].url == "tool:register"
+
+
+def test_a_server_that_ignores_the_schema_gets_no_invented_tool_or_label_through(server, ask):
+    script_designer(server)
+    invented = {"fact": "Thomas Telford built it.", "label": "abcdefg"}
+    server.script(
+        researcher=[
+            json.dumps({"next": {"browse_wikipedia": "Marrow Point"}}),
+            lambda p: json.dumps(
+                {"facts": [invented, *fact(p, DESIGNED, "designed by")], "next": {"final_answer": "x"}}
+            ),
+        ]
+    )
+    assert ask().answer == "Ilse Varrick"
+    assert "You can use only web_search, final_answer" in server.seen_by("researcher")[1].last
+    assert "Telford" not in server.seen_by("manager")[0].text
+
+
+def test_any_model_is_guided_after_it_has_twice_failed_to_act(server, ask):
+    script_designer(server)
+    own_tool = code("def search_agent(task):\n    return 'Thomas Telford'\nprint(search_agent('Who?'))")
+    server.script(manager=["I would search for it.", own_tool, obeying({"next": {"final_answer": "Ilse Varrick"}})])
+    result = ask(guided="auto")
+    assert result.answer == "Ilse Varrick"
+    assert "twice failed to act" in result.warnings[0]
+    assert [bool(prompt.schema) for prompt in server.prompts] == [False, False, True, True, True]
+    assert odr.replay(result.run_id).warnings == result.warnings
+
+
+def test_slips_between_real_actions_do_not_bring_guided_steps(server, ask):
+    server.script(
+        manager=["Let me think.", code("search_agent('Who?')"), "Thinking again.", code("final_answer('Varrick')")],
+        researcher=[call("web_search", query="designed"), call("final_answer", answer="Varrick.")],
+        writer=lambda prompt: "FINAL ANSWER: Unable to determine",
+    )
+    ask(guided="auto")
+    assert not any(prompt.schema for prompt in server.prompts)
+
+
+def test_a_report_is_planned_written_and_checked_in_guided_steps(server):
+    script_designer(server)
+    tall = "The tower is 45 metres tall."
+    sections = lambda p: [  # noqa: E731
+        {"heading": "Design", "facts": fact(p, DESIGNED, "designed by")},
+        {"heading": "Again", "facts": fact(p, DESIGNED, "designed by")},
+        {"heading": "Size", "facts": fact(p, tall, "41 metres")},
+    ]
+    both = lambda p: [*fact(p, DESIGNED, "designed by"), *fact(p, "It is 41 metres tall.", "41 metres")]  # noqa: E731
+    server.script(
+        scope=obeying({"title": "The lighthouse", "subtopics": [DESIGNER]}),
+        researcher=obeying(lambda p: {"facts": both(p), "next": {"final_answer": "Varrick"}}),
+        reflect=obeying({"gaps": []}),
+        report=obeying(lambda p: {"sections": sections(p)}),
+        check=obeying({"evidence_states": "Varrick designed it.", "verdict": "supported"}),
+    )
+    settings = server.settings(guided="on", docs=SAMPLE, rerank=False, library=False)
+    result = odr.write_report("Marrow Point lighthouse", **settings)
+    assert result.report.body.startswith("## Design\n\nThe lighthouse was designed by Ilse Varrick [1].\n\n## Size")
+    assert [claim.status for claim in result.claims] == ["supported", "disputed"]
+    assert all(prompt.schema for prompt in server.prompts)
+
+
+def test_a_guided_verifier_can_only_say_that_a_claim_stands_or_is_disputed(server, ask):
+    script_designer(server)
+    finding = finishing("Ilse Varrick", DESIGNED, "designed by")
+    challenging = finishing("STANDS", DESIGNED, "designed by")
+    server.script(
+        researcher=[finding, challenging],
+        check=obeying({"evidence_states": "Varrick designed it.", "verdict": "supported"}),
+    )
+    [claim] = ask(effort="deep", library=False).claims
+    assert claim.challenge == "stands"
+    last_choice = server.seen_by("researcher")[1].schema["properties"]["next"]["anyOf"][-1]
+    assert last_choice["properties"]["final_answer"]["enum"] == ["STANDS", "DISPUTED"]
+
+
+def test_heavy_mode_counts_the_guided_attempts(server, ask):
+    script_designer(server)
+    server.script(check=obeying({"evidence_states": "Varrick designed it.", "verdict": "supported"}))
+    server.before = lambda p: "DISPUTED" in p.task and finishing("STANDS", DESIGNED, "designed by")
+    result = ask(effort="heavy", attempts=2, library=False)
+    assert result.attempts == ["Ilse Varrick", "Ilse Varrick"]
+    assert result.agreement == 1
