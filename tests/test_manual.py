@@ -22,7 +22,7 @@ README, DOCS = PROJECT / "README.md", PROJECT / "docs"
 PAGES = [README, PROJECT / "examples/README.md", *sorted(DOCS.glob("*.md"))]
 LAUNCHERS = {"odr": [], "scripts/ask": ["ask"], "run.py": ["ask"], "run_gaia.py": ["gaia"]}
 NOT_RUN_HERE = {
-    "python.md",  # tests/research/test_library.py runs these.
+    "python.md",  # tests/test_python_api.py runs these.
     "archive.md",  # It opens an outside address.
     "tracing.md",  # It trains a model.
 }

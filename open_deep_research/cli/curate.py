@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from open_deep_research.cli.output import say, say_json, settings_in, tell
 from open_deep_research.core.text import clip, count
-from open_deep_research.research.library import Library
+from open_deep_research.memory.library import Library
 
 
 def learn(arguments: Namespace) -> int:

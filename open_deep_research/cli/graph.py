@@ -11,7 +11,7 @@ from open_deep_research.library.graph import Graph, graph_of_notes
 from open_deep_research.library.graph_files import writer_for
 from open_deep_research.library.graph_layout import graph_as_json
 from open_deep_research.library.store import Library
-from open_deep_research.research.run_graph import graph_of_result
+from open_deep_research.memory.run_graph import graph_of_result
 from open_deep_research.runs.folder import RunFolder
 
 

@@ -17,7 +17,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.research.ask import write_report
 
 if TYPE_CHECKING:
-    from open_deep_research.research.report.planning import Brief
+    from open_deep_research.research.strategies.report.planning import Brief
 
 _HELP = """\
 // Edit the plan, save it and close the editor. Each ## section goes to a researcher of its own.

@@ -67,7 +67,7 @@ def replay(arguments: argparse.Namespace) -> int:
 
 
 def recheck(arguments: argparse.Namespace) -> int:
-    from open_deep_research.research.recheck import recheck_run
+    from open_deep_research.verification.recheck import recheck_run
 
     settings = load_settings(output_dir=arguments.output_dir)
     checked = recheck_run(RunFolder.find(settings.storage, arguments.run_id), settings, allow_host=arguments.allow_host)

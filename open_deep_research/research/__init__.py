@@ -1,1 +1,1 @@
-"""The ways from a question to a cited answer."""
+"""A run's life cycle: start, resume, replay and follow up."""

@@ -19,7 +19,7 @@ from open_deep_research.research.run import Run, check_request
 from open_deep_research.runs.log import Listener
 
 if TYPE_CHECKING:
-    from open_deep_research.research.report.pipeline import Review
+    from open_deep_research.research.strategies.report.pipeline import Review
 
 _TEAM: tuple[Role, ...] = ("manager", "researcher", "writer")
 
@@ -130,11 +130,11 @@ def _announce(context: Context, kind: RunKind) -> None:
 # The ways are imported when taken, since those of the embedded model have no need of smolagents.
 def research(context: Context, question: str) -> Result:
     if context.settings.effort == "quick":
-        from open_deep_research.research.quick import research_quickly
+        from open_deep_research.research.strategies.quick import research_quickly
 
         return research_quickly(context, question)
-    from open_deep_research.research.heavy import research_heavily
-    from open_deep_research.research.standard import research_alone, research_as_team
+    from open_deep_research.research.strategies.heavy import research_heavily
+    from open_deep_research.research.strategies.standard import research_alone, research_as_team
 
     if context.settings.effort == "heavy":
         return research_heavily(context, question)
@@ -143,10 +143,10 @@ def research(context: Context, question: str) -> Result:
 
 def report(context: Context, topic: str, review: "Review | None" = None) -> Result:
     if context.roster.is_embedded("writer"):
-        from open_deep_research.research.report.quotations import briefing_of_quotations
+        from open_deep_research.research.strategies.report.quotations import briefing_of_quotations
 
         return briefing_of_quotations(context, topic)
-    from open_deep_research.research.report.pipeline import research_report
+    from open_deep_research.research.strategies.report.pipeline import research_report
 
     return research_report(context, topic, review)
 

@@ -29,7 +29,7 @@ from open_deep_research.runs.span import Span
 from open_deep_research.runs.tracing import Tracer, tracer_for_run
 
 if TYPE_CHECKING:
-    from open_deep_research.research.memory import Memory
+    from open_deep_research.memory.run_memory import Memory
 
 RESERVE = 0.15
 """The part of every limit that research may not touch, so that there is always an answer."""
@@ -114,7 +114,7 @@ class Run:
         names += [context.opener.attach(span, path) for path in context.settings.files]
         self.context = replace(context, today=today, background=background, attachments=list(dict.fromkeys(names)))
         if self._uses_library():
-            from open_deep_research.research.memory import Memory
+            from open_deep_research.memory.run_memory import Memory
 
             self._memory = Memory(self.context, self.folder)
             self.context = self._memory.recall()

@@ -18,7 +18,7 @@ from open_deep_research.models.roster import Roster
 from open_deep_research.models.smol import ModelView
 from open_deep_research.research.ask import as_tools, roster_for
 from open_deep_research.research.run import Run, check_request
-from open_deep_research.research.standard import conclude, manager_context
+from open_deep_research.research.strategies.standard import conclude, manager_context
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.span import Span
 

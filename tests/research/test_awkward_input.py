@@ -77,7 +77,7 @@ def test_an_attachment_that_takes_all_the_time_still_leaves_an_answer(server, tm
     (notes := tmp_path / "notes.txt").write_text(FACT)
     over = threading.Event()
     monkeypatch.setattr("open_deep_research.browser.opener.Opener._load", lambda *_: over.wait(60))
-    monkeypatch.setattr("open_deep_research.research.standard.RESERVE", 0.98)
+    monkeypatch.setattr("open_deep_research.research.strategies.standard.RESERVE", 0.98)
     server.script(writer="FINAL ANSWER: a guess")
     result = odr.ask(QUESTION, **server.settings(files=[notes], max_time=50))
     over.set()

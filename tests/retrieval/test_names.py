@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from open_deep_research.research.likeness import bears_on, in_conflict, wording
+from open_deep_research.memory.claim_similarity import bears_on, in_conflict, wording
 from open_deep_research.retrieval.names import name_spans, names_in
 
 

@@ -1,0 +1,1 @@
+"""Answers with no key: the embedded model reads passages, and code compares what it read."""

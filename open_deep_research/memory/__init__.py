@@ -1,0 +1,1 @@
+"""What runs save to the library and take from it."""

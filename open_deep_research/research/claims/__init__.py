@@ -1,1 +1,0 @@
-"""Checks claims against their evidence: literals in code, meaning by a model."""

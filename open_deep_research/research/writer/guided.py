@@ -1,0 +1,78 @@
+"""The writer in guided steps. The model gives facts with labels from a list, and the host makes the text."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from open_deep_research.agents.context import Context
+from open_deep_research.agents.guided.facts import Fact, cited_facts, facts_schema
+from open_deep_research.agents.prompts import prompt
+from open_deep_research.browser.views import within
+from open_deep_research.core.evidence import Passage
+from open_deep_research.core.text import byte_size, cut_to_bytes
+from open_deep_research.exports.markdown import plain
+from open_deep_research.models.schemas import Schema, items, record, text
+from open_deep_research.models.structured_output import ask_for
+from open_deep_research.research.writer.final_answer import Draft
+
+Shape = TypeVar("Shape", bound=BaseModel)
+_ANSWER_MATERIAL, _REPORT_MATERIAL = 4500, 9000
+_MOST_FACTS = 4
+_WORDS_A_SECTION, _MOST_SECTIONS = 120, 6
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    facts: list[Fact] = []
+    answer: str
+
+
+class _Section(BaseModel):
+    heading: str
+    facts: list[Fact]
+
+
+class _Sections(BaseModel):
+    sections: list[_Section]
+
+
+def guided_answer(context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage]) -> Draft:
+    passages = _within_room(context, passages, _ANSWER_MATERIAL)
+    facts = {"facts": facts_schema(passages, _MOST_FACTS)} if passages else {}
+    work = cut_to_bytes("\n".join(filter(None, notes)), 1500)
+    request = f"The team's work:\n{work}\n\nQuestion: {question}" if work else f"Question: {question}"
+    system = prompt("guided/writer", today=context.today)
+    reply = _ask(context, _Answer, record(**facts, answer=text(200)), system, passages, request)
+    explanation = " ".join(cited_facts(reply.facts, passages))
+    return Draft(explanation, reply.answer)
+
+
+def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:
+    """Return the body of a report, as Markdown with labels."""
+    passages = _within_room(context, passages, _REPORT_MATERIAL)
+    most = min(max(words // _WORDS_A_SECTION, 1), _MOST_SECTIONS)
+    schema = record(sections=items(record(heading=text(60), facts=facts_schema(passages, _MOST_FACTS)), 1, most))
+    system = prompt("guided/report", language=language, sections=most)
+    said: list[str] = []
+    parts = []
+    for section in _ask(context, _Sections, schema, system, passages, f"Topic: {topic}").sections:
+        if new := [fact for fact in cited_facts(section.facts, passages) if fact not in said]:
+            said += new
+            parts += [f"## {plain(section.heading)}", " ".join(new)]
+    return "\n\n".join(parts)
+
+
+def _within_room(context: Context, passages: Sequence[Passage], most: int) -> list[Passage]:
+    room = context.span.observe("room", None, context.model("writer").affordable)
+    return within(passages, min(room // 2, most), byte_size)
+
+
+def _ask(
+    context: Context, shape: type[Shape], schema: Schema, system: str, passages: Sequence[Passage], request: str
+) -> Shape:
+    writer = context.model("writer")
+    material = context.views.brief(passages) if passages else "Nothing was found."
+    content = f"{material}\n\n{cut_to_bytes(request, writer.room() // 3)}"
+    return ask_for(shape, writer, [{"role": "system", "content": system}, {"role": "user", "content": content}], schema)

@@ -1,0 +1,49 @@
+"""Citations for a model that gave none: the shown passages that support its answer, found and checked by the host."""
+
+from open_deep_research.agents.context import Context
+from open_deep_research.core.evidence import Passage
+from open_deep_research.retrieval.hops import coverage
+from open_deep_research.verification.check import check_claims, in_context
+from open_deep_research.verification.literals import missing_literals
+
+_MOST_OF_THE_ANSWER = 0.75
+_HALF = 0.5
+
+
+def attribute(context: Context, question: str, answer: str, explanation: str) -> list[Passage]:
+    """Return up to two passages that support the answer, or none."""
+    evidence = context.evidence
+
+    def choose() -> list[str]:
+        shown = sorted((each for each in evidence.shown if not each.source.is_computed), key=lambda each: each.label)
+        return [passage.label for passage in _candidates(shown, question, answer, explanation)]
+
+    # On the record, because a resumed run already knows the passages that later steps showed.
+    passages = list(filter(None, map(evidence.passage, context.span.observe("attribution", None, choose))))
+    if not passages:
+        return []
+    claim = f"The answer to the question ‘{' '.join(question.split())}’ is: {answer}"
+    # The question is among the evidence only so that its own figures are not missed in the passages.
+    texts = [*map(in_context, passages), f"The question: {question}"]
+    [verdict] = check_claims(context.model("verifier"), [(claim, texts)], context.span.budget)
+    if verdict.supported:
+        return passages
+    is_plain = _holds(passages[0], answer) and coverage(question, passages) >= _HALF
+    return passages if is_plain and verdict.status != "disputed" else []
+
+
+def _candidates(shown: list[Passage], question: str, answer: str, explanation: str) -> list[Passage]:
+    """Return the likeliest passage, and a second if it covers more of the question, as the other half of a hop does."""
+    about = f"{question} {explanation}"
+    holders = [passage for passage in shown if _holds(passage, answer)]
+    first = max(holders or shown, key=lambda passage: coverage(about, [passage]), default=None)
+    if first is None:
+        return []
+    second = max(shown, key=lambda passage: coverage(question, [first, passage]))
+    pair = [first, second] if coverage(question, [first, second]) > coverage(question, [first]) + 0.2 else [first]
+    # An answer that no passage spells out, such as "yes", may still follow from those that the explanation retells.
+    return pair if holders or coverage(explanation, pair) >= _HALF else []
+
+
+def _holds(passage: Passage, answer: str) -> bool:
+    return coverage(answer, [passage]) >= _MOST_OF_THE_ANSWER and not missing_literals(answer, [in_context(passage)])

@@ -1,0 +1,71 @@
+"""Whether evidence supports a claim."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.evidence import Passage
+from open_deep_research.core.result import Citation, Verdict
+from open_deep_research.core.settings import EMBEDDED, load_settings
+from open_deep_research.core.text import clip
+from open_deep_research.models.metered import Model
+from open_deep_research.models.roster import Roster
+from open_deep_research.runs.span import Span
+from open_deep_research.verification.embedded_judge import judge_locally
+from open_deep_research.verification.literals import missing_literals
+from open_deep_research.verification.verifier import NO_EVIDENCE, Case, ask_verifier
+
+Evidence = str | Passage | Citation
+_NO_MODEL = Verdict(status="unchecked", reason="No model checked it.")
+
+
+def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: Any = None, **settings: Any) -> Verdict:
+    """Whether the evidence supports the whole claim. `model` is a smolagents model; else the settings name one."""
+    if not isinstance(claim, str) or not claim.strip():
+        raise SetupError("The claim must be a text that is not empty")
+    texts = [_text_of(each) for each in (evidence if isinstance(evidence, list | tuple) else [evidence])]
+    roster, span = Roster(load_settings(**settings), model), Span()
+    roster.check("verifier")
+    return check_claims(Model(roster, "verifier", span), [(claim, texts)], span.budget)[0]
+
+
+def check_claims(model: Model | None, claims: Sequence[tuple[str, Sequence[str]]], budget: Budget) -> list[Verdict]:
+    """A verdict for each claim with its evidence, in order. What could not be checked is `unchecked`."""
+    cases = [Case(claim, tuple(dict.fromkeys(filter(str.strip, evidence)))) for claim, evidence in claims]
+    verdicts = {case: verdict for case in dict.fromkeys(cases) if (verdict := _by_literals(case))}
+    rest = [case for case in dict.fromkeys(cases) if case not in verdicts]
+    verdicts.update(zip(rest, _by_model(model, rest, budget), strict=True))
+    return [verdicts[case].model_copy() for case in cases]
+
+
+def in_context(passage: Passage) -> str:
+    """Return a passage as evidence: under its title, heading and table header."""
+    source, at = passage.source, passage.start
+    # A result of code is as good as the code, which is stored after it.
+    text = source.text if source.is_computed else passage.text
+    parts = [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
+    return "\n".join(filter(None, parts))
+
+
+def _by_literals(case: Case) -> Verdict | None:
+    if case.evidence and (missing := missing_literals(*case)):
+        return Verdict(status="disputed", reason=f"The evidence lacks {'; '.join(clip(m, 120) for m in missing)}.")
+    return None
+
+
+def _by_model(model: Model | None, cases: Sequence[Case], budget: Budget) -> list[Verdict]:
+    if model is None:
+        return [_NO_MODEL if case.evidence else NO_EVIDENCE for case in cases]
+    if model.model_id == EMBEDDED:
+        return [judge_locally(case, budget) for case in cases]
+    return ask_verifier(model, cases, budget)
+
+
+def _text_of(evidence: object) -> str:
+    text = evidence if isinstance(evidence, str) else getattr(evidence, "quote", getattr(evidence, "text", None))
+    if not isinstance(text, str):
+        raise SetupError(f"Evidence must be texts, passages or citations, not {type(evidence).__name__}")
+    title = "" if isinstance(evidence, str) else getattr(evidence, "title", "")
+    # A passage often leaves its subject to the title.
+    return f"{title}\n\n{text}" if title and text.strip() else text

@@ -1,0 +1,57 @@
+"""Judges a claim with no key: a small model of inference, and the claim's words where that cannot decide."""
+
+import re
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import BudgetExceededError
+from open_deep_research.core.result import Verdict
+from open_deep_research.core.text import clip
+from open_deep_research.models.embedded import infer
+from open_deep_research.retrieval.terms import fold, keywords
+from open_deep_research.verification.excerpts import best_parts
+from open_deep_research.verification.literals import bare_claim
+from open_deep_research.verification.verifier import NO_EVIDENCE, Case
+
+_EXCERPT_BYTES = 1400
+_ENOUGH_WORDS = 0.6
+_WORD = re.compile(r"[^\W_]+")
+
+
+def judge_locally(case: Case, budget: Budget) -> Verdict:
+    if not case.evidence:
+        return NO_EVIDENCE
+    claim = bare_claim(case.claim)
+    excerpt = best_parts("\n\n".join(case.evidence), claim, _EXCERPT_BYTES)
+    if not (_is_latin(claim) and _is_latin(excerpt)):
+        return Verdict(status="unchecked", reason="The embedded model reads only English.")
+    try:
+        inference = budget.wait_for(lambda: infer(excerpt, claim))
+    except BudgetExceededError as error:
+        return Verdict(status="unchecked", reason=f"The check failed: {error}")
+    if inference is None:
+        return Verdict(status="unchecked", reason="It is too long for the embedded model.")
+    if inference.contradiction >= 0.5:
+        return Verdict(status="disputed", reason="The embedded model finds that the evidence contradicts it.")
+    if inference.entailment > 0.5:
+        return Verdict(status="supported", reason="The embedded model finds that the evidence implies it.")
+    return _by_words(claim, excerpt)
+
+
+def _by_words(claim: str, excerpt: str) -> Verdict:
+    """The model learned from short texts, and is often undecided when a claim draws on several sentences."""
+    wanted, given = keywords(claim), keywords(excerpt)
+    share = len(wanted & given) / max(len(wanted), 1)
+    words = _WORD.findall(claim)
+    absent = [word for word in dict.fromkeys(words) if keywords(word) - given]
+    # The first word has its capital anyway.
+    lacks_name = any(word[0].isupper() and word in absent for word in words[1:])
+    if share >= _ENOUGH_WORDS and not lacks_name:
+        reason = f"The evidence has its names and {share:.0%} of its words, and the embedded model finds no conflict."
+        return Verdict(status="supported", reason=reason)
+    reason = f"The embedded model finds no full support; the evidence lacks: {clip(', '.join(absent), 120)}."
+    return Verdict(status="partly supported" if share >= _ENOUGH_WORDS / 2 else "disputed", reason=reason)
+
+
+def _is_latin(text: str) -> bool:
+    letters = [letter for letter in fold(text) if letter.isalpha()]
+    return 2 * sum(letter.isascii() for letter in letters) >= len(letters)
