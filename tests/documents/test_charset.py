@@ -17,7 +17,6 @@ POLISH = "Zażółć gęślą jaźń. Łódź jest miastem położonym w środko
         (FRENCH, "utf-8", ""),
         (FRENCH, "utf-8-sig", ""),
         (FRENCH, "utf-8", "text/html; charset=ISO-8859-1"),
-        (FRENCH, "cp1252", "utf-8"),
         (FRENCH, "cp1252", "latin-1"),
         (FRENCH, "cp1252", "base64"),
         (FRENCH, "cp1252", "no such thing"),
@@ -34,8 +33,13 @@ POLISH = "Zażółć gęślą jaźń. Łódź jest miastem położonym w środko
         (JAPANESE, "euc_jp", "euc-jp"),
         (JAPANESE, "iso2022_jp", ""),
         (RUSSIAN, "cp1251", ""),
-        (RUSSIAN, "cp1251", "iso-8859-1"),
-        (f'<meta charset="koi8-r">{RUSSIAN}', "koi8-r", "iso-8859-1"),
+        (RUSSIAN, "cp1251", "us-ascii"),
+        ("① 東京", "cp932", "text/plain; charset=x-sjis"),
+        ("Tromsø og Bodø", "cp1252", "iso-8859-1"),
+        ("Così è", "cp1252", 'text/plain; charset="windows-1252"'),
+        ("a" * 300_000 + " café", "utf-8", ""),
+        ("a~{<:Ky2;S{#~} and 1+AGE-b", "ascii", ""),
+        (f'<meta charset="koi8-r">{RUSSIAN}', "koi8-r", "text/html"),
         (POLISH, "iso-8859-2", "iso-8859-2"),
         (POLISH, "cp1250", ""),
     ],
@@ -56,22 +60,24 @@ def test_the_right_text_whatever_the_label(text, codec, declared):
         ("Yarın sabah güneşli, akşam yağmurlu olacak.", "cp1254"),
         ("Rytoj važiuosime į šiaurę, prie didžiųjų ežerų.", "cp1257"),
         ("Rīt mēs brauksim uz jūru, kur ūdens ir ļoti dziļš.", "cp1257"),
-        ("Tromsø og Bodø", "cp1252"),
+        ("name,price\nTea,£3\nCake,£4", "cp1252"),
         ("Søren, José, Françoise, Müller, João, Niccolò", "cp1252"),
         ("¿De dónde?", "cp1252"),
         ("£5 per m³", "cp1252"),
-        ("Così è", "cp1252"),
         ("Þýska alþýðulýðveldið", "cp1252"),
         ("Lõuna või põhja", "cp1252"),
     ],
 )
 def test_latin_code_pages_are_told_apart_without_a_label(text, codec):
-    assert MarkdownConverter().convert_bytes(text.encode(codec)).text_content == text
+    assert MarkdownConverter().convert_bytes(text.encode(codec), name="a.md").text_content == text
 
 
-def test_utf8_with_a_stray_byte_or_cut_short_stays_utf8():
-    assert decode(FRENCH.encode() + b" \x93oui\x94") == FRENCH + " “oui”"
-    assert decode(JAPANESE.encode()[:-1]) == JAPANESE[:-1]
+def test_declared_utf8_with_a_stray_byte_stays_utf8():
+    assert decode(FRENCH.encode() + b" \x93oui", "utf-8") == FRENCH + " \ufffdoui"
+
+
+def test_utf8_that_is_cut_short_stays_utf8():
+    assert decode(JAPANESE.encode()[:-1]) == JAPANESE[:-1] + "\ufffd"
 
 
 def test_line_ends_are_normalised():

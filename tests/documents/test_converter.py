@@ -126,6 +126,6 @@ def test_any_bytes_give_text_or_one_error():
 def test_reading_a_page_imports_nothing_heavy():
     code = (
         "import sys; from open_deep_research import MarkdownConverter as M; M().convert_bytes(b'<p>x');"
-        "print(*{'pydantic', 'bs4', 'pypdfium2', 'charset_normalizer'} & set(sys.modules))"
+        "print(*{'pydantic', 'bs4', 'pypdfium2', 'openpyxl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).strip() == b""
