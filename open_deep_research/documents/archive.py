@@ -11,8 +11,8 @@ from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode
 from open_deep_research.documents.container import Member, add_members
+from open_deep_research.documents.limits import MAX_ENTRIES
 from open_deep_research.documents.outline import Outline
-from open_deep_research.documents.package import unpack
 from open_deep_research.documents.payload import Payload
 
 if TYPE_CHECKING:
@@ -24,13 +24,12 @@ _COMPRESSED_SUFFIX = re.compile(r"\.(?:gz|bz2|xz)$", re.IGNORECASE)
 _MODULES = {0x1F: "gzip", ord("B"): "bz2", 0xFD: "lzma"}
 _UTF8_NAME = 0x800
 _CHUNK_BYTES = 1 << 20
-_MAX_TAR_ENTRIES = 100_000
 
 
 def read_zip(payload: Payload) -> Document:
-    archive = payload.archive
-    files = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
-    return _read(payload, [Member(_name(file), file.file_size, partial(unpack, archive, file)) for file in files], [])
+    package = payload.package
+    files = [entry for entry in package.entries if not entry.filename.endswith("/")]
+    return _read(payload, [Member(_name(file), file.file_size, partial(package.unpack, file)) for file in files], [])
 
 
 def _name(entry: "ZipInfo") -> str:
@@ -49,8 +48,8 @@ def read_tar(payload: Payload) -> Document:
     try:
         with tarfile.open(fileobj=io.BytesIO(payload.data), mode="r:", errors="replace") as archive:
             for count, entry in enumerate(archive):
-                if count >= _MAX_TAR_ENTRIES:
-                    raise DocumentError(f"it holds more than {_MAX_TAR_ENTRIES:,} files")
+                if count >= MAX_ENTRIES:
+                    raise DocumentError(f"it holds more than {MAX_ENTRIES:,} files")
                 if entry.isfile():
                     members.append(Member(entry.name.removeprefix("./"), entry.size, partial(_extract, payload, entry)))
             is_whole = payload.data[archive.offset : archive.offset + 512] == bytes(512)

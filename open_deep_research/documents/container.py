@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from open_deep_research.core.errors import DocumentError, MissingExtraError, ModelError
 from open_deep_research.documents.formats import identify
+from open_deep_research.documents.limits import MAX_MEMBERS
 from open_deep_research.documents.outline import Outline
-from open_deep_research.documents.payload import MAX_MEMBERS, Payload
+from open_deep_research.documents.payload import Payload
 
 _NAMED_IN_A_NOTE = 3
 

@@ -8,7 +8,8 @@ from open_deep_research.core.errors import DocumentError, ResearchError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import without_surrogates
 from open_deep_research.documents.formats import identify
-from open_deep_research.documents.payload import MAX_FILE_BYTES, Allowance, Payload
+from open_deep_research.documents.limits import MAX_FILE_BYTES, Allowance
+from open_deep_research.documents.payload import Payload
 from open_deep_research.documents.senses import Senses
 
 

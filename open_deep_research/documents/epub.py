@@ -5,7 +5,6 @@ from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode
 from open_deep_research.documents.html.embedded import to_markdown
 from open_deep_research.documents.outline import Outline
-from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
 from open_deep_research.documents.xml_tree import attribute, text_of
 
@@ -20,7 +19,7 @@ _FIELDS = {
 
 
 def read_epub(payload: Payload) -> Document:
-    package = Package(payload)
+    package = payload.package
     root = attribute(package.tree("META-INF/container.xml"), ".//rootfile", "full-path")
     book = package.tree(root)
     files = {item.get("id"): package.resolve(root, item.get("href", "")) for item in book.iter("item")}

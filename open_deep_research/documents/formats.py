@@ -46,21 +46,16 @@ def _is_zip(payload: Payload) -> bool:
     return payload.data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def _zip_with(member: str) -> Callable[[Payload], bool]:
-    def recognises(payload: Payload) -> bool:
-        return _is_zip(payload) and any(
-            re.fullmatch(member, name, re.IGNORECASE) for name in payload.archive.namelist()
-        )
-
-    return recognises
+def _zip_with(pattern: str) -> Callable[[Payload], bool]:
+    return lambda payload: _is_zip(payload) and any(re.fullmatch(pattern, name) for name in payload.package.parts)
 
 
 def _opendocument(kinds: bytes) -> Callable[[Payload], bool]:
     def recognises(payload: Payload) -> bool:
-        if not _is_zip(payload) or "mimetype" not in payload.archive.namelist():
+        entry = payload.package.parts.get("mimetype") if _is_zip(payload) else None
+        if entry is None or entry.file_size > 200:
             return False
-        with payload.archive.open("mimetype") as stream:
-            return re.match(rb"application/vnd\.oasis\.opendocument\.(%b)" % kinds, stream.read(80)) is not None
+        return bool(re.match(rb"application/vnd\.oasis\.opendocument\.(%b)" % kinds, payload.package.unpack(entry)))
 
     return recognises
 
@@ -148,12 +143,6 @@ def _read_pdf(payload: Payload) -> Document:
     return read_pdf(payload.data, payload.senses.ocr)
 
 
-def _read_workbook(payload: Payload) -> Document:
-    if _is_zip(payload):
-        payload.allowance.spend_in_all(sum(entry.file_size for entry in payload.archive.infolist()))
-    return _reader("sheets:read_workbook")(payload)
-
-
 def _read_html(payload: Payload) -> Document:
     from open_deep_research.documents.html import read_html
 
@@ -163,11 +152,11 @@ def _read_html(payload: Payload) -> Document:
 # The first match wins, so a format stands before any that it is built on.
 FORMATS = (
     Format("a PDF", _is_pdf, _read_pdf),
-    Format("a Word document", _zip_with(r"word[/\\]document\d*\.xml"), _reader("office.word:read_word")),
-    Format("an Excel workbook", _zip_with(r"xl[/\\]workbook\d*\.(xml|bin)"), _read_workbook),
-    Format("a PowerPoint presentation", _zip_with(r"ppt[/\\]presentation\.xml"), _reader("office.slides:read_slides")),
-    Format("an EPUB book", _zip_with(r"META-INF/container\.xml"), _reader("epub:read_epub")),
-    Format("an OpenDocument spreadsheet", _opendocument(b"spreadsheet"), _read_workbook),
+    Format("a Word document", _zip_with(r"word/document\d*\.xml"), _reader("office.word:read_word")),
+    Format("an Excel workbook", _zip_with(r"xl/workbook\d*\.(xml|bin)"), _reader("sheets.reader:read_workbook")),
+    Format("a PowerPoint presentation", _zip_with(r"ppt/presentation\.xml"), _reader("office.slides:read_slides")),
+    Format("an EPUB book", _zip_with(r"meta-inf/container\.xml"), _reader("epub:read_epub")),
+    Format("an OpenDocument spreadsheet", _opendocument(b"spreadsheet"), _reader("sheets.reader:read_workbook")),
     Format(
         "an OpenDocument file",
         _opendocument(b"text|presentation|graphics"),
@@ -176,8 +165,8 @@ FORMATS = (
     Format("a zip archive", _is_zip, _reader("archive:read_zip")),
     Format("an Outlook message", _ole_with("__properties_version1.0"), _reader("outlook:read_outlook")),
     Format("an Office file encrypted with a password", _ole_with("EncryptedPackage")),
-    Format("an Excel 97 workbook", _ole_with("Workbook"), _read_workbook),
-    Format("an Excel 95 workbook", _ole_with("Book"), _read_workbook),
+    Format("an Excel 97 workbook", _ole_with("Workbook"), _reader("sheets.reader:read_workbook")),
+    Format("an Excel 95 workbook", _ole_with("Book"), _reader("sheets.reader:read_workbook")),
     Format("an old Word document (.doc; save it as .docx)", _ole_with("WordDocument")),
     Format("an old PowerPoint presentation (.ppt; save it as .pptx)", _ole_with("PowerPoint Document")),
     Format("a truncated or unknown kind of old Office file", _signature(_OLE)),
@@ -221,7 +210,7 @@ FORMATS = (
     Format("a web page", _is_html, _read_html),
     Format("XML", _is_xml, _reader("text:read_xml")),
     Format("JSON", _is_json, _reader("json_text:read_json")),
-    Format("a table", _is_delimited, _reader("sheets:read_delimited")),
+    Format("a table", _is_delimited, _reader("sheets.reader:read_delimited")),
     Format("text", lambda payload: payload.is_text, _reader("text:read_text")),
 )
 

@@ -1,4 +1,4 @@
-"""Zip files, which Office documents and books also are, opened in memory and within limits."""
+"""Read zip files, including Office documents and EPUB books, in memory and within limits."""
 
 import bz2
 import copy
@@ -7,23 +7,23 @@ import lzma
 import posixpath
 import zipfile
 import zlib
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import IO, NamedTuple
 from urllib.parse import unquote
+from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.payload import MAX_UNPACKED_BYTES, Payload
+from open_deep_research.documents.limits import MAX_ENTRIES, MAX_UNPACKED_BYTES, Allowance
+from open_deep_research.documents.xml_tree import CHUNK_BYTES, parse_xml, stream_xml
 
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
-
-MAX_ENTRIES = 100_000
+_MANIFEST = "META-INF/manifest.xml"
 # Repetitive XML packs about 30 to 1; deflate cannot do much better than 1,000 to 1.
 _MAX_RATIO = 500
 _HARMLESS_BYTES = 50_000_000
 
 
-def open_zip(data: bytes) -> zipfile.ZipFile:
-    """The zip, or a `DocumentError` if it is truncated, encrypted or a bomb."""
+def _open_zip(data: bytes) -> zipfile.ZipFile:
+    """Open a zip file, unless it is truncated, encrypted or a zip bomb."""
     if data.count(b"PK\x01\x02") > MAX_ENTRIES:
         raise DocumentError(f"it holds more than {MAX_ENTRIES:,} files")
     try:
@@ -40,23 +40,8 @@ def open_zip(data: bytes) -> zipfile.ZipFile:
     return archive
 
 
-def unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    """One file of a zip, and never more of it than the zip's directory admits to."""
-    if entry.flag_bits & 1:
-        raise DocumentError("it is encrypted with a password")
-    try:
-        if entry.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
-            return _unpack_dense(archive, entry)
-        with archive.open(entry) as stream:
-            return stream.read(entry.file_size + 1)
-    except NotImplementedError as error:
-        raise DocumentError(f"it is packed by a method that is not supported ({entry.compress_type})") from error
-    except Exception as error:  # Each decompressor has errors of its own.
-        raise DocumentError(f"it is damaged ({error})") from error
-
-
-def _unpack_dense(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    """zipfile puts no bound on what these two methods unpack, so it is asked only for the packed bytes."""
+def _unpack_bzip2_or_lzma(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    """Decompress the raw bytes here, because zipfile puts no bound on what these two methods unpack."""
     raw = copy.copy(entry)
     raw.compress_type, raw.file_size = zipfile.ZIP_STORED, entry.compress_size
     del raw.CRC
@@ -80,30 +65,66 @@ class Relation(NamedTuple):
 
 
 class Package:
-    """A zip whose parts make up one document."""
+    """A zip file: an archive, or the parts of one document. Part names ignore case.
 
-    def __init__(self, payload: Payload) -> None:
-        self._archive = payload.archive
-        self._allowance = payload.allowance
-        self._entries = {entry.filename.replace("\\", "/").lower(): entry for entry in self._archive.infolist()}
+    Opening it or reading from it raises `DocumentError` if it is damaged, encrypted or past a limit.
+    """
+
+    def __init__(self, data: bytes, allowance: Allowance) -> None:
+        self._archive = _open_zip(data)
+        self._allowance = allowance
+        self.entries = self._archive.infolist()
+        self.parts = {entry.filename.replace("\\", "/").lower(): entry for entry in self.entries}
 
     def __contains__(self, name: str) -> bool:
-        return name.lower() in self._entries
+        return name.lower() in self.parts
+
+    def _entry(self, name: str) -> zipfile.ZipInfo:
+        if name not in self:
+            raise DocumentError(f"its part {name[:80]} is missing")
+        return self.parts[name.lower()]
+
+    def _chunks(self, entry: zipfile.ZipInfo, size: int) -> Iterator[bytes]:
+        if entry.flag_bits & 1:
+            raise DocumentError("it is encrypted with a password")
+        try:
+            if entry.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+                file: IO[bytes] = io.BytesIO(_unpack_bzip2_or_lzma(self._archive, entry))
+            else:
+                file = self._archive.open(entry)
+            with file:
+                while chunk := file.read(size):
+                    yield chunk
+        except NotImplementedError as error:
+            raise DocumentError(f"it is packed by a method that is not supported ({entry.compress_type})") from error
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise DocumentError(f"it is damaged ({error})") from error
+
+    def unpack(self, entry: zipfile.ZipInfo) -> bytes:
+        """Unpack one file, to at most its stated size. The caller counts it against the allowance."""
+        return b"".join(self._chunks(entry, entry.file_size + 1))
 
     def read(self, name: str) -> bytes:
-        if name not in self:
-            raise DocumentError(f"its part {name} is missing")
-        entry = self._entries[name.lower()]
+        entry = self._entry(name)
         self._allowance.spend(entry.file_size)
-        return unpack(self._archive, entry)
+        return self.unpack(entry)
 
-    def tree(self, name: str) -> "Element":
-        from open_deep_research.documents.xml_tree import parse_xml
+    def tree(self, name: str, *, keep_namespaces: bool = False) -> Element:
+        return parse_xml(self.read(name), keep_namespaces=keep_namespaces)
 
-        return parse_xml(self.read(name))
+    def stream(self, name: str, containers: set[str]) -> Iterator[Element]:
+        """Parse a part with `stream_xml`. It is never held whole, so the limit for one file does not apply."""
+        entry = self._entry(name)
+        self._allowance.spend_in_all(entry.file_size)
+        return stream_xml(self._chunks(entry, CHUNK_BYTES), containers)
+
+    def check_not_encrypted(self) -> None:
+        """Refuse an OpenDocument file whose manifest lists encrypted parts."""
+        if _MANIFEST in self and self.tree(_MANIFEST).find(".//encryption-data") is not None:
+            raise DocumentError("it is encrypted with a password")
 
     def relations(self, name: str) -> dict[str, Relation]:
-        """What an Office part refers to, by id. The package's own relations are those of ""."""
+        """Return what an Office part refers to, by id. The package's own relations are those of ""."""
         folder, file = posixpath.split(name)
         listing = posixpath.join(folder, "_rels", f"{file}.rels")
         relations = {}
@@ -115,7 +136,7 @@ class Package:
         return relations
 
     def resolve(self, name: str, reference: str) -> str:
-        """The part that `reference` means when part `name` makes it."""
+        """Return the name of the part that part `name` refers to as `reference`."""
         path = posixpath.normpath(posixpath.join(posixpath.dirname(name), reference.replace("\\", "/"))).lstrip("/")
         return path if path in self else unquote(path)
 

@@ -7,46 +7,13 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode, looks_like_text
+from open_deep_research.documents.limits import Allowance
 from open_deep_research.documents.senses import Senses
 
 if TYPE_CHECKING:
-    from zipfile import ZipFile
-
-MAX_FILE_BYTES = 200_000_000
-MAX_UNPACKED_BYTES = 1_000_000_000
-MAX_MEMBERS = 10_000
-
-
-@dataclass
-class Allowance:
-    """What one conversion may still unpack. Containers within containers all draw on the same one."""
-
-    file_bytes: int = MAX_FILE_BYTES
-    unpacked_bytes: int = MAX_UNPACKED_BYTES
-    members: int = MAX_MEMBERS
-
-    def check(self, size: int) -> None:
-        if size > self.file_bytes:
-            raise DocumentError(f"it is too large unpacked (the limit for one file is {self.file_bytes:,} bytes)")
-
-    def spend(self, size: int) -> None:
-        """Count one file."""
-        self.check(size)
-        self.spend_in_all(size)
-
-    def spend_in_all(self, size: int) -> None:
-        if size > self.unpacked_bytes:
-            raise DocumentError(f"it passes the limit of {MAX_UNPACKED_BYTES:,} unpacked bytes in all")
-        self.unpacked_bytes -= max(size, 0)
-
-    def admit(self, count: int) -> int:
-        """How many of `count` members may be read."""
-        count = min(count, self.members)
-        self.members -= count
-        return count
+    from open_deep_research.documents.package import Package
 
 
 @dataclass(frozen=True)
@@ -63,10 +30,11 @@ class Payload:
     allowance: Allowance = field(default_factory=Allowance, repr=False)
 
     @cached_property
-    def archive(self) -> "ZipFile":
-        from open_deep_research.documents.package import open_zip
+    def package(self) -> "Package":
+        """The data, opened as a zip file."""
+        from open_deep_research.documents.package import Package
 
-        return open_zip(self.data)
+        return Package(self.data, self.allowance)
 
     @cached_property
     def is_text(self) -> bool:

@@ -8,7 +8,7 @@ from striprtf.striprtf import rtf_to_text
 
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.office import markup
-from open_deep_research.documents.office.markup import Block, Look, Run
+from open_deep_research.documents.office.markup import Block, Run, RunStyle
 from open_deep_research.documents.payload import Payload
 
 _TOKEN = re.compile(r"(\\\*\s*)?\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|\\'..|\\.|[{}]|[^\\{}]+", re.DOTALL)
@@ -32,7 +32,7 @@ _WITHOUT_SIGNS = dict.fromkeys(map(ord, _SIGNS))
 
 @dataclass
 class _Group:
-    look: Look
+    look: RunStyle
     closing: str = ""
     address: str = ""
 
@@ -102,7 +102,7 @@ def _spell_out(source: str) -> str:
     return "".join(out)
 
 
-def _changed(look: Look, word: str, *, is_on: bool) -> Look:
+def _changed(look: RunStyle, word: str, *, is_on: bool) -> RunStyle:
     if word in _SCRIPTS:
         return look._replace(script=_SCRIPTS[word] if is_on else "")
     if word in ("strike", "striked", "deleted"):
@@ -112,7 +112,7 @@ def _changed(look: Look, word: str, *, is_on: bool) -> Look:
     return markup.PLAIN if word == "plain" else look
 
 
-def _look_sign(look: Look) -> str:
+def _look_sign(look: RunStyle) -> str:
     return f"{_LOOK}{look.script or ' '}{look.is_struck:d}{look.is_hidden:d}"
 
 
@@ -141,7 +141,7 @@ def _with_looks(text: str) -> str:
     first, *parts = _LOOK_SIGN.split(text)
     runs: list[Run] = [(markup.PLAIN, first)]
     for script, struck, hidden, words in zip(*[iter(parts)] * 4, strict=True):
-        look = Look("", script.strip(), struck == "1", hidden == "1")
+        look = RunStyle("", script.strip(), struck == "1", hidden == "1")
         # Marks cannot span paragraphs or cells.
         for place, piece in enumerate(re.split(f"([\n{_CELL}{_ROW}{_IN_TABLE}]+)", words)):
             runs.append((markup.PLAIN if place % 2 else look, piece))

@@ -18,7 +18,7 @@ from open_deep_research import MarkdownConverter
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Source
 from open_deep_research.documents import converter
-from open_deep_research.documents.payload import Allowance
+from open_deep_research.documents.limits import Allowance
 from open_deep_research.documents.senses import Senses
 from tests.support.files import mutate, ole, part, relations, tarred, word_parts, zipped
 

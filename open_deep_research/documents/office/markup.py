@@ -14,7 +14,7 @@ _RAISED_AS_IS = re.compile(r"\[.*\]|st|nd|rd|th|[®™©℠*†‡°]+")
 _ONE_TERM = re.compile(r"[-−+]?\w+")
 
 
-class Look(NamedTuple):
+class RunStyle(NamedTuple):
     emphasis: str = ""
     script: str = ""
     """ "^" if raised, "_" if lowered."""
@@ -22,8 +22,8 @@ class Look(NamedTuple):
     is_hidden: bool = False
 
 
-PLAIN = Look()
-Run = tuple[Look, str]
+PLAIN = RunStyle()
+Run = tuple[RunStyle, str]
 
 
 class Block(NamedTuple):
@@ -49,7 +49,7 @@ def join_runs(runs: list[Run], *, emphasise: bool = True) -> str:
     return "".join(written)
 
 
-def _marked(words: str, look: Look, before: str, after: str, emphasise: bool) -> str:
+def _marked(words: str, look: RunStyle, before: str, after: str, emphasise: bool) -> str:
     if look.script:
         is_formula = look.script == "_" and words.isdecimal() and before.isalpha()
         if not is_formula and not _RAISED_AS_IS.fullmatch(words):

@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.html.tables import Cell
 from open_deep_research.documents.numerals import STYLE_OF_FIRST, numeral
 from open_deep_research.documents.office import markup
-from open_deep_research.documents.office.markup import PLAIN, Block, Look, Run, integer, join_blocks, join_runs
+from open_deep_research.documents.office.markup import PLAIN, Block, Run, RunStyle, integer, join_blocks, join_runs
 from open_deep_research.documents.outline import Outline
-from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
 from open_deep_research.documents.xml_tree import attribute, text_of
 
 _CHARACTERS = {"s": " ", "tab": " ", "line-break": "\n"}
 _UNSHOWN = {"binary-data", "page-number", "number", "forms"}
-_MANIFEST = "META-INF/manifest.xml"
 _MOST_REPEATS = 100
 
 
@@ -95,7 +92,7 @@ class _Reader:
                 ]
             yield cells
 
-    def _runs(self, parent: Element, look: Look, floats: list[Block]) -> Iterator[Run]:
+    def _runs(self, parent: Element, look: RunStyle, floats: list[Block]) -> Iterator[Run]:
         look = self._look(parent.get(":style-name"), look)
         yield look, (parent.text or "").replace("\n", " ")
         for node in parent:
@@ -120,12 +117,12 @@ class _Reader:
                 yield from self._runs(node, look, floats)
             yield look, (node.tail or "").replace("\n", " ")
 
-    def _look(self, name: str | None, outer: Look) -> Look:
+    def _look(self, name: str | None, outer: RunStyle) -> RunStyle:
         style = self.styles[name].find("text-properties") if name in self.styles else None
         if style is None:
             return outer
         position = style.get(":text-position", "0")
-        return Look(
+        return RunStyle(
             markup.emphasis(bold=style.get(":font-weight") == "bold", italic=style.get(":font-style") == "italic")
             or outer.emphasis,
             outer.script if position.startswith("0") else "_" if position.startswith(("sub", "-")) else "^",
@@ -140,9 +137,8 @@ class _Reader:
 
 
 def read_opendocument(payload: Payload) -> Document:
-    package = Package(payload)
-    if _MANIFEST in package and b"encryption-data" in package.read(_MANIFEST):
-        raise DocumentError("it is encrypted with a password")
+    package = payload.package
+    package.check_not_encrypted()
     content = package.tree("content.xml")
     common = package.tree("styles.xml") if "styles.xml" in package else Element("none")
     reader, outline = _Reader(common, content), Outline()

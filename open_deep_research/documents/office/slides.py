@@ -9,7 +9,7 @@ from open_deep_research.core.evidence import Document
 from open_deep_research.documents.numerals import numeral
 from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.graphics import graphic
-from open_deep_research.documents.office.markup import PLAIN, Block, Look, Run, integer, join_blocks, join_runs
+from open_deep_research.documents.office.markup import PLAIN, Block, Run, RunStyle, integer, join_blocks, join_runs
 from open_deep_research.documents.office.maths import equation
 from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.package import Package
@@ -107,7 +107,7 @@ class _Slide:
                 baseline = style.get("baseline", "0").rstrip("%")
                 if relation := self._relations.get(attribute(run, "rPr/hlinkClick", ":id")):
                     text = markup.link(text, relation.target) if relation.kind == "hyperlink" else text
-                look = Look(
+                look = RunStyle(
                     markup.emphasis(bold=style.get("b") in _TRUE, italic=style.get("i") in _TRUE),
                     "" if baseline == "0" else "_" if baseline.startswith("-") else "^",
                     style.get("strike", "noStrike") != "noStrike",
@@ -118,7 +118,7 @@ class _Slide:
 
 
 def read_slides(payload: Payload) -> Document:
-    package = Package(payload)
+    package = payload.package
     main = package.main_part("ppt/presentation.xml")
     parts = package.relations(main)
     authors = {

@@ -1,124 +1,128 @@
-"""What a Word document's styles and lists make of a paragraph or a run."""
+"""Resolve the styles and list numbering of a Word document."""
 
 import re
-from collections.abc import Callable
-from functools import cached_property
-from html import unescape
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from open_deep_research.documents.numerals import numeral
-from open_deep_research.documents.office.markup import Look, emphasis, integer
+from open_deep_research.documents.office.markup import RunStyle, emphasis, integer
 
 _HEADING = re.compile(r"heading ?([1-9])|title", re.IGNORECASE)
 _COUNTER = re.compile(r"%([1-9])")
 _SCRIPTS = {"superscript": "^", "subscript": "_"}
-_LONGEST_INHERITANCE = 12
+_PROPERTY_GROUPS = {"pPr", "rPr", "numPr", "lvl"}
+_MAX_INHERITANCE = 12
+_LIST_LEVELS = 9
 
 
-def value(xml: str, name: str) -> str:
-    """The first attribute of that name."""
-    return unescape(xml.partition(f' {name}="')[2].partition('"')[0])
+def properties(element: Element | None) -> dict[str, str]:
+    """Return the value of each property that `element` sets, by its tag. A bare switch has the value ""."""
+    found: dict[str, str] = {}
+    for child in () if element is None else element:
+        if child.tag in _PROPERTY_GROUPS:
+            found |= properties(child)
+        else:
+            found[child.tag] = child.get(":val", "")
+    return found
 
 
-def setting(xml: str, name: str) -> str | None:
-    """The value of the first element of that name: empty if it has none, and None if it is absent."""
-    found = re.search(rf"<w:{name}\b([^>]*)", xml) if f"<w:{name}" in xml else None
-    return value(found[1], "w:val") if found else None
+def is_on(value: str | None) -> bool:
+    return value not in (None, "0", "false", "off")
 
 
-def is_on(xml: str, name: str) -> bool:
-    return setting(xml, name) not in (None, "0", "false", "off")
+def _index(parent: Element | None, tag: str, key: str) -> dict[str, Element]:
+    return {} if parent is None else {child.get(key, ""): child for child in parent.findall(tag)}
 
 
-def _definitions(xml: str, tag: str, key: str) -> dict[str, str]:
-    return {value(f" {item}", key): item.partition(f"</{tag}>")[0] for item in xml.split(f"<{tag} ")[1:]}
-
-
-class Role(NamedTuple):
+class ParagraphStyle(NamedTuple):
     heading: int = 0
     list_id: str = ""
     level: int = 0
 
 
-class Styles:
-    def __init__(self, load: Callable[[str], str]) -> None:
-        """`load` gives the XML of a kind of part."""
-        self._load = load
+class _ListLevel(NamedTuple):
+    number_format: str
+    pattern: str
+    start: int
+
+
+class WordStyles:
+    def __init__(self, styles: Element | None, numbering: Element | None) -> None:
+        self._styles = _index(styles, "style", ":styleId")
+        self._lists = _index(numbering, "num", ":numId")
+        self._definitions = _index(numbering, "abstractNum", ":abstractNumId")
+        self._resolved: dict[str, dict[str, str]] = {}
+        self._run_styles: dict[tuple[tuple[str, str], ...], RunStyle] = {}
         self._counters: dict[str, dict[int, int]] = {}
-        self._levels: dict[str, tuple[str, list[tuple[str, str, int]]]] = {}
+        self._levels: dict[str, tuple[str, list[_ListLevel]]] = {}
 
-    @cached_property
-    def _styles(self) -> dict[str, str]:
-        return _definitions(self._load("styles"), "w:style", "w:styleId")
+    def _inherited(self, style_id: str, depth: int = 0) -> dict[str, str]:
+        """Return a style's properties, over those of the styles that it is based on."""
+        if not style_id or depth == _MAX_INHERITANCE:
+            return {}
+        if style_id not in self._resolved:
+            own = {"name": style_id} | properties(self._styles.get(style_id))
+            self._resolved[style_id] = self._inherited(own.get("basedOn", ""), depth + 1) | own
+        return self._resolved[style_id]
 
-    @cached_property
-    def _lists(self) -> tuple[dict[str, str], dict[str, str]]:
-        xml = self._load("numbering")
-        return _definitions(xml, "w:num", "w:numId"), _definitions(xml, "w:abstractNum", "w:abstractNumId")
+    def of_run(self, run: Element) -> RunStyle:
+        own = properties(run.find("rPr"))
+        key = tuple(own.items())
+        if key not in self._run_styles:
+            self._run_styles[key] = self._run_style(self._inherited(own.get("rStyle", "")) | own)
+        return self._run_styles[key]
 
-    def _with_inherited(self, properties: str, reference: str) -> str:
-        """The properties, then their style's, and so on: the first mention of a setting is the one in force."""
-        properties = properties.partition(f"<w:{reference[0]}PrChange")[0]
-        name = setting(properties, reference)
-        for _ in range(_LONGEST_INHERITANCE):
-            if not name:
-                break
-            style = self._styles.get(name, f'<w:name w:val="{name}"/>')
-            properties += style
-            name = setting(style, "basedOn")
-        return properties
-
-    def look(self, properties: str) -> Look:
-        xml = self._with_inherited(properties, "rStyle")
-        return Look(
-            emphasis(bold=is_on(xml, "b"), italic=is_on(xml, "i")),
-            _SCRIPTS.get(setting(xml, "vertAlign") or "", ""),
-            is_on(xml, "strike") or is_on(xml, "dstrike"),
-            is_on(xml, "vanish"),
+    def _run_style(self, values: dict[str, str]) -> RunStyle:
+        return RunStyle(
+            emphasis(bold=is_on(values.get("b")), italic=is_on(values.get("i"))),
+            _SCRIPTS.get(values.get("vertAlign", ""), ""),
+            is_on(values.get("strike")) or is_on(values.get("dstrike")),
+            is_on(values.get("vanish")),
         )
 
-    def role(self, properties: str) -> Role:
-        xml = self._with_inherited(properties, "pStyle")
-        named = _HEADING.fullmatch(setting(xml, "name") or "")
-        heading = int(named[1] or 1) if named else (integer(setting(xml, "outlineLvl"), 9) + 1) % 10
-        list_id = setting(xml, "numId") or ""
-        return Role(min(heading, 6), "" if list_id == "0" else list_id, min(max(integer(setting(xml, "ilvl")), 0), 8))
+    def of_paragraph(self, paragraph: Element) -> ParagraphStyle:
+        own = properties(paragraph.find("pPr"))
+        values = self._inherited(own.get("pStyle", "")) | own
+        named = _HEADING.fullmatch(values.get("name", ""))
+        # Outline level 9 is body text.
+        heading = int(named[1] or 1) if named else (integer(values.get("outlineLvl"), 9) + 1) % 10
+        list_id = values.get("numId", "")
+        level = min(max(integer(values.get("ilvl")), 0), _LIST_LEVELS - 1)
+        return ParagraphStyle(min(heading, 6), "" if list_id == "0" else list_id, level)
 
-    def label(self, role: Role) -> str:
-        """The bullet or number of the next item of a list, as Word shows it."""
-        if role.list_id not in self._levels:
-            self._levels[role.list_id] = self._start_list(role.list_id)
-        sequence, levels = self._levels[role.list_id]
-        style, pattern, start = levels[role.level]
-        counters = self._counters.setdefault(sequence, {})
-        counters[role.level] = counters.get(role.level, start - 1) + 1
-        for deeper in range(role.level + 1, 9):
+    def next_label(self, style: ParagraphStyle) -> str:
+        """Count a list item, and return its bullet or number as Word shows it."""
+        if style.list_id not in self._levels:
+            self._levels[style.list_id] = self._start_list(style.list_id)
+        sequence, levels = self._levels[style.list_id]
+        counters, own = self._counters.setdefault(sequence, {}), levels[style.level]
+        counters[style.level] = counters.get(style.level, own.start - 1) + 1
+        for deeper in range(style.level + 1, _LIST_LEVELS):
             counters.pop(deeper, None)
-        if style == "bullet":
+        if own.number_format == "bullet":
             return "-"
 
         def counter(match: re.Match[str]) -> str:
             level = int(match[1]) - 1
-            style, _, start = levels[level]
-            return "" if style == "none" else numeral(counters.setdefault(level, start), style)
+            number_format, _, start = levels[level]
+            return "" if number_format == "none" else numeral(counters.setdefault(level, start), number_format)
 
-        return _COUNTER.sub(counter, pattern).strip()
+        return _COUNTER.sub(counter, own.pattern).strip()
 
-    def _start_list(self, list_id: str) -> tuple[str, list[tuple[str, str, int]]]:
-        """Lists with one definition count on from each other, unless one says where to start."""
-        lists, definitions = self._lists
-        own = lists.get(list_id, "")
-        sequence = setting(own, "abstractNumId") or ""
-        if shared := setting(definitions.get(sequence, ""), "numStyleLink"):
-            sequence = next((key for key, xml in definitions.items() if setting(xml, "styleLink") == shared), sequence)
-        defined = _definitions(definitions.get(sequence, ""), "w:lvl", "w:ilvl")
-        overrides = _definitions(own, "w:lvlOverride", "w:ilvl")
+    def _start_list(self, list_id: str) -> tuple[str, list[_ListLevel]]:
+        """Return a list's definition and levels. Lists with one definition share a count, unless one restarts it."""
+        sequence = properties(self._lists.get(list_id)).get("abstractNumId", "")
+        if shared := properties(self._definitions.get(sequence)).get("numStyleLink"):
+            owners = (key for key, other in self._definitions.items() if properties(other).get("styleLink") == shared)
+            sequence = next(owners, sequence)
+        defined = _index(self._definitions.get(sequence), "lvl", ":ilvl")
+        overrides = _index(self._lists.get(list_id), "lvlOverride", ":ilvl")
         levels = []
-        for level in range(9):
-            xml = overrides.get(str(level), "") + defined.get(str(level), "")
-            restart = setting(xml, "startOverride")
-            if restart:
+        for level in range(_LIST_LEVELS):
+            values = properties(defined.get(str(level))) | properties(overrides.get(str(level)))
+            if restart := values.get("startOverride"):
                 self._counters.get(sequence, {}).pop(level, None)
-            style = setting(xml, "numFmt") or ("decimal" if xml else "bullet")
-            levels.append((style, (setting(xml, "lvlText") or "")[:100], integer(restart or setting(xml, "start"))))
+            number_format = values.get("numFmt") or ("decimal" if values else "bullet")
+            start = integer(restart or values.get("start"))
+            levels.append(_ListLevel(number_format, values.get("lvlText", "")[:100], start))
         return sequence, levels

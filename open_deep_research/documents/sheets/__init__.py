@@ -1,6 +1,5 @@
-"""Workbooks and delimited text. Each reader fills the same `Sheet`, and is imported only when it is needed."""
+"""Workbooks and delimited text. Each format's reader fills the same `Sheet`."""
 
-from open_deep_research.documents.sheets.reader import read_delimited, read_workbook, rows_of
-from open_deep_research.documents.sheets.sniff import is_delimited
+from open_deep_research.documents.sheets.reader import rows_of
 
-__all__ = ["is_delimited", "read_delimited", "read_workbook", "rows_of"]
+__all__ = ["rows_of"]

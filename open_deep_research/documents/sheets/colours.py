@@ -2,16 +2,16 @@
 
 import colorsys
 
-from open_deep_research.documents.sheets.model import Look
+from open_deep_research.documents.sheets.model import CellFormat
 
 # Each name holds up to its angle on the colour wheel.
 _HUES = ((14, "red"), (46, "orange"), (70, "yellow"), (165, "green"), (190, "cyan"), (255, "blue"), (295, "purple"))
 
 
-def look_of(fill: str, ink: str, struck: bool) -> Look:
+def cell_format(fill: str, ink: str, struck: bool) -> CellFormat:
     """From six hex digits, or "" for none. White paper and black, grey or white text say nothing."""
     telling_ink = ink and not _name(ink).endswith(("black", "grey", "white"))
-    return Look(
+    return CellFormat(
         _described(fill) if fill.upper() not in ("", "FFFFFF") else "", _described(ink) if telling_ink else "", struck
     )
 

@@ -30,7 +30,7 @@ class Area(NamedTuple):
         return first if first == last else f"{first}:{last}"
 
 
-class Look(NamedTuple):
+class CellFormat(NamedTuple):
     """The formatting that can carry meaning. Colours are described, as in "green #00FF00"."""
 
     fill: str = ""
@@ -38,7 +38,7 @@ class Look(NamedTuple):
     struck: bool = False
 
 
-PLAIN = Look()
+PLAIN = CellFormat()
 
 
 class Formula(NamedTuple):
@@ -55,7 +55,7 @@ class Sheet:
         # These three are keyed by row, then by column.
         self.values: dict[int, dict[int, str]] = {}
         self.shown: dict[int, dict[int, str]] = {}
-        self.looks: dict[int, dict[int, Look]] = {}
+        self.looks: dict[int, dict[int, CellFormat]] = {}
         self.formulas: dict[Cell, Formula] = {}
         self.blank_results: set[Cell] = set()
         """Formulas whose saved result is the empty text."""
@@ -70,13 +70,13 @@ class Sheet:
         if text := text.strip():
             self.remarks.setdefault(cell, []).append(f"{kind}: {text}")
 
-    def put(self, cell: Cell, value: str, shown: str = "", look: Look = PLAIN) -> None:
+    def put(self, cell: Cell, value: str, shown: str = "", look: CellFormat = PLAIN) -> None:
         row, column = cell
         if value:
             self.values.setdefault(row, {})[column] = value
         if shown:
             self.shown.setdefault(row, {})[column] = shown
-        if (look := look if value else Look(look.fill)) != PLAIN:
+        if (look := look if value else CellFormat(look.fill)) != PLAIN:
             self.looks.setdefault(row, {})[column] = look
 
     def has_result(self, cell: Cell) -> bool:

@@ -2,14 +2,23 @@
 
 import re
 from collections.abc import Iterable
-from xml.etree.ElementTree import Element, fromstring
-from zipfile import ZipFile
+from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.sheets.colours import look_of
-from open_deep_research.documents.sheets.markup import local, stream
-from open_deep_research.documents.sheets.model import LAST_COLUMN, PLAIN, Area, Cell, Formula, Look, Sheet, Workbook
+from open_deep_research.documents.package import Package
+from open_deep_research.documents.sheets.colours import cell_format
+from open_deep_research.documents.sheets.model import (
+    LAST_COLUMN,
+    PLAIN,
+    Area,
+    Cell,
+    CellFormat,
+    Formula,
+    Sheet,
+    Workbook,
+)
 from open_deep_research.documents.sheets.numbers import plain, says_no_more
+from open_deep_research.documents.xml_tree import local_name
 
 _OFFICE, _TABLE, _STYLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "table", "style", "text")
@@ -26,15 +35,13 @@ _LONGEST_PAINTED_RUN = 256
 _MOST_REPEATED_CELLS = 2_000_000
 
 
-def read(archive: ZipFile) -> Workbook:
-    names, reader = archive.namelist(), _Reader()
-    if "META-INF/manifest.xml" in names and b"encryption-data" in archive.read("META-INF/manifest.xml"):
-        raise DocumentError("it is encrypted with a password")
-    if "styles.xml" in names:
-        reader.read_styles(fromstring(archive.read("styles.xml")).iterfind(f"{_OFFICE}styles/{_STYLE}style"))
-    with archive.open("content.xml") as file:
-        for element in stream(file, _CONTAINERS):
-            reader.read(element)
+def read(package: Package) -> Workbook:
+    package.check_not_encrypted()
+    reader = _Reader()
+    if "styles.xml" in package:
+        reader.read_styles(package.tree("styles.xml", keep_namespaces=True).iterfind(f"{_OFFICE}styles/{_STYLE}style"))
+    for element in package.stream("content.xml", _CONTAINERS):
+        reader.read(element)
     return Workbook(reader.sheets, sorted(reader.notes))
 
 
@@ -43,7 +50,7 @@ class _Reader:
         self.sheets: list[Sheet] = []
         self.notes: set[str] = set()
         self._properties: dict[str | None, dict[str, str]] = {}
-        self._looks: dict[str | None, Look] = {}
+        self._looks: dict[str | None, CellFormat] = {}
         self._column_styles: list[str | None] = []
         self._row = self._repeated = 0
 
@@ -57,10 +64,10 @@ class _Reader:
                 properties.update(group.attrib)
             fill, ink = (properties.get(_FO + key, "") for key in ("background-color", "color"))
             struck = properties.get(f"{_STYLE}text-line-through-style", "none") != "none"
-            self._properties[name], self._looks[name] = properties, look_of(_rgb(fill), _rgb(ink), struck)
+            self._properties[name], self._looks[name] = properties, cell_format(_rgb(fill), _rgb(ink), struck)
 
     def read(self, element: Element) -> None:
-        match local(element):
+        match local_name(element):
             case "automatic-styles":
                 self.read_styles(element.iterfind(f"{_STYLE}style"))
             case "table":
@@ -155,7 +162,7 @@ def _text(element: Element) -> str:
     text = element.text or ""
     for child in element:
         spacing = {"s": " " * min(int(child.get(f"{_TEXT}c", 1)), 100), "tab": "\t", "line-break": "\n"}
-        text += (spacing.get(local(child)) or _text(child)) + (child.tail or "")
+        text += (spacing.get(local_name(child)) or _text(child)) + (child.tail or "")
     return text
 
 

@@ -1,28 +1,39 @@
-"""Picks the reader for a spreadsheet's bytes."""
+"""Pick the reader for a spreadsheet's bytes."""
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode, looks_like_text
+from open_deep_research.documents.limits import Allowance
+from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
 from open_deep_research.documents.sheets import delimited
 from open_deep_research.documents.sheets.model import Sheet, Workbook, check_size
+from open_deep_research.documents.sheets.writer import write
 
 _ZIP = b"PK\x03\x04"
 
 
 def read_workbook(payload: Payload) -> Document:
-    return _document(_load(payload.data))
+    return write(_load(payload.data, payload.allowance))
 
 
 def read_delimited(payload: Payload) -> Document:
-    return _document(delimited.read(payload.text))
+    return write(delimited.read(payload.text))
 
 
 def rows_of(data: bytes, name: str = "") -> dict[str, list[list[str]]]:
-    """Each sheet's stored values, as a rectangle from A1. Delimited text has one sheet, called `name`."""
+    """Return each sheet's stored values, as a rectangle from A1.
+
+    Args:
+        data: A workbook, or delimited text.
+        name: The file's name, for errors. It is also the name of the one sheet of delimited text.
+
+    Raises:
+        DocumentError: The data cannot be read.
+    """
     try:
         is_text = not data.startswith(_ZIP) and looks_like_text(data)
-        workbook = delimited.read(decode(data), name) if is_text else _load(data)
+        workbook = delimited.read(decode(data), name) if is_text else _load(data, Allowance())
         return {sheet.name: _rectangle(sheet) for sheet in workbook.sheets}
     except Exception as error:  # Parsers raise anything at all on damaged input.
         cause = str(error) if isinstance(error, DocumentError) else f"it seems damaged ({str(error)[:200]})"
@@ -36,29 +47,21 @@ def _rectangle(sheet: Sheet) -> list[list[str]]:
     return [[row.get(column, "") for column in range(1, width + 1)] for row in rows]
 
 
-def _document(workbook: Workbook) -> Document:
-    from open_deep_research.documents.sheets.writer import write
-
-    return write(workbook)
-
-
-def _load(data: bytes) -> Workbook:
+def _load(data: bytes, allowance: Allowance) -> Workbook:
+    """Read a workbook. Each reader is imported only when it is needed, because its library is slow to import."""
     if not data.startswith(_ZIP):
         from open_deep_research.documents.sheets import xls
 
         return xls.read(data)
-    from open_deep_research.documents.package import open_zip
+    package = Package(data, allowance)
+    if "xl/workbook.bin" in package:
+        from open_deep_research.documents.sheets import xlsb
 
-    with open_zip(data) as archive:
-        names = set(archive.namelist())
-        if "xl/workbook.bin" in names:
-            from open_deep_research.documents.sheets import xlsb
+        return xlsb.read(data, package)
+    if "content.xml" in package:
+        from open_deep_research.documents.sheets import ods
 
-            return xlsb.read(data, archive)
-        if "content.xml" in names:
-            from open_deep_research.documents.sheets import ods
+        return ods.read(package)
+    from open_deep_research.documents.sheets import xlsx
 
-            return ods.read(archive)
-        from open_deep_research.documents.sheets import xlsx
-
-        return xlsx.read(archive)
+    return xlsx.read(package)

@@ -7,7 +7,7 @@ from itertools import groupby, repeat
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import GRID_CORNER, Document, Mark
 from open_deep_research.documents.sheets import formulas
-from open_deep_research.documents.sheets.model import Area, Look, Sheet, Workbook, check_size, letters
+from open_deep_research.documents.sheets.model import Area, CellFormat, Sheet, Workbook, check_size, letters
 
 _BIG_CELLS = 5_000
 _LONGEST_REPEAT = 300
@@ -135,7 +135,7 @@ class _Table:
         return _annotated(str(row), about_row), cells
 
 
-def _colours(look: Look) -> list[str]:
+def _colours(look: CellFormat) -> list[str]:
     return [said for said in (look.fill, look.ink and f"text {look.ink}") if said]
 
 

@@ -7,12 +7,12 @@ import xlrd
 from xlrd.biffh import XLRDError
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.sheets.colours import look_of
-from open_deep_research.documents.sheets.model import PLAIN, Area, Look, Sheet, Workbook
+from open_deep_research.documents.sheets.colours import cell_format
+from open_deep_research.documents.sheets.model import PLAIN, Area, CellFormat, Sheet, Workbook
 from open_deep_research.documents.sheets.numbers import BUILT_IN, NumberFormat, plain
 
 _FIRST_SYSTEM_COLOUR = 64
-_Style = tuple[NumberFormat | None, Look]
+_Style = tuple[NumberFormat | None, CellFormat]
 
 
 def read(data: bytes) -> Workbook:
@@ -38,7 +38,7 @@ def _style(book: Any, entry: Any) -> _Style:
     if entry.font_index < len(book.font_list):
         font = book.font_list[entry.font_index]
         ink, struck = "" if font.underline_type else rgb(font.colour_index), bool(font.struck_out)
-    return NumberFormat.of(code or "", bool(book.datemode)), look_of(fill, ink, struck)
+    return NumberFormat.of(code or "", bool(book.datemode)), cell_format(fill, ink, struck)
 
 
 def _sheet(source: Any, styles: dict[int, _Style]) -> Sheet:

@@ -3,11 +3,11 @@
 import io
 from collections.abc import Iterator
 from datetime import timedelta
-from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from open_deep_research.core.errors import DocumentError
+from open_deep_research.documents.package import Package
 from open_deep_research.documents.sheets.model import Sheet, Workbook, check_size
 from open_deep_research.documents.sheets.numbers import clock, plain
 
@@ -15,11 +15,11 @@ _ROW_RECORD = 0
 _VALUE_RECORDS = range(2, 12)
 
 
-def read(data: bytes, archive: ZipFile) -> Workbook:
+def read(data: bytes, package: Package) -> Workbook:
     # calamine allocates a sheet's whole rectangle, and ends the process if it cannot.
-    for name in archive.namelist():
-        if name.lower().startswith("xl/worksheets/") and name.lower().endswith(".bin"):
-            check_size(_slots(archive.read(name)))
+    for name in package.parts:
+        if name.startswith("xl/worksheets/") and name.endswith(".bin"):
+            check_size(_slots(package.read(name)))
     try:
         sheets = list(_sheets(CalamineWorkbook.from_filelike(io.BytesIO(data))))
     except BaseException as error:

@@ -1,20 +1,21 @@
-"""xlsx and xlsm: values and formatting in one streamed pass over each sheet."""
+"""Read xlsx and xlsm workbooks.
 
-import posixpath
-import re
-from typing import NamedTuple
-from urllib.parse import unquote
-from xml.etree.ElementTree import Element, fromstring
-from zipfile import ZipFile
+Cells are read in one streamed pass over each sheet. openpyxl's own pass is several times slower, and calamine drops
+error values and turns a raised "10³" into "103". openpyxl reads the fills and fonts that cells refer to.
+"""
+
+from xml.etree.ElementTree import Element
+
+from openpyxl.utils.escape import unescape
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.sheets.markup import local, stream
+from open_deep_research.documents.package import Package
 from open_deep_research.documents.sheets.model import (
     LAST_COLUMN,
     Area,
     Cell,
+    CellFormat,
     Formula,
-    Look,
     Sheet,
     Workbook,
     cell_at,
@@ -22,61 +23,25 @@ from open_deep_research.documents.sheets.model import (
     letters,
 )
 from open_deep_research.documents.sheets.numbers import plain
-from open_deep_research.documents.sheets.xlsx_styles import Styles, is_on, is_struck
-
-_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-
-
-class _Relation(NamedTuple):
-    kind: str
-    target: str
+from open_deep_research.documents.sheets.xlsx_styles import WorkbookStyles
+from open_deep_research.documents.xml_tree import attribute, local_name
 
 
-class _Parts:
-    def __init__(self, archive: ZipFile) -> None:
-        self.archive = archive
-        self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
-
-    def has(self, path: str) -> bool:
-        return path.lower() in self._names
-
-    def name(self, path: str) -> str:
-        if name := self._names.get(path.lower()) or self._names.get(unquote(path).lower()):
-            return name
-        raise DocumentError(f"it seems damaged (its part {path[:80]} is missing)")
-
-    def tree(self, path: str) -> Element:
-        """An empty element for a part that is not there."""
-        return fromstring(self.archive.read(self.name(path))) if self.has(path) else Element("missing")
-
-    def relations(self, path: str) -> dict[str, _Relation]:
-        folder, name = posixpath.split(path)
-        found = {}
-        for entry in self.tree(posixpath.join(folder, "_rels", f"{name}.rels")):
-            target = entry.get("Target", "")
-            if entry.get("TargetMode") != "External":
-                target = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
-            found[entry.get("Id", "")] = _Relation(entry.get("Type", "").rpartition("/")[2], target)
-        return found
-
-
-def read(archive: ZipFile) -> Workbook:
-    parts = _Parts(archive)
-    path = dict(parts.relations("").values()).get("officeDocument", "xl/workbook.xml")
-    book, relations = parts.tree(parts.name(path)), parts.relations(path)
+def read(package: Package) -> Workbook:
+    path = package.main_part("xl/workbook.xml")
+    book, relations = package.tree(path), package.relations(path)
     paths = dict(relations.values())
-    from_1904 = any(is_on(entry.get("date1904")) for entry in book.iterfind("{*}workbookPr"))
-    styles = Styles(parts.tree(paths.get("styles", "")), parts.tree(paths.get("theme", "")), from_1904)
-    people = {person.get("id"): person.get("displayName", "") for person in parts.tree(paths.get("person", ""))}
+    from_1904 = _is_on(attribute(book, "workbookPr", "date1904"))
+    styles = WorkbookStyles(_optional(package, paths.get("styles")), _optional(package, paths.get("theme")), from_1904)
+    people = {person.get("id"): person.get("displayName", "") for person in _optional(package, paths.get("person"))}
     strings: list[str] = []
     # Some writers declare this part and leave it out.
-    if parts.has(paths.get("sharedStrings", "")):
-        with archive.open(parts.name(paths["sharedStrings"])) as file:
-            strings = [_text(item) for item in stream(file, set()) if item.tag.endswith("si")]
+    if paths.get("sharedStrings", "") in package:
+        strings = [_text(item) for item in package.stream(paths["sharedStrings"], set()) if item.tag.endswith("si")]
     sheets, unread = [], dict[str, list[str]]()
-    for entry in book.iterfind("{*}sheets/*"):
+    for entry in book.iterfind("sheets/*"):
         sheet = Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible")
-        reader = _SheetReader(sheet, parts, relations[_relation_id(entry)].target, strings, styles)
+        reader = _SheetReader(sheet, package, relations[entry.get(":id", "")].target, strings, styles)
         reader.read_cells()
         reader.read_comments(people)
         reader.read_drawings()
@@ -85,32 +50,34 @@ def read(archive: ZipFile) -> Workbook:
             unread.setdefault(what, []).append(sheet.name)
     if not sheets:
         raise DocumentError("it has no sheets")
-    return Workbook(sheets, [f"{what} were not read, on: {', '.join(names)}." for what, names in unread.items()])
+    notes = [f"{what} were not read, on: {', '.join(names)}." for what, names in unread.items()]
+    if not styles.is_complete:
+        notes.append("Some fonts or fills are invalid, so their colours and strike-through were not read.")
+    return Workbook(sheets, notes)
 
 
 class _SheetReader:
-    def __init__(self, sheet: Sheet, parts: _Parts, path: str, strings: list[str], styles: Styles) -> None:
-        self.sheet, self.parts, self.path, self.strings = sheet, parts, path, strings
-        self.styles, self.relations = styles.by_number, parts.relations(path)
+    def __init__(self, sheet: Sheet, package: Package, path: str, strings: list[str], styles: WorkbookStyles) -> None:
+        self.sheet, self.package, self.path, self.strings = sheet, package, path, strings
+        self.styles, self.relations = styles.by_number, package.relations(path)
         self.unread: set[str] = set()
         self._shared_formulas: dict[str | None, Formula] = {}
 
     def read_cells(self) -> None:
         sheet, number = self.sheet, 0
-        with self.parts.archive.open(self.parts.name(self.path)) as file:
-            for element in stream(file, {"sheetData", "cols", "mergeCells", "hyperlinks"}):
-                match local(element):
-                    case "row":
-                        number = int(element.get("r") or number + 1)
-                        self._read_row(element, number)
-                    case "col":
-                        self._read_column(element)
-                    case "mergeCell":
-                        sheet.merges.append(Area.parse(element.get("ref", "")))
-                    case "hyperlink":
-                        self._read_link(element)
-                    case "conditionalFormatting":
-                        self.unread.add("Colours from conditional formatting")
+        for element in self.package.stream(self.path, {"sheetData", "cols", "mergeCells", "hyperlinks"}):
+            match local_name(element):
+                case "row":
+                    number = int(element.get("r") or number + 1)
+                    self._read_row(element, number)
+                case "col":
+                    self._read_column(element)
+                case "mergeCell":
+                    sheet.merges.append(Area.parse(element.get("ref", "")))
+                case "hyperlink":
+                    self._read_link(element)
+                case "conditionalFormatting":
+                    self.unread.add("Colours from conditional formatting")
 
     def _read_row(self, row: Element, number: int) -> None:
         # This loop is nearly all of the time that a big sheet takes.
@@ -118,7 +85,7 @@ class _SheetReader:
         value_tag, formula_tag = namespace + "v", namespace + "f"
         values: dict[int, str] = {}
         shown: dict[int, str] = {}
-        looks: dict[int, Look] = {}
+        looks: dict[int, CellFormat] = {}
         column = 0
         for cell in row:
             address, kind, style = cell.get("r"), cell.get("t"), styles.get(cell.get("s"))
@@ -140,13 +107,13 @@ class _SheetReader:
                 except ValueError:  # Some writers leave text unmarked.
                     pass
             elif kind == "b":
-                value = "TRUE" if is_on(value) else "FALSE"
+                value = "TRUE" if _is_on(value) else "FALSE"
             elif kind == "d":
                 value = value.replace("T", " ").removesuffix("Z").removesuffix(" 00:00:00")
             if value:
                 values[column] = value
             if style and style.look and (value or style.look.fill):
-                looks[column] = style.look if value else Look(style.look.fill)
+                looks[column] = style.look if value else CellFormat(style.look.fill)
             if (formula := cell.find(formula_tag)) is not None:
                 self._read_formula(formula, (number, column))
                 if value == "" and kind == "str":
@@ -157,9 +124,9 @@ class _SheetReader:
             self.sheet.shown[number] = shown
         if looks:
             self.sheet.looks[number] = looks
-        if is_on(row.get("hidden")):
+        if _is_on(row.get("hidden")):
             self.sheet.hidden_rows.append((number, number))
-        if is_on(row.get("customFormat")) and (fill := self._fill(row.get("s"))) and not looks:
+        if _is_on(row.get("customFormat")) and (fill := self._fill(row.get("s"))) and not looks:
             self.sheet.facts.append(f"Row {number} is filled {fill}.")
 
     def _read_formula(self, element: Element, cell: Cell) -> None:
@@ -173,7 +140,7 @@ class _SheetReader:
 
     def _read_column(self, element: Element) -> None:
         first, last = (min(int(element.get(end, 1)), LAST_COLUMN) for end in ("min", "max"))
-        if is_on(element.get("hidden")):
+        if _is_on(element.get("hidden")):
             self.sheet.hidden_columns.append((first, last))
         if fill := self._fill(element.get("style")):
             self.sheet.facts.append(f"Unused cells in {letters(first)}:{letters(last)} are filled {fill}.")
@@ -182,20 +149,20 @@ class _SheetReader:
         return style.look.fill if (style := self.styles.get(number)) and style.look else ""
 
     def _read_link(self, element: Element) -> None:
-        relation, place = self.relations.get(_relation_id(element)), element.get("location")
-        target = (relation.target if relation else "") + (f"#{place}" if place else "")
+        relation_id = next((value for name, value in element.items() if name.endswith("}id")), "")
+        target = self.relations[relation_id].target if relation_id in self.relations else ""
+        if place := element.get("location"):
+            target += f"#{place}"
         self.sheet.link(cell_at(element.get("ref", "").partition(":")[0]), target)
 
     def read_comments(self, people: dict[str | None, str]) -> None:
         threaded = set()
         for part in self._related("threadedComment"):
             for comment in part.iterfind("{*}threadedComment"):
-                threaded.add(cell := cell_at(comment.get("ref", "")))
-                author, kind = (
-                    people.get(comment.get("personId"), ""),
-                    "reply" if comment.get("parentId") else "comment",
-                )
-                self.sheet.comment(cell, author, comment.findtext("{*}text", ""), kind)
+                cell = cell_at(comment.get("ref", ""))
+                threaded.add(cell)
+                kind = "reply" if comment.get("parentId") else "comment"
+                self.sheet.comment(cell, people.get(comment.get("personId"), ""), comment.findtext("{*}text", ""), kind)
         for part in self._related("comments"):
             authors = {str(index): author.text or "" for index, author in enumerate(part.iterfind("{*}authors/*"))}
             for comment in part.iterfind("{*}commentList/*"):
@@ -215,15 +182,20 @@ class _SheetReader:
                     self.unread.add(what)
 
     def _related(self, kind: str) -> list[Element]:
-        return [self.parts.tree(relation.target) for relation in self.relations.values() if relation.kind == kind]
+        return [_optional(self.package, part.target) for part in self.relations.values() if part.kind == kind]
 
 
-def _relation_id(element: Element) -> str:
-    return next((value for name, value in element.items() if name.endswith("}id")), "")
+def _optional(package: Package, name: str | None) -> Element:
+    """Parse a part, or return an empty element if it is missing."""
+    return package.tree(name, keep_namespaces=True) if name and name in package else Element("missing")
+
+
+def _is_on(flag: str | None) -> bool:
+    return flag in ("1", "true")
 
 
 def _text(item: Element) -> str:
-    """Plain or rich text, without its phonetic guide."""
+    """Return plain or rich text, without its phonetic guide."""
     text = ""
     for child in item:
         if child.tag.endswith("}t"):
@@ -232,5 +204,6 @@ def _text(item: Element) -> str:
             # Raised digits would otherwise run into the number before them.
             if run.lstrip("-−")[:1].isdigit() and child.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None:
                 run = f"^{run}"
-            text += f"~~{run}~~" if is_struck(child.find("{*}rPr")) else run
-    return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text
+            strike = child.find("{*}rPr/{*}strike")
+            text += f"~~{run}~~" if strike is not None and _is_on(strike.get("val", "1")) else run
+    return str(unescape(text))
