@@ -1,1 +1,1 @@
-"""Turns bytes into Markdown. Knows no network."""
+"""Convert bytes to Markdown, without using the network."""

@@ -1,4 +1,4 @@
-"""Zip and tar archives, and compressed files. Everything is unpacked in memory, so a name is only a name."""
+"""Read zip and tar archives, and compressed files. They are unpacked in memory, so no path in them is used."""
 
 import io
 import re
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode
-from open_deep_research.documents.container import Member, add_members
+from open_deep_research.documents.container import ContainedFile, add_members
 from open_deep_research.documents.limits import MAX_ENTRIES
 from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.payload import Payload
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tarfile import TarInfo
     from zipfile import ZipInfo
 
-_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.git/|\._|\.DS_Store$|Thumbs\.db$)")
+_SYSTEM_FILES = re.compile(r"(?:^|/)(?:__MACOSX/|\.git/|\._|\.DS_Store$|Thumbs\.db$)")
 _COMPRESSED_SUFFIX = re.compile(r"\.(?:gz|bz2|xz)$", re.IGNORECASE)
 _MODULES = {0x1F: "gzip", ord("B"): "bz2", 0xFD: "lzma"}
 _UTF8_NAME = 0x800
@@ -29,11 +29,13 @@ _CHUNK_BYTES = 1 << 20
 def read_zip(payload: Payload) -> Document:
     package = payload.package
     files = [entry for entry in package.entries if not entry.filename.endswith("/")]
-    return _read(payload, [Member(_name(file), file.file_size, partial(package.unpack, file)) for file in files], [])
+    return _read(
+        payload, [ContainedFile(_name(file), file.file_size, partial(package.unpack, file)) for file in files], []
+    )
 
 
 def _name(entry: "ZipInfo") -> str:
-    """Many tools write names in UTF-8 or a local character set and do not say so."""
+    """Decode a file name. Many tools write UTF-8 or a local encoding without declaring it."""
     if entry.flag_bits & _UTF8_NAME or entry.filename.isascii():
         return entry.filename
     raw = entry.filename.encode("cp437", "replace")
@@ -51,7 +53,9 @@ def read_tar(payload: Payload) -> Document:
                 if count >= MAX_ENTRIES:
                     raise DocumentError(f"it holds more than {MAX_ENTRIES:,} files")
                 if entry.isfile():
-                    members.append(Member(entry.name.removeprefix("./"), entry.size, partial(_extract, payload, entry)))
+                    members.append(
+                        ContainedFile(entry.name.removeprefix("./"), entry.size, partial(_extract, payload, entry))
+                    )
             is_whole = payload.data[archive.offset : archive.offset + 512] == bytes(512)
     except tarfile.TarError:
         is_whole = False
@@ -69,9 +73,9 @@ def _extract(payload: Payload, entry: "TarInfo") -> bytes:
     return data
 
 
-def _read(payload: Payload, members: list[Member], notes: list[str]) -> Document:
+def _read(payload: Payload, members: list[ContainedFile], notes: list[str]) -> Document:
     outline = Outline(notes)
-    if not add_members(outline, payload, [member for member in members if not _LITTER.search(member.name)]):
+    if not add_members(outline, payload, [member for member in members if not _SYSTEM_FILES.search(member.name)]):
         raise DocumentError(" ".join(["it holds no readable file.", *outline.notes]).rstrip("."))
     return outline.document()
 

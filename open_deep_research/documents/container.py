@@ -1,4 +1,4 @@
-"""The members of an archive or a mail, read one by one. A member that cannot be read costs only itself."""
+"""Read the files of an archive or a mail one by one. A file that cannot be read does not stop the others."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -12,27 +12,29 @@ from open_deep_research.documents.payload import Payload
 _NAMED_IN_A_NOTE = 3
 
 
-class Member(NamedTuple):
+class ContainedFile(NamedTuple):
     name: str
     size: int
     load: Callable[[], bytes]
     content_type: str = ""
 
     @classmethod
-    def of(cls, name: str, data: bytes, content_type: str = "") -> "Member":
+    def of(cls, name: str, data: bytes, content_type: str = "") -> "ContainedFile":
         return cls(name, len(data), lambda: data, content_type)
 
 
-def add_members(outline: Outline, payload: Payload, members: Sequence[Member], *, has_text: bool = False) -> bool:
-    """Pictures and sound are slow to read, so they are only listed if the container `has_text` or gives some.
+def add_members(
+    outline: Outline, payload: Payload, members: Sequence[ContainedFile], *, has_text: bool = False
+) -> bool:
+    """Convert each file and add it to `outline`. Pictures and sound are slow, so they are read only if no text is.
 
     Returns whether it now has text.
     """
     admitted = members[: payload.allowance.admit(len(members))]
-    media: list[tuple[str, Member]] = []
+    media: list[tuple[str, ContainedFile]] = []
     failures: list[tuple[str, str]] = []
 
-    def read(name: str, member: Member, *, defer_media: bool) -> bool:
+    def read(name: str, member: ContainedFile, *, defer_media: bool) -> bool:
         try:
             payload.allowance.spend(member.size)
             data = member.load()

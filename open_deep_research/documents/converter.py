@@ -1,5 +1,6 @@
-"""Any file to Markdown, or one error that says why not."""
+"""Convert any file to Markdown, or raise one error that says why not."""
 
+import os
 import stat
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,20 +11,43 @@ from open_deep_research.documents.charset import without_surrogates
 from open_deep_research.documents.formats import identify
 from open_deep_research.documents.limits import MAX_FILE_BYTES, Allowance
 from open_deep_research.documents.payload import Payload
-from open_deep_research.documents.senses import Senses
+from open_deep_research.documents.senses import LocalSpeech, Senses
+
+
+def _default_senses() -> Senses:
+    # Not through `Settings`: importing it takes longer than most conversions, and it rejects unrelated variables.
+    return Senses(speech=LocalSpeech(os.environ.get("ODR_SPEECH_MODEL")))
 
 
 @dataclass(frozen=True, kw_only=True)
 class MarkdownConverter:
-    """Reads a document by what its bytes are, whatever it is called. Safe to share between threads."""
+    """A converter of files to Markdown. It finds the format from the bytes, and threads can share one.
+
+    Args:
+        max_bytes: The size of the largest file to read, also within an archive.
+        max_depth: How many archives or mails may lie within one another.
+        senses: The OCR and speech backends. The default ones run locally, with the speech model that
+            `ODR_SPEECH_MODEL` names when the converter is made.
+    """
 
     max_bytes: int = MAX_FILE_BYTES
     max_depth: int = 4
-    """How many containers may lie within one another."""
-    senses: Senses = field(default_factory=Senses)
+    senses: Senses = field(default_factory=_default_senses)
 
     def convert(self, path: str | Path, *, whole_page: bool = False) -> Document:
-        """Read a file. `whole_page` keeps the menus, footers and hidden parts of a web page."""
+        """Convert a file to Markdown.
+
+        Args:
+            path: The file to read.
+            whole_page: Keep the menus, footers and hidden parts of a web page.
+
+        Returns:
+            The document. Its `text_content` is never empty, and its `notes` say what was not read.
+
+        Raises:
+            DocumentError: The file is missing, empty, too large, damaged, encrypted or of an unsupported format,
+                or it needs an extra that is not installed.
+        """
         path = Path(path)
         try:
             data = self._load(path)
@@ -34,7 +58,22 @@ class MarkdownConverter:
     def convert_bytes(
         self, data: bytes, *, name: str = "", content_type: str = "", url: str = "", whole_page: bool = False
     ) -> Document:
-        """Read bytes. `name` and `content_type` are hints; links are resolved against `url`."""
+        """Convert the bytes of a file to Markdown.
+
+        Args:
+            data: The file's content.
+            name: The file's name, for errors. Its suffix counts only where the bytes are ambiguous.
+            content_type: The Content-Type that it was served with, which may declare an encoding.
+            url: The address against which links are resolved. Nothing is fetched.
+            whole_page: Keep the menus, footers and hidden parts of a web page.
+
+        Returns:
+            The document, as from `convert`.
+
+        Raises:
+            DocumentError: The data is empty, too large, damaged, encrypted or of an unsupported format,
+                or it needs an extra that is not installed.
+        """
         allowance = Allowance(file_bytes=self.max_bytes)
         return self._convert(
             Payload(data, self._convert, name, content_type, url, whole_page, senses=self.senses, allowance=allowance)

@@ -1,4 +1,4 @@
-"""EPUB books: the chapters, in reading order."""
+"""Read the chapters of an EPUB book, in reading order."""
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document

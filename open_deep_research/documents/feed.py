@@ -1,4 +1,4 @@
-"""RSS and Atom feeds."""
+"""Read RSS and Atom feeds."""
 
 import re
 from html import escape

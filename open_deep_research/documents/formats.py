@@ -1,4 +1,4 @@
-"""The table of formats. Recognising one costs a look at the bytes; its reader is imported only to read it."""
+"""Recognise a file's format from its bytes. A format's reader is imported only when it is needed."""
 
 import re
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class Format(NamedTuple):
 
 
 def _signature(pattern: bytes) -> Callable[[Payload], bool]:
-    """Binary files that begin so. Text that happens to begin with the same letters is still text."""
+    """Match binary files by their first bytes. Text that happens to begin with the same letters does not match."""
     return lambda payload: (
         re.match(pattern, payload.data, re.DOTALL) is not None and (b"\0" in payload.data[:64] or not payload.is_text)
     )
@@ -61,7 +61,7 @@ def _opendocument(kinds: bytes) -> Callable[[Payload], bool]:
 
 
 def _ole_with(stream: str) -> Callable[[Payload], bool]:
-    """Old Office files and Outlook messages, by a stream at their top level: an embedded file does not count."""
+    """Match old Office files and Outlook messages by a top-level stream. An embedded file does not count."""
 
     def recognises(payload: Payload) -> bool:
         if not payload.data.startswith(_OLE) or stream.encode("utf-16-le") not in payload.data:

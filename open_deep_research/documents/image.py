@@ -1,4 +1,4 @@
-"""Pictures: their size, what the camera recorded, and the text in them."""
+"""Read a picture's size, its EXIF data and the text in it."""
 
 import io
 import math
@@ -58,7 +58,7 @@ def read_image(payload: Payload) -> Document:
 
 
 def open_picture(data: bytes, page: int = 1) -> Image.Image:
-    """A picture, or one page or frame of several, in RGB and the right way up."""
+    """Return a picture, or one page or frame of several, in RGB and the right way up."""
     image = _open(data)
     count = getattr(image, "n_frames", 1)
     if not 1 <= page <= count:
@@ -116,7 +116,7 @@ def _upright(image: Image.Image) -> Image.Image:
 
 
 def _flattened(image: Image.Image) -> Image.Image:
-    """On white, unless all that is drawn is nearly white too."""
+    """Put a transparent picture on white, unless all that is drawn is nearly white too."""
     darkest = min(
         (shade for shade, count in enumerate(image.convert("L").histogram(image.getchannel("A"))) if count), default=0
     )

@@ -1,4 +1,4 @@
-"""Converts in helper processes, so that a parser that hangs or crashes costs one document and nothing else."""
+"""Convert in worker processes, so that a parser that hangs or crashes fails only one document."""
 
 import atexit
 import os
@@ -64,7 +64,7 @@ def _take_worker() -> _Worker:
 
 @dataclass(frozen=True, kw_only=True)
 class IsolatedConverter(MarkdownConverter):
-    """The senses stay in this process, where their models are loaded once, and their time does not count."""
+    """A converter that parses in a worker. OCR and speech run in this process, outside the time limit."""
 
     seconds: float = 60
     """For any document, with three more for each megabyte."""
@@ -97,7 +97,7 @@ class IsolatedConverter(MarkdownConverter):
 
 
 def _converse(worker: _Worker, job: Any, senses: dict[str, Callable[[Any], Any]]) -> Document | str:
-    """The document, or why there is none."""
+    """Return the document, or why there is none."""
     while isinstance(reply := worker.exchange(job), tuple):
         sense, argument = reply
         try:

@@ -1,4 +1,4 @@
-"""JSON in one compact layout, however it was saved. Numbers, repeated keys and the order of keys stay as written."""
+"""Write JSON in one compact layout. Numbers, repeated keys and the order of keys stay as written."""
 
 import json
 import re
@@ -28,7 +28,7 @@ def read_json(payload: Payload) -> Document:
 
 
 def _values(text: str) -> list[object]:
-    """One value, or one to a line. An object comes as a tuple of pairs, and a number as the bytes that spell it."""
+    """Parse JSON or JSON Lines. An object comes as a tuple of pairs, and a number as the bytes that spell it."""
     decoder = json.JSONDecoder(
         object_pairs_hook=tuple, parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode, strict=False
     )

@@ -1,4 +1,4 @@
-"""Limits on how much one conversion may unpack."""
+"""Limit how much one conversion may unpack."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Allowance:
         self.unpacked_bytes -= max(size, 0)
 
     def admit(self, count: int) -> int:
-        """How many of `count` members may be read."""
+        """Return how many of `count` members may be read."""
         count = min(count, self.members)
         self.members -= count
         return count

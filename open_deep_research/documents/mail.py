@@ -1,4 +1,4 @@
-"""Mail in the Internet's format: one message (.eml, .mht), or a mailbox of them."""
+"""Read MIME mail: one message (.eml, .mht), or an mbox file."""
 
 import re
 from email.errors import HeaderParseError
@@ -8,9 +8,9 @@ from email.parser import BytesParser
 
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode
-from open_deep_research.documents.container import Member, add_members
+from open_deep_research.documents.container import ContainedFile, add_members
 from open_deep_research.documents.html.embedded import to_markdown
-from open_deep_research.documents.letter import write_letter
+from open_deep_research.documents.mail_layout import write_mail
 from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.payload import Payload
 
@@ -24,15 +24,15 @@ def read_mail(payload: Payload) -> Document:
     data = payload.text.encode() if b"\0" in payload.data[:8] else payload.data.removeprefix(b"\xef\xbb\xbf")
     if _ENVELOPE.match(data) and len(messages := _ENVELOPE.split(data)[1:]) > 1:
         outline = Outline()
-        add_members(outline, payload, [Member.of(f"message {n}", raw) for n, raw in enumerate(messages, 1)])
+        add_members(outline, payload, [ContainedFile.of(f"message {n}", raw) for n, raw in enumerate(messages, 1)])
         return outline.document()
     message = BytesParser().parsebytes(data)
     headers = {
         name: ", ".join(_header(value) for key, value in message.raw_items() if key.lower() == name.lower())
         for name in _HEADERS
     }
-    attachments: list[Member] = []
-    return write_letter(payload, headers, _body(message, attachments), attachments)
+    attachments: list[ContainedFile] = []
+    return write_mail(payload, headers, _body(message, attachments), attachments)
 
 
 def _header(value: str) -> str:
@@ -57,13 +57,15 @@ def _file_name(part: Message) -> str:
     return _header(labels.get_filename() or "")
 
 
-def _body(part: Message, attachments: list[Member]) -> str:
-    """The text that a mail program would show. Every other part joins `attachments`."""
+def _body(part: Message, attachments: list[ContainedFile]) -> str:
+    """Return the text that a mail program would show. Every other part joins `attachments`."""
     kind, content = part.get_content_type(), part.get_payload() if part.is_multipart() else None
     if isinstance(content, list):
         children = [child for child in content if isinstance(child, Message)]
         if kind.startswith("message/"):
-            attachments += [Member.of(_file_name(part) or "attached message", child.as_bytes()) for child in children]
+            attachments += [
+                ContainedFile.of(_file_name(part) or "attached message", child.as_bytes()) for child in children
+            ]
             return ""
         texts = [text for child in children if (text := _body(child, attachments))]
         # Alternatives run from the plainest to the richest.
@@ -75,5 +77,7 @@ def _body(part: Message, attachments: list[Member]) -> str:
     is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
     if is_text and not name and part.get_content_disposition() != "attachment":
         return to_markdown(decode(data, charset)) if kind == "text/html" else decode(data, charset).strip()
-    attachments.append(Member.of(name or f"attachment {len(attachments) + 1}", data, f"{kind}; charset={charset}"))
+    attachments.append(
+        ContainedFile.of(name or f"attachment {len(attachments) + 1}", data, f"{kind}; charset={charset}")
+    )
     return ""

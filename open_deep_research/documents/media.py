@@ -1,4 +1,4 @@
-"""Decodes sound and video with PyAV."""
+"""Decode sound and video with PyAV."""
 
 import io
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def describe(data: bytes) -> Facts:
 
 
 def decode_sound(data: bytes) -> Iterator[Samples]:
-    """The sound track in order, in mono at `RATE`. Damaged and missing stretches are silent, so that times hold."""
+    """Yield the sound track in mono at `RATE`. Damaged or missing stretches are silent, so times stay right."""
     import av
 
     with _opened(data) as file:
@@ -73,7 +73,7 @@ def decode_sound(data: bytes) -> Iterator[Samples]:
 
 
 def frame_at(data: bytes, second: float) -> "Image":
-    """What a video shows at that second, the right way up."""
+    """Return what a video shows at that second, the right way up."""
     with _opened(data) as file:
         stream, length = _video_in(file), _seconds(file)
         if stream is None:

@@ -1,4 +1,4 @@
-"""Jupyter notebooks: prose, code and what the code printed, without the pictures."""
+"""Read Jupyter notebooks: prose, code and text output."""
 
 import json
 import re

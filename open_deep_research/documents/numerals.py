@@ -1,11 +1,11 @@
-"""The counters of numbered lists."""
+"""Format the numbers of ordered lists."""
 
 # HTML and OpenDocument name a style by its first counter.
 STYLE_OF_FIRST = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 
 
 def numeral(number: int, style: str) -> str:
-    """A list's counter, in a style as Word, PowerPoint or CSS names it."""
+    """Return a list's counter, in a style as Word, PowerPoint or CSS names it."""
     style, text = style.lower(), str(number)
     if "roman" in style and 0 < number < 4000:
         text = ""

@@ -1,4 +1,4 @@
-"""Finds and reads the lines of text in a picture with RapidOCR, whichever way up it is."""
+"""Find and read the lines of text in a picture with RapidOCR, whichever way up it is."""
 
 import math
 import threading
@@ -17,7 +17,7 @@ Corners = NDArray[np.float64]
 """Clockwise from the top left corner of a line, as it is read."""
 
 _LOCK = threading.Lock()  # The engine keeps each call's options.
-_SMALLEST_SIDE, _USUAL_SIDE, _MOST_PIXELS = 736, 1280, 12_000_000
+_SMALLEST_SIDE, _USUAL_SIDE, _MAX_PIXELS = 736, 1280, 12_000_000
 _LEAST_SCORE, _SURE_SCORE = 0.6, 0.95
 _LINES_THAT_VOTE = 5
 
@@ -57,12 +57,12 @@ def _detect(engine: Any, picture: Image.Image) -> list[Corners]:
     # Blank margins cost time, and the detector overlooks a few words that are lost in them.
     grey, ground = picture.convert("L"), picture.getpixel((0, 0))
     ink = ImageChops.difference(grey, Image.new("L", grey.size, grey.getpixel((0, 0))))
-    bounds = ink.point(lambda difference: 255 * (difference > 12)).getbbox()
+    bounds = ink.point(lambda difference: 255 if difference > 12 else 0).getbbox()
     if bounds is None:
         return []
     picture = picture.crop(bounds)
     width, height = picture.size
-    scale = min(_USUAL_SIDE / min(width, height), math.sqrt(_MOST_PIXELS / (width * height)))
+    scale = min(_USUAL_SIDE / min(width, height), math.sqrt(_MAX_PIXELS / (width * height)))
     scale = min(scale, 1.5 if max(width, height) < _SMALLEST_SIDE else 1, 16_000 / max(width, height))
     small = picture.resize((math.ceil(width * scale), math.ceil(height * scale)))
     # The detector would blow a thin strip up to this size, and misses text that touches an edge.
@@ -75,7 +75,7 @@ def _detect(engine: Any, picture: Image.Image) -> list[Corners]:
 
 
 def _direction(engine: Any, picture: Image.Image, found: list[Corners]) -> NDArray[np.float64]:
-    """The unit vector along which most of the text runs."""
+    """Return the unit vector along which most of the text runs."""
     sides = np.array([max(c[1] - c[0], c[3] - c[0], key=lambda side: math.hypot(*side)) for c in found])
     lengths = np.hypot(*sides.T)
     level = np.abs(sides[:, 0]) >= np.abs(sides[:, 1])

@@ -1,4 +1,4 @@
-"""Puts recognised lines in reading order. Paragraphs and tables are then found as they are in a PDF."""
+"""Put recognised lines in reading order. Paragraphs and tables are then found as they are in a PDF."""
 
 from collections import Counter
 from itertools import groupby
@@ -8,9 +8,9 @@ from typing import NamedTuple
 from open_deep_research.documents.pdf.glyphs import Run
 from open_deep_research.documents.pdf.hyphens import mend_hyphens
 from open_deep_research.documents.pdf.layout import lay_out, to_markdown
-from open_deep_research.documents.pdf.lines import Piece, is_prose
+from open_deep_research.documents.pdf.lines import TextFragment, is_prose
 
-_MOST_GUTTERS_TO_TRY = 12
+_MAX_GUTTERS_TO_TRY = 12
 _POINTS = 10
 
 
@@ -23,7 +23,7 @@ class Box(NamedTuple):
 
 
 def write_page(boxes: list[Box]) -> str:
-    """Text that runs up or down the page, such as a stamp in the margin, comes last."""
+    """Write the lines as Markdown. Vertical text, such as a stamp in the margin, comes last."""
     turned = [box for box in boxes if len(box.text) > 2 and box.height > 2 * (box.right - box.left)]
     level = [box for box in boxes if box not in turned]
     return "\n".join([_write_level(level), "", *(box.text for box in turned)]).strip()
@@ -47,11 +47,11 @@ def _write_level(boxes: list[Box]) -> str:
 
 
 def _in_reading_order(boxes: list[Box], em: float) -> list[list[Box]]:
-    """Rows from top to bottom, but columns of prose one after the other."""
+    """Sort rows from top to bottom, but columns of prose one after the other."""
     rows = _rows(boxes)
     starts = Counter(round(box.left / em) for box in boxes)
     best: tuple[int, int, float] = 0, 0, 0
-    for start, _ in starts.most_common(_MOST_GUTTERS_TO_TRY):
+    for start, _ in starts.most_common(_MAX_GUTTERS_TO_TRY):
         gutter = min(box.left for box in boxes if round(box.left / em) == start) - 0.1 * em
         at = 0
         for crossed, group in groupby(any(box.left < gutter < box.right for box in row) for row in rows):
@@ -83,4 +83,4 @@ def _sides(rows: list[list[Box]], gutter: float) -> tuple[list[Box], list[Box]]:
 
 
 def _is_prose(boxes: list[Box]) -> bool:
-    return is_prose([Piece(box.text, box.left, box.right, 0) for box in boxes])
+    return is_prose([TextFragment(box.text, box.left, box.right, 0) for box in boxes])

@@ -1,4 +1,4 @@
-"""OLE compound files, which old Office documents and Outlook messages are."""
+"""Open OLE compound files, the container of old Office documents and Outlook messages."""
 
 import io
 import struct
@@ -12,7 +12,7 @@ _DAMAGED = "it is a truncated or damaged Office or Outlook file"
 
 
 def open_ole(data: bytes) -> "OleFileIO[str]":
-    """olefile follows a looping chain of sectors for as long as the file claims, so no claim may exceed the file."""
+    """Open the file, unless it claims more sectors than it holds: olefile would follow a loop for that long."""
     if len(data) < _SECTOR_BYTES or max(struct.unpack_from("<44xI16xI4xI", data)) * _SECTOR_BYTES > len(data):
         raise DocumentError(_DAMAGED)
     try:

@@ -1,4 +1,4 @@
-"""A document put together from parts, each of which keeps its locator."""
+"""Build a document from parts, each of which keeps its locator."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ class Outline:
     _length: int = 0
 
     def add(self, text: str, locator: str = "") -> None:
-        """Without a locator, the text belongs to the part before it."""
+        """Append text. Without a locator, it belongs to the part before it."""
         if not text.strip():
             return
         if locator:

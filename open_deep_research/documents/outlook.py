@@ -1,4 +1,4 @@
-"""Outlook messages (.msg): numbered properties, stored as the streams of an OLE file."""
+"""Read Outlook messages (.msg), whose numbered properties are the streams of an OLE file."""
 
 import struct
 from dataclasses import replace
@@ -10,9 +10,9 @@ from olefile import OleFileIO
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode
-from open_deep_research.documents.container import Member
+from open_deep_research.documents.container import ContainedFile
 from open_deep_research.documents.html.embedded import to_markdown
-from open_deep_research.documents.letter import write_letter
+from open_deep_research.documents.mail_layout import write_mail
 from open_deep_research.documents.ole import open_ole
 from open_deep_research.documents.payload import Payload
 
@@ -26,7 +26,7 @@ _INNER_MESSAGE = "__substg1.0_3701000D/"
 
 
 class _Properties:
-    """Those of a message, a recipient or an attachment."""
+    """The properties of a message, a recipient or an attachment."""
 
     def __init__(self, file: "OleFileIO[str]", folder: str, header_bytes: int = 8, charset: str = "") -> None:
         self.file, self.folder = file, folder
@@ -44,7 +44,7 @@ class _Properties:
         return self._stream(f"__substg1.0_{key:04X}{kind}")
 
     def text(self, *keys: int) -> str:
-        """The first of these properties that is set."""
+        """Return the first of these properties that is set."""
         for key in keys:
             wide = self.binary(key, "001F").decode("utf-16-le", "replace").replace("\r\n", "\n")
             if text := (wide or decode(self.binary(key, "001E").rstrip(b"\0"), self.charset)).strip("\0 \n"):
@@ -66,7 +66,7 @@ class _Properties:
 def read_outlook(payload: Payload) -> Document:
     with open_ole(payload.data) as file:
         message = _Properties(file, "", header_bytes=32)
-        document = write_letter(payload, _headers(message), *_content(message))
+        document = write_mail(payload, _headers(message), *_content(message))
         if message.binary(_RTF_BODY) and not _body(message):
             return replace(document, notes=(*document.notes, "The body is stored only as RTF, and was not read."))
         return document
@@ -90,8 +90,8 @@ def _body(message: _Properties) -> str:
     return (markup and to_markdown(markup)) or message.text(_PLAIN_BODY)
 
 
-def _content(message: _Properties) -> tuple[str, list[Member]]:
-    """The body and the attached files. An attached message is quoted, and its files join the others."""
+def _content(message: _Properties) -> tuple[str, list[ContainedFile]]:
+    """Return the body and the attached files. An attached message is quoted, and its files join the others."""
     texts, files = [_body(message)], []
     for attachment in message.children("__attach"):
         if message.file.exists((folder := attachment.folder + _INNER_MESSAGE).rstrip("/")):
@@ -103,7 +103,7 @@ def _content(message: _Properties) -> tuple[str, list[Member]]:
         else:
             path = f"{attachment.folder}__substg1.0_{_FILE_DATA:04X}0102"
             size = message.file.get_size(path) if message.file.exists(path) else 0
-            files.append(Member(attachment.text(*_FILE_NAMES), size, partial(_load, attachment)))
+            files.append(ContainedFile(attachment.text(*_FILE_NAMES), size, partial(_load, attachment)))
     return "\n\n".join(filter(None, texts)), files
 
 

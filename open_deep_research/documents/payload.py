@@ -1,4 +1,4 @@
-"""What a reader is handed: the bytes, what is claimed about them, and a way to read files inside them."""
+"""Define a reader's input: the bytes, their name and type, and a way to read files inside them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ class Payload:
 
     @cached_property
     def package(self) -> "Package":
-        """The data, opened as a zip file."""
+        """Open the data as a zip file."""
         from open_deep_research.documents.package import Package
 
         return Package(self.data, self.allowance)
@@ -46,7 +46,7 @@ class Payload:
 
     @property
     def suffix(self) -> str:
-        """A hint, like `media_type`: it may settle only what the bytes leave open."""
+        """Return the file name's suffix. Like `media_type`, it is only a hint for when the bytes are ambiguous."""
         return PurePosixPath(self.name or urlsplit(self.url).path).suffix.lower()
 
     @property

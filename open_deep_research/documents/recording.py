@@ -1,4 +1,4 @@
-"""Sound and video: what the file says of itself, and the words spoken in it."""
+"""Read the metadata and the transcript of a sound or video file."""
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document

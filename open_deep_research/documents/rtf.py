@@ -1,4 +1,4 @@
-"""Rich Text Format. striprtf yields the letters; what it would drop or run together is first spelt out for it."""
+"""Read Rich Text Format with striprtf, after marking up what it would drop or run together."""
 
 import re
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ def read_rtf(payload: Payload) -> Document:
 
 
 def _spell_out(source: str) -> str:
-    """The same document, with signs in its text for cells, links, asides and raised, struck or hidden words."""
+    """Return the same document, with signs in its text for cells, links, asides and raised, struck or hidden words."""
     out: list[str] = []
     groups = [_Group(markup.PLAIN)]
     position = skipped_depth = 0

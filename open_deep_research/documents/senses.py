@@ -1,6 +1,5 @@
-"""What turns pictures and sound into text. The local ones import and load nothing until a file needs them."""
+"""Define the OCR and speech-to-text backends. The local ones load nothing until a file needs them."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ SPEECH_MODEL = "openai/whisper-small"
 
 Ocr = Callable[["Image"], str]
 Speech = Callable[[bytes], list[tuple[float, str]]]
-"""A sound or video file to its words, each stretch with the second at which it starts."""
+"""A function from a sound or video file to its transcript: each segment with its start, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,17 @@ class LocalOcr:
 @dataclass(frozen=True)
 class LocalSpeech:
     model: str | None = None
-    """A Whisper model, by its name on the hub or its folder. Without one, `ODR_SPEECH_MODEL` or the default."""
+    """A Whisper model, by its name on the hub or its folder. None means `SPEECH_MODEL`."""
 
     def __call__(self, data: bytes) -> list[tuple[float, str]]:
         from open_deep_research.documents.whisper import transcribe
 
-        return transcribe(data, self.model or os.environ.get("ODR_SPEECH_MODEL") or SPEECH_MODEL)
+        return transcribe(data, self.model or SPEECH_MODEL)
 
 
 @dataclass(frozen=True)
 class Senses:
-    """None turns one off. One that cannot work, for want of an extra or a model, raises `DocumentError`."""
+    """The media backends. None turns one off. One that lacks its extra or its model raises `DocumentError`."""
 
     ocr: Ocr | None = field(default_factory=LocalOcr)
     speech: Speech | None = field(default_factory=LocalSpeech)

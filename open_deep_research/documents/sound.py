@@ -1,4 +1,4 @@
-"""Cuts a sound track at its pauses into pieces for a speech model, and leaves out those that cannot hold speech."""
+"""Split a sound track at its pauses for a speech model, and leave out the pieces that cannot hold speech."""
 
 from collections.abc import Iterator
 
@@ -14,17 +14,17 @@ _STEPS_IN_A_PAUSE = 6
 
 
 def pieces(data: bytes, seconds: int) -> Iterator[tuple[float, Samples]]:
-    """Each piece with the second at which it starts. None is longer than `seconds`."""
+    """Yield each piece with the second at which it starts. None is longer than `seconds`."""
     position = 0
     for piece in _cut(decode_sound(data), seconds * RATE):
-        start, end = lively_part(piece)
+        start, end = trim_silence(piece)
         if start < end:
             yield (position + start) / RATE, piece[start:end]
         position += len(piece)
 
 
-def lively_part(samples: Samples) -> tuple[int, int]:
-    """From just before the first sound that stands out to just after the last. Models invent words for the rest."""
+def trim_silence(samples: Samples) -> tuple[int, int]:
+    """Trim silence and steady noise from both ends, because speech models invent words for them."""
     loudness = _loudness(samples)
     if len(loudness) < 3:
         return 0, 0

@@ -1,4 +1,4 @@
-"""One picture out of a file: an image, a page of a PDF or a frame of a video."""
+"""Take one picture from an image file, a page of a PDF or a frame of a video."""
 
 import re
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Still(NamedTuple):
 
 
 def split_place(address: str) -> tuple[str, str]:
-    """The file, and its "page=3" or "t=12". Any other "#" may be part of a file's name."""
+    """Return the file, and its "page=3" or "t=12". Any other "#" may be part of a file's name."""
     found = _PLACE.search(address)
     return (address[: found.start()], found[1]) if found else (address, "")
 

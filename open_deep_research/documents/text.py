@@ -1,4 +1,4 @@
-"""Markdown, logs, source code, XML and any other text: passed on as written."""
+"""Read Markdown, logs, source code, XML and any other text as written."""
 
 import re
 
@@ -21,7 +21,7 @@ def read_text(payload: Payload) -> Document:
 
 
 def read_xml(payload: Payload) -> Document:
-    """XML is not parsed, so no entity is expanded. It gains line breaks if it has none, and letters for `&#233;`."""
+    """Return XML unparsed, so no entity is expanded. Minified XML gains line breaks, and `&#233;` becomes a letter."""
     text = _CHARACTER_REFERENCE.sub(_letter, payload.text) if "&#" in payload.text else payload.text
     if len(text) > _MINIFIED_LINE * (text.count("\n") + 1):
         text = _BETWEEN_ELEMENTS.sub("\\1\n", text)

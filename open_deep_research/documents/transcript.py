@@ -1,4 +1,4 @@
-"""Timed words as a document, whether a model heard them or captions gave them."""
+"""Write timed text, from a speech model or from captions, as a document."""
 
 from collections.abc import Iterable
 

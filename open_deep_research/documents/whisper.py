@@ -1,4 +1,4 @@
-"""Speech to text with Whisper, on this machine."""
+"""Transcribe speech with a local Whisper model."""
 
 import zlib
 from collections.abc import Iterator
@@ -7,13 +7,13 @@ from typing import Any
 from open_deep_research.core import pretrained
 from open_deep_research.core.errors import DocumentError, SetupError
 from open_deep_research.documents.media import RATE, Samples
-from open_deep_research.documents.sound import lively_part, pieces
+from open_deep_research.documents.sound import pieces, trim_silence
 
 _WINDOW_SECONDS = 30
 _SECONDS_PER_TIME_TOKEN = 0.02
-_MOST_TOKENS, _TOKENS_PER_SECOND = 440, 20
+_MAX_TOKENS, _TOKENS_PER_SECOND = 440, 20
 # Text that compresses better than this is a model going round in circles.
-_MOST_COMPRESSION = 2.4
+_MAX_COMPRESSION = 2.4
 
 
 def transcribe(data: bytes, model: str) -> list[tuple[float, str]]:
@@ -46,19 +46,19 @@ def _hear(loaded: pretrained.Pretrained, samples: Samples) -> Iterator[tuple[flo
             start, said = (token - zero) * _SECONDS_PER_TIME_TOKEN, []
     # It often stops at a pause, or before a sentence that the window cuts.
     rest = samples[int(start * RATE) :]
-    first, last = lively_part(rest)
+    first, last = trim_silence(rest)
     if not said and start > 1 and len(rest[first:last]) > 1.5 * RATE:
         yield from ((start + first / RATE + later, words) for later, words in _hear(loaded, rest[first:last]))
 
 
 def _tokens(loaded: pretrained.Pretrained, samples: Samples) -> list[int]:
-    """Words and times, or nothing if what it heard is not speech."""
+    """Return the tokens of words and times, or nothing if the sound is not speech."""
     import torch
 
     model, config = loaded.model, loaded.model.generation_config
     features = loaded.tokenizer(samples, sampling_rate=RATE, return_tensors="pt").input_features
     options: dict[str, Any] = {"task": "transcribe"} if getattr(config, "is_multilingual", False) else {}
-    options["max_new_tokens"] = min(_MOST_TOKENS, 20 + _TOKENS_PER_SECOND * len(samples) // RATE)
+    options["max_new_tokens"] = min(_MAX_TOKENS, 20 + _TOKENS_PER_SECOND * len(samples) // RATE)
     with torch.inference_mode():
         encoded = model.get_encoder()(features.to(model.dtype))
         for guard in ({}, {"no_repeat_ngram_size": 4}):
@@ -66,7 +66,7 @@ def _tokens(loaded: pretrained.Pretrained, samples: Samples) -> list[int]:
                 encoder_outputs=encoded, return_timestamps=True, force_unique_generate_call=True, **options, **guard
             )
             text = loaded.tokenizer.decode(sequence[0], skip_special_tokens=True).encode()
-            if len(text) <= _MOST_COMPRESSION * len(zlib.compress(text)):
+            if len(text) <= _MAX_COMPRESSION * len(zlib.compress(text)):
                 break
         scores = model(encoder_outputs=encoded, decoder_input_ids=sequence[:, :-1]).logits[0].float().log_softmax(-1)
         written = sequence[0, 1:]

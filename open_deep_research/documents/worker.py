@@ -1,4 +1,4 @@
-"""The helper process of `IsolatedConverter`. It ends when its input does."""
+"""Run the worker process of `IsolatedConverter`. It exits when its input is closed."""
 
 import faulthandler
 import os

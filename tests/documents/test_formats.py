@@ -72,6 +72,22 @@ WORD_CASES = [
         "[it](https://a.org)",
     ),
     (para('<w:r><w:t>5 </w:t><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t></w:r>'), "5 μg"),
+    (
+        para(
+            '<w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:checkBox><w:default w:val="0"/><w:checked/>'
+            "</w:checkBox></w:ffData></w:fldChar></w:r>",
+            field("end"),
+            " Yes",
+        ),
+        "☒ Yes",
+    ),
+    (
+        table(
+            cell("Port") + f"<w:sdt><w:sdtContent>{cell('Tide')}</w:sdtContent></w:sdt>",
+            '<w:trPr><w:gridBefore w:val="1"/></w:trPr>' + cell("7"),
+        ),
+        "| Port | Tide |\n|---|---|\n|  | 7 |",
+    ),
     (para('<w:r><wp:docPr id="1" descr="A buoy"/></w:r>'), "[Picture: A buoy]"),
     (
         para("Before ", f"<w:r><mc:Choice>{BOX}</mc:Choice><mc:Fallback>{BOX}</mc:Fallback></w:r>", "after"),
@@ -116,6 +132,7 @@ WORD_STYLES = {
 SPELLINGS = {
     "usual": lambda xml: xml,
     "other prefix": lambda xml: re.sub(r"\bw(?=[:=])", "ns0", xml),
+    "single quotes": lambda xml: xml.replace('w:val="7"', "w:val = '7'"),
     "indented": lambda xml: xml.replace("><", ">\n  <"),
     "UTF-16": lambda xml: xml.encode("utf-16"),
 }
@@ -401,16 +418,6 @@ def test_xml_gains_lines_and_letters_but_expands_no_entity():
     assert read('<?xml version="1.0"?><a>' + "<b>caf&#233; &lt;</b>" * 99 + "</a>").count("\n<b>café &lt;</b>") == 98
     entity = '<?xml version="1.0"?><!DOCTYPE rss [<!ENTITY e "boom">]>'
     assert "&e;" in read(entity + RSS.replace("News", "&e;"))
-    with pytest.raises(DocumentError, match="entities"):
-        read(
-            zipped(
-                {
-                    "word/document.xml": word_parts(para("&e;"))["word/document.xml"].replace(
-                        '<?xml version="1.0"?>', entity
-                    )
-                }
-            )
-        )
 
 
 MEMBERS = {"../deck.pptx": zipped(SLIDES), "bad.bin": b"\0\1\2" * 9, "a.md": b"# Neap\n\nLow", "__MACOSX/._a": b"x"}

@@ -11,13 +11,22 @@ from open_deep_research.documents.sound import pieces
 from open_deep_research.documents.transcript import transcript
 from tests.support.media import RATE, recorded, silence, spoken
 
-convert = MarkdownConverter().convert_bytes
 TIME = np.arange(8 * RATE) / RATE
 
 
 @pytest.fixture(autouse=True)
 def smallest_model(monkeypatch):
     monkeypatch.setenv("ODR_SPEECH_MODEL", "openai/whisper-tiny")
+
+
+def convert(data, **hints):
+    return MarkdownConverter().convert_bytes(data, **hints)
+
+
+def test_the_speech_model_is_chosen_when_the_converter_is_made(monkeypatch):
+    converter = MarkdownConverter()
+    monkeypatch.setenv("ODR_SPEECH_MODEL", "another/model")
+    assert converter.senses.speech.model == "openai/whisper-tiny"
 
 
 def test_speech_is_marked_with_its_time_and_the_silence_between_stays_empty():

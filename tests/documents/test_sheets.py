@@ -258,6 +258,17 @@ def test_xlsb():
         convert(xlsb((0, 0, 1), (1_048_575, 16_383, 2)))
 
 
+def test_a_font_that_openpyxl_rejects_costs_only_its_colour():
+    book, sheet = workbook([date(2024, 3, 1)])
+    sheet["A1"].font = Font(color="FF0000", family=7)
+    sheet["A1"].fill = PatternFill("solid", fgColor="00FF00")
+    parts = parts_of(saved(book))
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'<family val="7"', b'<family val="34"')
+    document = convert(zipped(parts))
+    assert document.text_content.endswith("|1|2024-03-01 [green #00FF00]|")
+    assert "fonts or fills are invalid" in document.notes[0]
+
+
 def test_an_empty_workbook_is_an_error():
     with pytest.raises(DocumentError, match="sheets are empty"):
         convert(saved(workbook()[0]))

@@ -1,4 +1,4 @@
-"""Web pages to Markdown."""
+"""Convert web pages to Markdown."""
 
 from open_deep_research.documents.html.reader import read_html
 

@@ -1,4 +1,4 @@
-"""Preformatted text."""
+"""Write preformatted text as code blocks."""
 
 import re
 
@@ -9,7 +9,7 @@ _BACKTICKS = re.compile(r"`+")
 
 
 def source_of(pre: LexborNode) -> str:
-    """The text as it is shown, where highlighters have made its lines from elements."""
+    """Return the text as it is shown, where highlighters have made its lines from elements."""
     for line_break in pre.css("br"):
         line_break.replace_with("\n")
     for line in pre.css("div + div"):
@@ -19,7 +19,7 @@ def source_of(pre: LexborNode) -> str:
 
 
 def is_listing(pre: LexborNode, source: str) -> bool:
-    """A directory index or an archive: a fence would lose the links that are its whole point."""
+    """Tell whether it is a list of links, such as a directory index, which a code fence would lose."""
     return len(pre.css("pre > a[href]")) > source.count("\n") / 2 and not pre.css_first("span, code")
 
 

@@ -1,4 +1,4 @@
-"""Markdown in the making.
+"""Handle draft Markdown, which still holds markers for line breaks, blocks and anchors.
 
 In a draft, white space is as meaningless as in HTML, and control characters stand for the white space that matters.
 So drafts can be joined, tidied and indented at any level without harm to the code blocks inside them.
@@ -58,7 +58,7 @@ def render(draft: str) -> str:
 
 
 def lift_anchors(text: str, names: list[list[str]]) -> tuple[str, dict[str, int]]:
-    """Rendered text without its anchors, and the offset of each name."""
+    """Return the rendered text without its anchors, and the offset of each name."""
     parts = text.split(_ANCHOR)
     text = "".join(parts[::2])
     offsets: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""HTML inside another format, such as a chapter or a mail. It has no menus, so nothing is pruned."""
+"""Convert HTML inside another format, such as a chapter or a mail. It has no menus, so nothing is pruned."""
 
 from open_deep_research.documents.html.draft import render, without_anchors
 from open_deep_research.documents.html.links import Links
@@ -7,7 +7,7 @@ from open_deep_research.documents.html.writer import Writer
 
 
 class _OutwardLinks(Links):
-    """Nobody can follow a link to another part of the file."""
+    """A resolver that drops links to other parts of the file, which nobody could follow."""
 
     def target(self, href: str | None) -> str:
         target = super().target(href)

@@ -1,10 +1,10 @@
-"""Tells the hidden text that is content, such as a folded answer, from the hidden text of a page's machinery."""
+"""Tell hidden content, such as a collapsed answer, from hidden menus and controls."""
 
 import re
 
 from selectolax.lexbor import LexborNode
 
-from open_deep_research.documents.html.traits import (
+from open_deep_research.documents.html.features import (
     PARAGRAPH,
     Weight,
     earlier_siblings,
@@ -22,7 +22,7 @@ _TOGGLES = "button, h2, h3, h4, h5, h6, [aria-expanded]"
 
 
 def hidden_from(node: LexborNode) -> str:
-    """Who misses the element: "everyone", "eyes", "screen readers", or nobody ("")."""
+    """Return who the element is hidden from: "everyone", "eyes", "screen readers", or nobody ("")."""
     attributes = node.attributes
     if "hidden" in attributes:
         return "" if attributes["hidden"] == "until-found" else "everyone"
@@ -39,7 +39,7 @@ def hidden_from(node: LexborNode) -> str:
 
 
 def is_structural(node: LexborNode) -> bool:
-    """Tabs, rows and listings open at a click. A hidden cell still holds its column's place."""
+    """Tell whether it is a tab, row or listing that opens at a click, or a cell that holds its column's place."""
     if node.tag in ("tr", "td", "th", "tbody", "dd") or node.attributes.get("role") == "tabpanel":
         return True
     return node.css_first("pre, table") is not None
@@ -50,7 +50,7 @@ def is_passage(node: LexborNode, weight: Weight) -> bool:
 
 
 def is_spoken_value(node: LexborNode) -> bool:
-    """Words for a screen reader that stand for a value: a cell's icon, a rating, or a price drawn in pieces."""
+    """Tell whether screen-reader text stands for a value: a cell's icon, a rating, or a price split into parts."""
     if is_within(node, ("td", "th"), 3):
         return True
     if any(hidden_from(twin) == "screen readers" and _has_words(twin) for twin in neighbours(node)):
@@ -59,22 +59,22 @@ def is_spoken_value(node: LexborNode) -> bool:
 
 
 def is_shown_value(node: LexborNode) -> bool:
-    """What screen readers skip is still seen. It is a value if nothing beside it says the same."""
+    """Tell whether visible text that screen readers skip is a value that nothing beside it repeats."""
     return states_amount(node) and not any(_DIGIT.search(twin.text()) for twin in neighbours(node))
 
 
 def is_silent(cell: LexborNode) -> bool:
-    """Whether screen readers skip all that it says, such as a tick or a row of stars."""
+    """Tell whether screen readers skip all that it says, such as a tick or a row of stars."""
     return len(cell.text(strip=True)) <= sum(len(sign.text(strip=True)) for sign in cell.css('[aria-hidden="true"]'))
 
 
 def is_panel(node: LexborNode, weight: Weight) -> bool:
-    """Text to read, as against a menu or a form that drops down."""
+    """Tell whether it is text to read, and not a drop-down menu or form."""
     return node.tag in _PANELS and weight.link_density <= 0.5 and node.css_first("input, form") is None
 
 
 def toggle_before(panel: LexborNode) -> LexborNode | None:
-    """The question, heading or button that a folded panel stands under."""
+    """Return the question, heading or button that a folded panel stands under."""
     toggle = next(earlier_siblings(panel), None)
     if toggle is None or not 0 < len(label := toggle.text(strip=True)) < PARAGRAPH:
         return None

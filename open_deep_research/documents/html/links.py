@@ -1,4 +1,4 @@
-"""Link targets: absolute, short, and left out where following them would give nothing."""
+"""Make link targets absolute and short, and drop those that lead nowhere."""
 
 import re
 from urllib.parse import urljoin
@@ -13,7 +13,7 @@ _LONGEST = 2000
 
 
 class Links:
-    """Resolves the links of one page."""
+    """A resolver for the links of one page."""
 
     def __init__(self, url: str, base: str = "") -> None:
         self._page = url.partition("#")[0]
@@ -21,7 +21,7 @@ class Links:
         self._resolved: dict[str, str] = {}
 
     def target(self, href: str | None) -> str:
-        """What to write between the parentheses; empty if the link should be plain text."""
+        """Return what to write between the parentheses; empty if the link should be plain text."""
         address, _, fragment = (href or "").strip().partition("#")
         if not address or len(address) + len(fragment) > _LONGEST:
             return ""

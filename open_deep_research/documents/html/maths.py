@@ -1,4 +1,4 @@
-"""Formulas as TeX between dollar signs."""
+"""Write formulas as TeX between dollar signs."""
 
 import re
 

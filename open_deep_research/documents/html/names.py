@@ -1,13 +1,13 @@
-"""What an element's class and id suggest about it. A name raises a suspicion and never settles one."""
+"""Guess from an element's class and id whether it is boilerplate. A name alone never removes an element."""
 
 import re
 
 from selectolax.lexbor import LexborNode
 
-from open_deep_research.documents.html.traits import HEADINGS
+from open_deep_research.documents.html.features import HEADINGS
 
-# Names that sites give to furniture far more often than to content.
-FURNITURE = re.compile(
+# Names that sites give to boilerplate far more often than to content.
+BOILERPLATE = re.compile(
     r"\b(?:ads?|adverti[sz]\w+|advert|adsbygoogle|sponsored|promo|breadcrumbs?|cookies?|consent|gdpr|newsletters?"
     r"|subscribe|signup|sign up|sharing|share|sharedaddy|related\w*|recirc\w*|recommended|recommendations|outbrain"
     r"|taboola|trending|popular|most read|footer|masthead|navbar|navbox|topbar|sphinxsidebar|modal|popup|respond"
@@ -15,7 +15,7 @@ FURNITURE = re.compile(
     r"|(?:author|mini) bio|author (?:box|description|profile)|about (?:the )?author|buy ?box)\b"
 )
 # Names that often turn up on content, so they count only on what is mostly links.
-MAYBE_FURNITURE = re.compile(
+MAYBE_BOILERPLATE = re.compile(
     r"\b(?:\w*nav|navigation|\w*menu|side\w*|rail|widgets?|social|tags|toolbar|tools|toc|banner|header"
     r"|follow|more|latest|recent|actions|login|search|dropdown|languages?|jump|noprint|subscription|print)\b"
 )
@@ -30,12 +30,12 @@ def names_of(attributes: dict[str, str | None]) -> str:
     return _WORD_BREAK.sub(" ", _DESCRIPTION.sub("", label)).lower()
 
 
-def sounds_like_furniture(names: str) -> bool:
-    return bool(FURNITURE.search(names) or MAYBE_FURNITURE.search(names))
+def has_boilerplate_name(names: str) -> bool:
+    return bool(BOILERPLATE.search(names) or MAYBE_BOILERPLATE.search(names))
 
 
 def is_named_after_heading(node: LexborNode) -> bool:
-    """`<section id="cookie-objects">` is about cookies."""
+    """Tell whether the id only repeats the heading, as in `<section id="cookie-objects">`."""
     if not node.id:
         return False
     if node.tag == "section" and not node.attributes.get("class"):

@@ -1,4 +1,4 @@
-"""Markup to a tree that holds only what a reader could see, in time that the markup's nesting cannot inflate."""
+"""Parse HTML into a tree of what a reader could see. Deep nesting is flattened, to bound the time."""
 
 import re
 from collections import Counter
@@ -40,7 +40,7 @@ def keep_readable(tree: LexborHTMLParser) -> None:
 
 
 def _may_be_deep(markup: str) -> bool:
-    """A quick count of the tags left open, stretch by stretch, which spares ordinary pages the exact one."""
+    """Estimate the depth from a quick count of open tags, so that ordinary pages skip the exact count."""
     if markup.count("<") <= _HARMLESS_DEPTH:
         return False
     stretch = _HARMLESS_DEPTH * 3
@@ -59,7 +59,7 @@ def _may_be_deep(markup: str) -> bool:
 
 
 def _limit_nesting(markup: str) -> str:
-    """HTML parsing is quadratic in depth. Like a browser, flatten what lies too deep."""
+    """Flatten what lies too deep, as a browser does, because HTML parsing is quadratic in depth."""
     open_tags: Counter[str] = Counter()
     dropped: Counter[str] = Counter()
     kept, position, depth = [], 0, 0

@@ -1,9 +1,9 @@
-"""Pictures that carry words: the labels of an inline drawing, and icons that are a cell's whole value."""
+"""Read the text of pictures: the labels of inline SVG, and icons that are a cell's whole value."""
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from open_deep_research.documents.html.features import ancestors, is_within
 from open_deep_research.documents.html.hidden import hidden_from
-from open_deep_research.documents.html.traits import ancestors, is_within
 
 _LABELLED = "svg, [aria-label], [title]:not(a)"
 _UNDRAWN = ("defs", "symbol", "mask", "text", "foreignObject")

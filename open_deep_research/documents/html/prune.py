@@ -1,6 +1,6 @@
-"""Finds a page's main content and removes the site's furniture from it.
+"""Find a page's main content and remove the site's boilerplate from it.
 
-No one sign is trusted. An element goes when its tag, role or name says that it is furniture and its text agrees,
+No one sign is trusted. An element goes when its tag, role or name says that it is boilerplate and its text agrees,
 or when it stands outside the main text and consists of links. When in doubt it stays.
 """
 
@@ -12,16 +12,7 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from open_deep_research.documents.html import hidden
-from open_deep_research.documents.html.names import (
-    FURNITURE,
-    MAYBE_FURNITURE,
-    PAGER,
-    is_named_after_heading,
-    names_of,
-    sounds_like_furniture,
-)
-from open_deep_research.documents.html.tables import is_layout
-from open_deep_research.documents.html.traits import (
+from open_deep_research.documents.html.features import (
     HEADINGS,
     PARAGRAPH,
     Weight,
@@ -33,6 +24,15 @@ from open_deep_research.documents.html.traits import (
     states_amount,
     weigh,
 )
+from open_deep_research.documents.html.names import (
+    BOILERPLATE,
+    MAYBE_BOILERPLATE,
+    PAGER,
+    has_boilerplate_name,
+    is_named_after_heading,
+    names_of,
+)
+from open_deep_research.documents.html.tables import is_layout
 
 _MAIN = 'main, [role="main"]'
 _CONTROLS = (
@@ -52,7 +52,7 @@ _ARTICLE = 1000
 
 
 class Pruner:
-    """Prunes one page, in place."""
+    """A boilerplate remover for one page, which it changes in place."""
 
     def __init__(self, body: LexborNode, title: str) -> None:
         self.root, self._page = _main_landmark(body)
@@ -70,7 +70,7 @@ class Pruner:
         self._drop_hidden()
         self._drop_landmarks()
         self._drop_named()
-        self._drop_outskirts()
+        self._drop_surroundings()
         return self.root
 
     def _find(self, selector: str) -> Iterator[LexborNode]:
@@ -84,7 +84,7 @@ class Pruner:
         return weight
 
     def _is_the_content(self, node: LexborNode, weight: Weight) -> bool:
-        """Sites give the wrapper of a whole page any name at all."""
+        """Tell whether it wraps the page's content, whatever its name."""
         if weight.prose > self._page.prose / 2 or weight.characters > self._page.characters * 0.7:
             return True
         return weight.prose > PARAGRAPH and node.css_first(f"h1, {_MAIN}") is not None and weight.link_density < 0.3
@@ -128,7 +128,7 @@ class Pruner:
         return cell is not None and self._silent_cells[cell.mem_id]
 
     def _is_folded(self, node: LexborNode, weight: Weight) -> bool:
-        """Whether a click opens it. The button that does so is then its heading, and is marked to stay."""
+        """Tell whether a click opens it. The button that does so is then its heading, and is marked to stay."""
         if not hidden.is_panel(node, weight):
             return False
         toggle = hidden.toggle_before(node) or self._controllers.get(node.id or "")
@@ -144,14 +144,14 @@ class Pruner:
     def _drop_landmarks(self) -> None:
         for node in self._find(_LANDMARKS):
             weight = self._weigh(node)
-            if not self._is_the_content(node, weight) and self._is_furniture_landmark(node, weight):
+            if not self._is_the_content(node, weight) and self._is_boilerplate_landmark(node, weight):
                 if node.tag in ("form", "button"):
                     held = self._held_field if node.tag == "form" and self._has_field(node) else self._held_button
                     held.update(outer.mem_id for outer in ancestors(node, 4))
                 node.decompose()
         self._page = weigh(self.root)
 
-    def _is_furniture_landmark(self, node: LexborNode, weight: Weight) -> bool:
+    def _is_boilerplate_landmark(self, node: LexborNode, weight: Weight) -> bool:
         tag, attributes = node.tag, node.attributes
         if tag == "button":
             if "aria-expanded" in attributes or node.mem_id in self._toggles:
@@ -184,22 +184,22 @@ class Pruner:
         return node.mem_id in self._held_field or node.css_first(_TYPED_FIELDS) is not None
 
     def _is_only_a_form(self, node: LexborNode, weight: Weight) -> bool:
-        """A shop wraps a product's details in the form that orders it."""
+        """Tell whether it is only a form. A shop may wrap a product's details in its order form."""
         if weight.prose >= _ARTICLE or node.css_first("th, pre") or states_amount(node):
             return False
         told = weight.prose - sum(len(control.text(strip=True)) for control in node.css("label, button, legend"))
         return told < (PARAGRAPH if self._has_field(node) or not self._is_inner(node) else _LABEL / 4)
 
     def _drop_named(self) -> None:
-        is_suspect = cache(lambda name: bool(name) and sounds_like_furniture(names_of({"class": name})))
+        is_suspect = cache(lambda name: bool(name) and has_boilerplate_name(names_of({"class": name})))
         for node in self._find(_NAMED):
             attributes = node.attributes
             label = attributes.get("class"), attributes.get("id")
-            if any(map(is_suspect, label)) and self._is_named_furniture(node):
+            if any(map(is_suspect, label)) and self._is_named_boilerplate(node):
                 self._remove_all_but_title(node)
 
     def _remove_all_but_title(self, node: LexborNode) -> None:
-        """A page without a headline may state its title in a plain block, beside a row of links."""
+        """Remove a block, but keep the title if the page has no other headline."""
         children = list(node.iter(include_text=True)) if self._lacks_headline else []
         others = [child for child in children if not self._states_title(child)]
         for junk in others if len(others) < len(children) else [node]:
@@ -215,22 +215,22 @@ class Pruner:
         lines = (" ".join(block.text(deep=False).split()) for block in node.css("div, p, h2, h3")[:10])
         return any(len(line) > len(self._title) / 4 and line in self._title for line in lines)
 
-    def _is_named_furniture(self, node: LexborNode) -> bool:
+    def _is_named_boilerplate(self, node: LexborNode) -> bool:
         names = names_of({"class": node.attributes.get("class")} if is_named_after_heading(node) else node.attributes)
         weight = self._weigh(node)
         if self._is_the_content(node, weight) or PAGER.search(names):
             return False
-        if FURNITURE.search(names):
-            suspect = (weight.prose < _ARTICLE or weight.link_density > 0.2) and self._bears_out_name(node, weight)
+        if BOILERPLATE.search(names):
+            suspect = (weight.prose < _ARTICLE or weight.link_density > 0.2) and self._matches_its_name(node, weight)
         else:
-            suspect = weight.link_density > 0.5 and bool(MAYBE_FURNITURE.search(names))
+            suspect = weight.link_density > 0.5 and bool(MAYBE_BOILERPLATE.search(names))
             suspect = suspect and not _is_title(node) and not self._is_index_entry(node, weight)
         if not suspect or node.css_first("h1, pre" if weight.link_density > 0.5 else "h1, pre, th"):
             return False
         return not _is_in_data(node) and not self._is_contents(node, weight)
 
-    def _bears_out_name(self, node: LexborNode, weight: Weight) -> bool:
-        """Whether a block named like furniture is also made like it. "share" and "related" are ordinary words, too."""
+    def _matches_its_name(self, node: LexborNode, weight: Weight) -> bool:
+        """Tell whether a block named like boilerplate is also built like it. "share" is an ordinary word, too."""
         if not weight.characters:
             return node.css_first("figcaption, img[alt]:not(a img)") is None or not self._is_inner(node)
         if weight.link_density <= 0.5 and states_amount(node):
@@ -247,19 +247,19 @@ class Pruner:
         return not has_heading or not (_is_one_of_a_row(node) or (weight.link_density < 0.2 and not has_button))
 
     def _is_contents(self, node: LexborNode, weight: Weight) -> bool:
-        """On a page that says little else, the links under its heading are what it is for."""
+        """Tell whether the links are a table of contents, on a page that says little else."""
         if self._page.prose > min(2 * _ARTICLE, 3 * weight.linked):
             return False
         earlier = islice(earlier_siblings(node), 6)
         return any(block.tag != "header" and block.css_first(HEADINGS) is not None for block in earlier)
 
     def _is_index_entry(self, node: LexborNode, weight: Weight) -> bool:
-        """On a front page or an index, lists of links are the content. Menus differ by their short labels."""
+        """Tell whether the links are the content of a front page or an index. Menus have shorter labels."""
         if self._page.link_density < 0.4:
             return False
         return weight.linked / len(node.css("a[href]")) > (25 if self.root.tag == "body" else 12)
 
-    def _drop_outskirts(self) -> None:
+    def _drop_surroundings(self) -> None:
         """Walk down to the element that holds the main text, dropping the menus and teasers met on the way."""
         page = weigh(self.root)
         if page.prose < _ARTICLE / 2:
@@ -275,13 +275,13 @@ class Pruner:
             weights = [weight] if is_wrapper else [weigh(child) for child in children]
             index = max(range(len(children)), key=lambda index: weights[index].prose)
             core, weight = children[index], weights[index]
-            if core.tag not in _WRAPPERS or weight.prose < page.prose * 0.6 or _has_twin(core, children):
+            if core.tag not in _WRAPPERS or weight.prose < page.prose * 0.6 or _has_similar_sibling(core, children):
                 return
             if core.tag == "table" and not is_layout(core):
                 return
             if weight.link_density < 0.35:
                 for place, child in enumerate(children):
-                    if place != index and _is_outskirt(child, weights[place], weight, leads=place < index):
+                    if place != index and _is_surrounding_menu(child, weights[place], weight, leads=place < index):
                         _remove(child)
             if core.tag == "article":
                 return
@@ -289,7 +289,7 @@ class Pruner:
 
 
 def _main_landmark(body: LexborNode) -> tuple[LexborNode, Weight]:
-    """The element that the page declares as its main content, if it has a fair share of the text."""
+    """Return the element that the page declares as its main content, if it has a fair share of the text."""
     mains = [(main, weigh(main)) for main in body.css(_MAIN)[:10]]
     if not mains:
         return body, weigh(body)
@@ -302,7 +302,7 @@ def _main_landmark(body: LexborNode) -> tuple[LexborNode, Weight]:
     return (main, weight) if is_alone and weight.prose > whole.prose / 4 else (body, whole)
 
 
-def _is_outskirt(node: LexborNode, weight: Weight, core: Weight, *, leads: bool) -> bool:
+def _is_surrounding_menu(node: LexborNode, weight: Weight, core: Weight, *, leads: bool) -> bool:
     if node.tag in ("p", "a") or node.css_first("h1, th, pre") or weight.characters > core.characters:
         return False
     if re.search(r"\b(?:ref|foot ?note|biblio|cit|author|byline|download|pag)", names_of(node.attributes)):
@@ -314,8 +314,8 @@ def _is_outskirt(node: LexborNode, weight: Weight, core: Weight, *, leads: bool)
     return weight.link_density > 0.5 or (teasers >= 3 and weight.prose / teasers < 2 * PARAGRAPH)
 
 
-def _has_twin(core: LexborNode, siblings: list[LexborNode]) -> bool:
-    """Whether the element is one of a series, such as the posts of a thread or the sections of a chapter."""
+def _has_similar_sibling(core: LexborNode, siblings: list[LexborNode]) -> bool:
+    """Tell whether the element is one of a series, such as the posts of a thread or the sections of a chapter."""
     name = core.attributes.get("class")
     if not name and core.tag not in ("section", "article"):
         return False
@@ -323,7 +323,7 @@ def _has_twin(core: LexborNode, siblings: list[LexborNode]) -> bool:
 
 
 def _is_amid_text(node: LexborNode) -> bool:
-    """Whether it, or its wrapper, follows a paragraph, heading or table at the same level."""
+    """Tell whether it, or its wrapper, follows a paragraph, heading or table at the same level."""
     return any(
         block.tag in ("p", "h1", "h2", "h3", "table")
         for level in (node, *ancestors(node, 1))
@@ -332,24 +332,24 @@ def _is_amid_text(node: LexborNode) -> bool:
 
 
 def _is_one_of_a_row(node: LexborNode) -> bool:
-    """`plan popular` beside `plan`."""
+    """Tell whether a sibling shares its class, as with `plan popular` beside `plan`."""
     classes = set((node.attributes.get("class") or "").split())
     rivals = (set((other.attributes.get("class") or "").split()) for other in neighbours(node))
-    return any(rival and rival < classes and not sounds_like_furniture(" ".join(rival)) for rival in rivals)
+    return any(rival and rival < classes and not has_boilerplate_name(" ".join(rival)) for rival in rivals)
 
 
 def _only_names_itself(node: LexborNode) -> bool:
     words = node.text(separator=" ").lower().split()
-    return len(words) <= 3 and FURNITURE.match(" ".join(words)) is not None
+    return len(words) <= 3 and BOILERPLATE.match(" ".join(words)) is not None
 
 
 def _is_title(node: LexborNode) -> bool:
-    """A linked headline is all link, yet no menu."""
+    """Tell whether it is a headline, which may be all link without being a menu."""
     return len(node.css("a")) < 3 and node.css_first(HEADINGS) is not None
 
 
 def _is_in_data(node: LexborNode) -> bool:
-    """In code or in a table with headers, a name such as "share" or "comments" is the name of a value."""
+    """Tell whether it is in code or a data table, where a class such as "share" names a value."""
     ancestor: LexborNode | None = node
     for _ in range(8):
         if ancestor is None:
@@ -363,7 +363,7 @@ def _is_in_data(node: LexborNode) -> bool:
 
 
 def _remove(node: LexborNode) -> None:
-    """A cell, or the target of a link, leaves its shell behind."""
+    """Remove an element. A cell, or the target of a link, is only emptied."""
     if node.tag not in ("td", "a"):
         node.decompose()
         return

@@ -1,4 +1,4 @@
-"""A web page as a document: its main content if that can be told apart, else all of it."""
+"""Read a web page: its main content if that can be found, else all of it."""
 
 import re
 from urllib.parse import unquote
@@ -77,7 +77,7 @@ def _is_only_a_notice(words: str) -> bool:
 
 
 def _write_main(body: LexborNode, title: str, writer: Writer) -> str:
-    """The draft of the main content; empty if pruning leaves too little."""
+    """Return the draft of the main content; empty if pruning leaves too little."""
     before = len(body.text(strip=True))
     headline = body.css_first("h1")
     pruner = Pruner(body, title)

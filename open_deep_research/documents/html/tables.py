@@ -1,4 +1,4 @@
-"""Tables as grids, in which every value stands under its own header."""
+"""Write tables as grids, in which every value is under its own header."""
 
 import re
 from collections.abc import Callable
@@ -32,14 +32,14 @@ _EMPTY = Cell("", False, 1, 1)
 
 
 def rows_of(table: LexborNode) -> list[list[LexborNode]]:
-    """The table's own rows, group by group, as a browser orders them."""
+    """Return the table's own rows, group by group, as a browser orders them."""
     groups = [child for child in table.iter() if child.tag in ("thead", "tbody", "tfoot")]
     groups.sort(key=lambda group: group.tag == "tfoot")
     return [[row for row in group.iter() if row.tag == "tr"] for group in groups]
 
 
 def is_layout(table: LexborNode) -> bool:
-    """Whether the table only arranges parts of the page."""
+    """Tell whether the table only arranges parts of the page."""
     if table.attributes.get("role") in ("presentation", "none"):
         return True
     rows = [row for group in rows_of(table) for row in group]
@@ -66,7 +66,7 @@ def write_table(table: LexborNode, write_cell: Callable[[LexborNode], str]) -> s
 
 
 def write_grid(groups: list[Grid]) -> str:
-    """The draft of a table from its groups of rows, in which a spanning cell stands once."""
+    """Return the draft of a table from its groups of rows, in which a spanning cell stands once."""
     _clip_overhangs([row for group in groups for row in group if row])
     grid = _spread(groups)
     if grid is None:
@@ -107,7 +107,7 @@ def _span(value: str | None) -> int:
 
 
 def _clip_overhangs(rows: Grid) -> None:
-    """Authors write `colspan="999"` to mean "the rest of the row"."""
+    """Shorten spans past the table's edge. Authors write `colspan="999"` to mean "the rest of the row"."""
     if overhanging := [row for row in rows if row[-1].columns > _ORDINARY_SPAN]:
         width = max(_start_of_last(row) + (1 if row[-1].columns > _ORDINARY_SPAN else row[-1].columns) for row in rows)
         for row in overhanging:
@@ -134,7 +134,7 @@ def _spread(groups: list[Grid]) -> Grid | None:
                 if cell.rows != 1:
                     # A span of zero rows runs to the end of the group.
                     end = index + cell.rows if cell.rows else len(group)
-                    hanging.update(dict.fromkeys(range(len(row), len(row) + cell.columns), (_echo(cell), end)))
+                    hanging.update(dict.fromkeys(range(len(row), len(row) + cell.columns), (_repeated(cell), end)))
                 row += [cell] * cell.columns
                 if len(row) > allowance:
                     return None
@@ -146,8 +146,8 @@ def _spread(groups: list[Grid]) -> Grid | None:
     return [row + [_EMPTY] * (width - len(row)) for row in grid]
 
 
-def _echo(cell: Cell) -> Cell:
-    """The cell as it is repeated in later rows."""
+def _repeated(cell: Cell) -> Cell:
+    """Return the cell as it is repeated in later rows."""
     return cell if len(cell.text) <= _LONGEST_REPEAT else cell._replace(text=_shortened(cell.text))
 
 
@@ -158,7 +158,7 @@ def _shortened(text: str) -> str:
 
 
 def _without_spare_columns(grid: Grid) -> Grid:
-    """Fold together neighbouring columns that never hold two different values: spacers, and signs set apart."""
+    """Merge neighbouring columns that never hold two different values, such as spacers and currency signs."""
     columns: Grid = []
     for column in zip(*grid, strict=True):
         if not any(cell.text for cell in column):
@@ -188,11 +188,11 @@ def _fold(left: list[Cell], right: tuple[Cell, ...]) -> list[Cell] | None:
             folded.append(second._replace(text=first.text + second.text))
         else:
             return None
-    return folded if related and not _are_rivals(left, right) else None
+    return folded if related and not _both_have_values(left, right) else None
 
 
-def _are_rivals(left: list[Cell], right: tuple[Cell, ...]) -> bool:
-    """Whether each column has plain values of its own, whose place would be lost by folding."""
+def _both_have_values(left: list[Cell], right: tuple[Cell, ...]) -> bool:
+    """Tell whether each column has plain values of its own, whose place would be lost by folding."""
 
     def has_own(these: list[Cell] | tuple[Cell, ...], those: list[Cell] | tuple[Cell, ...]) -> bool:
         pairs = zip(these, those, strict=True)

@@ -1,4 +1,4 @@
-"""The unpruned page, written by markdownify: a second opinion for when the main path has left something out."""
+"""Write the unpruned page with markdownify, for when pruning has left something out."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _EXACT_INLINE = frozenset({"sup", "sub", "img", "iframe"})
 
 
 def write_whole(body: LexborNode, writer: Writer, links: Links) -> str:
-    """The draft of everything in `body`."""
+    """Return the draft of everything in `body`."""
     for link in body.css("a[href]"):
         link.attrs["href"] = links.target(link.attributes["href"])
         link.attrs["title"] = ""

@@ -1,4 +1,4 @@
-"""A tree to a Markdown draft, in one pass. Text is never escaped, so it can be found and quoted as it reads."""
+"""Write a tree as draft Markdown in one pass. Text is never escaped, so it can be found and quoted as it reads."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from selectolax.lexbor import LexborNode
 from open_deep_research.documents.html import draft
 from open_deep_research.documents.html.code import fenced, is_listing, source_of
 from open_deep_research.documents.html.draft import BLOCK, LINE, indent, one_line, tidy, verbatim, without_anchors
+from open_deep_research.documents.html.features import earlier_siblings
 from open_deep_research.documents.html.links import Links
 from open_deep_research.documents.html.tables import is_layout, write_table
-from open_deep_research.documents.html.traits import earlier_siblings
 from open_deep_research.documents.numerals import STYLE_OF_FIRST, numeral
 
 _BLOCKS = frozenset(
@@ -30,7 +30,7 @@ _DEEPEST = 120
 
 
 class Writer:
-    """Writes one page."""
+    """A Markdown writer for one page."""
 
     def __init__(self, links: Links) -> None:
         self.anchor_names: list[list[str]] = []
@@ -51,7 +51,7 @@ class Writer:
         return self.write(root)
 
     def write(self, node: LexborNode) -> str:
-        """The draft of what is inside `node`."""
+        """Return the draft of what is inside `node`."""
         outer, self._out = self._out, []
         self._children(node)
         written, self._out = "".join(self._out), outer
@@ -95,7 +95,7 @@ class Writer:
         self._depth -= 1
 
     def _text(self, text: str) -> None:
-        """An anchor waits for the first visible text after it, so it never makes an empty element look filled."""
+        """Write text. An anchor is held until visible text follows, so it never makes an empty element look filled."""
         if self._waiting_names and (words := text.lstrip()):
             text = text[: len(text) - len(words)] + self.anchor(self._waiting_names) + words
             self._waiting_names = []
@@ -110,12 +110,14 @@ class Writer:
         return written
 
     def _wrap(self, inner: str, opening: str, closing: str) -> None:
-        """Inline markup must hug its words, and cannot span blocks."""
+        """Put inline markup round text. It must touch the words, and cannot span blocks."""
         words = inner.strip()
         if not words or LINE in words:
             self._out.append(inner)
         else:
-            self._out.append(f"{' ' * inner[0].isspace()}{opening}{words}{closing}{' ' * inner[-1].isspace()}")
+            before = " " if inner[0].isspace() else ""
+            after = " " if inner[-1].isspace() else ""
+            self._out.append(f"{before}{opening}{words}{closing}{after}")
 
     def _block(self, text: str) -> None:
         self._out += (BLOCK, text, BLOCK)
@@ -183,7 +185,7 @@ class Writer:
             self._wrap(inner, " [" if self._before().endswith(("!", ")")) else "[", f"]({target})")
 
     def _linked_blocks(self, text: str, target: str) -> None:
-        """A card that is one big link: its heading, or else its first line, carries the target."""
+        """Write a card that is one big link. Its heading, or else its first line, carries the target."""
         lines = text.split(LINE)
         plain = [index for index, line in enumerate(lines) if line and not line.startswith(("![", "|", "`"))]
         if plain:

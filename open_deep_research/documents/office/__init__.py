@@ -1,1 +1,1 @@
-"""Word, PowerPoint and OpenDocument files to Markdown."""
+"""Convert Word, PowerPoint and OpenDocument files to Markdown."""

@@ -1,4 +1,4 @@
-"""Charts and SmartArt, which Word and PowerPoint keep in parts of their own."""
+"""Read charts and SmartArt, which Word and PowerPoint keep in separate parts."""
 
 from datetime import date, timedelta
 from xml.etree.ElementTree import Element
@@ -32,8 +32,11 @@ def _chart(root: Element) -> str:
     kinds = dict.fromkeys(plot.tag.removesuffix("Chart") for plot in area if plot.tag.endswith("Chart"))
     title = _words(root.find("chart/title"))
     axes = [name for axis in area if (name := _words(axis.find("title")))]
-    caption = "Chart" + f" ({', '.join(kinds)})" * bool(kinds) + f": {title}" * bool(title)
-    caption += f". Axes: {'; '.join(axes)}" * bool(axes)
+    caption = f"Chart ({', '.join(kinds)})" if kinds else "Chart"
+    if title:
+        caption += f": {title}"
+    if axes:
+        caption += f". Axes: {'; '.join(axes)}"
 
     # Series over the same categories share a table.
     tables: dict[tuple[tuple[int, str], ...], list[tuple[str, dict[int, str]]]] = {}
@@ -59,7 +62,7 @@ def _table(categories: dict[int, str], columns: list[tuple[str, dict[int, str]]]
 
 
 def _points(source: Element | None) -> dict[int, str]:
-    """The values that the chart last showed, by position."""
+    """Return the values that the chart last showed, by position."""
     if source is None:
         return {}
     first, *outer = [

@@ -1,4 +1,4 @@
-"""The Markdown that word processors and presentations have in common: styled runs, blocks and tables."""
+"""Write the Markdown that documents and presentations share: styled runs, blocks and tables."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ class Block(NamedTuple):
 
 
 def emphasis(*, bold: bool, italic: bool) -> str:
-    return "**" * bold + "*" * italic
+    return ("**" if bold else "") + ("*" if italic else "")
 
 
 def join_runs(runs: list[Run], *, emphasise: bool = True) -> str:
@@ -88,7 +88,7 @@ def join_blocks(blocks: Iterable[Block]) -> str:
 
 
 def one_line(markdown: str) -> str:
-    """Blocks, and even a table, where there is room for only one line."""
+    """Flatten blocks, or even a table, to one line."""
     parts = [""]
     for line in markdown.split("\n"):
         if line.startswith("|---|"):
@@ -107,7 +107,7 @@ def cell(blocks: Iterable[Block], *, rows: int = 1, columns: int = 1, is_header:
 
 
 def table(rows: list[list[Cell]]) -> str:
-    """A spanning cell stands only in the first row and column that it covers."""
+    """Write a pipe table. In `rows`, a spanning cell is only in the first row and column that it covers."""
     if not any(rows):
         return ""
     # Headers are seldom marked. A first row that spans both ways shows how many rows they take.

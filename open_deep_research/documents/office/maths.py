@@ -1,4 +1,4 @@
-"""Office equations as TeX."""
+"""Convert Office equations to TeX."""
 
 from xml.etree.ElementTree import Element
 

@@ -1,4 +1,4 @@
-"""OpenDocument texts and presentations."""
+"""Read OpenDocument texts and presentations."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -14,7 +14,7 @@ from open_deep_research.documents.xml_tree import attribute, text_of
 
 _CHARACTERS = {"s": " ", "tab": " ", "line-break": "\n"}
 _UNSHOWN = {"binary-data", "page-number", "number", "forms"}
-_MOST_REPEATS = 100
+_MAX_REPEATS = 100
 
 
 class _Reader:
@@ -88,7 +88,7 @@ class _Reader:
                     is_header=parent.tag == "table-header-rows",
                 )
                 cells += [
-                    Cell(*cell) for _ in range(min(integer(node.get(":number-columns-repeated"), 1), _MOST_REPEATS))
+                    Cell(*cell) for _ in range(min(integer(node.get(":number-columns-repeated"), 1), _MAX_REPEATS))
                 ]
             yield cells
 
@@ -145,7 +145,7 @@ def read_opendocument(payload: Payload) -> Document:
     for number, page in enumerate(content.findall("body/*/page"), 1):
         style = reader.styles.get(page.get(":style-name"), page)
         is_hidden = attribute(style, "drawing-page-properties", ":visibility") == "hidden"
-        outline.add(f"[slide {number}{', hidden' * is_hidden}]", f"slide {number}")
+        outline.add(f"[slide {number}, hidden]" if is_hidden else f"[slide {number}]", f"slide {number}")
         outline.add(reader.write(page))
     for body in content.findall("body/text"):
         outline.add(reader.write(body))

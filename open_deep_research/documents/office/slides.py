@@ -1,4 +1,4 @@
-"""PowerPoint presentations, slide by slide."""
+"""Read PowerPoint presentations, slide by slide."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -37,7 +37,7 @@ class _Slide:
         return join_blocks([Block(f"# {self.title}" if self.title else ""), *blocks])
 
     def _shapes(self, group: Element) -> Iterator[Block]:
-        """In the order in which PowerPoint reads them aloud."""
+        """Yield the shapes' text in PowerPoint's reading order."""
         for shape in group:
             if shape.tag == "AlternateContent":
                 yield from next(filter(None, (list(self._shapes(choice)) for choice in shape)), [])
@@ -89,7 +89,8 @@ class _Slide:
             level = min(integer(attribute(paragraph, "pPr", "lvl")), 8)
             settings = {setting.tag: setting for setting in paragraph.findall("pPr/*")}
             numbering = settings.get("buAutoNum")
-            counters = {depth: n for depth, n in counters.items() if depth < level + (numbering is not None)}
+            deepest = level - 1 if numbering is None else level
+            counters = {depth: n for depth, n in counters.items() if depth <= deepest}
             if numbering is not None:
                 counters[level] = counters.get(level, integer(numbering.get("startAt"), 1) - 1) + 1
                 yield Block(f"{'  ' * level}{numeral(counters[level], numbering.get('type', ''))}. {text}", True)
@@ -141,7 +142,7 @@ def read_slides(payload: Payload) -> Document:
         except DocumentError as error:
             outline.notes.append(f"The notes and comments of slide {number} were not read: {error}.")
         title, has_text = title or slide.title, has_text or any(texts)
-        outline.add(f"[{label}{', hidden' * (slide.root.get('show') in _FALSE)}]", label)
+        outline.add(f"[{label}, hidden]" if slide.root.get("show") in _FALSE else f"[{label}]", label)
         outline.add("\n\n".join(filter(None, texts)))
     if not has_text:
         raise DocumentError(" ".join(outline.notes) or "its slides have no text; pictures in them are not read")

@@ -1,4 +1,4 @@
-"""PDF files as Markdown."""
+"""Convert PDF files to Markdown."""
 
 from open_deep_research.documents.pdf.reader import read_pdf, render_page
 

@@ -1,4 +1,4 @@
-"""What is on a page but not in its text: the values of form fields, and comments."""
+"""Read a page's form values and comments, which are not part of its text."""
 
 import ctypes
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _MARKINGS = {
 
 
 def read_annotations(page: Any, text_page: Any, form: Any) -> list[str]:
-    """A line for each filled field and each comment."""
+    """Return a line for each filled field and each comment."""
     found = []
     for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
         annotation = pdfium.FPDFPage_GetAnnot(page, index)
@@ -31,7 +31,7 @@ def read_annotations(page: Any, text_page: Any, form: Any) -> list[str]:
 
 
 def wide_string(function: Callable[..., int], *arguments: Any) -> str:
-    """Calls one of the PDFium functions that fill a buffer with UTF-16, and gives the text as one line."""
+    """Call a PDFium function that fills a buffer with UTF-16, and return the text as one line."""
     size = function(*arguments, None, 0)
     if size <= 2:
         return ""

@@ -1,4 +1,4 @@
-"""Quick calls into PDFium, for loops over a page's characters or objects."""
+"""Make fast calls into PDFium, for loops over a page's characters or objects."""
 
 import ctypes
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import pypdfium2.raw as pdfium
 
 @cache
 def unchecked(name: str, result: Any = ctypes.c_int) -> Callable[..., Any]:
-    """A PDFium function without ctypes' argument conversion, which costs five times as much as the call itself."""
+    """Return a PDFium function without ctypes' argument conversion, which costs five times as much as the call."""
     address = ctypes.cast(getattr(pdfium, name), ctypes.c_void_p).value or 0
     function = ctypes.PYFUNCTYPE(result)(address)
     function.argtypes = None  # type: ignore[assignment]

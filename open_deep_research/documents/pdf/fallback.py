@@ -1,4 +1,4 @@
-"""A second opinion from pdfminer.six, which is slow but reads some files and fonts that PDFium cannot."""
+"""Fall back to pdfminer.six, which is slow but reads some files and fonts that PDFium cannot."""
 
 import io
 import logging
@@ -10,13 +10,13 @@ _NO_LETTER = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 
 
 def is_garbled(text: str) -> bool:
-    """Whether the fonts do not say which letters their glyphs are."""
+    """Tell whether the fonts do not say which letters their glyphs are."""
     sample = "".join(text[:: len(text) // 300 + 1].split())
     return len(sample) > 10 and len(_NO_LETTER.findall(sample)) > 0.25 * len(sample)
 
 
 def read_with_pdfminer(data: bytes, indexes: Collection[int]) -> list[str]:
-    """The text of those pages that exist, in order; nothing if the file cannot be parsed."""
+    """Return the text of those pages that exist, in order; nothing if the file cannot be parsed."""
     from pdfminer.high_level import extract_pages
     from pdfminer.layout import LTTextContainer
 

@@ -1,4 +1,4 @@
-"""An open PDF. Every call into PDFium starts here, under one lock, because PDFium is not thread-safe."""
+"""Open a PDF. Every call into PDFium starts here, under one lock, because PDFium is not thread-safe."""
 
 import ctypes
 import threading
@@ -31,7 +31,7 @@ class UnopenedError(DocumentError):
 
 
 @dataclass(frozen=True)
-class Page:
+class PdfPage:
     directions: list[list[Run]] = field(default_factory=list)
     annotations: list[str] = field(default_factory=list)
     label: str = ""
@@ -70,7 +70,7 @@ class PdfFile:
             pdfium.FPDF_CloseDocument(self._handle)
 
     def outline(self) -> dict[int, list[tuple[int, str]]]:
-        """The level and title of the bookmarks, by the index of the page that they point at."""
+        """Return the level and title of the bookmarks, by the index of the page that they point at."""
         found, seen = defaultdict(list), set()
         with _LOCK:
             pending = [(1, pdfium.FPDFBookmark_GetFirstChild(self._handle, None))]
@@ -88,8 +88,8 @@ class PdfFile:
         return found
 
     @contextmanager
-    def open_page(self, index: int) -> Iterator[Page]:
-        """The page's `ruling` can be called until the page is closed."""
+    def open_page(self, index: int) -> Iterator[PdfPage]:
+        """Read a page. Its `ruling` can be called until the context ends."""
         with ExitStack() as closing:
             try:
                 with _LOCK:
@@ -99,10 +99,10 @@ class PdfFile:
                 with _LOCK:
                     closing.close()
 
-    def _read(self, index: int, closing: ExitStack) -> Page:
+    def _read(self, index: int, closing: ExitStack) -> PdfPage:
         page = pdfium.FPDF_LoadPage(self._handle, index)
         if not page:
-            return Page(is_damaged=True)
+            return PdfPage(is_damaged=True)
         closing.callback(pdfium.FPDF_ClosePage, page)
         text_page = pdfium.FPDFText_LoadPage(page)
         closing.callback(pdfium.FPDFText_ClosePage, text_page)
@@ -115,7 +115,7 @@ class PdfFile:
             text_page = pdfium.FPDFText_LoadPage(page)
             closing.callback(pdfium.FPDFText_ClosePage, text_page)
             directions = self._glyphs.read_runs(text_page)
-        return Page(
+        return PdfPage(
             list(directions.values()),
             read_annotations(page, text_page, self._form),
             wide_string(pdfium.FPDF_GetPageLabel, self._handle, index),
@@ -133,8 +133,8 @@ class PdfFile:
             for _ in range(angle // 90):
                 rules = [(-bottom, left, -top, right) for left, top, right, bottom in rules]
             lattices = find_lattices(rules)
-            if walls := [wall for lattice in lattices for wall in lattice.walls_through(runs)]:
-                runs = self._glyphs.read_runs(text_page, walls)[angle]
+            if verticals := [vertical for lattice in lattices for vertical in lattice.verticals_through(runs)]:
+                runs = self._glyphs.read_runs(text_page, verticals)[angle]
         return lattices, runs
 
     def render(self, index: int) -> "Image":

@@ -1,4 +1,4 @@
-"""Turns PDFium's characters into runs: stretches of text on one baseline, with no wide gap."""
+"""Turn PDFium's characters into runs: stretches of text on one baseline, with no wide gap."""
 
 import ctypes
 import math
@@ -21,8 +21,8 @@ Run = tuple[str, float, float, float, float]
 """Text with the white space after it, left, right, baseline (growing downwards) and font size."""
 Measures = Sequence[MutableSequence[float]]
 """Measures of the glyphs, such as the four sides of their boxes: each measure for all of them."""
-Wall = tuple[float, float, float]
-"""An upright rule that no run may cross: its place, top and bottom."""
+Vertical = tuple[float, float, float]
+"""A vertical ruling line that no run may cross: its place, top and bottom."""
 
 # In glyph heights. Word spaces are narrower than the one, and right-to-left writing steps back less than the other.
 _WIDE_GAP, _LONG_RETURN = 0.42, -2.5
@@ -35,7 +35,7 @@ _BLANK = bytes(32 if is_ink else code for code, is_ink in enumerate(_INK))
 
 
 class GlyphReader:
-    """Asks PDFium about a page's characters many at a time, in loops that run in C. For one thread at a time."""
+    """A reader of a page's characters, in bulk loops that run in C. It is not thread-safe."""
 
     def __init__(self) -> None:
         self.has_reordered = False
@@ -44,8 +44,8 @@ class GlyphReader:
         self._answers: Any = memoryview(b"")
         self._slots: list[Any] = []
 
-    def read_runs(self, text_page: Any, walls: Sequence[Wall] = ()) -> dict[int, list[Run]]:
-        """The runs as they were drawn: by the angle of their writing, turned upright, the fullest first."""
+    def read_runs(self, text_page: Any, verticals: Sequence[Vertical] = ()) -> dict[int, list[Run]]:
+        """Return the runs as they were drawn: by the angle of their writing, turned upright, the fullest first."""
         self._page = ctypes.byref(text_page.contents)
         self.has_reordered = False
         text = self._text(text_page)
@@ -58,7 +58,7 @@ class GlyphReader:
             drawn, text = text, restore_order(text, ink, sides)
             self.has_reordered = text != drawn
         breaks = _possible_breaks(sides, ink)
-        runs = self._runs(text, ink, sides, breaks, walls, angle=None)
+        runs = self._runs(text, ink, sides, breaks, verticals, angle=None)
         if runs:
             return {0: runs}
 
@@ -74,11 +74,11 @@ class GlyphReader:
                 done = ink[end - 1] + 1
             turned = _turn(own_sides, angle)
             own_text, own_breaks = "".join([*letters, blank[done:]]), _possible_breaks(turned, own_ink)
-            found[angle] = self._runs(own_text, own_ink, turned, own_breaks, () if found else walls, angle)
+            found[angle] = self._runs(own_text, own_ink, turned, own_breaks, () if found else verticals, angle)
         return found
 
     def _directions(self, ink: list[int], breaks: list[int]) -> list[tuple[int, list[tuple[int, int]]]]:
-        """Each angle of writing with the stretches of glyphs that have it, the fullest first."""
+        """Return each angle of writing with the stretches of glyphs that have it, the fullest first."""
         angles = list(map(math.atan2, *self._floats("FPDFText_GetMatrix", [ink[at] for at in breaks], (1, 0))))
         rounded = {angle: round(math.degrees(angle) / 15) * 15 % 360 for angle in set(angles) if math.isfinite(angle)}
         directions = defaultdict(list)
@@ -89,13 +89,19 @@ class GlyphReader:
         return sorted(directions.items(), key=lambda item: sum(start - end for start, end in item[1]))
 
     def _runs(
-        self, text: str, ink: list[int], sides: Measures, breaks: list[int], walls: Sequence[Wall], angle: int | None
+        self,
+        text: str,
+        ink: list[int],
+        sides: Measures,
+        breaks: list[int],
+        verticals: Sequence[Vertical],
+        angle: int | None,
     ) -> list[Run]:
-        """The runs of the glyphs at `ink`. Without an angle, there are none unless all stand upright on the page."""
+        """Return the runs of the glyphs at `ink`. Without an angle, there are none unless all are upright."""
         lefts, tops, rights, bottoms = sides
         forced = _unmarked_spaces(text, ink, sides, breaks)
-        if walls:
-            forced |= self._past_walls(text, ink, sides, walls)
+        if verticals:
+            forced |= self._cell_starts(text, ink, sides, verticals)
             breaks = sorted({*breaks, *forced})
         ys = self._baselines([ink[at] for at in breaks], angle or 0)
         # A change of font alone does not end a run.
@@ -124,18 +130,20 @@ class GlyphReader:
                 runs.append((text[first:stop], 0.0, 0.0, 0.0, 1.0))
         return runs
 
-    def _past_walls(self, text: str, ink: list[int], sides: Measures, walls: Sequence[Wall]) -> set[int]:
-        """The glyphs that open a new cell. A word that overflows its cell stays whole."""
+    def _cell_starts(self, text: str, ink: list[int], sides: Measures, verticals: Sequence[Vertical]) -> set[int]:
+        """Return the glyphs that open a new cell. A word that overflows its cell stays whole."""
         lefts, tops, rights, bottoms = sides
-        walls, drawn_by = sorted(walls), unchecked("FPDFText_GetTextObject", ctypes.c_void_p)
-        places = [place for place, _, _ in walls]
+        verticals, drawn_by = sorted(verticals), unchecked("FPDFText_GetTextObject", ctypes.c_void_p)
+        places = [place for place, _, _ in verticals]
         columns = [bisect_left(places, (left + right) / 2) for left, right in zip(lefts, rights, strict=True)]
         found, home = set(), columns[0]
         for at, own in enumerate(columns):
             if own == home:
                 continue
             height, middle = tops[at] - bottoms[at], -(tops[at] + bottoms[at]) / 2
-            passed = [place for place, top, bottom in walls[min(home, own) : max(home, own)] if top < middle < bottom]
+            passed = [
+                place for place, top, bottom in verticals[min(home, own) : max(home, own)] if top < middle < bottom
+            ]
             gap = (lefts[at] - rights[at - 1]) / (height or 1)
             # The letters of a ligature share one box.
             if passed and (-0.2 < gap < 0.1 or lefts[at] == lefts[at - 1]):
@@ -164,7 +172,7 @@ class GlyphReader:
         return name_tex_codes(text_page, text.replace("\ufffe", "-").replace("\r\n", "\n\n")).replace("\r", "\n")
 
     def _reserve(self, glyphs: int) -> None:
-        """Makes room for PDFium's answers. Pointers cost as much as calls, so they serve page after page."""
+        """Make room for PDFium's answers. Pointers cost as much as calls, so they serve page after page."""
         if len(self._slots) < glyphs + 1:
             memory = bytearray(_SLOT * (glyphs + glyphs // 4 + 1))
             start = ctypes.c_char.from_buffer(memory)
@@ -172,7 +180,7 @@ class GlyphReader:
             self._answers = memoryview(memory)
 
     def _floats(self, function: str, indexes: list[int], fields: Iterable[int]) -> Measures:
-        """Fields of the structure that `function` fills in, each for all the characters."""
+        """Return fields of the structure that `function` fills in, each for all the characters."""
         deque(map(unchecked(function), repeat(self._page), indexes, self._slots), maxlen=0)
         floats = array("f")
         floats.frombytes(self._answers[: _SLOT * len(indexes)])
@@ -193,7 +201,7 @@ class GlyphReader:
 
 
 def _possible_breaks(sides: Measures, ink: list[int]) -> list[int]:
-    """Where a run may start. Only there is it worth asking for a glyph's baseline and size."""
+    """Find where a run may start. Only there is it worth asking for a glyph's baseline and size."""
     lefts, tops, rights, bottoms = sides
     neighbours = zip(count(1), map(sub, lefts[1:], rights), map(ne, bottoms[1:], bottoms))
     return [0] + [
@@ -211,7 +219,7 @@ def _possible_breaks(sides: Measures, ink: list[int]) -> list[int]:
 
 
 def _unmarked_spaces(text: str, ink: list[int], sides: Measures, breaks: list[int]) -> set[int]:
-    """The glyphs after a word space that PDFium overlooks, because it is made by spacing out two or three letters."""
+    """Find the glyphs after a word space that PDFium overlooks, because it is made by letter spacing."""
     lefts, tops, rights, bottoms = sides
 
     def touches(at: int) -> bool:
@@ -230,7 +238,7 @@ def _unmarked_spaces(text: str, ink: list[int], sides: Measures, breaks: list[in
 
 
 def _turn(sides: Measures, angle: int) -> Measures:
-    """The boxes as someone sees them who has turned the page to read text that runs at `angle`."""
+    """Return the boxes as someone sees them who has turned the page to read text that runs at `angle`."""
     if not angle:
         return sides
     cos, sin = round(math.cos(math.radians(angle)), 9), round(math.sin(math.radians(angle)), 9)

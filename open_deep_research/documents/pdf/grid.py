@@ -1,17 +1,17 @@
-"""Sorts the pieces of a table's rows into columns and cells."""
+"""Sort the pieces of a table's rows into columns and cells."""
 
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
 
-from open_deep_research.documents.pdf.lines import Line, Piece
+from open_deep_research.documents.pdf.lines import Line, TextFragment
 from open_deep_research.documents.pdf.paragraphs import join_wrapped
 
 NUMBER = re.compile(r"[-–−+(<>$€£¥]*\d[\d.,]*[%)*]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
-Grid = list[list[list[Piece]]]
+Grid = list[list[list[TextFragment]]]
 """The pieces in each cell of each row."""
 
 
@@ -20,7 +20,7 @@ class Row:
     """Everything on one baseline."""
 
     lines: list[Line]
-    pieces: list[Piece]
+    pieces: list[TextFragment]
     y: float
     size: float
 
@@ -46,8 +46,8 @@ class Columns:
     def __len__(self) -> int:
         return len(self._lefts)
 
-    def cells(self, row: Row) -> list[list[Piece]]:
-        cells: list[list[Piece]] = [[] for _ in self._lefts]
+    def cells(self, row: Row) -> list[list[TextFragment]]:
+        cells: list[list[TextFragment]] = [[] for _ in self._lefts]
         for piece in row.pieces:
             first, end = self._under(piece)
             parts = self._split(piece, first, end, row.size) if end - first > 1 and len(row.pieces) > 1 else [piece]
@@ -56,16 +56,16 @@ class Columns:
         return cells
 
     def crossings(self, row: Row) -> int:
-        """How many of the row's pieces lie across several columns."""
+        """Return how many of the row's pieces lie across several columns."""
         return sum(end - first > 1 for first, end in map(self._under, row.pieces))
 
     def cuts_through(self, row: Row) -> bool:
-        """Whether the row has only narrow gaps, and words that lie across the columns."""
+        """Tell whether the row has only narrow gaps, and words that lie across the columns."""
         narrow = all(after.left - piece.right < 1.3 * row.size for piece, after in pairwise(row.pieces))
         return len(row.pieces) > 1 and narrow and self.crossings(row) > 0
 
-    def _split(self, piece: Piece, first: int, end: int, em: float) -> list[Piece]:
-        """Parts cells that are set so tightly that only a word space lies between them."""
+    def _split(self, piece: TextFragment, first: int, end: int, em: float) -> list[TextFragment]:
+        """Split cells that are set so tightly that only a word space lies between them."""
         words = piece.text.split(" ")
         if len(words) != end - first or not all(map(NUMBER.fullmatch, words)):
             advance = (piece.right - piece.left) / len(piece.text)
@@ -77,13 +77,15 @@ class Columns:
                     return [piece]
                 cuts.append(min(within, key=lambda at: abs(piece.left + at * advance - (right + left) / 2)))
             words = [piece.text[start + 1 : stop] for start, stop in pairwise([*cuts, len(piece.text)])]
-        return [Piece(word, self._lefts[at], self._rights[at], piece.order) for at, word in enumerate(words, first)]
+        return [
+            TextFragment(word, self._lefts[at], self._rights[at], piece.order) for at, word in enumerate(words, first)
+        ]
 
-    def _under(self, piece: Piece) -> tuple[int, int]:
+    def _under(self, piece: TextFragment) -> tuple[int, int]:
         return bisect_right(self._rights, piece.left), bisect_left(self._lefts, piece.right)
 
     def _fuse_false_columns(self, rows: list[Row]) -> None:
-        """Two columns are one if no row fills both, or if their gap is mostly written over."""
+        """Merge two columns if no row fills both, or if their gap is mostly written over."""
         filled: list[set[int]] = [set() for _ in self._lefts]
         crossed = [0] * len(filled)
         for number, row in enumerate(rows):
@@ -102,12 +104,12 @@ class Columns:
 
 
 def is_value(text: str) -> bool:
-    """Whether the text is a number that would not head a column, as a year might."""
+    """Tell whether the text is a number that would not head a column, as a year might."""
     return bool(NUMBER.fullmatch(text)) and not _YEAR.fullmatch(text)
 
 
 def merge_wrapped(rows: list[Row], grid: Grid) -> list[list[str]]:
-    """The cells' text, with the lines of a wrapped cell joined.
+    """Return the cells' text, with the lines of a wrapped cell joined.
 
     A line continues a cell if it lies just below it and was drawn straight after it.
     """

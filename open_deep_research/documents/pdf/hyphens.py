@@ -1,4 +1,4 @@
-"""Tells a hyphen that broke a word at a line's end from one that belongs to a compound or an address."""
+"""Tell a hyphen that broke a word at a line's end from one that belongs to a compound or an address."""
 
 import re
 
@@ -16,7 +16,7 @@ _ENDING = re.compile(r"ish\w*|less\w*|ness|ing\w*|\w{,3}")
 
 
 def mend_hyphens(pages: list[str]) -> list[str]:
-    """Drops each hyphen that broke a word. The rest of the document shows which ones join two words instead."""
+    """Drop each hyphen that broke a word. The rest of the document shows which ones join two words instead."""
     if not any(BREAK_HYPHEN in page for page in pages):
         return pages
     words = {word.strip(_PUNCTUATION).lower() for word in {word for page in pages for word in page.split()}}
@@ -28,7 +28,7 @@ def mend_hyphens(pages: list[str]) -> list[str]:
 
 
 def _belongs(page: str, at: int, words: set[str]) -> bool | None:
-    """Whether the hyphen is part of the text, or None if nothing shows it."""
+    """Tell whether the hyphen is part of the text, or None if nothing shows it."""
     backwards, forwards = page[max(at - 100, 0) : at][::-1], page[at + 1 : at + 100]
     start, end = _opening(_TOKEN, backwards)[::-1], _opening(_TOKEN, forwards)
     if _ADDRESS.search(token := (start + end).replace(BREAK_HYPHEN, "")):

@@ -1,4 +1,4 @@
-"""Writes one page's runs as Markdown."""
+"""Write one page's runs as Markdown."""
 
 import re
 import unicodedata
@@ -8,11 +8,11 @@ from itertools import groupby, pairwise
 
 from open_deep_research.documents.pdf.glyphs import Run
 from open_deep_research.documents.pdf.lattice import Lattice
-from open_deep_research.documents.pdf.lines import Line, Piece, build_lines
+from open_deep_research.documents.pdf.lines import Line, TextFragment, build_lines
 from open_deep_research.documents.pdf.paragraphs import paragraphs
 from open_deep_research.documents.pdf.regions import split_regions
 from open_deep_research.documents.pdf.ruled import read_ruled
-from open_deep_research.documents.pdf.tables import Table, may_need_rules, with_tables
+from open_deep_research.documents.pdf.tables import PdfTable, may_need_rules, with_tables
 
 _LEADER = re.compile(r"\.(?: ?\.){4,}")
 _SPACES = re.compile("  +")
@@ -26,7 +26,7 @@ _FALSE_MARKUP = re.compile(r"^(?=#{1,6} |```)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class TextBlock:
     """A paragraph, or a table, whose `size` is 0."""
 
     text: str
@@ -34,10 +34,10 @@ class Block:
 
 
 Ruling = Callable[[], tuple[list[Lattice], list[Run]]]
-"""Gives the grids that are ruled on a page, and the runs of its main direction, cut at their walls."""
+"""Gives the grids that are ruled on a page, and the runs of its main direction, cut at their verticals."""
 
 
-def lay_out(directions: list[list[Run]], ruling: Ruling | None = None) -> list[Block]:
+def lay_out(directions: list[list[Run]], ruling: Ruling | None = None) -> list[TextBlock]:
     blocks = []
     for runs in directions:
         items = [item for region in split_regions(build_lines(runs)) for item in with_tables(region)]
@@ -46,15 +46,15 @@ def lay_out(directions: list[list[Run]], ruling: Ruling | None = None) -> list[B
             items = _with_ruled_tables(*ruling()) or items
         for _, group in groupby(items, key=type):
             alike = list(group)
-            blocks += [Block(table.markdown, 0) for table in alike if isinstance(table, Table)]
+            blocks += [TextBlock(table.markdown, 0) for table in alike if isinstance(table, PdfTable)]
             if lines := [line for line in alike if isinstance(line, Line)]:
-                blocks += [Block(text, size) for text, size in paragraphs(lines)]
+                blocks += [TextBlock(text, size) for text, size in paragraphs(lines)]
     return blocks
 
 
-def _with_ruled_tables(lattices: list[Lattice], runs: list[Run]) -> list[Line | Table]:
-    """The page's lines and tables, or nothing if the rules make no table."""
-    tables: dict[Line, Table] = {}
+def _with_ruled_tables(lattices: list[Lattice], runs: list[Run]) -> list[Line | PdfTable]:
+    """Return the page's lines and tables, or nothing if the rules make no table."""
+    tables: dict[Line, PdfTable] = {}
     stand_ins: dict[int, Line] = {}
     taken: set[int] = set()
     for lattice in lattices:
@@ -62,7 +62,9 @@ def _with_ruled_tables(lattices: list[Lattice], runs: list[Run]) -> list[Line | 
             table, members = found
             # A line holds the table's place while the page is put in order.
             left, right, size = lattice.xs[0], lattice.xs[-1], runs[members[0]][4]
-            line = stand_ins[members[0]] = Line([Piece("", left, right, 0)], left, right, lattice.ys[0] + size, size)
+            line = stand_ins[members[0]] = Line(
+                [TextFragment("", left, right, 0)], left, right, lattice.ys[0] + size, size
+            )
             tables[line] = table
             taken.update(members)
     if not tables:
@@ -71,7 +73,7 @@ def _with_ruled_tables(lattices: list[Lattice], runs: list[Run]) -> list[Line | 
     for start, end in pairwise([0, *sorted(stand_ins), len(runs)]):
         lines += build_lines([runs[at] for at in range(start, end) if at not in taken], start)
         lines += [stand_ins[end]] if end in stand_ins else []
-    items: list[Line | Table] = []
+    items: list[Line | PdfTable] = []
     for region in split_regions(lines):
         for is_table, group in groupby(region, key=tables.__contains__):
             alike = list(group)
@@ -79,8 +81,8 @@ def _with_ruled_tables(lattices: list[Lattice], runs: list[Run]) -> list[Line | 
     return items
 
 
-def to_markdown(blocks: list[Block], outline: list[tuple[int, str]]) -> str:
-    """`outline` holds the level and title of each bookmark that points at this page."""
+def to_markdown(blocks: list[TextBlock], outline: list[tuple[int, str]]) -> str:
+    """Write blocks as Markdown. `outline` holds the level and title of each bookmark that points at this page."""
     levels = {_letters(title): level for level, title in outline}
     parts = []
     for block in blocks:
@@ -98,7 +100,7 @@ def to_markdown(blocks: list[Block], outline: list[tuple[int, str]]) -> str:
 
 
 def clean(text: str) -> str:
-    """Without control codes, ligatures, rows of dots or halves of surrogate pairs."""
+    """Remove control codes, ligatures, rows of dots and halves of surrogate pairs."""
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     text = _ODD.sub(_plain, text)
     text = _LOOSE_ACCENT.sub(_accented, text)

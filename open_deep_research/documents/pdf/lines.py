@@ -1,4 +1,4 @@
-"""Joins runs into lines, and keeps raised and lowered figures apart from the numbers beside them."""
+"""Join runs into lines, and keep raised and lowered figures apart from the numbers beside them."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _CELL_GAP = 0.64
 
 
 @dataclass(slots=True, eq=False)
-class Piece:
+class TextFragment:
     """Text between two wide gaps: most often a whole line, or a table cell."""
 
     text: str
@@ -23,7 +23,7 @@ class Piece:
 
 @dataclass(slots=True, eq=False)
 class Line:
-    pieces: list[Piece]
+    pieces: list[TextFragment]
     left: float
     right: float
     y: float
@@ -38,9 +38,9 @@ class Line:
 
 
 def build_lines(runs: list[Run], first_order: int = 0) -> list[Line]:
-    """Lines in the order in which they were drawn."""
+    """Join runs into lines, in the order in which they were drawn."""
     lines: list[Line] = []
-    piece = Piece("", 0, 0, 0)
+    piece = TextFragment("", 0, 0, 0)
     line = Line([], 0, 0, float("-inf"), 1)
     level, spaced = 0, False  # Of the run before: 1 if raised and -1 if lowered; whether a space followed it.
     for order, (raw, left, right, y, size) in enumerate(runs, first_order):
@@ -56,7 +56,7 @@ def build_lines(runs: list[Run], first_order: int = 0) -> list[Line]:
         if not -0.15 * em < rise < 0.15 * em or size < 0.8 * em:
             beside = (-0.45 if size == line.size else -0.62) * em < rise < 0.7 * em and -1.5 * em < gap < _CELL_GAP * em
             if not beside and not -0.3 * em < rise < 0.3 * em:
-                piece = Piece(text, left, right, order)
+                piece = TextFragment(text, left, right, order)
                 line = Line([piece], left, right, y, size)
                 lines.append(line)
                 spaced = line.ends_in_space = raw[len(text) : len(text) + 1] == " "
@@ -69,19 +69,19 @@ def build_lines(runs: list[Run], first_order: int = 0) -> list[Line]:
                 level = 1 if rise > 0.15 * em else -1 if rise < -0.08 * em else 0
 
         if gap > _CELL_GAP * em or right < piece.left - em:
-            piece = Piece(text, left, right, order)
+            piece = TextFragment(text, left, right, order)
             line.pieces.append(piece)
         else:
             before = piece.text[-1:]
             if level == 1 and was != 1 and (size < 0.92 * em or before.isdigit()):
-                joint, shown = " " if gap > 0.2 * em else "", _raised(text)
+                separator, shown = " " if gap > 0.2 * em else "", _raised(text)
             elif gap > 0.17 * em or (spaced and not level):
-                joint, shown = " ", text
+                separator, shown = " ", text
             elif level != was and text[:1].isdigit() and before.isdigit():
-                joint, shown = "_" if level < 0 else " ", text
+                separator, shown = "_" if level < 0 else " ", text
             else:
-                joint, shown = " " if was == 1 and not level and text[:1].isalnum() else "", text
-            piece.text += joint + shown
+                separator, shown = " " if was == 1 and not level and text[:1].isalnum() else "", text
+            piece.text += separator + shown
             if right > piece.right:
                 piece.right = right
         if right > line.right:
@@ -94,12 +94,12 @@ def build_lines(runs: list[Run], first_order: int = 0) -> list[Line]:
         if len(line.pieces) > 1 and LIST_MARKER.fullmatch(line.pieces[0].text):
             marker, item, *rest = line.pieces
             if 0 < item.left - marker.right < 2.5 * line.size and (not rest or marker.text == "•"):
-                line.pieces = [Piece(f"{marker.text} {item.text}", marker.left, item.right, item.order), *rest]
+                line.pieces = [TextFragment(f"{marker.text} {item.text}", marker.left, item.right, item.order), *rest]
     return lines
 
 
-def is_prose(pieces: list[Piece]) -> bool:
-    """Whether these look like lines of running text: several words each, and most of them as wide as the column."""
+def is_prose(pieces: list[TextFragment]) -> bool:
+    """Tell whether these lines are running text: several words each, and most of them as wide as the column."""
     if len(pieces) < 3:
         return False
     widths = sorted(piece.right - piece.left for piece in pieces)

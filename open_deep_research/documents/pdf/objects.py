@@ -1,4 +1,4 @@
-"""What a page draws besides its text: pictures that may hold writing, and the rules of tables."""
+"""Read what a page draws besides text: pictures that may hold writing, and the ruling lines of tables."""
 
 import ctypes
 from collections import deque
@@ -15,22 +15,22 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, growing downwards as a run's baseline does."""
 
 # A scan may carry a little real text, such as a page number. A longer stamp still takes up little of the page.
-_MOST_CHARACTERS_OF_A_LABEL, _MOST_CHARACTERS_OF_A_STAMP = 120, 1000
+_MAX_CHARACTERS_OF_A_LABEL, _MAX_CHARACTERS_OF_A_STAMP = 120, 1000
 _LARGEST_STAMP = 0.04
 # In points.
 _THICKEST_RULE, _SHORTEST_RULE = 3.5, 4.0
 # More than these are a drawing.
-_SPARE_PATHS, _MOST_PATHS_PER_RUN = 400, 8
-_MOST_SEGMENTS, _MOST_SHAPES = 4000, 8
+_SPARE_PATHS, _MAX_PATHS_PER_RUN = 400, 8
+_MAX_SEGMENTS, _MAX_SHAPES = 4000, 8
 
 
 def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
-    """Whether a page with next to no text shows something that may be writing."""
+    """Tell whether a page with next to no text shows something that may be writing."""
     characters = pdfium.FPDFText_CountChars(text_page)
-    if characters > _MOST_CHARACTERS_OF_A_STAMP:
+    if characters > _MAX_CHARACTERS_OF_A_STAMP:
         return False
     area = pdfium.FPDF_GetPageWidthF(page) * pdfium.FPDF_GetPageHeightF(page)
-    is_label = characters <= _MOST_CHARACTERS_OF_A_LABEL
+    is_label = characters <= _MAX_CHARACTERS_OF_A_LABEL
     if not is_label and sum((right - left) * size for _, left, right, _, size in runs) > _LARGEST_STAMP * area:
         return False
     pictures = filter(_holds_image, _objects(page, pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM))
@@ -42,9 +42,9 @@ def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
 
 
 def read_rules(page: Any, run_count: int) -> list[Box]:
-    """The level and upright lines, whether they are thin bars or parts of a stroked path."""
+    """Return the horizontal and vertical lines, whether they are thin bars or parts of a stroked path."""
     paths = _objects(page, pdfium.FPDF_PAGEOBJ_PATH)
-    if len(paths) > _SPARE_PATHS + _MOST_PATHS_PER_RUN * run_count:
+    if len(paths) > _SPARE_PATHS + _MAX_PATHS_PER_RUN * run_count:
         return []
     rules, segments, shapes = [], 0, 0
     for path, box in zip(paths, _bounds(paths), strict=True):
@@ -52,8 +52,8 @@ def read_rules(page: Any, run_count: int) -> list[Box]:
         if width <= _THICKEST_RULE or height <= _THICKEST_RULE:
             if width > _SHORTEST_RULE or height > _SHORTEST_RULE:
                 rules.append(box)
-        elif shapes < _MOST_SHAPES and segments < _MOST_SEGMENTS and width > 2 * _SHORTEST_RULE and _is_stroked(path):
-            parts = list(islice(_straight_parts(path), _MOST_SEGMENTS))
+        elif shapes < _MAX_SHAPES and segments < _MAX_SEGMENTS and width > 2 * _SHORTEST_RULE and _is_stroked(path):
+            parts = list(islice(_straight_parts(path), _MAX_SEGMENTS))
             rules += parts
             segments += len(parts)
             shapes += not parts
@@ -88,7 +88,7 @@ def _holds_image(item: Any) -> bool:
 
 
 def _has_hidden_text(text_page: Any, characters: int) -> bool:
-    """Whether the scan was recognised before, which leaves invisible text over the picture."""
+    """Tell whether the scan was recognised before, which leaves invisible text over the picture."""
     items = filter(None, (pdfium.FPDFText_GetTextObject(text_page, at) for at in range(0, characters, 10)))
     return pdfium.FPDF_TEXTRENDERMODE_INVISIBLE in map(pdfium.FPDFTextObj_GetTextRenderMode, items)
 
@@ -100,7 +100,7 @@ def _is_stroked(path: Any) -> bool:
 
 
 def _straight_parts(path: Any) -> Iterator[Box]:
-    """The path's lines, up to its first slant or curve, which may be drawn in tiny steps."""
+    """Return the path's lines, up to its first slant or curve, which may be drawn in tiny steps."""
     matrix, x, y = pdfium.FS_MATRIX(), ctypes.c_float(), ctypes.c_float()
     unchecked("FPDFPageObj_GetMatrix")(path, ctypes.byref(matrix))
     last_x = last_y = 0.0

@@ -1,4 +1,4 @@
-"""Joins lines into paragraphs, and marks the words that were broken at a line's end."""
+"""Join lines into paragraphs, and mark the words that were broken at a line's end."""
 
 import re
 from itertools import pairwise
@@ -13,7 +13,7 @@ _HANGUL = re.compile("[가-힣]{2}")
 
 
 def paragraphs(lines: list[Line]) -> list[tuple[str, float]]:
-    """Each paragraph with the size of its type. A line that was ended on purpose keeps its line break."""
+    """Return each paragraph with the size of its type. A line that was ended on purpose keeps its line break."""
     steps = sorted(step for a, b in pairwise(lines) if 0.9 < (step := (b.y - a.y) / b.size) < 2.6)
     leading = steps[len(steps) // 3] if len(steps) > 2 else 1.3
     texts = [line.text for line in lines]
@@ -21,12 +21,12 @@ def paragraphs(lines: list[Line]) -> list[tuple[str, float]]:
     keeps_spaces = any(line.ends_in_space for line in lines)
     found, parts = [], [texts[0]]
     for at in range(1, len(lines)):
-        joint = _joint(lines, at, texts[at - 1], texts[at], leading)
-        if joint == "\n\n":
+        separator = _separator(lines, at, texts[at - 1], texts[at], leading)
+        if separator == "\n\n":
             found.append(("".join(parts), lines[at - 1].size))
             parts = []
-        elif joint == "\n":
-            parts.append(joint)
+        elif separator == "\n":
+            parts.append(separator)
         elif lines[at - 1].ends_in_space or not (keeps_spaces and _HANGUL.match(parts[-1][-1:] + texts[at][:1])):
             parts[-1] = _run_on(parts[-1], texts[at])
         parts.append(texts[at])
@@ -37,8 +37,8 @@ def join_wrapped(texts: list[str]) -> str:
     return "".join([*(_run_on(text, after) for text, after in pairwise(texts)), *texts[-1:]])
 
 
-def _joint(lines: list[Line], at: int, before: str, text: str, leading: float) -> str:
-    """What comes between a line and the one before it: a space, a line break or a blank line."""
+def _separator(lines: list[Line], at: int, before: str, text: str, leading: float) -> str:
+    """Return what comes between a line and the one before it: a space, a line break or a blank line."""
     last, line = lines[at - 1], lines[at]
     em = line.size
     step = (line.y - last.y) / em
@@ -70,7 +70,7 @@ def _joint(lines: list[Line], at: int, before: str, text: str, leading: float) -
 
 
 def _run_on(text: str, after: str) -> str:
-    """A wrapped line, made ready for the next to follow it."""
+    """Return a wrapped line, made ready for the next to follow it."""
     end = text[-1:]
     if end == "\xad":
         return text[:-1]

@@ -1,4 +1,4 @@
-"""Puts a PDF's pages together as one document, and says what could not be read."""
+"""Put a PDF's pages together as one document, and say what could not be read."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from open_deep_research.core.evidence import Document, Mark
 from open_deep_research.documents.pdf.fallback import is_garbled, read_with_pdfminer
 from open_deep_research.documents.pdf.file import PdfFile, UnopenedError
 from open_deep_research.documents.pdf.hyphens import mend_hyphens
-from open_deep_research.documents.pdf.layout import Block, clean, lay_out, to_markdown
+from open_deep_research.documents.pdf.layout import TextBlock, clean, lay_out, to_markdown
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -29,7 +29,7 @@ _PLACEHOLDER_TITLE = re.compile(
 )
 
 
-class _Flaw(Enum):
+class _PageProblem(Enum):
     """Why a page's text is missing or in doubt."""
 
     SCAN = "scanned or only a picture, and not read"
@@ -44,12 +44,12 @@ class _Flaw(Enum):
 class _Page:
     text: str
     label: str = ""
-    flaw: _Flaw | None = None
+    flaw: _PageProblem | None = None
     annotations: list[str] = field(default_factory=list)
 
 
 def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Document:
-    """The PDF as Markdown. `ocr` reads the pages that have no usable text of their own."""
+    """Convert a PDF to Markdown. `ocr` reads the pages that have no usable text of their own."""
     whole = b"%%EOF" in data.rstrip(b"\0 \t\r\n")[-4096:]
     ocr_failure = ""
     try:
@@ -74,7 +74,7 @@ def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Docume
 
 
 def render_page(data: bytes, number: int) -> "Image":
-    """A picture of a page, counted from 1, with its form values and annotations."""
+    """Return a picture of a page, counted from 1, with its form values and annotations."""
     with PdfFile(data) as pdf:
         if not 1 <= number <= pdf.page_count:
             raise DocumentError(f"This PDF has no page {number}: its pages are 1 to {pdf.page_count}")
@@ -93,19 +93,19 @@ def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
     for index in range(pdf.page_count):
         with pdf.open_page(index) as page:
             blocks = lay_out(page.directions, page.ruling)
-        flaw = _Flaw.DAMAGED if page.is_damaged else _Flaw.SCAN if page.is_scan else None
+        flaw = _PageProblem.DAMAGED if page.is_damaged else _PageProblem.SCAN if page.is_scan else None
         if page.is_reordered and not flaw:
-            flaw = _Flaw.REORDERED
+            flaw = _PageProblem.REORDERED
         if is_garbled("".join([block.text for block in blocks])):
-            flaw = _Flaw.GARBLED
+            flaw = _PageProblem.GARBLED
         elif not title and not any(earlier.text for earlier in pages[:3]) and index < 3:
             title = _printed_title(lay_out(page.directions[:1]) if len(page.directions) > 1 else blocks)
         pages.append(_Page(to_markdown(blocks, outline.get(index, [])), clean(page.label), flaw, page.annotations))
     return pages, title
 
 
-def _printed_title(blocks: list[Block]) -> str:
-    """The short paragraph in the largest type, or the first of several."""
+def _printed_title(blocks: list[TextBlock]) -> str:
+    """Return the short paragraph in the largest type, or the first of several."""
     worded = [block for block in blocks if block.size and sum(map(str.isalpha, block.text[:40])) > 3]
     short = [block for block in worded if len(block.text) <= 250]
     if not short:
@@ -114,7 +114,7 @@ def _printed_title(blocks: list[Block]) -> str:
 
 
 def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
-    garbled = [index for index, page in enumerate(pages) if page.flaw is _Flaw.GARBLED]
+    garbled = [index for index, page in enumerate(pages) if page.flaw is _PageProblem.GARBLED]
     # The first few pages show whether the slow parser does any better.
     for batch in (garbled[:3], garbled[3:]):
         texts = read_with_pdfminer(data, set(batch)) if batch else []
@@ -126,9 +126,11 @@ def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
 
 
 def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") -> str:
-    """Gives the reason if OCR stopped before the last page that needs it."""
-    wanting = [(index, page) for index, page in enumerate(pages) if page.flaw in (_Flaw.SCAN, _Flaw.GARBLED)]
-    if len(pages) >= _PAGES_OF_A_BOOK and [(index, page.flaw) for index, page in wanting] == [(0, _Flaw.SCAN)]:
+    """Run OCR on the pages that need it. Return the reason if it stopped before the last of them."""
+    wanting = [
+        (index, page) for index, page in enumerate(pages) if page.flaw in (_PageProblem.SCAN, _PageProblem.GARBLED)
+    ]
+    if len(pages) >= _PAGES_OF_A_BOOK and [(index, page.flaw) for index, page in wanting] == [(0, _PageProblem.SCAN)]:
         # A book's cover picture is not worth the seconds that OCR takes to start. A note names it.
         return ""
     for index, page in wanting[:MAX_OCR_PAGES]:
@@ -137,24 +139,28 @@ def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") 
         except DocumentError as error:
             return str(error)
         if text:
-            own = "" if page.flaw is _Flaw.GARBLED or page.text in text else page.text
-            page.text, page.flaw = f"{text}\n\n{own}".strip(), _Flaw.RECOGNISED
-        elif page.flaw is _Flaw.SCAN:
-            page.flaw = _Flaw.NOTHING_RECOGNISED
+            own = "" if page.flaw is _PageProblem.GARBLED or page.text in text else page.text
+            page.text, page.flaw = f"{text}\n\n{own}".strip(), _PageProblem.RECOGNISED
+        elif page.flaw is _PageProblem.SCAN:
+            page.flaw = _PageProblem.NOTHING_RECOGNISED
     return f"OCR reads at most {MAX_OCR_PAGES} pages of a file" if len(wanting) > MAX_OCR_PAGES else ""
 
 
 def _why_empty(pages: list[_Page], whole: bool) -> str:
     flaws = {page.flaw for page in pages}
-    if _Flaw.SCAN in flaws:
+    if _PageProblem.SCAN in flaws:
         return "This PDF is a scan with no text of its own: read it with OCR, or show its pages to a vision model"
-    if _Flaw.NOTHING_RECOGNISED in flaws:
+    if _PageProblem.NOTHING_RECOGNISED in flaws:
         return "This PDF is a scan in which OCR found no text: show its pages to a vision model"
     if not whole:
         return _CUT_SHORT
-    if _Flaw.GARBLED in flaws:
+    if _PageProblem.GARBLED in flaws:
         return "This PDF's fonts do not name their letters: read it with OCR, or show its pages to a vision model"
-    return "This PDF is damaged: no page can be read" if _Flaw.DAMAGED in flaws else "This PDF has no text on any page"
+    return (
+        "This PDF is damaged: no page can be read"
+        if _PageProblem.DAMAGED in flaws
+        else "This PDF has no text on any page"
+    )
 
 
 def _assemble(pages: list[_Page], title: str, notes: tuple[str, ...]) -> Document:
@@ -165,7 +171,7 @@ def _assemble(pages: list[_Page], title: str, notes: tuple[str, ...]) -> Documen
         anchors[f"page={number}"] = offset
         parts.append("\n\n".join(filter(None, [f"[{locator}]", text, clean("\n".join(page.annotations))])))
         offset += len(parts[-1]) + 2
-    for flaw in _Flaw:
+    for flaw in _PageProblem:
         if numbers := [number for number, page in enumerate(pages, 1) if page.flaw is flaw]:
             subject = f"Page {numbers[0]} is" if len(numbers) == 1 else f"Pages {_ranges(numbers)} are"
             notes += (f"{subject} {flaw.value}.",)

@@ -1,4 +1,4 @@
-"""Cuts a page into regions, such as columns and margin notes, and puts them in reading order.
+"""Cut a page into regions, such as columns and margin notes, and put them in reading order.
 
 The order of drawing is nearly always the order of reading, so it stands unless the page's geometry contradicts it.
 """
@@ -10,7 +10,7 @@ from open_deep_research.documents.pdf.lines import Line, is_prose
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 # More regions than this are the labels of a map or a chart, which have no order to restore.
-_MOST_REGIONS_TO_SORT = 40
+_MAX_REGIONS_TO_SORT = 40
 
 
 def split_regions(lines: list[Line]) -> list[list[Line]]:
@@ -24,13 +24,13 @@ def split_regions(lines: list[Line]) -> list[list[Line]]:
         else:
             regions.append(lines[start:end])
     regions = [part for region in regions for part in _split_at_holes(region)]
-    if 1 < len(regions) <= _MOST_REGIONS_TO_SORT and not any(_RIGHT_TO_LEFT.search(line.text) for line in lines):
+    if 1 < len(regions) <= _MAX_REGIONS_TO_SORT and not any(_RIGHT_TO_LEFT.search(line.text) for line in lines):
         return _in_reading_order(regions)
     return regions
 
 
 def _continues(region: list[Line], descent: list[Line]) -> bool:
-    """Whether text that starts further up is the next cell or column of a table, or part of a formula."""
+    """Tell whether text that starts further up is the next cell or column of a table, or part of a formula."""
     first, lowest = descent[0], region[-1].y
     if lowest - first.y < 5 * first.size:
         return True
@@ -43,7 +43,7 @@ def _continues(region: list[Line], descent: list[Line]) -> bool:
 
 
 def _split_at_holes(region: list[Line]) -> list[list[Line]]:
-    """A page's title and its footer are often drawn together, before or after what lies between them."""
+    """Split at large vertical gaps. A page's title and footer are often drawn together, apart from the body."""
     cuts, lowest = [0], region[0].y
     for at, line in enumerate(region):
         if line.y > lowest:

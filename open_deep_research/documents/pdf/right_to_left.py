@@ -1,4 +1,4 @@
-"""Puts Arabic and Hebrew letters in the order in which they are read, going by where they stand on the page."""
+"""Put Arabic and Hebrew letters in the order in which they are read, going by where they stand on the page."""
 
 import re
 from collections.abc import MutableSequence, Sequence
@@ -14,7 +14,7 @@ _PHRASE = re.compile(f"[{_LETTERS}]+(?: [{_LETTERS}]+)*")
 
 
 def restore_order(text: str, ink: list[int], sides: Sequence[MutableSequence[float]]) -> str:
-    """The text with each phrase running from right to left. `ink` and `sides` are changed to match.
+    """Return the text with each phrase running from right to left. `ink` and `sides` are changed to match.
 
     PDFium leaves a word backwards if the file names its joined letters one by one, as browsers do.
     """
@@ -48,7 +48,7 @@ def restore_order(text: str, ink: list[int], sides: Sequence[MutableSequence[flo
 
 
 def _ordered(word: list[int], text: str, ink: list[int], sides: Sequence[MutableSequence[float]]) -> list[int]:
-    """A vowel mark follows the letter that it stands over."""
+    """Put the letters in reading order. A vowel mark follows the letter that it stands over."""
     lefts, _, rights, _ = sides
     middles = {at: (lefts[at] + rights[at]) / 2 for at in word}
     bases = [at for at in word if category(text[ink[at]]) != "Mn"]

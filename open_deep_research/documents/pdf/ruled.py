@@ -1,4 +1,4 @@
-"""Reads a table by its rules, which show the spanning, empty and tightly set cells that gaps alone do not."""
+"""Read a table by its rules, which show the spanning, empty and tightly set cells that gaps alone do not."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -6,17 +6,17 @@ from itertools import groupby, pairwise
 
 from open_deep_research.documents.pdf.glyphs import Run
 from open_deep_research.documents.pdf.grid import NUMBER, is_value
-from open_deep_research.documents.pdf.lattice import Cell, Lattice
+from open_deep_research.documents.pdf.lattice import Lattice, RuledCell
 from open_deep_research.documents.pdf.lines import Line, build_lines
 from open_deep_research.documents.pdf.paragraphs import join_wrapped
-from open_deep_research.documents.pdf.tables import Table, pipe_table
+from open_deep_research.documents.pdf.tables import PdfTable, pipe_table
 
 _LONGEST_REPEAT = 300
-_MOST_HEADER_ROWS = 4
+_MAX_HEADER_ROWS = 4
 
 
-def read_ruled(lattice: Lattice, runs: list[Run]) -> tuple[Table, list[int]] | None:
-    """The table and the indexes of its runs, unless the rules are a drawing or leave some cells unparted."""
+def read_ruled(lattice: Lattice, runs: list[Run]) -> tuple[PdfTable, list[int]] | None:
+    """Return the table and the indexes of its runs, unless the rules are a drawing or leave some cells unparted."""
     lattice = _with_unruled_rows(lattice, runs)
     members, overflows, held = [], 0, defaultdict(list)
     for at, run in enumerate(runs):
@@ -40,11 +40,11 @@ def read_ruled(lattice: Lattice, runs: list[Run]) -> tuple[Table, list[int]] | N
     depth = _header_depth(grid, texts)
     if _hides_rows(lattice, lines, {cell for row in grid[:depth] for cell in row}):
         return None
-    return Table("\n\n".join([*titles, _markdown(grid[:depth], grid[depth:], texts)])), members
+    return PdfTable("\n\n".join([*titles, _markdown(grid[:depth], grid[depth:], texts)])), members
 
 
 def _with_unruled_rows(lattice: Lattice, runs: list[Run]) -> Lattice:
-    """Takes in a row of headings just above the rules, or of totals just below them."""
+    """Add a row of headings just above the rules, or of totals just below them."""
     xs, top, bottom = lattice.xs, lattice.ys[0], lattice.ys[-1]
     beside = [run for run in runs if xs[0] < run[2] and run[1] < xs[-1]]
     below = build_lines([run for run in beside if 0 < run[3] - 0.3 * run[4] - bottom < 1.3 * run[4]])
@@ -58,8 +58,8 @@ def _with_unruled_rows(lattice: Lattice, runs: list[Run]) -> Lattice:
     return lattice
 
 
-def _is_drawing(lattice: Lattice, grid: list[list[Cell]], texts: dict[Cell, str]) -> bool:
-    """Whether the rules are the frames of a chart or a diagram, with a few labels among them."""
+def _is_drawing(lattice: Lattice, grid: list[list[RuledCell]], texts: dict[RuledCell, str]) -> bool:
+    """Tell whether the rules are the frames of a chart or a diagram, with a few labels among them."""
     filled = {cell for row in grid for cell in row if texts[cell]}
     if len(filled) < max(4, 0.3 * len({cell for row in lattice.cells for cell in row})):
         return True
@@ -71,8 +71,8 @@ def _is_drawing(lattice: Lattice, grid: list[list[Cell]], texts: dict[Cell, str]
     return not any(letter.isalnum() for text in plain for letter in text)
 
 
-def _hides_columns(lines: dict[Cell, list[Line]]) -> bool:
-    """Whether cells hold several values side by side. A loosely justified line or a currency sign does not count."""
+def _hides_columns(lines: dict[RuledCell, list[Line]]) -> bool:
+    """Tell whether cells hold several values side by side. Loose justification or a currency sign does not count."""
     return any(
         after.left - piece.right
         > (0 if NUMBER.fullmatch(piece.text) and NUMBER.fullmatch(after.text) else 2.5 * line.size)
@@ -83,8 +83,8 @@ def _hides_columns(lines: dict[Cell, list[Line]]) -> bool:
     )
 
 
-def _hides_rows(lattice: Lattice, lines: dict[Cell, list[Line]], header: set[Cell]) -> bool:
-    """Whether cells hold several values, one above the other, as where only groups of rows are ruled off."""
+def _hides_rows(lattice: Lattice, lines: dict[RuledCell, list[Line]], header: set[RuledCell]) -> bool:
+    """Tell whether cells hold several values, one above the other, as where only groups of rows are ruled off."""
     baselines = Counter(y for own in lines.values() for y in {round(line.y) for line in own})
     filled = Counter(row for cell in lines for row in cell.rows)
     fresh_starts: Counter[int] = Counter()
@@ -114,7 +114,7 @@ def _is_close(last: Line, line: Line) -> bool:
 
 
 def _wraps(last: Line, line: Line, room: float) -> bool:
-    """Whether a line carries on a phrase that had no more room on the line before."""
+    """Tell whether a line carries on a phrase that had no more room on the line before."""
     before, text = last.text, line.text
     if not _is_close(last, line):
         return False
@@ -125,11 +125,11 @@ def _wraps(last: Line, line: Line, room: float) -> bool:
     return is_phrase and last.right - last.left + first_word + line.size > room
 
 
-def _markdown(header: list[list[Cell]], body: list[list[Cell]], texts: dict[Cell, str]) -> str:
-    """A spanning cell is repeated in each slot, and stacked headings are joined."""
-    written: set[Cell] = set()
+def _markdown(header: list[list[RuledCell]], body: list[list[RuledCell]], texts: dict[RuledCell, str]) -> str:
+    """Write the table. A spanning cell is repeated in each slot, and stacked headings are joined."""
+    written: set[RuledCell] = set()
 
-    def write(cell: Cell) -> str:
+    def write(cell: RuledCell) -> str:
         text = _shortened(texts[cell]) if cell in written else texts[cell]
         written.add(cell)
         return text
@@ -143,10 +143,10 @@ def _markdown(header: list[list[Cell]], body: list[list[Cell]], texts: dict[Cell
     return pipe_table(rows)
 
 
-def _header_depth(grid: list[list[Cell]], texts: dict[Cell, str]) -> int:
-    """A heading over several columns has the headings of those columns under it."""
+def _header_depth(grid: list[list[RuledCell]], texts: dict[RuledCell, str]) -> int:
+    """Count the header rows. A heading over several columns has the headings of those columns under it."""
     depth = 1
-    while depth < min(len(grid) - 1, _MOST_HEADER_ROWS):
+    while depth < min(len(grid) - 1, _MAX_HEADER_ROWS):
         above, row = grid[depth - 1 : depth + 1]
         forks = any(
             a == b and c != d and texts[a] for (a, b), (c, d) in zip(pairwise(above), pairwise(row), strict=True)

@@ -1,4 +1,4 @@
-"""Finds tables by the gaps that line up from row to row, with or without ruling."""
+"""Find tables by the gaps that line up from row to row, with or without ruling."""
 
 import re
 from bisect import bisect_left
@@ -8,7 +8,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from open_deep_research.documents.pdf.grid import NUMBER, Columns, Grid, Row, is_value, merge_wrapped
-from open_deep_research.documents.pdf.lines import LIST_MARKER, Line, Piece, is_prose
+from open_deep_research.documents.pdf.lines import LIST_MARKER, Line, TextFragment, is_prose
 
 _FORMULA = re.compile("[=\u21d0-\u21d4\u2200-\u2211\u2227-\u222b\u2282-\u2287\uf8e0-\uf8ff\x00-\x1f]")
 _ENTRY = re.compile(r"\w{3,}|\d[.,]?\d|[^\W\x00-\xff]{2}")
@@ -19,14 +19,14 @@ _CAPTION = re.compile(r"(?:Table|TABLE|Figure|Fig\.) ?[A-Z]?[-.]?[\dIVX]+\b")
 
 
 @dataclass(frozen=True)
-class Table:
+class PdfTable:
     markdown: str
 
 
-def with_tables(region: list[Line]) -> list[Line | Table]:
-    """The region with each table in place of its lines. Columns of prose drawn side by side are pulled apart."""
+def with_tables(region: list[Line]) -> list[Line | PdfTable]:
+    """Return the region with each table in place of its lines. Columns of prose drawn side by side are pulled apart."""
     tops: list[float] = []
-    found: list[list[Line | Table]] = []
+    found: list[list[Line | PdfTable]] = []
     taken: set[Line] = set()
     for rows in _candidates(_rows(region)) if _has_gaps(region) else ():
         used, items = _read(rows)
@@ -36,18 +36,18 @@ def with_tables(region: list[Line]) -> list[Line | Table]:
             taken.update(line for row in used for line in row.lines)
     if not found:
         return list(region)
-    bands: list[list[Line | Table]] = [[], *found]
+    bands: list[list[Line | PdfTable]] = [[], *found]
     for line in region:
         if line not in taken:
             bands[bisect_left(tops, line.y)].append(line)
     return [item for band in bands for item in band]
 
 
-def may_need_rules(items: list[Line | Table]) -> bool:
-    """Whether gaps alone have left a doubt: an empty cell, or lines in no table that look like rows or headings."""
+def may_need_rules(items: list[Line | PdfTable]) -> bool:
+    """Tell whether gaps alone left a doubt: an empty cell, or lines in no table that look like rows or headings."""
     doubtful = []
     for at, item in enumerate(items):
-        if isinstance(item, Table):
+        if isinstance(item, PdfTable):
             if "| |" in item.markdown and _holds_entries(item.markdown):
                 return True
             if at and isinstance(above := items[at - 1], Line) and _is_heading(above.text):
@@ -63,14 +63,14 @@ def may_need_rules(items: list[Line | Table]) -> bool:
 
 
 def _holds_entries(text: str) -> bool:
-    """Whether most rows have a word or a number, and not just the symbols of a formula or the labels of a diagram."""
+    """Tell whether most rows have a word or a number, and not just the symbols of a formula or a diagram."""
     rows = text.split("\n")
     entries = sum(bool(_ENTRY.search(row)) and not _FORMULA.search(row) for row in rows)
     return entries >= 0.5 * len(rows)
 
 
 def _has_gaps(region: list[Line]) -> bool:
-    """False for plain prose, where every line is whole and lies below the one before."""
+    """Tell whether it may be a table. In plain prose every line is whole and lies below the one before."""
     return any(len(line.pieces) > 1 or line.y - last.y < 0.75 * line.size for last, line in pairwise(region))
 
 
@@ -90,7 +90,7 @@ def _rows(region: list[Line]) -> list[Row]:
 
 
 def _stands_clear(line: Line, row: Row) -> bool:
-    """Whether a line could be a cell that is centred beside the two lines of another."""
+    """Tell whether a line could be a cell that is centred beside the two lines of another."""
     gap = 0.6 * line.size
     return all(
         own.left > other.right + gap or other.left > own.right + gap for own in line.pieces for other in row.pieces
@@ -98,7 +98,7 @@ def _stands_clear(line: Line, row: Row) -> bool:
 
 
 def _candidates(rows: list[Row]) -> Iterator[list[Row]]:
-    """Stretches of rows with gaps, together with the subheadings and wrapped cells among them."""
+    """Find stretches of rows with gaps, together with the subheadings and wrapped cells among them."""
     stretch: list[Row] = []
     gapped = stretch_end = 0
     for at, row in enumerate(rows):
@@ -123,7 +123,7 @@ def _candidates(rows: list[Row]) -> Iterator[list[Row]]:
 
 
 def _fits(row: Row, gapped: Row) -> bool:
-    """Whether a lone piece of text leaves some gap of the row above it open."""
+    """Tell whether a lone piece of text leaves some gap of the row above it open."""
     piece = row.pieces[0]
     if _CAPTION.match(piece.text):
         return False
@@ -133,14 +133,14 @@ def _fits(row: Row, gapped: Row) -> bool:
 
 
 def _wraps_above(row: Row, below: list[Row]) -> bool:
-    """Whether a lone piece above the first row with gaps is the top of one of its cells."""
+    """Tell whether a lone piece above the first row with gaps is the top of one of its cells."""
     piece, cells = row.pieces[0], below[-1].pieces
     close = below[0].y - row.y < 1.35 * row.size
     return close and len(row.pieces) == 1 and piece.order > cells[0].order and piece.left > cells[0].right
 
 
 def _shared_heading(above: list[Row], first: Row) -> list[Row]:
-    """A lone heading that is centred over a table's last columns, as a row that repeats it in each."""
+    """Return a lone heading that is centred over a table's last columns, as a row that repeats it in each."""
     cells, em = first.pieces, first.size
     if not above or len(cells) < 3:
         return []
@@ -166,7 +166,7 @@ def _is_heading(text: str) -> bool:
 
 
 def _with_last_cell(stretch: list[Row], end: int) -> list[Row]:
-    """Drops what follows the last row with gaps, but for the wrapped ends of its cells."""
+    """Drop what follows the last row with gaps, but for the wrapped ends of its cells."""
     cells = stretch[end - 1].pieces
     while end < len(stretch) and stretch[end].y - stretch[end - 1].y < 1.35 * stretch[end].size:
         piece = stretch[end].pieces[0]
@@ -176,8 +176,8 @@ def _with_last_cell(stretch: list[Row], end: int) -> list[Row]:
     return stretch[:end]
 
 
-def _read(rows: list[Row]) -> tuple[list[Row], list[Line | Table]]:
-    """The rows that form a table or columns, if any do, and what stands for them."""
+def _read(rows: list[Row]) -> tuple[list[Row], list[Line | PdfTable]]:
+    """Return the rows that form a table or columns, if any do, and what stands for them."""
     if _is_formula(rows):
         return [], []
     columns = Columns(rows)
@@ -204,7 +204,7 @@ def _read(rows: list[Row]) -> tuple[list[Row], list[Line | Table]]:
         ]
         return rows, list(sides)
     if _is_table(rows, columns, grid, stacks, flowing):
-        return rows, [Table(pipe_table(merge_wrapped(rows, grid)))]
+        return rows, [PdfTable(pipe_table(merge_wrapped(rows, grid)))]
     return [], []
 
 
@@ -218,12 +218,14 @@ def _is_formula(rows: list[Row]) -> bool:
     return not even or any(below.y - row.y < row.size for row, below in pairwise(rows))
 
 
-def _flows(stack: list[Piece]) -> bool:
-    """Whether sentences run on from line to line."""
+def _flows(stack: list[TextFragment]) -> bool:
+    """Tell whether sentences run on from line to line."""
     return is_prose(stack) and sum(not piece.text[:1].isupper() for piece in stack) > 0.5 * len(stack)
 
 
-def _is_table(rows: list[Row], columns: Columns, grid: Grid, stacks: list[list[Piece]], flowing: list[bool]) -> bool:
+def _is_table(
+    rows: list[Row], columns: Columns, grid: Grid, stacks: list[list[TextFragment]], flowing: list[bool]
+) -> bool:
     em = sorted(row.size for row in rows)[len(rows) // 2]
     filled = [sum(map(bool, cells)) for cells in grid]
     gapped = sum(count > 1 for count in filled)
@@ -262,13 +264,13 @@ def _is_table(rows: list[Row], columns: Columns, grid: Grid, stacks: list[list[P
 
 
 def _is_justified(row: Row) -> bool:
-    """Whether the row is words with equal spaces between them."""
+    """Tell whether the row is words with equal spaces between them."""
     gaps = [after.left - piece.right for piece, after in pairwise(row.pieces)]
     return len(gaps) > 1 and max(gaps) - min(gaps) < 0.03 * row.size and max(gaps) < 4 * row.size
 
 
-def _aligned(stack: list[Piece], slack: float, shares: tuple[float, ...]) -> int:
-    """How many pieces line up with another, at the best of these shares of their width."""
+def _aligned(stack: list[TextFragment], slack: float, shares: tuple[float, ...]) -> int:
+    """Return how many pieces line up with another, at the best of these shares of their width."""
     best = 0
     for share in shares:
         edges = sorted([piece.left + share * (piece.right - piece.left) for piece in stack])

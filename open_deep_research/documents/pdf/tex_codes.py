@@ -1,4 +1,4 @@
-"""Names the dashes, quotes and ligatures of TeX's bitmap fonts, which give only a glyph's place in the font.
+"""Name the dashes, quotes and ligatures of TeX's bitmap fonts, which give only a glyph's place in the font.
 
 The same place holds different glyphs in T1, OT1 and the maths fonts, so the glyph's shape must agree with the name.
 """
@@ -31,7 +31,7 @@ class _Ink(NamedTuple):
 
 
 def name_tex_codes(text_page: Any, text: str) -> str:
-    """`text` holds one character for each of PDFium's, and so does the result."""
+    """Replace TeX's codes with characters. `text` and the result hold one character for each of PDFium's."""
     page, is_unnamed = ctypes.byref(text_page.contents), unchecked("FPDFText_HasUnicodeMapError")
     places = [match.start() for match in _SUSPECT.finditer(text) if match[0] < " " or is_unnamed(page, match.start())]
     # A font that numbers its glyphs as they come uses these codes for ordinary letters.
@@ -58,7 +58,7 @@ def _name(text_page: Any, text: str, at: int) -> str:
 
 
 def _is_ligature(text_page: Any, text: str, at: int) -> bool:
-    """Whether the glyph is part of a word and as tall as an f, which œ, ø and most Greek letters are not."""
+    """Tell whether the glyph is part of a word and as tall as an f, which œ, ø and most Greek letters are not."""
     sides = text[max(at - 2, 0) : at][::-1], text[at + 1 : at + 3]
     before, after = (len(_LETTERS.findall(side)[0]) for side in sides)
     if not before + after:

@@ -1,4 +1,4 @@
-"""Colours in the words that a question would use."""
+"""Name colours with the words that a question would use."""
 
 import colorsys
 
@@ -8,16 +8,18 @@ from open_deep_research.documents.sheets.model import CellFormat
 _HUES = ((14, "red"), (46, "orange"), (70, "yellow"), (165, "green"), (190, "cyan"), (255, "blue"), (295, "purple"))
 
 
-def cell_format(fill: str, ink: str, struck: bool) -> CellFormat:
-    """From six hex digits, or "" for none. White paper and black, grey or white text say nothing."""
-    telling_ink = ink and not _name(ink).endswith(("black", "grey", "white"))
+def describe_format(fill: str, text_colour: str, struck: bool) -> CellFormat:
+    """Describe colours given as six hex digits or "". A white fill and black, grey or white text are left out."""
+    is_coloured = text_colour and not _name(text_colour).endswith(("black", "grey", "white"))
     return CellFormat(
-        _described(fill) if fill.upper() not in ("", "FFFFFF") else "", _described(ink) if telling_ink else "", struck
+        _described(fill) if fill.upper() not in ("", "FFFFFF") else "",
+        _described(text_colour) if is_coloured else "",
+        struck,
     )
 
 
 def tinted(rgb: str, tint: float) -> str:
-    """Lighter above 0 and darker below, as a theme's shades are."""
+    """Apply a theme's tint: lighter above 0 and darker below."""
     if not rgb or not tint:
         return rgb
     hue, light, saturation = _hls(rgb)

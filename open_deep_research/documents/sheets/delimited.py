@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin. Every field stays the text that it is."""
+"""Read CSV, TSV and similar files. Every field stays text."""
 
 import csv
 import re
@@ -28,7 +28,7 @@ def read(text: str, name: str = "") -> Workbook:
 
 
 def _records(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], bool]]:
-    """A stray quote spoils its own line only, and does not swallow the lines after it."""
+    """Yield each record and whether it is well formed. A stray quote affects only its own line."""
     done = 0
     while done < len(lines):
         start, rest = done, map(lines.__getitem__, range(done, len(lines)))
@@ -43,7 +43,7 @@ def _records(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], bool
 
 
 def _split_leniently(line: str, delimiter: str) -> list[str]:
-    """Quotes count only where they enclose a whole field; any others are part of the text."""
+    """Split a line, counting quotes only where they enclose a whole field."""
     mark = re.escape(delimiter)
     fields = re.findall(f'(?: *"((?:[^"]|"")*+)" *|([^{mark}]*)){mark}', line + delimiter)
     return [quoted.replace('""', '"') or bare for quoted, bare in fields]

@@ -1,4 +1,4 @@
-"""Formulas as they read in each cell, with a filled-down column said once."""
+"""Describe a sheet's formulas. One that is filled down a column is described once."""
 
 import re
 
@@ -14,8 +14,8 @@ _COORDINATE = re.compile(r"\$?(?:[A-Z]+|\d+)")
 
 
 def describe(sheet: Sheet) -> dict[Cell, str]:
-    """What to say at each formula. A cell with no saved value always gets its own."""
-    said = {}
+    """Return the text to show at each formula cell. A cell with no saved value always gets its own."""
+    labels = {}
     formulas, cells = sheet.formulas, sorted(sheet.formulas, key=lambda cell: (cell[1], cell[0]))
     start = 0
     while start < len(cells):
@@ -27,11 +27,11 @@ def describe(sheet: Sheet) -> dict[Cell, str]:
             end += 1
         if end - start >= _SHORTEST_RUN:
             last = f"{letters(column)}{cells[end - 1][0]}"
-            said[cells[start]] = f"={_text_at(first, cells[start])}, filled down to {last}"
+            labels[cells[start]] = f"={_text_at(first, cells[start])}, filled down to {last}"
         else:
-            said.update({cell: f"={_text_at(formulas[cell], cell)}" for cell in cells[start:end]})
+            labels.update({cell: f"={_text_at(formulas[cell], cell)}" for cell in cells[start:end]})
         start = end
-    return said
+    return labels
 
 
 def _text_at(formula: Formula, cell: Cell) -> str:

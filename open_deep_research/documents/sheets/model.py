@@ -1,4 +1,4 @@
-"""A sheet as every format gives it: sparse, with rows and columns counted from 1."""
+"""Define the sparse sheet that every format's reader fills. Rows and columns are counted from 1."""
 
 import re
 from functools import cache
@@ -34,7 +34,7 @@ class CellFormat(NamedTuple):
     """The formatting that can carry meaning. Colours are described, as in "green #00FF00"."""
 
     fill: str = ""
-    ink: str = ""
+    text_colour: str = ""
     struck: bool = False
 
 
@@ -55,7 +55,7 @@ class Sheet:
         # These three are keyed by row, then by column.
         self.values: dict[int, dict[int, str]] = {}
         self.shown: dict[int, dict[int, str]] = {}
-        self.looks: dict[int, dict[int, CellFormat]] = {}
+        self.formats: dict[int, dict[int, CellFormat]] = {}
         self.formulas: dict[Cell, Formula] = {}
         self.blank_results: set[Cell] = set()
         """Formulas whose saved result is the empty text."""
@@ -70,14 +70,14 @@ class Sheet:
         if text := text.strip():
             self.remarks.setdefault(cell, []).append(f"{kind}: {text}")
 
-    def put(self, cell: Cell, value: str, shown: str = "", look: CellFormat = PLAIN) -> None:
+    def put(self, cell: Cell, value: str, shown: str = "", formatting: CellFormat = PLAIN) -> None:
         row, column = cell
         if value:
             self.values.setdefault(row, {})[column] = value
         if shown:
             self.shown.setdefault(row, {})[column] = shown
-        if (look := look if value else CellFormat(look.fill)) != PLAIN:
-            self.looks.setdefault(row, {})[column] = look
+        if (formatting := formatting if value else CellFormat(formatting.fill)) != PLAIN:
+            self.formats.setdefault(row, {})[column] = formatting
 
     def has_result(self, cell: Cell) -> bool:
         return cell[1] in self.values.get(cell[0], ()) or cell in self.blank_results

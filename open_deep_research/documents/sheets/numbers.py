@@ -1,4 +1,4 @@
-"""Stored numbers as text, and what Excel's number formats make of them."""
+"""Format stored numbers as text, plainly or with an Excel number format."""
 
 import re
 from datetime import datetime, timedelta
@@ -22,12 +22,12 @@ BUILT_IN = {
 
 
 def plain(number: float) -> str:
-    """The shortest text that gives the same number back."""
+    """Return the shortest text that gives the same number back."""
     return repr(number).removesuffix(".0")
 
 
-def says_no_more(shown: str, value: str) -> bool:
-    """Grouping, padded decimals and an accountant's brackets or dash leave a number the same."""
+def is_same_number(shown: str, value: str) -> bool:
+    """Tell whether `shown` only adds grouping, padded decimals, or an accountant's brackets or dash."""
     bare = shown.strip("()-– ").replace(",", "").replace(" ", "").replace("'", "")
     return not bare or (bare.rstrip("0").removesuffix(".") if "." in bare else bare) == value.lstrip("-")
 
@@ -35,7 +35,7 @@ def says_no_more(shown: str, value: str) -> bool:
 class NumberFormat:
     @classmethod
     def of(cls, code: str, from_1904: bool) -> "NumberFormat | None":
-        """None for a format that shows a number as it is."""
+        """Parse a format code. Return None for a format that shows a number as it is."""
         return None if code.lower() in ("", "general", "@") else cls(code, from_1904)
 
     def __init__(self, code: str, from_1904: bool = False) -> None:
@@ -89,7 +89,7 @@ class NumberFormat:
         index = 1 if number < 0 else 2 if number == 0 else 0
         index = index if index < len(self._layouts) else 0
         text = self._layouts[index].fill(abs(number)).strip()
-        if says_no_more(text, plain(number)):
+        if is_same_number(text, plain(number)):
             return ""
         return f"-{text}" if number < 0 and not index else text
 
@@ -147,4 +147,5 @@ def _literal(token: str) -> str:
 
 def clock(days: float) -> str:
     minutes, milliseconds = divmod(round(abs(days) * 86_400_000), 60_000)
-    return f"{'-' * (days < 0)}{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".removesuffix(".000")
+    sign = "-" if days < 0 else ""
+    return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".removesuffix(".000")

@@ -1,4 +1,4 @@
-"""OpenDocument spreadsheets."""
+"""Read OpenDocument spreadsheets."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.package import Package
-from open_deep_research.documents.sheets.colours import cell_format
+from open_deep_research.documents.sheets.colours import describe_format
 from open_deep_research.documents.sheets.model import (
     LAST_COLUMN,
     PLAIN,
@@ -17,7 +17,7 @@ from open_deep_research.documents.sheets.model import (
     Sheet,
     Workbook,
 )
-from open_deep_research.documents.sheets.numbers import plain, says_no_more
+from open_deep_research.documents.sheets.numbers import is_same_number, plain
 from open_deep_research.documents.xml_tree import local_name
 
 _OFFICE, _TABLE, _STYLE, _TEXT = (
@@ -30,9 +30,9 @@ _CONTAINERS = {"body", "spreadsheet", "table"} | {
 }
 _REFERENCE = re.compile(r'"[^"]*"|\[([^\[\]]*)\]')
 _DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M(\d+(?:\.\d+)?)S")
-_LONGEST_PAINTED_RUN = 256
-"""A longer run of empty cells is the paint of a whole row or column."""
-_MOST_REPEATED_CELLS = 2_000_000
+_LONGEST_FILLED_RUN = 256
+"""A longer run of empty cells is the fill of a whole row or column."""
+_MAX_REPEATED_CELLS = 2_000_000
 
 
 def read(package: Package) -> Workbook:
@@ -50,7 +50,7 @@ class _Reader:
         self.sheets: list[Sheet] = []
         self.notes: set[str] = set()
         self._properties: dict[str | None, dict[str, str]] = {}
-        self._looks: dict[str | None, CellFormat] = {}
+        self._formats: dict[str | None, CellFormat] = {}
         self._column_styles: list[str | None] = []
         self._row = self._repeated = 0
 
@@ -62,9 +62,12 @@ class _Reader:
             )
             for group in style:
                 properties.update(group.attrib)
-            fill, ink = (properties.get(_FO + key, "") for key in ("background-color", "color"))
+            fill, text_colour = (properties.get(_FO + key, "") for key in ("background-color", "color"))
             struck = properties.get(f"{_STYLE}text-line-through-style", "none") != "none"
-            self._properties[name], self._looks[name] = properties, cell_format(_rgb(fill), _rgb(ink), struck)
+            self._properties[name], self._formats[name] = (
+                properties,
+                describe_format(_rgb(fill), _rgb(text_colour), struck),
+            )
 
     def read(self, element: Element) -> None:
         match local_name(element):
@@ -106,17 +109,17 @@ class _Reader:
         if height * width > 1:
             sheet.merges.append(Area(*first, rows[0] + height - 1, columns[0] + width - 1))
         styles = [style] if style else self._column_styles[columns[0] - 1 : columns[-1]]
-        painted = any(self._looks.get(name, PLAIN).fill for name in set(styles))
-        if painted and not value and max(len(rows), len(columns)) > _LONGEST_PAINTED_RUN:
+        is_filled = any(self._formats.get(name, PLAIN).fill for name in set(styles))
+        if is_filled and not value and max(len(rows), len(columns)) > _LONGEST_FILLED_RUN:
             self.notes.add("The fill of long runs of empty cells was not read.")
-        elif value or painted:
+        elif value or is_filled:
             self._repeated += len(rows) * len(columns) - 1
-            if self._repeated > _MOST_REPEATED_CELLS:
-                raise DocumentError(f"it is too large (the limit is {_MOST_REPEATED_CELLS:,} repeated cells)")
+            if self._repeated > _MAX_REPEATED_CELLS:
+                raise DocumentError(f"it is too large (the limit is {_MAX_REPEATED_CELLS:,} repeated cells)")
             for index, column in enumerate(columns):
-                look = self._looks.get(style or (styles[index] if index < len(styles) else None), PLAIN)
+                formatting = self._formats.get(style or (styles[index] if index < len(styles) else None), PLAIN)
                 for row in rows:
-                    sheet.put((row, column), value, shown, look)
+                    sheet.put((row, column), value, shown, formatting)
         self._read_extras(element, first)
 
     def _read_extras(self, element: Element, cell: Cell) -> None:
@@ -136,7 +139,7 @@ class _Reader:
 
 
 def _value(cell: Element) -> tuple[str, str]:
-    """As stored, and as shown if that tells more."""
+    """Return the stored value, and the shown one if that tells more."""
     text = _paragraphs(cell)
     # A formula that failed is stored as a zero.
     if text.startswith(("#", "Err:")) and cell.get(f"{_TABLE}formula") and text.strip("#"):
@@ -144,7 +147,7 @@ def _value(cell: Element) -> tuple[str, str]:
     match cell.get(f"{_OFFICE}value-type"):
         case "float" | "percentage" | "currency" if stored := cell.get(f"{_OFFICE}value"):
             value = stored if stored.isdigit() else plain(float(stored))
-            return value, "" if says_no_more(text, value) else text
+            return value, "" if is_same_number(text, value) else text
         case "date" if stored := cell.get(f"{_OFFICE}date-value"):
             return stored.replace("T", " ").removesuffix(" 00:00:00"), text if any(map(str.isalpha, text)) else ""
         case "time" if time := _DURATION.fullmatch(cell.get(f"{_OFFICE}time-value", "")):
@@ -167,7 +170,7 @@ def _text(element: Element) -> str:
 
 
 def _in_a1_form(reference: re.Match[str]) -> str:
-    """`[$Data.A1:.B2]` is `Data!A1:B2`."""
+    """Rewrite a reference such as `[$Data.A1:.B2]` as `Data!A1:B2`."""
     if reference[1] is None:
         return reference[0]
     ends = (end.rpartition(".") for end in reference[1].split(":"))

@@ -1,4 +1,4 @@
-"""Whether text is a delimited table, and what delimits it."""
+"""Detect whether text is a delimited table, and which delimiter it uses."""
 
 import csv
 import re
@@ -57,7 +57,7 @@ def _sample(head: str, delimiter: str) -> list[list[str]]:
 
 
 def _regularity(rows: list[list[str]]) -> float:
-    """How far the rows agree on a width. A wrong delimiter also leaves quotes at the ends of fields."""
+    """Return how far the rows agree on a width. A wrong delimiter also leaves quotes at the ends of fields."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0
@@ -74,7 +74,7 @@ def _could_be_table(rows: list[list[str]]) -> bool:
 
 
 def _must_be_table(rows: list[list[str]]) -> bool:
-    """With no label to go by: distinct column names, then rows of just that width."""
+    """Tell whether unlabelled text has distinct column names, then rows of just that width."""
     if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         return False
     header, *body = rows

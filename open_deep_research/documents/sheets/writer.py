@@ -1,4 +1,4 @@
-"""Sheets as pipe tables under their own column letters and row numbers. `Source.locate` reads these back."""
+"""Write sheets as pipe tables with their column letters and row numbers, which `Source.locate` reads back."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
@@ -11,8 +11,8 @@ from open_deep_research.documents.sheets.model import Area, CellFormat, Sheet, W
 
 _BIG_CELLS = 5_000
 _LONGEST_REPEAT = 300
-_MOST_REPEATS = 1_000_000
-_MOST_LISTED = 40
+_MAX_REPEATS = 1_000_000
+_MAX_LISTED = 40
 _SHORTEST_BAND = 3
 
 
@@ -21,12 +21,12 @@ def write(workbook: Workbook) -> Document:
     cells = sum(sum(map(len, sheet.values.values())) for sheet in workbook.sheets)
     unsaved = sum(not sheet.has_result(cell) for sheet in workbook.sheets for cell in sheet.formulas)
     if not cells and not any(
-        sheet.looks or sheet.formulas or sheet.remarks or sheet.facts for sheet in workbook.sheets
+        sheet.formats or sheet.formulas or sheet.remarks or sheet.facts for sheet in workbook.sheets
     ):
         raise DocumentError("; ".join(["its sheets are empty", *notes]))
     for sheet in workbook.sheets:
         name, table = " ".join(sheet.name.split()), _Table(sheet)
-        heading = f"## {name}{' (hidden sheet)' * sheet.hidden}\n" if name else ""
+        heading = f"## {name}{' (hidden sheet)' if sheet.hidden else ''}\n" if name else ""
         parts.append(heading + table.text())
         if name:
             marks.append(Mark(offset, name))
@@ -49,8 +49,8 @@ class _Table:
             self.remarks.setdefault(row, {})[column] = [formula]
         for (row, column), remarks in sheet.remarks.items():
             self.remarks.setdefault(row, {}).setdefault(column, []).extend(remarks)
-        self.rows = sorted({*sheet.values, *sheet.looks, *self.remarks})
-        used = set[int]().union(*sheet.values.values(), *sheet.looks.values(), *self.remarks.values())
+        self.rows = sorted({*sheet.values, *sheet.formats, *self.remarks})
+        used = set[int]().union(*sheet.values.values(), *sheet.formats.values(), *self.remarks.values())
         self.columns = sorted(used)
         check_size(len(self.rows) * len(self.columns))
         self.shape = "no cells"
@@ -67,8 +67,8 @@ class _Table:
             ("Merged", [str(area) for area in sorted(sheet.merges)]),
         ):
             if items:
-                more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
-                facts.append(f"{label}: {', '.join(items[:_MOST_LISTED])}{more}")
+                more = f" and {len(items) - _MAX_LISTED:,} more" if len(items) > _MAX_LISTED else ""
+                facts.append(f"{label}: {', '.join(items[:_MAX_LISTED])}{more}")
         lines = [". ".join(facts) + ".", *(" ".join(fact.split()) for fact in sheet.facts)]
         if self.rows:
             self._spread_merges()
@@ -83,15 +83,15 @@ class _Table:
 
     def _spread_merges(self) -> None:
         """Repeat a merged value in each of its slots, so that every row and column has its label."""
-        sheet, allowance = self.sheet, _MOST_REPEATS
+        sheet, allowance = self.sheet, _MAX_REPEATS
         alone = {area.top for area in sheet.merges if len(sheet.values.get(area.top, ())) == 1}
         for area in sheet.merges:
             rows, columns = _between(self.rows, area.top, area.bottom), _between(self.columns, area.left, area.right)
             if (allowance := allowance - len(rows) * len(columns)) < 0:
                 return
-            if look := sheet.looks.get(area.top, {}).get(area.left):
+            if formatting := sheet.formats.get(area.top, {}).get(area.left):
                 for row in rows:
-                    sheet.looks.setdefault(row, {}).update(dict.fromkeys(columns, look))
+                    sheet.formats.setdefault(row, {}).update(dict.fromkeys(columns, formatting))
             if value := sheet.values.get(area.top, {}).get(area.left):
                 value = value if len(value) <= _LONGEST_REPEAT else value[:_LONGEST_REPEAT] + "…"
                 # A title over the whole table labels no column in particular.
@@ -103,7 +103,7 @@ class _Table:
     def _line(self, row: int, hidden: bool) -> str:
         sheet, label = self.sheet, str(row)
         cells = sheet.values.get(row, {})
-        if hidden or row in sheet.shown or row in sheet.looks or row in self.remarks:
+        if hidden or row in sheet.shown or row in sheet.formats or row in self.remarks:
             label, cells = self._with_remarks(row, hidden)
         line = "|".join(map(cells.get, self.columns, repeat("")))
         if line.count("|") >= len(self.columns) or "\\" in line or " |" in f"{line}|" or not line.isprintable():
@@ -111,32 +111,32 @@ class _Table:
         return f"|{label}|{line}|"
 
     def _with_remarks(self, row: int, hidden: bool) -> tuple[str, dict[int, str]]:
-        cells, looks = dict(self.sheet.values.get(row, {})), self.sheet.looks.get(row, {})
+        cells, formats = dict(self.sheet.values.get(row, {})), self.sheet.formats.get(row, {})
         about_row = ["hidden"] if hidden else []
-        said = {column: [f"shown {text}"] for column, text in self.sheet.shown.get(row, {}).items()}
-        for look, group in groupby(self.columns if looks else (), looks.get):
-            if look is None:
+        labels = {column: [f"shown {text}"] for column, text in self.sheet.shown.get(row, {}).items()}
+        for formatting, group in groupby(self.columns if formats else (), formats.get):
+            if formatting is None:
                 continue
-            columns, colours = list(group), _colours(look)
+            columns, colours = list(group), _colours(formatting)
             written = [column for column in columns if column in cells]
-            if look.struck:
+            if formatting.struck:
                 cells.update({column: f"~~{cells[column]}~~" for column in written})
-            # A band across a row of data is said once. A map drawn in empty cells keeps its shape.
+            # A band across a row of data is described once. A map drawn in empty cells keeps its shape.
             if colours and len(written) >= _SHORTEST_BAND:
                 span = f"{letters(columns[0])}:{letters(columns[-1])} " if len(columns) < len(self.columns) else ""
                 about_row.append(span + ", ".join(colours))
             else:
                 for column in columns:
-                    said.setdefault(column, []).extend(colours)
+                    labels.setdefault(column, []).extend(colours)
         for column, remarks in self.remarks.get(row, {}).items():
-            said.setdefault(column, []).extend(remarks)
-        for column, remarks in said.items():
+            labels.setdefault(column, []).extend(remarks)
+        for column, remarks in labels.items():
             cells[column] = _annotated(cells.get(column, ""), remarks)
         return _annotated(str(row), about_row), cells
 
 
-def _colours(look: CellFormat) -> list[str]:
-    return [said for said in (look.fill, look.ink and f"text {look.ink}") if said]
+def _colours(formatting: CellFormat) -> list[str]:
+    return [label for label in (formatting.fill, formatting.text_colour and f"text {formatting.text_colour}") if label]
 
 
 def _annotated(value: str, remarks: list[str]) -> str:
@@ -163,4 +163,4 @@ def _runs(spans: Iterable[tuple[int, int]], name: Callable[[int], str]) -> list[
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,4 +1,4 @@
-"""Excel 97-2003 workbooks."""
+"""Read Excel 97-2003 workbooks with xlrd."""
 
 import io
 from typing import Any
@@ -7,7 +7,7 @@ import xlrd
 from xlrd.biffh import XLRDError
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.sheets.colours import cell_format
+from open_deep_research.documents.sheets.colours import describe_format
 from open_deep_research.documents.sheets.model import PLAIN, Area, CellFormat, Sheet, Workbook
 from open_deep_research.documents.sheets.numbers import BUILT_IN, NumberFormat, plain
 
@@ -34,11 +34,11 @@ def _style(book: Any, entry: Any) -> _Style:
 
     code = getattr(book.format_map.get(entry.format_key), "format_str", "") or BUILT_IN.get(entry.format_key)
     fill = rgb(entry.background.pattern_colour_index) if entry.background.fill_pattern else ""
-    ink, struck = "", False
+    text_colour, struck = "", False
     if entry.font_index < len(book.font_list):
         font = book.font_list[entry.font_index]
-        ink, struck = "" if font.underline_type else rgb(font.colour_index), bool(font.struck_out)
-    return NumberFormat.of(code or "", bool(book.datemode)), cell_format(fill, ink, struck)
+        text_colour, struck = "" if font.underline_type else rgb(font.colour_index), bool(font.struck_out)
+    return NumberFormat.of(code or "", bool(book.datemode)), describe_format(fill, text_colour, struck)
 
 
 def _sheet(source: Any, styles: dict[int, _Style]) -> Sheet:
@@ -47,7 +47,7 @@ def _sheet(source: Any, styles: dict[int, _Style]) -> Sheet:
         for column, (kind, stored) in enumerate(zip(source.row_types(row), source.row_values(row), strict=True)):
             if kind == xlrd.XL_CELL_EMPTY:
                 continue
-            number_format, look = styles.get(source.cell_xf_index(row, column), (None, PLAIN))
+            number_format, formatting = styles.get(source.cell_xf_index(row, column), (None, PLAIN))
             value, shown = stored, ""
             if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
                 value, shown = number_format.read(stored) if number_format else (plain(stored), "")
@@ -55,7 +55,7 @@ def _sheet(source: Any, styles: dict[int, _Style]) -> Sheet:
                 value = "TRUE" if stored else "FALSE"
             elif kind == xlrd.XL_CELL_ERROR:
                 value = xlrd.error_text_from_code.get(stored, "#ERROR")
-            sheet.put((row + 1, column + 1), value, shown, look)
+            sheet.put((row + 1, column + 1), value, shown, formatting)
     sheet.merges = [Area(top + 1, left + 1, bottom, right) for top, bottom, left, right in source.merged_cells]
     sheet.hidden_rows = [(row + 1, row + 1) for row, about in source.rowinfo_map.items() if about.hidden]
     sheet.hidden_columns = [(column + 1, column + 1) for column, about in source.colinfo_map.items() if about.hidden]

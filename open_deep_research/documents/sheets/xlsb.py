@@ -1,4 +1,4 @@
-"""Binary Excel workbooks: their values, through calamine."""
+"""Read the values of binary Excel workbooks with calamine."""
 
 import io
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def _text(value: object) -> str:
 
 
 def _slots(part: bytes) -> int:
-    """The size of the rectangle from A1 that holds the values of a sheet's records."""
+    """Return the size of the rectangle from A1 that holds the values of a sheet's records."""
     position = row = height = width = 0
     while position < len(part):
         kind, position = _varint(part, position)

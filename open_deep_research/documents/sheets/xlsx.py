@@ -85,7 +85,7 @@ class _SheetReader:
         value_tag, formula_tag = namespace + "v", namespace + "f"
         values: dict[int, str] = {}
         shown: dict[int, str] = {}
-        looks: dict[int, CellFormat] = {}
+        formats: dict[int, CellFormat] = {}
         column = 0
         for cell in row:
             address, kind, style = cell.get("r"), cell.get("t"), styles.get(cell.get("s"))
@@ -112,8 +112,8 @@ class _SheetReader:
                 value = value.replace("T", " ").removesuffix("Z").removesuffix(" 00:00:00")
             if value:
                 values[column] = value
-            if style and style.look and (value or style.look.fill):
-                looks[column] = style.look if value else CellFormat(style.look.fill)
+            if style and style.formatting and (value or style.formatting.fill):
+                formats[column] = style.formatting if value else CellFormat(style.formatting.fill)
             if (formula := cell.find(formula_tag)) is not None:
                 self._read_formula(formula, (number, column))
                 if value == "" and kind == "str":
@@ -122,11 +122,11 @@ class _SheetReader:
             self.sheet.values.setdefault(number, values).update(values)
         if shown:
             self.sheet.shown[number] = shown
-        if looks:
-            self.sheet.looks[number] = looks
+        if formats:
+            self.sheet.formats[number] = formats
         if _is_on(row.get("hidden")):
             self.sheet.hidden_rows.append((number, number))
-        if _is_on(row.get("customFormat")) and (fill := self._fill(row.get("s"))) and not looks:
+        if _is_on(row.get("customFormat")) and (fill := self._fill(row.get("s"))) and not formats:
             self.sheet.facts.append(f"Row {number} is filled {fill}.")
 
     def _read_formula(self, element: Element, cell: Cell) -> None:
@@ -146,7 +146,7 @@ class _SheetReader:
             self.sheet.facts.append(f"Unused cells in {letters(first)}:{letters(last)} are filled {fill}.")
 
     def _fill(self, number: str | None) -> str:
-        return style.look.fill if (style := self.styles.get(number)) and style.look else ""
+        return style.formatting.fill if (style := self.styles.get(number)) and style.formatting else ""
 
     def _read_link(self, element: Element) -> None:
         relation_id = next((value for name, value in element.items() if name.endswith("}id")), "")

@@ -8,7 +8,7 @@ from openpyxl.styles.colors import COLOR_INDEX
 from openpyxl.styles.fills import Fill, GradientFill
 from openpyxl.styles.fonts import Font
 
-from open_deep_research.documents.sheets.colours import cell_format, tinted
+from open_deep_research.documents.sheets.colours import describe_format, tinted
 from open_deep_research.documents.sheets.model import PLAIN, CellFormat
 from open_deep_research.documents.sheets.numbers import BUILT_IN, NumberFormat
 
@@ -21,7 +21,7 @@ class CellStyle(NamedTuple):
     """A field is None if there is nothing to apply."""
 
     number_format: NumberFormat | None
-    look: CellFormat | None
+    formatting: CellFormat | None
 
 
 class WorkbookStyles:
@@ -42,9 +42,11 @@ class WorkbookStyles:
         formats = {number: NumberFormat.of(code, from_1904) for number, code in codes.items()}
         for number, entry in enumerate(styles.iterfind("{*}cellXfs/*")):
             number_format = formats.get(int(entry.get("numFmtId", 0)))
-            look = self._look(fills.get(int(entry.get("fillId", 0))), fonts.get(int(entry.get("fontId", 0))))
-            if number_format or look != PLAIN:
-                self.by_number[str(number)] = CellStyle(number_format, None if look == PLAIN else look)
+            formatting = self._formatting(
+                fills.get(int(entry.get("fillId", 0))), fonts.get(int(entry.get("fontId", 0)))
+            )
+            if number_format or formatting != PLAIN:
+                self.by_number[str(number)] = CellStyle(number_format, None if formatting == PLAIN else formatting)
 
     def _parse(self, model: Any, element: Element) -> Any:
         """Parse one font or fill. openpyxl rejects values that Excel accepts, which must not cost the workbook."""
@@ -54,7 +56,7 @@ class WorkbookStyles:
             self.is_complete = False
             return None
 
-    def _look(self, fill: Any, font: Any) -> CellFormat:
+    def _formatting(self, fill: Any, font: Any) -> CellFormat:
         background = None
         if isinstance(fill, GradientFill):
             background = fill.stop[0].color if fill.stop else None
@@ -62,7 +64,7 @@ class WorkbookStyles:
             background = fill.fgColor
         # Underlined colour is how a link looks.
         text = font.color if font and not font.underline else None
-        return cell_format(self._rgb(background), self._rgb(text), bool(font and font.strike))
+        return describe_format(self._rgb(background), self._rgb(text), bool(font and font.strike))
 
     def _rgb(self, colour: Any) -> str:
         if colour is None or colour.type == "auto":

@@ -1,4 +1,4 @@
-"""What a block of a page is like, whatever it is called: its prose, links, figures and neighbours."""
+"""Measure a block of a page by its content: its prose, links, figures and neighbours."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 PARAGRAPH = 200
-# A price, a percentage or a decimal. Dates, counts and telephone numbers are as common in furniture as in content.
+# A price, a percentage or a decimal. Dates, counts and telephone numbers are as common in boilerplate as in content.
 _AMOUNT = re.compile(r"[$€£¥₹] ?\d|\d\s?(?:[%$€£¥₹]|[A-Z]{3}\b)|(?<![\d.])\d++[.,]\d++(?![.,]\d)")
 _WORD = re.compile(r"[^\W\d_]{2}")
 
@@ -34,13 +34,13 @@ def weigh(node: LexborNode) -> Weight:
 
 
 def states_amount(node: LexborNode) -> bool:
-    """Whether it does so in its own words: the headline of a teaser does not count."""
+    """Tell whether its own text states an amount. The headline of a teaser does not count."""
     amounts = len(_AMOUNT.findall(node.text(separator=" ")))
     return amounts > 0 and amounts > sum(len(_AMOUNT.findall(link.text(separator=" "))) for link in node.css("a[href]"))
 
 
 def is_link_list(node: LexborNode, weight: Weight) -> bool:
-    """Menus and teasers are links that stand alone. In prose, they stand among words."""
+    """Tell whether its links stand alone, as in menus and teasers, and not among words."""
     if weight.link_density <= 0.2:
         return False
     links = node.css("a[href]")
@@ -51,7 +51,7 @@ def is_link_list(node: LexborNode, weight: Weight) -> bool:
 
 
 def earlier_siblings(node: LexborNode) -> Iterator[LexborNode]:
-    """The elements before it, nearest first."""
+    """Return the elements before it, nearest first."""
     sibling = node.prev
     while sibling is not None:
         if sibling.is_element_node:
@@ -60,7 +60,7 @@ def earlier_siblings(node: LexborNode) -> Iterator[LexborNode]:
 
 
 def neighbours(node: LexborNode) -> list[LexborNode]:
-    """The elements just before and after it."""
+    """Return the elements just before and after it."""
     following = node.next
     while following is not None and not following.is_element_node:
         following = following.next
