@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from open_deep_research.library.store import Library
+from open_deep_research import Library
 from open_deep_research.models.embedding import DEFAULT_MODEL
 
 QUESTIONS = Path(__file__).parents[1] / "tests" / "library" / "paraphrases.tsv"

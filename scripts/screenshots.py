@@ -18,8 +18,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import tests.conftest  # noqa: F401  (drops every key, and refuses connections beyond loopback)
+from open_deep_research import Library
 from open_deep_research.cli.main import main as odr
-from open_deep_research.library.store import Library
 from open_deep_research.search.base import Hit
 from tests.server.test_page import chromium, write_long_run
 from tests.support.dashboard import dashboard

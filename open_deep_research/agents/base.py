@@ -45,7 +45,7 @@ class BaseAgent(MultiStepAgent):
         try:
             self.run(task, max_steps=max_steps)
         except ModelError as error:
-            span.note_setback(error)
+            span.note_early_stop(error)
             self.outcome = Outcome(report=self.environment.notes(), stop=Stop(kind="model error", message=str(error)))
         span.outcome = self.outcome
         return self.outcome
@@ -109,7 +109,7 @@ class BaseAgent(MultiStepAgent):
             memory_step.model_output = reply.text
             return self.environment.step(reply)
         except BudgetExceededError as limit:
-            self.context.span.note_setback(limit)
+            self.context.span.note_early_stop(limit)
             return self._stop(Stop.at_limit(limit))
 
     def _handle_max_steps_reached(self, task: str) -> Any:

@@ -15,7 +15,7 @@ from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import RefusedError
 from open_deep_research.core.settings import Role, Settings
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.span import Span
 
@@ -24,7 +24,7 @@ from open_deep_research.runs.span import Span
 class Context:
     settings: Settings
     span: Span
-    roster: Roster
+    registry: ModelRegistry
     opener: Opener
     searcher: Searcher
     work_folder: Path
@@ -74,14 +74,14 @@ class Context:
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Context":
         return replace(self, span=self.span.child(role, task, budget))
 
-    def apart(self) -> "Context":
+    def with_own_work_folder(self) -> "Context":
         """With a work folder that its siblings cannot see."""
         # No attachment or download has a name that starts with a dot.
         path = self.work_folder / f".{self.span.path.rpartition('/')[2]}"
         return replace(self, opener=self.opener.working_in(path), work_folder=path)
 
     def model(self, role: Role) -> Model:
-        return Model(self.roster, role, self.span)
+        return Model(self.registry, role, self.span)
 
     def browser(self, viewport_size: int = VIEWPORT_SIZE) -> SimpleTextBrowser:
         return SimpleTextBrowser(None, viewport_size, opener=self.opener, searcher=self.searcher, span=self.span)

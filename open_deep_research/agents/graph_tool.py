@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from open_deep_research.library.notes import Note
 
 _MOST_EDGES = 15
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 class KnowledgeGraphTool(Tool):
@@ -70,7 +70,7 @@ def managers_graph_tools(context: Context) -> list[Tool]:
 
     def has_notes() -> bool:
         with suppress(ResearchError, OSError):
-            return Budget(Limits(seconds=_PATIENCE_SECONDS)).wait_for(lambda: any(_usable_notes(context)))
+            return Budget(Limits(seconds=_TIMEOUT_SECONDS)).wait_for(lambda: any(_usable_notes(context)))
         return False
 
     # A run never fails for the sake of its library, nor does the replay of one that had none.
@@ -82,8 +82,8 @@ def managers_graph_tools(context: Context) -> list[Tool]:
 
 def _usable_notes(context: Context) -> Iterator["Note"]:
     """Their quotes become citations unread, so they must be checked, fresh, and from where this run may look."""
-    from open_deep_research.library.store import Library
+    from open_deep_research.library.store import NoteStore
 
-    for note in Library(settings=context.settings).notes(confidence=["checked", "verified"], stale=False):
+    for note in NoteStore(settings=context.settings).notes(confidence=["checked", "verified"], stale=False):
         if sources := [source for source in note.sources if context.may_cite(source.url)]:
             yield note.model_copy(update={"sources": sources})

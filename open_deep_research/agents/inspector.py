@@ -9,11 +9,11 @@ from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.reading import read_within
 from open_deep_research.browser.views import Views
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.span import Span
 
 _INSTRUCTION = (
@@ -44,9 +44,9 @@ class TextInspectorTool(Tool):
     ) -> None:
         super().__init__()
         self.text_limit = text_limit
-        self._opener = opener or Opener(load_settings(), Workspace(Path(folder) if folder else None))
+        self._opener = opener or Opener(load_settings(), WorkFolder(Path(folder) if folder else None))
         self._span = span or Span()
-        self._model = Model(Roster(self._opener.settings, model), "researcher", self._span) if model else None
+        self._model = Model(ModelRegistry(self._opener.settings, model), "researcher", self._span) if model else None
 
     def forward(self, file_path: str, question: str | None = None) -> str:
         source = self._opener.open(self._span, str(file_path))

@@ -10,7 +10,7 @@ from smolagents import Tool
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.opener import Opener, is_web
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.errors import DocumentError, MissingExtraError, ResearchError
 from open_deep_research.core.evidence import DESCRIPTION_TITLE, Document, Mark, Source
@@ -18,7 +18,7 @@ from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import clip, digest
 from open_deep_research.models.base import Request
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.retrieval.passages import cut
 from open_deep_research.runs.span import Span
 
@@ -50,8 +50,8 @@ class VisualQATool(Tool):
         if context:
             self._opener, self._span, self._model = context.opener, context.span, context.model("vision")
         else:
-            self._opener, self._span = Opener(load_settings(), Workspace(Path(folder) if folder else None)), Span()
-            self._model = Model(Roster(self._opener.settings, model), "vision", self._span)
+            self._opener, self._span = Opener(load_settings(), WorkFolder(Path(folder) if folder else None)), Span()
+            self._model = Model(ModelRegistry(self._opener.settings, model), "vision", self._span)
 
     def forward(self, image_path: str, question: str | None = None) -> str:
         address, question = str(image_path).strip(), str(question or "").strip() or _DESCRIBE

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from open_deep_research.browser.archive import Archive
 from open_deep_research.browser.fetcher import Fetcher
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import FetchError, SetupError
 from open_deep_research.core.evidence import Source
@@ -26,7 +26,7 @@ class Opener:
 
     Args:
         settings: The run's settings.
-        workspace: The work folder. Without one, local files are refused but for those in `docs`.
+        work_folder: The work folder. Without one, local files are refused but for those in `docs`.
         folder: The run's folder, which keeps attachments and downloads.
         evidence: Where sources are stored. By default, a new store in `folder`.
         fetcher: One to share with other openers. By default, a new one.
@@ -35,13 +35,13 @@ class Opener:
     def __init__(
         self,
         settings: Settings,
-        workspace: Workspace | None = None,
+        work_folder: WorkFolder | None = None,
         folder: RunFolder | None = None,
         *,
         evidence: Evidence | None = None,
         fetcher: Fetcher | None = None,
     ) -> None:
-        self.settings, self.workspace, self._folder = settings, workspace, folder
+        self.settings, self.work_folder, self._folder = settings, work_folder, folder
         self.evidence = evidence or Evidence(folder)
         self.fetcher = fetcher or Fetcher(settings)
 
@@ -70,10 +70,10 @@ class Opener:
 
     def working_in(self, path: Path) -> "Opener":
         """Return an opener with the same sources and its own work folder, which starts with this one's files."""
-        folder, workspace = self._folders()
+        folder, work_folder = self._folders()
         path.mkdir(exist_ok=True)
-        own = Workspace(path)
-        for kept, name, origin in workspace.placed():
+        own = WorkFolder(path)
+        for kept, name, origin in work_folder.placed():
             own.place(folder.kept_file(kept), name, origin)
         return Opener(self.settings, own, folder, evidence=self.evidence, fetcher=self.fetcher)
 
@@ -90,17 +90,17 @@ class Opener:
 
     def attach_kept(self, kept: str, name: str, origin: str) -> str:
         """Put a file that the run has kept in the work folder, and return its name there."""
-        folder, workspace = self._folders()
-        name = workspace.free_name(name, origin)
-        workspace.place(folder.kept_file(kept), name, origin)
+        folder, work_folder = self._folders()
+        name = work_folder.free_name(name, origin)
+        work_folder.place(folder.kept_file(kept), name, origin)
         return name
 
     def download(self, span: Span, address: str) -> str:
         """Save what is at an address in the work folder, and return its name there."""
-        folder, workspace = self._folders()
+        folder, work_folder = self._folders()
         kept, name, origin = self._keep(span, folder, address)
-        name = span.observe("name", origin, lambda: workspace.free_name(name, origin))
-        workspace.place(folder.kept_file(kept), name, origin)
+        name = span.observe("name", origin, lambda: work_folder.free_name(name, origin))
+        work_folder.place(folder.kept_file(kept), name, origin)
         return name
 
     def load_bytes(self, span: Span, address: str) -> tuple[bytes, str, str]:
@@ -117,10 +117,10 @@ class Opener:
 
         return span.observe("download", address, look)
 
-    def _folders(self) -> tuple[RunFolder, Workspace]:
-        if self._folder is None or self.workspace is None:
+    def _folders(self) -> tuple[RunFolder, WorkFolder]:
+        if self._folder is None or self.work_folder is None:
             raise FetchError("There is no work folder to save files in")
-        return self._folder, self.workspace
+        return self._folder, self.work_folder
 
     def _load(self, span: Span, address: str, at: str | None) -> Source:
         if at is not None or is_web(address):
@@ -138,13 +138,13 @@ class Opener:
             response = self.fetcher.response(address, span.budget)
             return response.body, response.filename, response.url
         if source := self.fetcher.document(address):
-            if "#" not in source.url and Workspace(None).holds(source.url):
-                return Workspace(None).read(source.url)
+            if "#" not in source.url and WorkFolder(None).holds(source.url):
+                return WorkFolder(None).read(source.url)
             # A record of a corpus or an article of a ZIM file has no file of its own.
             return source.text.encode(), f"{source.title or 'document'}.md", source.url
         return self._local(address)
 
     def _local(self, address: str) -> tuple[bytes, str, str]:
-        if self.workspace is None or (_SCHEME.match(address) and not address.lower().startswith("file:")):
+        if self.work_folder is None or (_SCHEME.match(address) and not address.lower().startswith("file:")):
             raise FetchError(f"Refused: {address} is not an http:// or https:// address")
-        return self.workspace.read(address)
+        return self.work_folder.read(address)

@@ -38,7 +38,7 @@ _NO_DOCUMENT_IN_OLD_LOG = re.compile("a link that leads out|binary data of an un
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     passages: list[Passage]
     """From the user's documents. They are stored text, so they are evidence."""
     hits: list[Hit]
@@ -86,7 +86,9 @@ class Searcher:
                 more = f" (and {len(lines) - 2} more, which `odr search` lists)" if len(lines) > 2 else ""
                 say(f"Not searched: {'; '.join(lines[:2])}{more}")
 
-    def search(self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False) -> Found:
+    def search(
+        self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False
+    ) -> SearchResult:
         """Search the documents and the web. With `several`, each line or JSON list item is a query of its own."""
         evidence = self._evidence
 
@@ -105,7 +107,7 @@ class Searcher:
         hits = [Hit(**hit) for hit in record["hits"]]
         evidence.note_leads(url for hit in hits for url in (hit.url, hit.open_url) if url)
         passages = [Passage(evidence.source(source), start, end) for source, start, end in record["passages"]]
-        return Found(passages, hits, record["notes"], record.get("marks", {}), record.get("denied", []))
+        return SearchResult(passages, hits, record["notes"], record.get("marks", {}), record.get("denied", []))
 
     def search_read(self, span: Span, query: str, top: int = 10) -> list[Passage]:
         """Search every source that the run has read. One agent's computations are no evidence for another."""
@@ -121,20 +123,20 @@ class Searcher:
             Passage(evidence.source(source), start, end) for source, start, end in span.observe("read", query, look)
         ]
 
-    def _search(self, span: Span, queries: list[str], year: int | None, top: int) -> Found:
+    def _search(self, span: Span, queries: list[str], year: int | None, top: int) -> SearchResult:
         notes = [f"Only the first {_MOST_QUERIES} queries were run."] if len(queries) > _MOST_QUERIES else []
         queries = queries[:_MOST_QUERIES]
         passages = self._search_documents(queries, top + 2 * (len(queries) - 1))
         if year and self._fetcher.collections:
             notes.append("Local documents cannot be filtered by year.")
         if not self._settings.uses_web:
-            return Found(passages, [], notes)
+            return SearchResult(passages, [], notes)
         try:
             found = self._search_web(span, queries, year)
         except SearchError as error:
             if not passages:
                 raise
-            return Found(passages, [], [*notes, str(error)])
+            return SearchResult(passages, [], [*notes, str(error)])
         return replace(found, passages=passages, notes=[*notes, *found.notes])
 
     def _search_documents(self, queries: list[str], top: int) -> list[Passage]:
@@ -150,7 +152,7 @@ class Searcher:
             found = rerank(query, found, local_reranker() if settings.rerank else None)
         return distinct(query, found)
 
-    def _search_web(self, span: Span, queries: list[str], year: int | None) -> Found:
+    def _search_web(self, span: Span, queries: list[str], year: int | None) -> SearchResult:
         # Made here, so that the threads share each engine's memory of what is down.
         jobs = [partial(_attempt, *self._route(query), year, span.budget) for query in queries]
         outcomes = span.budget.in_parallel(jobs, len(jobs))
@@ -173,7 +175,7 @@ class Searcher:
         hits = capped(fuse(rankings), _HITS_PER_DOMAIN + further, uncapped)[: _HITS + 3 * further]
         if denied and not hits:
             notes.append("The user's lists of sites hide every hit.")
-        return Found([], hits, list(dict.fromkeys(notes)), denied=list(dict.fromkeys(denied)))
+        return SearchResult([], hits, list(dict.fromkeys(notes)), denied=list(dict.fromkeys(denied)))
 
     def _route(self, query: str) -> "tuple[WebSearch | ScholarSearch, str]":
         if (words := scholarly(query)) is not None:

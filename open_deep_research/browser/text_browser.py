@@ -199,8 +199,8 @@ class SimpleTextBrowser:
     def resolve(self, address: str) -> str:
         """Return the whole address for a link as a page showed it."""
         address = address.removeprefix("<").removesuffix(">")
-        workspace = self.opener.workspace
-        if is_web(address) or "://" in address or (workspace and workspace.holds(address)):
+        work_folder = self.opener.work_folder
+        if is_web(address) or "://" in address or (work_folder and work_folder.holds(address)):
             return address
         # Pages may have been visited side by side, so a relative link belongs to the latest one that has it.
         visited = list(self._visited)[::-1]

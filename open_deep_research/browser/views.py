@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from urllib.parse import urljoin
 
-from open_deep_research.browser.searcher import Found
+from open_deep_research.browser.searcher import SearchResult
 from open_deep_research.core.evidence import Passage, Source, without_links
 from open_deep_research.core.text import clip
 from open_deep_research.runs.evidence import Evidence
@@ -68,7 +68,7 @@ class Views:
             lines.append(f"[@{passage.label}] {place}:\n{without_links(_under_header(passage, passage.text.strip()))}")
         return framed("\n\n".join(lines))
 
-    def search(self, found: Found) -> str:
+    def search(self, found: SearchResult) -> str:
         parts = [self._excerpts(found.passages)] if found.passages else []
         for hit in found.hits:
             remarks = ", ".join(filter(None, (hit.date, found.marks.get(hit.url))))

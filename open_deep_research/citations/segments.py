@@ -45,7 +45,7 @@ class Prose(Segment):
     """Words with no meaning for the citations."""
 
 
-class Code(Segment):
+class CodeSpan(Segment):
     """Inline code or a fenced block, apart from any labels in it."""
 
 
@@ -86,7 +86,7 @@ def parse(text: str) -> list[Segment]:
     position = 0
     for code in _CODE.finditer(text):
         segments += _split(text, position, code.start(), _IN_PROSE, Prose)
-        segments += _split(text, *code.span(), _IN_CODE_BLOCK if code["block"] else _IN_INLINE_CODE, Code)
+        segments += _split(text, *code.span(), _IN_CODE_BLOCK if code["block"] else _IN_INLINE_CODE, CodeSpan)
         position = code.end()
     return [*segments, *_split(text, position, len(text), _IN_PROSE, Prose)]
 

@@ -10,7 +10,7 @@ from open_deep_research.core.text import count
 from open_deep_research.library.graph import Graph, graph_of_notes
 from open_deep_research.library.graph_files import writer_for
 from open_deep_research.library.graph_layout import graph_as_json
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.memory.run_graph import graph_of_result
 from open_deep_research.runs.folder import RunFolder
 
@@ -41,7 +41,7 @@ def _of_run(arguments: argparse.Namespace) -> Graph:
 
 
 def _of_library(topics: list[str] | None) -> Graph:
-    library = Library(on_progress=tell)
+    library = NoteStore(on_progress=tell)
     for topic in topics or ():
         if not next(library.notes(topic=topic), None):
             raise SetupError(f"No note has the topic {topic!r}: `odr library topics` lists them")

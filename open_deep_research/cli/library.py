@@ -14,7 +14,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import count
 from open_deep_research.library.markdown import MAX_BYTES, NoteFile
 from open_deep_research.library.notes import Card, NoteError, Problem, tokens_in
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.library.upkeep import references
 
 
@@ -114,8 +114,8 @@ def stats(arguments: Namespace) -> int:
     return _show(arguments, held, "\n".join(lines))
 
 
-def _library(arguments: Namespace) -> Library:
-    return Library(embedding_model=getattr(arguments, "embedding_model", None), on_progress=tell)
+def _library(arguments: Namespace) -> NoteStore:
+    return NoteStore(embedding_model=getattr(arguments, "embedding_model", None), on_progress=tell)
 
 
 def _filters(arguments: Namespace) -> dict[str, Any]:

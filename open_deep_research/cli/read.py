@@ -8,7 +8,7 @@ from open_deep_research.browser.archive_dates import Period, lateness, parse_dat
 from open_deep_research.browser.fetcher import Fetcher
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.text_browser import SimpleTextBrowser
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.cli.output import say, say_json, settings_in, tell
 from open_deep_research.core.errors import FetchError, SetupError
 from open_deep_research.core.events import Event, Notice
@@ -25,7 +25,7 @@ def read(arguments: argparse.Namespace) -> int:
     with suppress(ValueError):
         if is_web(arguments.address) and (host := urlsplit(arguments.address).hostname):
             settings = settings.changed(allow_host=[*settings.allow_host, host])
-    workspace = Workspace(None)
+    workspace = WorkFolder(None)
     fetcher = Fetcher(settings, whole_page=arguments.whole_page, private_hosts=private_hosts)
     browser = SimpleTextBrowser(opener=Opener(settings, workspace, fetcher=fetcher), span=span_with_notices())
     address = browser.resolve(arguments.address)

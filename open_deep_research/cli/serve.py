@@ -13,7 +13,7 @@ from open_deep_research.core.errors import MissingExtraError
 from open_deep_research.core.settings import load_settings
 
 if TYPE_CHECKING:
-    from open_deep_research.server.offer import Offer
+    from open_deep_research.server.request_policy import RequestPolicy
 
 _NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart", "uvicorn")
 
@@ -39,15 +39,15 @@ def serve(arguments: argparse.Namespace) -> int:
         tell(f"The dashboard is at {server.url} and the API's docs at {server.url}/docs. Ctrl-C stops the server.")
     # The event loop waits for the interpreter after each write, behind every busy researcher.
     sys.setswitchinterval(0.001)
-    threading.Thread(target=_check_models, args=(server.service.offer,), daemon=True).start()
+    threading.Thread(target=_check_models, args=(server.service.policy,), daemon=True).start()
     server.run_until_stopped()
     return 0
 
 
-def _check_models(offer: "Offer") -> None:
+def _check_models(policy: "RequestPolicy") -> None:
     """Check the models. This also does the slow imports, before the first question has to wait for them."""
-    for model in offer.models:
-        if problem := offer.choice(model).problem:
+    for model in policy.models:
+        if problem := policy.choice(model).problem:
             complain(problem)
     # Or each full collection would stop all streams to walk through those imports.
     gc.freeze()

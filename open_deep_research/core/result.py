@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from open_deep_research.core.errors import BudgetExceededError, SetupError
 
 Status = Literal["answered", "partial", "unanswered", "failed"]
-Setback = Literal["limit", "failure", "setup"]
+StopReason = Literal["limit", "failure", "setup"]
 
 
-def setback_of(error: Exception) -> Setback:
+def stop_reason_of(error: Exception) -> StopReason:
     return (
         "limit" if isinstance(error, BudgetExceededError) else "setup" if isinstance(error, SetupError) else "failure"
     )
@@ -123,7 +123,7 @@ class Result(BaseModel):
     """The share of the attempts that gave the final answer."""
     confidence: float | None = None
     """The embedded reader's probability for its answer."""
-    stopped_by: Setback | None = None
+    stopped_by: StopReason | None = None
     """What cut some or all of the work short: a cap on tokens, money or time, a failure, or the set-up."""
     error: str | None = None
     """Why the status is `failed`, or why a resume could not better this answer."""

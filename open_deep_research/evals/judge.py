@@ -11,7 +11,7 @@ from open_deep_research.core.settings import EMBEDDED, Settings
 from open_deep_research.core.text import cut_middle
 from open_deep_research.models.base import Message, Request
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.span import Span
 
 _TASK = """You mark one answer against an answer key.
@@ -62,7 +62,7 @@ def judge(
     ]
     # Not part of any run, whose log must not hold the key.
     own = Span(budget=Budget(parent=budget))
-    model = Model(Roster(settings), "verifier", own)
+    model = Model(ModelRegistry(settings), "verifier", own)
     try:
         reply = model.ask(Request(messages)).text
         if (verdict := _verdict_in(reply)) is None:

@@ -26,7 +26,7 @@ from open_deep_research.evals.results import Row
 from open_deep_research.evals.rows import cost_of, row_of
 from open_deep_research.evals.scoring import is_accepted, needs_judge
 from open_deep_research.evals.task import Task, TaskSet
-from open_deep_research.research.ask import roster_for
+from open_deep_research.research.ask import registry_for
 
 _SECONDS_TO_STOP = 4
 _REPEATED_SETUP_ERRORS = 3
@@ -97,10 +97,10 @@ def _gold_among_documents(batch: BatchConfig) -> list[str]:
 
 def _check_models(batch: BatchConfig) -> None:
     """Find a missing key or price before any task starts."""
-    roster_for(batch.settings, None)
+    registry_for(batch.settings, None)
     if math.isfinite(batch.max_cost):
         try:
-            roster_for(batch.settings.changed(max_cost=batch.max_cost), None)
+            registry_for(batch.settings.changed(max_cost=batch.max_cost), None)
         except SetupError as error:
             raise SetupError(str(error).replace("--max-cost", "--max-batch-cost")) from None
 

@@ -40,7 +40,7 @@ class Backing:
 
 
 @dataclass(frozen=True)
-class Finding:
+class CitedClaim:
     """A statement to read relations from, and the quotes that support it."""
 
     text: str
@@ -60,7 +60,7 @@ class Edge:
 def graph_of_notes(notes: Iterable[Note]) -> Graph:
     """Build the graph of the findings and plain notes that quote a source and are not disputed."""
     return build_graph(
-        Finding(
+        CitedClaim(
             note.body or note.summary or note.title,
             [Backing(note.id, s.url, s.title, s.quote, s.retrieved_at) for s in note.sources if s.quote.strip()],
         )
@@ -69,7 +69,7 @@ def graph_of_notes(notes: Iterable[Note]) -> Graph:
     )
 
 
-def build_graph(findings: Iterable[Finding]) -> Graph:
+def build_graph(findings: Iterable[CitedClaim]) -> Graph:
     """Build a graph. A relation is kept only if a passage of its finding names both ends, in quote or title."""
     backed = [finding for finding in findings if finding.passages]
     vocabulary, aliases = Vocabulary(), _Aliases()
@@ -180,7 +180,7 @@ class _Aliases:
         """For an address and a short form, the long forms in the findings that cite it."""
         self._distinct: set[str] = set()
 
-    def learn(self, finding: Finding, mentions: list[Mention]) -> None:
+    def learn(self, finding: CitedClaim, mentions: list[Mention]) -> None:
         keys = [key_of(mention.name) for mention in mentions]
         for index, (key, mention) in enumerate(zip(keys, mentions, strict=True)):
             self._spellings[key][mention.name] += 1
@@ -194,7 +194,7 @@ class _Aliases:
                 for passage in finding.passages:
                     self._in_source[passage.url, short].add(key)
 
-    def resolve(self, finding: Finding, sentence: str, mention: Mention) -> str:
+    def resolve(self, finding: CitedClaim, sentence: str, mention: Mention) -> str:
         key = key_of(mention.name)
         meant = {long for passage in finding.passages for long in self._in_source.get((passage.url, key), ())}
         if key in self._expansions and not mention.name.istitle():

@@ -28,7 +28,7 @@ _PAGE = 500
 _NO_EMBEDDER = "Searched by keywords only: no embedding model is in use (ODR_EMBEDDING_MODEL, `local` extra)"
 
 
-class Library:
+class NoteStore:
     """A folder of notes. Each call sees the files as they are then, and is safe across threads and processes.
 
     Wherever a method takes a note's id, its file name works too. Any method raises `NoteError` if the index cannot

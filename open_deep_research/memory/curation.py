@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
 from open_deep_research.library.notes import Note, NoteError, NoteSource
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.memory.claim_similarity import Wording, in_conflict, wording
 from open_deep_research.memory.refresh import OUTDATED, check_again, claim_of, quoted_sources
 
@@ -32,7 +32,7 @@ class Change(BaseModel):
 class Curator:
     """It keeps its own copy of the notes, so that a dry run lists just what a real one would."""
 
-    def __init__(self, library: Library, settings: Settings, *, dry_run: bool) -> None:
+    def __init__(self, library: NoteStore, settings: Settings, *, dry_run: bool) -> None:
         self._library, self._settings, self._dry_run = library, settings, dry_run
         self._notes = {note.id: note for note in library.notes()}
 

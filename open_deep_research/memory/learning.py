@@ -11,7 +11,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip
 from open_deep_research.library.editing import holds_credential
 from open_deep_research.library.notes import NoSuchNoteError, NoteSource, Saved
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.memory.claim_similarity import bears_on, names_in
 from open_deep_research.memory.findings import Finding, audited_claims, cited_sentences, volatility_of
 from open_deep_research.memory.old_logs import recovered_outcomes, with_challenges
@@ -36,7 +36,7 @@ def excerpt(source: NoteSource) -> Source:
 class Learner:
     """For one run. `recalled` is what that took from the library, as its log has it."""
 
-    def __init__(self, library: Library, folder: RunFolder, recalled: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(self, library: NoteStore, folder: RunFolder, recalled: Sequence[Mapping[str, Any]]) -> None:
         self._library, self._folder, self._started = library, folder, folder.started()
         self._origins: dict[str, list[str]] = {}
         for note in recalled:
@@ -120,7 +120,7 @@ class Learner:
         return topics or [clip(self._started.question, 60)]
 
 
-def learn(library: Library, folder: RunFolder) -> list[Saved]:
+def learn(library: NoteStore, folder: RunFolder) -> list[Saved]:
     """All that the run would have saved. Each note is listed once."""
     events, evidence = list(read_events(folder.events)), Evidence(folder)
     evidence.restore(Span(), events)

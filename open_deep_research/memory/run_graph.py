@@ -2,7 +2,7 @@
 
 from open_deep_research.citations.statements import statements
 from open_deep_research.core.result import Result
-from open_deep_research.library.graph import Backing, Finding, Graph, build_graph
+from open_deep_research.library.graph import Backing, CitedClaim, Graph, build_graph
 
 
 def graph_of_result(result: Result) -> Graph:
@@ -17,4 +17,4 @@ def graph_of_result(result: Result) -> Graph:
         sentences = (each for each in statements(text, is_numbered=True) if each.kind == "sentence")
         claims = [(each.words, list(map(int, each.labels or each.nearby))) for each in sentences]
     claims += [(passage.quote, [number]) for number, passage in cited.items()]
-    return build_graph(Finding(text, [cited[n] for n in numbers if n in cited]) for text, numbers in claims)
+    return build_graph(CitedClaim(text, [cited[n] for n in numbers if n in cited]) for text, numbers in claims)

@@ -17,7 +17,7 @@ from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip, count
 from open_deep_research.library.notes import Note, NoteError, NoteSource
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.memory.claim_similarity import bears_on
 from open_deep_research.memory.findings import cited_sentences
 from open_deep_research.memory.learning import RECALLED, Learner, excerpt
@@ -27,7 +27,7 @@ from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 _CANDIDATES, _MOST_FINDINGS, _MOST_SOURCES, _MOST_CHARACTERS = 150, 30, 3, 20_000
 _RECHECK_SHARE = 0.15
 _INTRODUCTION = (
@@ -62,7 +62,7 @@ class Memory:
 
     def _save(self, span: Span, request: str | None, work: Callable[[Learner], list[Any]]) -> None:
         def save() -> dict[str, Any]:
-            saved = self._patiently(lambda: work(Learner(self._library, self._folder, self._recalled)))
+            saved = self._with_timeout(lambda: work(Learner(self._library, self._folder, self._recalled)))
             return {"saved": [note.id for note in saved]}
 
         self._observe(span, "library-save", request, save)
@@ -82,20 +82,20 @@ class Memory:
             span.warn(f"The library could not be used: {problem}.")
         return record
 
-    def _patiently(self, work: Callable[[], T]) -> T:
+    def _with_timeout(self, work: Callable[[], T]) -> T:
         """Another process may hold the library's lock for ever. The run waits for it once."""
         if not self._is_stuck:
             with suppress(BudgetExceededError):
-                return Budget(Limits(seconds=_PATIENCE_SECONDS)).wait_for(work)
+                return Budget(Limits(seconds=_TIMEOUT_SECONDS)).wait_for(work)
         self._is_stuck = True
         raise NoteError("it is locked or too slow. `odr library learn` saves this run's findings later")
 
     @lazy_property
-    def _library(self) -> Library:
-        return Library(settings=self._context.settings)
+    def _library(self) -> NoteStore:
+        return NoteStore(settings=self._context.settings)
 
     def _look_up(self) -> dict[str, Any]:
-        notes = self._patiently(self._relevant)
+        notes = self._with_timeout(self._relevant)
         stale, record = [note for note in notes if note.stale], dict[str, Any]()
         usable = {note.id: note for note in notes if not note.stale}
         if stale:
@@ -104,7 +104,7 @@ class Memory:
                 outcomes = budget.wait_for(lambda: check_again(stale, self._context.settings))
                 for note, outcome in zip(stale, outcomes, strict=True):
                     if outcome.changes:
-                        changed = self._patiently(partial(self._library.update, note.id, **outcome.changes))
+                        changed = self._with_timeout(partial(self._library.update, note.id, **outcome.changes))
                         usable |= {note.id: changed} if outcome.status == "refreshed" else {}
             except (BudgetExceededError, NoteError, OSError) as error:
                 record["problem"] = f"its stale notes were not checked again ({error})"

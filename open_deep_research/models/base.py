@@ -72,7 +72,7 @@ class Backend(Protocol):
 
 
 @dataclass
-class Traits:
+class ModelInfo:
     """What is known of a model, from its provider's table, the settings or its own errors."""
 
     window: int = 128_000

@@ -14,7 +14,7 @@ from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import CredentialsError, SetupError
 from open_deep_research.core.secrets import MASK
 from open_deep_research.core.settings import Settings
-from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits, runs_in_process
+from open_deep_research.models.base import Message, ModelInfo, Reply, Request, ToolCall, runs_in_process
 from open_deep_research.models.failures import classify, is_overflow, key_variable
 from open_deep_research.models.local_server import LocalServer, describe_server
 from open_deep_research.models.text_tools import in_plain_text
@@ -59,12 +59,12 @@ class HostedModel:
         self._given_price = Price.per_million(*settings.price) if settings.price else None
         self._fixed = self._connection()
         self._server = self._describe_server()
-        self.traits = self._traits(settings)
+        self.info = self._info(settings)
         self._idle_seconds = settings.idle_seconds
         self._optional: dict[str, Any] = {
             "temperature": settings.temperature,
             "reasoning_effort": settings.reasoning_effort,
-            "num_ctx": self.traits.window if self._provider == "ollama_chat" else None,
+            "num_ctx": self.info.window if self._provider == "ollama_chat" else None,
         }
         self._refused: set[str] = set() if self._listed.get("supports_function_calling", True) else {"tools"}
 
@@ -77,13 +77,13 @@ class HostedModel:
         name, key = self._name.partition("/")[2], self._credentials.get(key_variable(self._provider))
         return describe_server(address, name, is_ollama=is_ollama, key=key)
 
-    def _traits(self, settings: Settings) -> Traits:
+    def _info(self, settings: Settings) -> ModelInfo:
         listed, server = self._listed, self._server or LocalServer()
-        usual_window = _OLLAMA_WINDOW if self._provider == "ollama_chat" else Traits.window
+        usual_window = _OLLAMA_WINDOW if self._provider == "ollama_chat" else ModelInfo.window
         listed_as_seeing = bool(listed.get("supports_vision")) or not listed
-        return Traits(
+        return ModelInfo(
             window=settings.context_window or server.window or listed.get("max_input_tokens") or usual_window,
-            most_output=min(listed.get("max_output_tokens") or Traits.most_output, _LONGEST_REPLY),
+            most_output=min(listed.get("max_output_tokens") or ModelInfo.most_output, _LONGEST_REPLY),
             price=self._given_price or listed_price(self._name, self._provider),
             sees=listed_as_seeing if server.sees is None else server.sees,
             parameters=server.parameters,
@@ -112,7 +112,7 @@ class HostedModel:
                 return self._reply(self._send(options, request))
             except Exception as error:
                 if most := _stated_most_output(error, request.max_tokens):
-                    self.traits.most_output, request = most, replace(request, max_tokens=most)
+                    self.info.most_output, request = most, replace(request, max_tokens=most)
                 elif refused := _refused_parameter(error, options):
                     self._refused.add(refused)
                 else:
@@ -153,10 +153,10 @@ class HostedModel:
     def _reply(self, response: Any) -> Reply:
         usage = response.usage
         cost = None
-        if self.traits.price is not None:
+        if self.info.price is not None:
             # LiteLLM's own figure knows about cached tokens and price tiers.
             listed_cost = None if self._given_price else response._hidden_params.get("response_cost")
-            cost = listed_cost or self.traits.price.of(usage.prompt_tokens, usage.completion_tokens)
+            cost = listed_cost or self.info.price.of(usage.prompt_tokens, usage.completion_tokens)
         choice = response.choices[0] if response.choices else None
         # What a filter cut short would pass for a whole reply.
         message = None if getattr(choice, "finish_reason", "") == "content_filter" else getattr(choice, "message", None)

@@ -13,7 +13,7 @@ from open_deep_research.core import pretrained
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import MissingExtraError, ModelError, SetupError
 from open_deep_research.core.settings import Settings
-from open_deep_research.models.base import TRANSFORMERS, ContextOverflowError, Message, Reply, Request, Traits
+from open_deep_research.models.base import TRANSFORMERS, ContextOverflowError, Message, ModelInfo, Reply, Request
 from open_deep_research.models.text_tools import in_plain_text
 
 # A cache grows with the window, so a model's own, often far larger, is used only if the settings ask for it.
@@ -32,7 +32,7 @@ class InProcessModel:
         self._thinks = settings.reasoning_effort not in (None, "none")
         model = self._generator.loaded.model
         longest = getattr(model.config.get_text_config(), "max_position_embeddings", _USUAL_WINDOW)
-        self.traits = Traits(
+        self.info = ModelInfo(
             window=min(settings.context_window or _USUAL_WINDOW, longest),
             price=Price(),
             sees=False,
@@ -44,9 +44,9 @@ class InProcessModel:
         generator = self._generator
         with generator.loaded.lock:
             prompt = self._encode(in_plain_text(request).messages, thinks=self._thinks and not request.schema)
-            if len(prompt) >= self.traits.window:
+            if len(prompt) >= self.info.window:
                 raise ContextOverflowError(f"The prompt has {len(prompt)} tokens, too many for {self.model_id}")
-            most = min(request.max_tokens or self.traits.most_output, self.traits.window - len(prompt))
+            most = min(request.max_tokens or self.info.most_output, self.info.window - len(prompt))
             try:
                 return generator.generate(prompt, most, self._temperature, request)
             except RuntimeError as error:

@@ -18,16 +18,16 @@ from open_deep_research.models.base import (
     ContextOverflowError,
     ForbiddenError,
     Message,
+    ModelInfo,
     Reply,
     Request,
     ToolCall,
-    Traits,
     UnansweredError,
     size_of,
 )
-from open_deep_research.models.roster import Roster, Served
+from open_deep_research.models.registry import ModelRegistry, ServedModel
 from open_deep_research.models.slots import slot
-from open_deep_research.models.text_tools import understood
+from open_deep_research.models.text_tools import parse_text_tool_calls
 from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
@@ -47,53 +47,55 @@ _STATED_WINDOW = re.compile(r"(?:maximum context length is|context (?:length|win
 class Model:
     """A role's model, as one span uses it."""
 
-    def __init__(self, roster: Roster, role: Role, span: Span) -> None:
-        self._roster, self._role, self.span = roster, role, span
+    def __init__(self, registry: ModelRegistry, role: Role, span: Span) -> None:
+        self._registry, self._role, self.span = registry, role, span
 
     @property
     def model_id(self) -> str:
-        roster = self._roster
-        return roster.serving(self._role).backend.model_id if roster.live else roster.model_id(self._role) or "model"
+        registry = self._registry
+        return (
+            registry.serving(self._role).backend.model_id if registry.live else registry.model_id(self._role) or "model"
+        )
 
     @property
-    def traits(self) -> Traits:
-        return self._roster.traits(self._role)
+    def info(self) -> ModelInfo:
+        return self._registry.info(self._role)
 
     def is_guided(self) -> bool:
         """Return whether the model gets short prompts and replies that are bound to a schema."""
-        if (mode := self._roster.settings.guided) != "auto":
+        if (mode := self._registry.settings.guided) != "auto":
             return mode == "on"
-        roster = self._roster
+        registry = self._registry
         return self.span.observe(
-            "guided", self._role, lambda: roster.starts_guided(self._role) or self.model_id in roster.unreliable
+            "guided", self._role, lambda: registry.starts_guided(self._role) or self.model_id in registry.unreliable
         )
 
     def start_guiding(self) -> bool:
         """Guide this model from now on, unless the settings forbid it. Return whether it will be."""
-        if self._roster.settings.guided != "auto":
+        if self._registry.settings.guided != "auto":
             return False
-        self._roster.unreliable.add(self.model_id)
+        self._registry.unreliable.add(self.model_id)
         self.span.warn(f"{self.model_id} twice failed to act, so the run went on in guided steps (--guided).")
         return True
 
     def room(self) -> int:
         """How many bytes of prompt leave enough of the window for a reply."""
-        traits = self.traits
-        return int((traits.window - min(traits.most_output, traits.window // 5)) / traits.tokens_per_byte)
+        info = self.info
+        return int((info.window - min(info.most_output, info.window // 5)) / info.tokens_per_byte)
 
     def affordable(self) -> int:
         """How many bytes of prompt the window and the budget allow, if a third of the budget goes to the reply."""
-        left, traits = self.span.budget.left(), self.traits
-        by_cost = left.cost / traits.price.input if traits.price and traits.price.input else math.inf
-        return int(min(self.room(), min(left.tokens, by_cost) * 2 / 3 / traits.tokens_per_byte))
+        left, info = self.span.budget.left(), self.info
+        by_cost = left.cost / info.price.input if info.price and info.price.input else math.inf
+        return int(min(self.room(), min(left.tokens, by_cost) * 2 / 3 / info.tokens_per_byte))
 
     def limit_in_reach(self, request: Request, calls: int) -> Limit | None:
-        return self.span.budget.affords(self.traits.estimate(request), self.traits.price or Price(), calls)
+        return self.span.budget.affords(self.info.estimate(request), self.info.price or Price(), calls)
 
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
         """`purpose` tells apart the calls that one span makes in no fixed order."""
         for _ in range(_ATTEMPTS_WHEN_EMPTY):
-            reply = understood(self._recorded(request, purpose), request)
+            reply = parse_text_tool_calls(self._recorded(request, purpose), request)
             if reply.text.strip() or reply.tool_calls or may_be_empty:
                 return reply
         raise ModelError(f"The {self._role}'s model gave {_ATTEMPTS_WHEN_EMPTY} empty replies in a row")
@@ -128,11 +130,11 @@ class Model:
         key = self.span.key("model", [self._role, purpose])
         if isinstance(record := self.span.recall("model", key), ModelCalled):
             self.span.budget.charge(record.usage)
-            self._roster.answered.add(record.model)
+            self._registry.answered.add(record.model)
             calls = tuple(ToolCall(**call) for call in record.reply.get("tool_calls", ()))
             return replace(Reply(**record.reply), tool_calls=calls)
         with self.span.recording_failure("model", key):
-            served, fallback = self._roster.serving(self._role), self._roster.fallback()
+            served, fallback = self._registry.serving(self._role), self._registry.fallback()
             try:
                 return self._retrying(served, request, key, has_fallback=fallback is not None)
             except ModelError as error:
@@ -141,14 +143,14 @@ class Model:
                 self.span.warn(f"{fallback.backend.model_id} stood in for {served.backend.model_id}.")
                 return self._retrying(fallback, request, key, has_fallback=False)
 
-    def _retrying(self, served: Served, request: Request, key: str, *, has_fallback: bool) -> Reply:
-        settings, budget = self._roster.settings, self.span.budget
+    def _retrying(self, served: ServedModel, request: Request, key: str, *, has_fallback: bool) -> Reply:
+        settings, budget = self._registry.settings, self.span.budget
         endpoint = (served.backend.model_id, settings.api_base)
         interval = 60 / settings.requests_per_minute if settings.requests_per_minute else 0
 
         def attempt() -> Reply:
             _rate_limiter.wait_turn(endpoint, interval, budget.sleep)
-            with slot(endpoint, settings.calls_at_once or served.traits.calls_at_once, budget):
+            with slot(endpoint, settings.calls_at_once or served.info.calls_at_once, budget):
                 return self._call(served, request, key)
 
         def before_wait(error: TransientError, seconds: float) -> None:
@@ -168,11 +170,11 @@ class Model:
         except TransientError as error:
             raise ModelError(f"{error} (tried {error.attempts} times)") from None
 
-    def _call(self, served: Served, request: Request, key: str) -> Reply:
-        budget, traits = self.span.budget, served.traits
-        estimate, left = traits.estimate(request), budget.left()
-        most_output = min(traits.most_output, max(traits.window - estimate, traits.window // 5))
-        with budget.hold(estimate, most_output, traits.price or Price()) as hold:
+    def _call(self, served: ServedModel, request: Request, key: str) -> Reply:
+        budget, info = self.span.budget, served.info
+        estimate, left = info.estimate(request), budget.left()
+        most_output = min(info.most_output, max(info.window - estimate, info.window // 5))
+        with budget.hold(estimate, most_output, info.price or Price()) as hold:
             capped = math.isfinite(left.tokens) or math.isfinite(left.cost)
             timeout = left.seconds + 1 if math.isfinite(left.seconds) else None
             sent = replace(
@@ -185,33 +187,33 @@ class Model:
                 hold.forfeited = True
                 raise
             except ForbiddenError as error:
-                if served.backend.model_id not in self._roster.answered:
+                if served.backend.model_id not in self._registry.answered:
                     raise
                 raise ModelError(f"One prompt was refused ({error})") from None
             except ContextOverflowError as error:
                 stated = _STATED_WINDOW.search(str(error))
                 window = min(int(stated[1]), estimate) if stated else estimate
-                traits.window = min(traits.window, max(window, SMALLEST_WINDOW))
+                info.window = min(info.window, max(window, SMALLEST_WINDOW))
                 raise
-            self._roster.answered.add(served.backend.model_id)
+            self._registry.answered.add(served.backend.model_id)
             if not reply.input_tokens:
                 # A provider that counts nothing must not make the limits void.
                 output = size_of([reply.as_message()]) // 4
-                cost = traits.price.of(estimate, output) if traits.price else None
+                cost = info.price.of(estimate, output) if info.price else None
                 reply = replace(reply, input_tokens=estimate, output_tokens=output, cost=cost)
             if estimate > 500:
                 counted = reply.input_tokens / size_of(request.messages, request.tools)
-                traits.tokens_per_byte = min(max(traits.tokens_per_byte, counted), 1)
+                info.tokens_per_byte = min(max(info.tokens_per_byte, counted), 1)
             self._log(served, request, key, reply, time.monotonic() - started)
         return reply
 
-    def _log(self, served: Served, request: Request, key: str, reply: Reply, seconds: float) -> None:
+    def _log(self, served: ServedModel, request: Request, key: str, reply: Reply, seconds: float) -> None:
         usage = Usage(
             model_calls=1,
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
             cached_tokens=reply.cached_tokens,
-            cost_usd=0.0 if served.traits.price == Price() else reply.cost,
+            cost_usd=0.0 if served.info.price == Price() else reply.cost,
             seconds=round(seconds, 3),
         )
         self.span.budget.charge(usage)

@@ -14,7 +14,7 @@ from smolagents import Model as BaseModel
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import Settings
-from open_deep_research.models.base import Message, Reply, Request, ToolCall, Traits
+from open_deep_research.models.base import Message, ModelInfo, Reply, Request, ToolCall
 from open_deep_research.models.failures import classify
 from open_deep_research.models.hosted import listed_price, response_format, route
 from open_deep_research.models.text_tools import in_plain_text
@@ -44,8 +44,8 @@ class SmolagentsModel:
     def __init__(self, model: Any, settings: Settings) -> None:
         self._model = model
         self.model_id: str = getattr(model, "model_id", None) or type(model).__name__
-        self.traits = Traits(
-            window=settings.context_window or Traits.window,
+        self.info = ModelInfo(
+            window=settings.context_window or ModelInfo.window,
             price=Price.per_million(*settings.price) if settings.price else _listed_price(model),
         )
         self._limit_name = "max_tokens"
@@ -64,7 +64,7 @@ class SmolagentsModel:
             tool_calls=tuple(_tool_call(call) for call in getattr(message, "tool_calls", None) or ()),
             input_tokens=tokens[0],
             output_tokens=tokens[1],
-            cost=self.traits.price.of(*tokens) if self.traits.price else None,
+            cost=self.info.price.of(*tokens) if self.info.price else None,
             cut_off=bool(choices and getattr(choices[0], "finish_reason", None) == "length"),
         )
 

@@ -38,7 +38,7 @@ def in_plain_text(request: Request) -> Request:
     return replace(request, messages=messages, tools=[])
 
 
-def understood(reply: Reply, request: Request) -> Reply:
+def parse_text_tool_calls(reply: Reply, request: Request) -> Reply:
     """The reply without inline thinking, and with tool calls that it wrote as text made real.
 
     It is cut where it goes on to invent a call's result.

@@ -8,9 +8,9 @@ from open_deep_research.core.errors import ModelError
 from open_deep_research.core.retry import TransientError
 from open_deep_research.core.settings import Role, Settings
 from open_deep_research.models.base import Reply, Request
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.models.schemas import choice, record, text
-from open_deep_research.models.text_tools import json_objects, understood
+from open_deep_research.models.text_tools import json_objects, parse_text_tool_calls
 
 _TOOL = {
     "type": "function",
@@ -35,11 +35,11 @@ def try_model(settings: Settings, role: Role) -> Trial:
     Raises:
         ResearchError: The model cannot be set up or reached.
     """
-    roster = Roster(settings)
-    backend = roster.serving(role).backend
+    registry = ModelRegistry(settings)
+    backend = registry.serving(role).backend
 
     def ask(request: Request) -> Reply:
-        return understood(backend.complete(request), request)
+        return parse_text_tool_calls(backend.complete(request), request)
 
     question = [
         {"role": "system", "content": "You answer by calling a tool."},
@@ -52,4 +52,4 @@ def try_model(settings: Settings, role: Role) -> Trial:
         greeting = [{"role": "user", "content": "Reply with one word, as JSON."}]
         reply = ask(Request(greeting, max_tokens=_MOST_TOKENS, schema=record(word=choice([_PASSWORD]))))
         objects = [value for _, _, value in json_objects(reply.text)]
-    return Trial(seconds, bool(calls), objects == [{"word": _PASSWORD}], roster.starts_guided(role))
+    return Trial(seconds, bool(calls), objects == [{"word": _PASSWORD}], registry.starts_guided(role))

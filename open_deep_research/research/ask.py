@@ -12,7 +12,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunKind
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Role, Settings, load_settings
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.research.follow_up import following
 from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run, check_request
@@ -39,7 +39,7 @@ def ask(
     each event of the run. A mistake in the set-up raises `SetupError`; any other failure is a `failed` result.
     """
     with _start("ask", question, model, tools, on_event, load_settings(settings, **options)) as run:
-        return run.carry_out(research)
+        return run.execute(research)
 
 
 def write_report(
@@ -57,7 +57,7 @@ def write_report(
     `review_plan` is shown the brief before any research, and may return another.
     """
     with _start("report", topic, model, tools, on_event, load_settings(settings, **options)) as run:
-        return run.carry_out(partial(report, review=review_plan))
+        return run.execute(partial(report, review=review_plan))
 
 
 def run_within(kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener) -> Result:
@@ -69,19 +69,19 @@ def queue_run(
     kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener
 ) -> tuple[str, Callable[[], Result]]:
     """Checks and records a run now. Gives its id and the work, which must be called even if `within` is cancelled."""
-    roster = _checked_roster(question, settings, None)
-    run = Run.start(kind, question, roster, on_event, (), within)
+    registry = _checked_registry(question, settings, None)
+    run = Run.start(kind, question, registry, on_event, (), within)
     _announce(run.context, kind)
 
     def research_with_servers(context: Context, question: str) -> Result:
         # Only now, so that a run holds no process while it waits.
-        with with_servers((), _with_usable_servers(roster, kind)) as tools:
+        with with_servers((), _with_usable_servers(registry, kind)) as tools:
             record_tools(context, tools)
             return (report if kind == "report" else research)(replace(context, tools=tools), question)
 
     def work() -> Result:
         run.restart_clock(within)
-        return run.carry_out(research_with_servers)
+        return run.execute(research_with_servers)
 
     return run.folder.id, work
 
@@ -95,35 +95,35 @@ def _start(
     on_event: Listener | None,
     settings: Settings,
 ) -> Iterator[Run]:
-    roster = _checked_roster(question, settings, model)
-    with with_servers(as_tools(tools), _with_usable_servers(roster, kind)) as given:
-        run = Run.start(kind, question, roster, on_event, given)
+    registry = _checked_registry(question, settings, model)
+    with with_servers(as_tools(tools), _with_usable_servers(registry, kind)) as given:
+        run = Run.start(kind, question, registry, on_event, given)
         _announce(run.context, kind)
         yield run
 
 
-def _checked_roster(question: str, settings: Settings, model: Any) -> Roster:
+def _checked_registry(question: str, settings: Settings, model: Any) -> ModelRegistry:
     settings = following(settings)
     check_request(question, settings)
-    return roster_for(settings, model)
+    return registry_for(settings, model)
 
 
-def _has_agents(roster: Roster, kind: RunKind) -> bool:
-    return not roster.is_embedded("writer") and (kind != "ask" or roster.settings.effort != "quick")
+def _has_agents(registry: ModelRegistry, kind: RunKind) -> bool:
+    return not registry.is_embedded("writer") and (kind != "ask" or registry.settings.effort != "quick")
 
 
-def _with_usable_servers(roster: Roster, kind: RunKind) -> Settings:
-    return roster.settings if _has_agents(roster, kind) else roster.settings.changed(mcp_servers=[])
+def _with_usable_servers(registry: ModelRegistry, kind: RunKind) -> Settings:
+    return registry.settings if _has_agents(registry, kind) else registry.settings.changed(mcp_servers=[])
 
 
 def _announce(context: Context, kind: RunKind) -> None:
     """Say what the run has chosen that the user did not ask for."""
-    roster, settings, inform = context.roster, context.settings, context.span.inform
-    if roster.is_embedded("writer") and not settings.model_id:
+    registry, settings, inform = context.registry, context.settings, context.span.inform
+    if registry.is_embedded("writer") and not settings.model_id:
         inform("No model is named (--model-id), so the embedded one reads. Its first use downloads 1 GB.")
-    if settings.guided == "auto" and roster.starts_guided("writer"):
+    if settings.guided == "auto" and registry.starts_guided("writer"):
         inform("The model is small, so it works in guided steps (see --guided).")
-    if settings.mcp_servers and not _has_agents(roster, kind):
+    if settings.mcp_servers and not _has_agents(registry, kind):
         inform("MCP servers are not started: a quick run has no agents to call their tools.")
 
 
@@ -142,7 +142,7 @@ def research(context: Context, question: str) -> Result:
 
 
 def report(context: Context, topic: str, review: "Review | None" = None) -> Result:
-    if context.roster.is_embedded("writer"):
+    if context.registry.is_embedded("writer"):
         from open_deep_research.research.strategies.report.quotations import briefing_of_quotations
 
         return briefing_of_quotations(context, topic)
@@ -151,22 +151,22 @@ def report(context: Context, topic: str, review: "Review | None" = None) -> Resu
     return research_report(context, topic, review)
 
 
-def roster_for(settings: Settings, model: Any) -> Roster:
+def registry_for(settings: Settings, model: Any) -> ModelRegistry:
     """The models of a run, checked, with the settings that depend on them filled in."""
     if isinstance(model, str):
         settings, model = settings.changed(model_id=model), None
-    roster = Roster(settings, model)
-    keyless = any(roster.is_embedded(role) for role in _TEAM)
+    registry = ModelRegistry(settings, model)
+    keyless = any(registry.is_embedded(role) for role in _TEAM)
     effort = settings.effort or ("quick" if keyless else "standard")
     if keyless and (effort != "quick" or settings.solo):
         raise SetupError("The embedded model is too small to drive an agent: name another with --model-id")
-    roster.check(*(("writer",) if effort == "quick" else (*_TEAM, "planner", "verifier")))
+    registry.check(*(("writer",) if effort == "quick" else (*_TEAM, "planner", "verifier")))
     # A small model reads few passages, so the right ones must come first.
     reader: Role = "writer" if effort == "quick" else "researcher"
-    reads_little = roster.is_embedded(reader) or roster.starts_guided(reader)
+    reads_little = registry.is_embedded(reader) or registry.starts_guided(reader)
     rerank = reads_little if settings.rerank is None else settings.rerank
-    roster.settings = settings.model_copy(update={"effort": effort, "rerank": rerank})
-    return roster
+    registry.settings = settings.model_copy(update={"effort": effort, "rerank": rerank})
+    return registry
 
 
 def as_tools(tools: Sequence[Any]) -> list[Any]:

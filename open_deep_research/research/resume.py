@@ -15,8 +15,8 @@ from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.base import runs_in_process
-from open_deep_research.models.roster import Roster
-from open_deep_research.research.ask import as_tools, report, research, roster_for
+from open_deep_research.models.registry import ModelRegistry
+from open_deep_research.research.ask import as_tools, registry_for, report, research
 from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.runs.folder import RunFolder
@@ -24,7 +24,7 @@ from open_deep_research.runs.journal import Rewind
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.tracing import tracer_for_run
 
-_WAYS: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report}
+_STRATEGIES: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report}
 
 
 def resume(
@@ -64,10 +64,10 @@ def resume_within(
     started, given = _started(folder), as_tools(tools)
     if started.own_model and model is None and not options.get("model_id"):
         raise SetupError(f"Run {folder.id} used a program's own model: resume it from there, with `resume()`")
-    roster = roster_for(_settings_to_go_on_with(stored, present, options), model)
+    registry = registry_for(_settings_to_go_on_with(stored, present, options), model)
     recorded = folder.tools()
     used, own = {tool["name"] for tool in recorded or ()}, {tool.name for tool in given}
-    settings = roster.settings if recorded is None or used - own else roster.settings.changed(mcp_servers=[])
+    settings = registry.settings if recorded is None or used - own else registry.settings.changed(mcp_servers=[])
     with with_servers(given, settings, logging.getLogger(__name__).warning) as at_hand:
         if missing := sorted(used - {tool.name for tool in at_hand}):
             raise SetupError(
@@ -75,10 +75,10 @@ def resume_within(
                 "resume it from there, with `resume()`, or name their server again with --mcp-server"
             )
         given = [tool for tool in at_hand if recorded is None or tool.name in used | own]
-        run = Run(folder, started.question, roster, on_event, given, tracer_for_run(), within, rewind)
+        run = Run(folder, started.question, registry, on_event, given, tracer_for_run(), within, rewind)
         if recorded is None:
             record_tools(run.context, given)
-        return run.carry_out(_WAYS[started.kind])
+        return run.execute(_STRATEGIES[started.kind])
 
 
 def _raises_a_limit(stored: dict[str, Any], present: Settings, options: dict[str, Any]) -> bool:
@@ -113,9 +113,9 @@ def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: 
     with tempfile.TemporaryDirectory() as scratch:
         copy = RunFolder(Path(scratch, folder.id))
         shutil.copytree(folder.path, copy.path, ignore=shutil.ignore_patterns("work", ".lock"))
-        roster = Roster(settings, object() if started.own_model else None, live=False)
-        run = Run(copy, started.question, roster, on_event, _stand_ins(folder.tools() or []))
-        result = run.carry_out(_WAYS[started.kind])
+        registry = ModelRegistry(settings, object() if started.own_model else None, live=False)
+        run = Run(copy, started.question, registry, on_event, _recorded_tools(folder.tools() or []))
+        result = run.execute(_STRATEGIES[started.kind])
     if stored and _substance(result) != _substance(stored):
         result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")
     return result
@@ -134,7 +134,7 @@ def _started(folder: RunFolder) -> RunStarted:
     return started
 
 
-def _stand_ins(tools: list[dict[str, Any]]) -> list[Any]:
+def _recorded_tools(tools: list[dict[str, Any]]) -> list[Any]:
     if not tools:
         return []
     from open_deep_research.agents.calls import RecordedTool

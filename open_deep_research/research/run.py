@@ -10,15 +10,15 @@ import open_deep_research
 from open_deep_research.agents.context import Context
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError
 from open_deep_research.core.events import AGENT_VERSION, RunEnded, RunKind, RunResumed, RunStarted
-from open_deep_research.core.result import Result, setback_of
+from open_deep_research.core.result import Result, stop_reason_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.research.follow_up import inherit
 from open_deep_research.research.own_tools import descriptions_of
 from open_deep_research.runs.evidence import Evidence
@@ -44,24 +44,24 @@ class Run:
         cls,
         kind: RunKind,
         question: str,
-        roster: Roster,
+        registry: ModelRegistry,
         on_event: Listener | None,
         tools: Sequence[Any],
         within: Budget | None = None,
     ) -> "Run":
         tracer = tracer_for_run()
-        folder = RunFolder.create(roster.settings.storage)
+        folder = RunFolder.create(registry.settings.storage)
         opening = RunStarted(
             version=open_deep_research.__version__,
             agent_version=AGENT_VERSION,
             run_id=folder.id,
             kind=kind,
             question=question,
-            settings=roster.settings.model_dump(mode="json"),
-            own_model=roster.has_own_model,
+            settings=registry.settings.model_dump(mode="json"),
+            own_model=registry.has_own_model,
             tools=descriptions_of(tools),
         )
-        run = cls(folder, question, roster, on_event, tools, tracer, within)
+        run = cls(folder, question, registry, on_event, tools, tracer, within)
         run.context.span.emit(opening)
         return run
 
@@ -69,7 +69,7 @@ class Run:
         self,
         folder: RunFolder,
         question: str,
-        roster: Roster,
+        registry: ModelRegistry,
         on_event: Listener | None,
         tools: Sequence[Any],
         tracer: Tracer | None = None,
@@ -77,17 +77,17 @@ class Run:
         rewind: Rewind | None = None,
     ) -> None:
         """If the folder has a log, this takes the run again from its start, and pays for nothing that it holds."""
-        self.folder, self.question, settings = folder, question, roster.settings
+        self.folder, self.question, settings = folder, question, registry.settings
         self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
         # Only under the lock, since another process may have been writing until now.
         past = list(read_events(folder.events)) if folder.events.exists() else []
-        log = EventLog(folder.events, [on_event, tracer], Journal(past, live=roster.live), len(past))
+        log = EventLog(folder.events, [on_event, tracer], Journal(past, live=registry.live), len(past))
         # In a replay the limits have had their say.
-        span = Span(log, Budget(limits_for(settings) if roster.live else Limits(), within))
-        opener = Opener(settings, Workspace(folder.work), folder, evidence=Evidence(folder))
+        span = Span(log, Budget(limits_for(settings) if registry.live else Limits(), within))
+        opener = Opener(settings, WorkFolder(folder.work), folder, evidence=Evidence(folder))
         is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
         self.context = Context(
-            settings, span, roster, opener, Searcher(opener), folder.work, "", tools=tools, is_legacy=is_legacy
+            settings, span, registry, opener, Searcher(opener), folder.work, "", tools=tools, is_legacy=is_legacy
         )
         if past:
             folder.clear_for_another_attempt()
@@ -122,18 +122,18 @@ class Run:
 
     def _uses_library(self) -> bool:
         settings, is_report = self.context.settings, self.folder.started().kind == "report"
-        if self.context.roster.is_embedded("writer") or (settings.effort == "quick" and not is_report):
+        if self.context.registry.is_embedded("writer") or (settings.effort == "quick" and not is_report):
             if settings.library:
                 self.context.span.inform("The library is not used: it takes a named model and an effort above quick.")
             return False
         return (is_report or settings.effort in ("deep", "heavy")) if settings.library is None else settings.library
 
-    def carry_out(self, research: Callable[[Context, str], Result]) -> Result:
+    def execute(self, research: Callable[[Context, str], Result]) -> Result:
         """A mistake in the set-up and Ctrl-C are raised. Any other expected failure is a result."""
         try:
             result = research(self.prepare(), self.question)
             # That is no finding: it would have to be tried again.
-            if not (result.answer or result.report) and (cause := self.context.span.log.setbacks.get("failure")):
+            if not (result.answer or result.report) and (cause := self.context.span.log.early_stops.get("failure")):
                 raise ModelError(f"No answer was found, and some of the research failed: {cause}")
             return self.finish(result)
         except SetupError as error:
@@ -146,13 +146,13 @@ class Run:
             self.close()
 
     def fail(self, error: Exception) -> Result:
-        return self.finish(Result(status="failed", error=redact(str(error)), stopped_by=setback_of(error)))
+        return self.finish(Result(status="failed", error=redact(str(error)), stopped_by=stop_reason_of(error)))
 
     def finish(self, result: Result) -> Result:
         span = self.context.span
         if (result.answer or result.report) and not result.citations:
             span.warn(_UNSUPPORTED)
-        setback = next((kind for kind in ("limit", "failure") if kind in span.log.setbacks), None)
+        setback = next((kind for kind in ("limit", "failure") if kind in span.log.early_stops), None)
         status = "partial" if result.status == "answered" and setback == "limit" else result.status
         stopped_by = result.stopped_by or setback or ("limit" if span.log.has_step_limit else None)
         result = result.model_copy(update={"status": status, "stopped_by": stopped_by})

@@ -14,9 +14,9 @@ from open_deep_research.citations.numbering import numbered
 from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.models.smol import ModelView
-from open_deep_research.research.ask import as_tools, roster_for
+from open_deep_research.research.ask import as_tools, registry_for
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.research.strategies.standard import conclude, manager_context
 from open_deep_research.runs.log import Listener
@@ -29,11 +29,11 @@ class StandaloneManager(Manager):
     result: Result | None = None
     _run: Run | None = None
 
-    def __init__(self, roster: Roster, tools: Sequence[Any], on_event: Listener | None) -> None:
+    def __init__(self, registry: ModelRegistry, tools: Sequence[Any], on_event: Listener | None) -> None:
         self._on_event = on_event
-        settings, opener = roster.settings, Opener(roster.settings)
+        settings, opener = registry.settings, Opener(registry.settings)
         # Until it is run it belongs to no run, and its work folder is never used.
-        super().__init__(Context(settings, Span(), roster, opener, Searcher(opener), Path(), "", tools=tools))
+        super().__init__(Context(settings, Span(), registry, opener, Searcher(opener), Path(), "", tools=tools))
 
     @property
     def model(self) -> Any:
@@ -43,7 +43,7 @@ class StandaloneManager(Manager):
     def model(self, model: Any) -> None:
         self._given_model = model
         if not isinstance(model, ModelView):
-            self.context.roster.assign(self.role, model)
+            self.context.registry.assign(self.role, model)
 
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         check_request(task, self.context.settings)
@@ -51,7 +51,7 @@ class StandaloneManager(Manager):
             raise SetupError("Attach pictures with create_agent(files=[...])")
         starts = self._run is None or not self._continues
         if self._run is None or starts:
-            self._run = Run.start("agent", task, self.context.roster, self._on_event, self.context.tools)
+            self._run = Run.start("agent", task, self.context.registry, self._on_event, self.context.tools)
         run, self.result = self._run, None
         try:
             if starts:
@@ -97,4 +97,4 @@ def create_agent(
     chosen = load_settings(settings, model_id=model_id, **options)
     if chosen.effort in (None, "quick"):
         chosen = chosen.changed(effort="standard")
-    return StandaloneManager(roster_for(chosen, model), as_tools(tools), on_event)
+    return StandaloneManager(registry_for(chosen, model), as_tools(tools), on_event)

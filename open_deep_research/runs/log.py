@@ -9,7 +9,7 @@ from pathlib import Path
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice
-from open_deep_research.core.result import Setback
+from open_deep_research.core.result import StopReason
 from open_deep_research.core.secrets import redact
 from open_deep_research.runs.journal import Journal
 
@@ -28,7 +28,7 @@ class EventLog:
     ) -> None:
         self.journal = journal or Journal()
         self.warnings: list[str] = []
-        self.setbacks: dict[Setback, str] = {}
+        self.early_stops: dict[StopReason, str] = {}
         """The first reason of each kind for which an agent could not finish."""
         self.has_step_limit = False
         """Whether an agent used up its own steps. That alone does not make a run partial."""

@@ -23,7 +23,7 @@ from open_deep_research.core.events import (
     ToolEnded,
 )
 from open_deep_research.core.outcome import Outcome
-from open_deep_research.core.result import setback_of
+from open_deep_research.core.result import stop_reason_of
 from open_deep_research.core.text import digest
 from open_deep_research.runs.journal import error_of
 from open_deep_research.runs.log import EventLog
@@ -78,9 +78,9 @@ class Span:
     def warn(self, message: str) -> None:
         self.emit(Notice(level="warning", message=message))
 
-    def note_setback(self, error: ResearchError) -> None:
+    def note_early_stop(self, error: ResearchError) -> None:
         """For an error that cut work short although the run goes on."""
-        self.log.setbacks.setdefault(setback_of(error), str(error))
+        self.log.early_stops.setdefault(stop_reason_of(error), str(error))
 
     def key(self, kind: str, request: Any) -> str:
         """Names the nth such request of this span. Thread order cannot change it; another task does."""

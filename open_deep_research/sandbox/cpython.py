@@ -10,7 +10,7 @@ from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.child.wire import encode, to_json
 from open_deep_research.sandbox.lasting import LastingSandbox
 from open_deep_research.sandbox.process import GARBLED, Process
-from open_deep_research.sandbox.step import InterpreterLostError, Reply, Step
+from open_deep_research.sandbox.step import CallResult, CodeRun, InterpreterLostError
 
 _START_SECONDS = 60
 # How long interrupted code has to unwind before it is killed.
@@ -35,7 +35,7 @@ class CPythonSandbox(LastingSandbox):
         with self._lock:
             self._process = self._process or Process(self.name, self._work_folder, self._limits)
 
-    def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: Step) -> Execution:
+    def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: CodeRun) -> Execution:
         process = self._process if self._process and self._is_ready else self._start(step)
         process.send(encode({"code": code, "functions": functions, "variables": variables}))
         step.start_clock()
@@ -52,7 +52,7 @@ class CPythonSandbox(LastingSandbox):
                 case None:
                     pass
                 case {"type": "call", "id": int(id_), "name": str(name), "args": list(args), "kwargs": dict(kwargs)}:
-                    reply = Reply(error=TimeoutError(stopped)) if stopped else step.call(name, args, kwargs)
+                    reply = CallResult(error=TimeoutError(stopped)) if stopped else step.call(name, args, kwargs)
                     process.send(_encode_reply(id_, reply))
                 case {"type": "answered", "answer": answer}:
                     return step.answered(answer)
@@ -65,7 +65,7 @@ class CPythonSandbox(LastingSandbox):
                 case _:
                     raise InterpreterLostError(GARBLED)
 
-    def _start(self, step: Step) -> Process:
+    def _start(self, step: CodeRun) -> Process:
         self._process = self._process or Process(self.name, self._work_folder, self._limits)
         printed: list[str] = []
         deadline = time.monotonic() + _START_SECONDS
@@ -94,7 +94,7 @@ def _checked(message: Any) -> Any:
         raise InterpreterLostError(f"ValueError: {error}") from None
 
 
-def _encode_reply(call_id: int, reply: Reply) -> bytes:
+def _encode_reply(call_id: int, reply: CallResult) -> bytes:
     error = reply.error
     if error is None:
         try:

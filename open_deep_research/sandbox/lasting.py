@@ -7,7 +7,7 @@ from typing import Any
 
 from open_deep_research.sandbox.base import CodeLimits, Execution, Functions, keep_going
 from open_deep_research.sandbox.child.wire import to_json
-from open_deep_research.sandbox.step import POLL_SECONDS, InterpreterLostError, Step
+from open_deep_research.sandbox.step import POLL_SECONDS, CodeRun, InterpreterLostError
 
 
 class LastingSandbox(ABC):
@@ -34,7 +34,7 @@ class LastingSandbox(ABC):
             if self._closings != closings:
                 raise InterpreterLostError("The sandbox was closed.")
 
-        step = Step(functions, self._limits, check_open)
+        step = CodeRun(functions, self._limits, check_open)
         try:
             return self._execute(code, list(functions), values, step)
         except InterpreterLostError as lost:
@@ -64,7 +64,7 @@ class LastingSandbox(ABC):
                 self._lock.release()
 
     @abstractmethod
-    def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: Step) -> Execution:
+    def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: CodeRun) -> Execution:
         """Run the code, starting an interpreter if there is none."""
 
     @abstractmethod

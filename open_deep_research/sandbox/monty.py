@@ -17,7 +17,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.child.wire import describe_error, to_json
 from open_deep_research.sandbox.lasting import LastingSandbox
-from open_deep_research.sandbox.step import POLL_SECONDS, InterpreterLostError, Reply, Step
+from open_deep_research.sandbox.step import POLL_SECONDS, CallResult, CodeRun, InterpreterLostError
 
 _MOUNT_POINT = "/files"
 # The odd spacing lets an error message show the line as it was written.
@@ -37,7 +37,7 @@ class MontySandbox(LastingSandbox):
         self._work_folder = work_folder
         self._worker: _Worker | None = None
 
-    def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: Step) -> Execution:
+    def _execute(self, code: str, functions: list[str], variables: dict[str, Any], step: CodeRun) -> Execution:
         self._worker = self._worker or _Worker(self._work_folder, self._limits)
         step.start_clock()
         return _Feed(self._worker, functions, step).run(code, variables)
@@ -80,7 +80,7 @@ class _Worker:
             self._resources = stack.pop_all()
         self._busy = False
 
-    def advance(self, turn: Callable[[], monty.SyncSnapshot], step: Step) -> monty.SyncSnapshot:
+    def advance(self, turn: Callable[[], monty.SyncSnapshot], step: CodeRun) -> monty.SyncSnapshot:
         _check(step)
         self._busy = True
         future = self._thread.submit(turn)
@@ -99,7 +99,7 @@ class _Worker:
 class _Feed:
     """One piece of code, answered each time that it pauses for something from the host."""
 
-    def __init__(self, worker: _Worker, functions: list[str], step: Step) -> None:
+    def __init__(self, worker: _Worker, functions: list[str], step: CodeRun) -> None:
         self._worker = worker
         self._functions = [*functions, "final_answer"]
         self._step = step
@@ -149,14 +149,14 @@ class _Feed:
                 return {"return_value": reply.value}
         return {"exc_type": "SystemExit"}
 
-    def _call(self, name: str, call: monty.FunctionSnapshot) -> Reply:
+    def _call(self, name: str, call: monty.FunctionSnapshot) -> CallResult:
         try:
             args, kwargs = to_json(call.args), to_json(call.kwargs)
             if name == "final_answer":
                 self.final_answer(*args, **kwargs)
-                return Reply()
+                return CallResult()
         except (TypeError, ValueError) as error:
-            return Reply(error=error)
+            return CallResult(error=error)
         return self._step.call(name, args, kwargs)
 
     def final_answer(self, answer: Any) -> None:
@@ -177,7 +177,7 @@ class _Feed:
         return None
 
 
-def _check(step: Step) -> None:
+def _check(step: CodeRun) -> None:
     step.check()
     if limit := step.limit_passed():
         raise InterpreterLostError(limit)

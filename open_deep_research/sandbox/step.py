@@ -19,14 +19,14 @@ class InterpreterLostError(Exception):
 
 
 @dataclass(frozen=True)
-class Reply:
+class CallResult:
     """What a function gave: a value, or an error."""
 
     value: Any = None
     error: Exception | None = None
 
 
-class Step:
+class CodeRun:
     def __init__(self, functions: Functions, limits: CodeLimits, check: Callable[[], None]) -> None:
         self.check = check
         self._functions = functions
@@ -52,16 +52,16 @@ class Step:
             return f"Stopped at the time limit of {self._limits.seconds:g} seconds."
         return None
 
-    def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Reply:
+    def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> CallResult:
         if name not in self._functions:
-            return Reply(error=NameError(f"name {name!r} is not defined"))
+            return CallResult(error=NameError(f"name {name!r} is not defined"))
         started = time.monotonic()
         try:
-            return Reply(to_json(self._functions[name](*args, **kwargs)))
+            return CallResult(to_json(self._functions[name](*args, **kwargs)))
         except SetupError:
             raise
         except Exception as error:
-            return Reply(error=error)
+            return CallResult(error=error)
         finally:
             self._deadline += time.monotonic() - started
 

@@ -51,7 +51,7 @@ class ProviderTraits:
     takes_budget: bool = False
 
 
-Traits = ProviderTraits  # Plug-ins may import it by this name.
+ModelInfo = ProviderTraits  # Plug-ins may import it by this name.
 
 
 class Provider(Protocol):

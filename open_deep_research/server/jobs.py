@@ -59,7 +59,7 @@ class Jobs:
                 self.errors.pop(run_id, None)
                 self._jobs[run_id] = job
                 self._give_turns()
-        threading.Thread(target=self._carry_out, args=(run_id, job, work), name=run_id, daemon=True).start()
+        threading.Thread(target=self._execute, args=(run_id, job, work), name=run_id, daemon=True).start()
         return run_id
 
     def news_of(self, run_id: str) -> threading.Event | None:
@@ -98,7 +98,7 @@ class Jobs:
         for job in islice(self._jobs.values(), self.concurrency):
             job.turn.set()
 
-    def _carry_out(self, run_id: str, job: _Job, work: Work) -> None:
+    def _execute(self, run_id: str, job: _Job, work: Work) -> None:
         job.turn.wait()
         state = "failed"
         try:

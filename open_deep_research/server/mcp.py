@@ -5,7 +5,7 @@ from mcp.types import ToolAnnotations
 
 from open_deep_research import __version__
 from open_deep_research.core.settings import Settings
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.research.run import check_request
 from open_deep_research.server.mcp_library import LibraryTools
 from open_deep_research.server.mcp_research import Describe, ResearchTools
@@ -19,7 +19,7 @@ _INSTRUCTIONS = (
 
 def create_server(settings: Settings, describe: Describe) -> MCPServer:
     """Make the MCP server. `describe` turns a run's event into a line of progress."""
-    research, library = ResearchTools(settings, describe), LibraryTools(Library(settings=settings))
+    research, library = ResearchTools(settings, describe), LibraryTools(NoteStore(settings=settings))
     server = MCPServer("open-deep-research", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for tool in (research.ask, research.report):
         server.add_tool(tool, annotations=ToolAnnotations(destructive_hint=False))

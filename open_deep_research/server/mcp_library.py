@@ -11,7 +11,7 @@ from open_deep_research.core.text import clip
 from open_deep_research.library.graph import Edge, Graph, graph_of_notes, neighbours, paths
 from open_deep_research.library.index import wording_of
 from open_deep_research.library.notes import Card, Confidence, Kind, Note, Volatility
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.server.mcp_work import PageNumber, TextPage, in_thread, page_of
 
 _Limit = Annotated[int, Field(ge=1, le=50)]
@@ -51,7 +51,7 @@ class Paths(BaseModel):
 class LibraryTools:
     """A method's docstring is its description for the client."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: NoteStore) -> None:
         self._library = library
 
     async def library_search(

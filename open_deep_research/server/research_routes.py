@@ -37,7 +37,7 @@ def start_run(request: ResearchRequest, service: Served) -> Accepted:
     earlier = service.folder(request.follows) if request.follows else None
     if earlier and service.jobs.state_of(earlier)[0] not in ("answered", "partial", "unanswered"):
         raise HTTPException(409, "Only a finished run can be followed up")
-    settings = service.offer.settings_for(request, list(map(service.uploads.path, request.uploads)), earlier)
+    settings = service.policy.settings_for(request, list(map(service.uploads.path, request.uploads)), earlier)
     run_id = service.jobs.submit(partial(queue_run, "report" if request.report else "ask", request.question, settings))
     return _accepted(service, service.folder(run_id))
 
@@ -74,9 +74,9 @@ async def resume_run(folder: Folder, service: Served) -> Accepted:
 
     def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
         state = service.jobs.state_of(folder)[0]
-        if not service.offer.can_resume(folder.started(), state):
+        if not service.policy.can_resume(folder.started(), state):
             raise HTTPException(409, f"This run is {state}, and cannot be resumed from here")
-        options = service.offer.options_to_resume(folder)
+        options = service.policy.options_to_resume(folder)
 
         def work() -> Result:
             within.check_cancelled()

@@ -17,7 +17,7 @@ from open_deep_research.exports.files import FORMATS, render
 from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.search.quality import source_quality
-from open_deep_research.server.offer import CAPS
+from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.service import Folder, Served, Service
 from open_deep_research.server.shapes import History, HistoryRow, RunView, SourceView
 
@@ -44,7 +44,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
         files=[PurePath(path).name for path in settings.get("files", ())],
         limits={name: settings.get(name) for name in CAPS},
         can_cancel=folder.id in service.jobs,
-        can_resume=service.offer.can_resume(started, state),
+        can_resume=service.policy.can_resume(started, state),
         error=error if state in ("interrupted", "failed") else None,
         result=result,
         html=body_html(result) if result and state != "failed" else None,

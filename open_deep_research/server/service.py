@@ -6,22 +6,22 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from open_deep_research.core.settings import Settings
-from open_deep_research.library.store import Library
+from open_deep_research.library.store import NoteStore
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.feeds import Feeds
 from open_deep_research.server.jobs import Jobs
-from open_deep_research.server.offer import Offer
+from open_deep_research.server.request_policy import RequestPolicy
 from open_deep_research.server.uploads import Uploads
 
 
 class Service:
     def __init__(self, settings: Settings, models: Sequence[str], concurrency: int, token: str | None) -> None:
         self.settings, self.token = settings, token
-        self.offer = Offer(settings, models)
+        self.policy = RequestPolicy(settings, models)
         self.jobs = Jobs(concurrency)
         self.feeds = Feeds(self.jobs)
         self.uploads = Uploads(settings.storage.uploads)
-        self.library = Library(settings=settings)
+        self.library = NoteStore(settings=settings)
 
     def folder(self, run_id: str) -> RunFolder:
         folder = RunFolder.with_id(self.settings.storage, run_id)

@@ -14,7 +14,7 @@ from open_deep_research.core.result import Status
 from open_deep_research.exports.files import FORMATS
 from open_deep_research.server.guard import session_cookie
 from open_deep_research.server.jobs import ACTIVE
-from open_deep_research.server.offer import CAPS
+from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.service import Served, Service
 from open_deep_research.server.shapes import Config, Health
 from open_deep_research.server.uploads import LARGEST_UPLOAD
@@ -26,7 +26,7 @@ _SESSION_SECONDS = 30 * 24 * 3600
 @router.get("/api/config")
 def get_config(service: Served) -> Config:
     """Return what a request may choose."""
-    settings, models = service.settings, list(map(service.offer.choice, service.offer.models))
+    settings, models = service.settings, list(map(service.policy.choice, service.policy.models))
     wanted = settings.effort or "standard"
     return Config(
         version=__version__,

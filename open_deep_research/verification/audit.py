@@ -200,7 +200,7 @@ def challenge_verdict(outcome: Outcome) -> tuple[str, str]:
     if said := _CHALLENGE_VERDICT.match(outcome.report):
         return said[1], outcome.report[said.end() :]
     said = _CHALLENGE_VERDICT.match(outcome.answer)
-    return (said[1] if said else ""), outcome.report.removesuffix(outcome.answer)
+    return (said[1] if said else ""), outcome.report.rpartition("\n")[0]
 
 
 def _unforged(text: str) -> str:

@@ -10,7 +10,7 @@ from open_deep_research.core.result import Citation, Verdict
 from open_deep_research.core.settings import EMBEDDED, load_settings
 from open_deep_research.core.text import clip
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.span import Span
 from open_deep_research.verification.embedded_judge import judge_locally
 from open_deep_research.verification.literals import missing_literals
@@ -25,9 +25,9 @@ def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: A
     if not isinstance(claim, str) or not claim.strip():
         raise SetupError("The claim must be a text that is not empty")
     texts = [_text_of(each) for each in (evidence if isinstance(evidence, list | tuple) else [evidence])]
-    roster, span = Roster(load_settings(**settings), model), Span()
-    roster.check("verifier")
-    return check_claims(Model(roster, "verifier", span), [(claim, texts)], span.budget)[0]
+    registry, span = ModelRegistry(load_settings(**settings), model), Span()
+    registry.check("verifier")
+    return check_claims(Model(registry, "verifier", span), [(claim, texts)], span.budget)[0]
 
 
 def check_claims(model: Model | None, claims: Sequence[tuple[str, Sequence[str]]], budget: Budget) -> list[Verdict]:

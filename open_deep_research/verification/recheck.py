@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.reading import best_passages
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.citations.statements import statements
 from open_deep_research.core.errors import DocumentError, FetchError, SetupError
 from open_deep_research.core.evidence import DESCRIPTION_TITLE, Source, without_links
@@ -54,7 +54,7 @@ def recheck_citations(citations: list[Citation], settings: Settings) -> list[Rec
     fresh = settings.changed(
         cache_hours=0, web=True, rerank=False, docs=[path for path in settings.docs if path.exists()]
     )
-    opener, span = Opener(fresh, Workspace(None)), Span()
+    opener, span = Opener(fresh, WorkFolder(None)), Span()
 
     def load(url: str) -> Source | FetchError | DocumentError:
         try:

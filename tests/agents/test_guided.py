@@ -40,15 +40,11 @@ def finishing(answer, sentence, words):
     return obeying(lambda prompt: {"facts": fact(prompt, sentence, words), "next": {"final_answer": answer}})
 
 
-def writing(answer, sentence, words):
-    return obeying(lambda prompt: {"facts": fact(prompt, sentence, words), "answer": answer})
-
-
 def script_designer(server):
     server.script(
         manager=obeying({"next": {"final_answer": "Ilse Varrick"}}),
         researcher=finishing("Ilse Varrick", DESIGNED, "designed by"),
-        writer=writing("Ilse Varrick", DESIGNED, "designed by"),
+        writer=finishing("Ilse Varrick", DESIGNED, "designed by"),
     )
 
 
@@ -109,7 +105,7 @@ def test_turns_alternate_as_strict_chat_templates_demand(server, ask):
 
 def test_a_fact_under_its_neighbours_label_is_cited_to_the_passage_that_states_it(server, ask):
     script_designer(server)
-    server.script(writer=writing("Ilse Varrick", "The engineer Ilse Varrick designed it.", "41 metres"))
+    server.script(writer=finishing("Ilse Varrick", "The engineer Ilse Varrick designed it.", "41 metres"))
     [citation] = ask(effort="quick").citations
     assert "Ilse Varrick" in citation.quote
 
@@ -120,7 +116,7 @@ def test_on_the_web_the_host_opens_the_hits(server, site, ask, monkeypatch):
     server.script(
         manager=obeying({"next": {"final_answer": "41"}}),
         researcher=finishing("41", FACT, "41 metres"),
-        writer=writing("41", FACT, "41 metres"),
+        writer=finishing("41", FACT, "41 metres"),
     )
     assert [citation.url for citation in ask(QUESTION, docs=[]).citations] == [url]
 
@@ -147,7 +143,7 @@ def test_a_sum_done_in_the_head_is_done_again_in_the_sandbox(server, ask, solo):
     else:
         answers = [obeying({"next": {"final_answer": total}}) for total in ("320", "330")]
         server.script(researcher=guess, manager=[answers[0], adding, answers[1]])
-    server.script(writer=writing("330", "They add up to 330.", "330"))
+    server.script(writer=finishing("330", "They add up to 330.", "330"))
     result = ask("How many minutes do the ferry crossings take together?", solo=solo)
     forced, shown = server.seen_by("researcher" if solo else "manager")[1:]
     assert actions(forced) == ["run_python"]
@@ -163,7 +159,7 @@ def test_a_pure_calculation_searches_nothing(server, ask):
             obeying({"next": {"run_python": "print(317 * 23)"}}),
             obeying({"next": {"final_answer": "7291"}}),
         ],
-        writer=writing("7291", "The product is 7291.", "7291"),
+        writer=finishing("7291", "The product is 7291.", "7291"),
     )
     assert ask("What is 317 times 23?").answer == "7291"
     assert server.seen_by("researcher") == []
@@ -189,7 +185,9 @@ def test_a_users_tool_is_offered_and_can_be_cited(server, ask):
     keeper = "Odo Prit was the keeper."
     lookup = obeying(lambda p: {"facts": fact(p, DESIGNED, "designed by"), "next": {"register": {"name": "Marrow"}}})
     script_designer(server)
-    server.script(researcher=[lookup, finishing("Odo Prit", keeper, "Odo")], writer=writing("Odo Prit", keeper, "Odo"))
+    server.script(
+        researcher=[lookup, finishing("Odo Prit", keeper, "Odo")], writer=finishing("Odo Prit", keeper, "Odo")
+    )
     assert ask(tools=[register]).citations[0].url == "tool:register"
 
 

@@ -10,11 +10,11 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.visualizer import VisualQATool
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Request
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.models.vision import LocalVision
 from open_deep_research.runs.span import Span
 from tests.support.media import recorded, saved
@@ -35,8 +35,8 @@ FILES = {
 def context(server, tmp_path):
     server.script(other="A plain square.")
     settings = Settings(**server.settings())
-    opener = Opener(settings, Workspace(tmp_path))
-    context = Context(settings, Span(), Roster(settings), opener, Searcher(opener), tmp_path, "2025-01-01")
+    opener = Opener(settings, WorkFolder(tmp_path))
+    context = Context(settings, Span(), ModelRegistry(settings), opener, Searcher(opener), tmp_path, "2025-01-01")
     for name, data in FILES.items():
         (context.work_folder / name).write_bytes(data)
     return context

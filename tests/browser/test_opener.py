@@ -7,7 +7,7 @@ import pytest
 
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
-from open_deep_research.browser.workspace import Workspace
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.addresses import DeniedError
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.credentials import Credentials
@@ -25,7 +25,7 @@ from tests.support.site import Response
 
 def opener_with(credentials=(), **settings):
     settings = Settings(allow_host="127.0.0.1", credentials=Credentials(dict(credentials)), **settings)
-    return Opener(settings, Workspace(None))
+    return Opener(settings, WorkFolder(None))
 
 
 def open_page(site, span):
@@ -120,15 +120,15 @@ def test_one_runs_indexing_holds_up_no_other_run_and_is_done_once(monkeypatch, t
 def test_an_opener_with_its_own_work_folder_shares_sources_but_not_downloads(site):
     settings = Settings(allow_host="127.0.0.1")
     folder = RunFolder.create(settings.storage)
-    first = Opener(settings, Workspace(folder.work), folder)
+    first = Opener(settings, WorkFolder(folder.work), folder)
     second = first.working_in(folder.work / ".second")
     source = second.open(Span(), site.add("/page", "Voles eat reeds."))
     assert first.evidence.source(source.id) == source
     assert first.open(Span(), source.url) == source
     assert len(site.requests) == 1
     name = second.download(Span(), site.add("/data.txt", "1"))
-    assert second.workspace.holds(name)
-    assert not first.workspace.holds(name)
+    assert second.work_folder.holds(name)
+    assert not first.work_folder.holds(name)
 
 
 def notices_of_check(opener, past=()):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import open_deep_research as odr
-from open_deep_research.citations.segments import Address, Code, Flag, Labels, Marker, Prose, addresses_in, parse
+from open_deep_research.citations.segments import Address, CodeSpan, Flag, Labels, Marker, Prose, addresses_in, parse
 from tests.support.model_server import call
 from tests.support.scenes import FACT, QUESTION, page, script_calls, script_lookup
 
@@ -24,9 +24,9 @@ def test_segments_cover_the_text_in_order(text):
         ("Tall [@abc2def; @ghi3jkl].", [Prose, Labels, Prose]),
         ("Tall [2] [⚠ uncited]", [Prose, Marker, Prose, Flag]),
         ("[1](https://a.example/)", [Address]),
-        ("`grid[0][1]`", [Code]),
-        ("```\nget('https://a.example')[1]\n```", [Code]),
-        ("```\nfinal_answer('41 [@abc2def]')\n```", [Code, Labels, Code]),
+        ("`grid[0][1]`", [CodeSpan]),
+        ("```\nget('https://a.example')[1]\n```", [CodeSpan]),
+        ("```\nfinal_answer('41 [@abc2def]')\n```", [CodeSpan, Labels, CodeSpan]),
     ],
 )
 def test_each_kind_is_told_apart(text, kinds):

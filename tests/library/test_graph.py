@@ -7,13 +7,13 @@ import networkx as nx
 import pytest
 
 from open_deep_research import ResearchError
-from open_deep_research.library.graph import Backing, Finding, build_graph, neighbours, paths
+from open_deep_research.library.graph import Backing, CitedClaim, build_graph, neighbours, paths
 from open_deep_research.library.graph_files import graph_as_graphml, graph_as_svg
 from open_deep_research.library.graph_layout import graph_as_json
 
 
 def graph_of(*texts, url="https://example.org/a"):
-    return build_graph(Finding(text, [Backing(f"n{n}", url, "", text)]) for n, text in enumerate(texts))
+    return build_graph(CitedClaim(text, [Backing(f"n{n}", url, "", text)]) for n, text in enumerate(texts))
 
 
 def triples(graph):
@@ -82,7 +82,9 @@ def test_a_doubtful_alias_is_not(texts, short):
 
 def test_an_edge_keeps_only_the_passages_that_name_both_ends():
     titled, other = Backing("n1", "u1", "Tern Labs", "It bought Kelp."), Backing("n1", "u2", "", "Kelp is small.")
-    graph = build_graph([Finding("Tern Labs owns Kelp.", [titled, other]), Finding("Tern Labs owns Auk.", [other])])
+    graph = build_graph(
+        [CitedClaim("Tern Labs owns Kelp.", [titled, other]), CitedClaim("Tern Labs owns Auk.", [other])]
+    )
     assert [(edge.object, edge.passages) for edge in neighbours(graph, "tern labs")] == [("Kelp", [titled])]
 
 
@@ -112,7 +114,7 @@ def test_no_two_labels_overlap(seed):
 
 def test_text_stays_text_in_every_format():
     quote = 'AT&T owns Kelp. </title><script>x</script> "\x01'
-    graph = build_graph([Finding("AT&T owns Kelp.", [Backing("n1", "https://example.org/?a&b", "", quote)])])
+    graph = build_graph([CitedClaim("AT&T owns Kelp.", [Backing("n1", "https://example.org/?a&b", "", quote)])])
     svg = list(ElementTree.fromstring(graph_as_svg(graph)).iter())
     assert {element.tag.partition("}")[2] for element in svg} == {"svg", "title", "rect", "path", "g", "text"}
     assert not any("style" in element.attrib for element in svg)

@@ -177,7 +177,7 @@ def test_an_answer_reuses_a_finding_until_a_verifier_refutes_it(server, site, ef
 
 @pytest.mark.parametrize("trouble", ["a file in its place", "locked"])
 def test_a_library_that_cannot_be_used_gives_a_warning(write, monkeypatch, trouble):
-    monkeypatch.setattr("open_deep_research.memory.run_memory._PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("open_deep_research.memory.run_memory._TIMEOUT_SECONDS", 0.3)
     Path("home").mkdir()
     if trouble == "locked":
         odr.Library().add("A note.")

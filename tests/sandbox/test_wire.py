@@ -10,7 +10,7 @@ import pytest
 
 from open_deep_research.sandbox.base import CodeLimits, keep_going
 from open_deep_research.sandbox.child.wire import to_json
-from open_deep_research.sandbox.step import Step
+from open_deep_research.sandbox.step import CodeRun
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_output_is_cut_the_same_however_it_arrives():
     for _ in range(300):
         limit = chance.randint(50, 120)
         pieces = ["".join(chance.choices("abcé", k=chance.randint(0, 90))) for _ in range(chance.randint(0, 5))]
-        step = Step({}, CodeLimits(output_chars=limit), keep_going)
+        step = CodeRun({}, CodeLimits(output_chars=limit), keep_going)
         for piece in pieces:
             step.write(piece)
         whole, output = "".join(pieces), step.finished(None).output

@@ -16,10 +16,10 @@ from open_deep_research.search.base import (
     BadKeyError,
     Hit,
     InconclusiveError,
+    ModelInfo,
     QuotaError,
     RateLimitError,
     Results,
-    Traits,
     TransientError,
 )
 from open_deep_research.search.web import WebSearch
@@ -281,7 +281,7 @@ def test_the_rate_holds_across_threads_and_chains(monkeypatch):
     times = []
 
     class Paced:
-        name, traits = "paced", Traits(interval=0.05)
+        name, traits = "paced", ModelInfo(interval=0.05)
 
         def search(self, query, year):
             times.append(time.monotonic())

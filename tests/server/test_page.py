@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from open_deep_research import Library
 from open_deep_research.cli.main import main
 from open_deep_research.core import events
-from open_deep_research.library.store import Library
 from open_deep_research.runs.log import EventLog
 from tests.support import scenes
 from tests.support.batches import script_sums, write_questions

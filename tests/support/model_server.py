@@ -20,7 +20,7 @@ _ROLES = {
     "You check claims": "check",
     "You repair": "repair",
     "You shorten": "shorten",
-    "You answer a question from passages": "researcher",
+    "You answer a question from passages": "guided",
     "You write a short report": "report",
     "You check a claim": "check",
 }
@@ -56,6 +56,14 @@ def _text(content):
     return content if isinstance(content, str) else json.dumps(content) if content else ""
 
 
+def _guided_role(body, last):
+    """Guided roles share their system prompt."""
+    if "Give the final answer now" in last:
+        return "writer"
+    conversation = json.dumps(body["messages"][1:])
+    return "manager" if "A researcher reports" in conversation or '\\"needs\\"' in conversation else "researcher"
+
+
 class Prompt:
     def __init__(self, request):
         self.body, self.headers = request.json(), request.headers
@@ -66,6 +74,8 @@ class Prompt:
         self.role = next((role for start, role in _ROLES.items() if self.texts[0].startswith(start)), "other")
         self.task = self.texts[1] if len(self.texts) > 1 else ""
         self.last = self.texts[-1]
+        if self.role == "guided":
+            self.role = _guided_role(self.body, self.last)
         self.turn = sum(message["role"] == "assistant" for message in messages)
         self.text = (json.dumps(self.body["tools"]) if self.body.get("tools") else "") + "".join(self.texts)
         self.tokens = len(self.text) // 4

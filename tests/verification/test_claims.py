@@ -7,7 +7,7 @@ from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.evidence import Document, Passage, Source
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.span import Span
 from open_deep_research.verification.check import check_claims
 from tests.support.model_server import Said, error
@@ -19,7 +19,7 @@ FILLER = "".join(f"Visitors to hall {letter} should leave their coats by the doo
 def check(server, claims, reply, limits=Limits(), **settings):  # noqa: B008
     server.before = reply if callable(reply) else lambda prompt: reply
     span = Span(budget=Budget(limits))
-    model = Model(Roster(load_settings(**server.settings(**settings))), "verifier", span)
+    model = Model(ModelRegistry(load_settings(**server.settings(**settings))), "verifier", span)
     return check_claims(model, claims, span.budget)
 
 

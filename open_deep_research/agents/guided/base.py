@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +68,10 @@ class GuidedEnvironment(Environment):
     @abstractmethod
     def _own_tools(self) -> dict[str, Tool]: ...
 
+    def system_prompt(self) -> str:
+        """Return the prompt that all guided roles share, so that a local server always has it in its cache."""
+        return prompt("guided/system", today=self.context.today)
+
     def reset(self, task: str) -> Request:
         super().reset(task)
         self._note_shown("\n".join([*self.briefing, task]))
@@ -125,7 +129,7 @@ class GuidedEnvironment(Environment):
 
     def _outcome(self, answer: str) -> Outcome:
         results = self._calculator.results if self._calculator else []
-        return Outcome(report="\n".join([*self._facts, *results, answer]), answer=answer)
+        return Outcome(report="\n".join([*self._facts, *results, f"Answer: {answer}"]), answer=answer)
 
     def _is_mental_arithmetic(self, answer: str) -> bool:
         """Return whether the answer has a number from nowhere, and Python has not been tried for it."""
@@ -141,12 +145,12 @@ class GuidedEnvironment(Environment):
     def _present(self, result: str) -> str:
         """Return a result with what the model must do next. A small model attends best to what it read last."""
         self._note_shown(result)
-        tables = self._calculator.load_tables(self._tabular_passages()) if self._calculator else ""
-        ask = prompt("guided/next", question=self.query, must_compute=self._must_compute, choices=self._choices)
+        tables = self._calculator.load_tables(self._passages) if self._calculator else ""
+        tools = [f"{signature_of(tool)}: {tool.description}" for tool in self.context.tools if not self._used]
+        ask = prompt(
+            "guided/next", tools=tools, question=self.query, must_compute=self._must_compute, choices=self._choices
+        )
         return "\n\n".join(filter(None, [result, tables, ask]))
-
-    def _tabular_passages(self) -> Sequence[Passage]:
-        return self._passages
 
     def _note_shown(self, shown: str) -> None:
         self._passages = list(dict.fromkeys([*self._passages, *self.context.evidence.cited_in(shown)]))
@@ -194,6 +198,3 @@ class GuidedEnvironment(Environment):
     def _opening(self) -> str:
         # The question itself follows the passages. Only what the task says besides comes before them.
         return "\n\n".join([*self.briefing, self.task if self.task.strip() != self.query else ""]).strip()
-
-    def _users_tool_lines(self) -> list[str]:
-        return [f"{signature_of(tool)}: {tool.description}" for tool in self.context.tools]

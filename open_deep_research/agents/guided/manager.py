@@ -1,9 +1,11 @@
 """The guided manager. The host delegates the question; the model may delegate more, compute, and conclude."""
 
+from dataclasses import replace
+
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
 from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
-from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.investigation import Investigation
 from open_deep_research.agents.team import Team
 from open_deep_research.models.schemas import text
 
@@ -14,12 +16,7 @@ class GuidedManagerEnvironment(GuidedEnvironment):
         self._team, self._instructions = team, instructions
 
     def system_prompt(self) -> str:
-        return prompt(
-            "guided/manager",
-            today=self.context.today,
-            tools=self._users_tool_lines(),
-            instructions=self._instructions,
-        )
+        return f"{super().system_prompt()}\n\n{self._instructions or ''}".strip()
 
     def transcript(self) -> list[str]:
         return [*self.briefing, *(each.outcome.report for each in self._team.investigations)]
@@ -28,7 +25,7 @@ class GuidedManagerEnvironment(GuidedEnvironment):
         # Before it was guided, it may have had the question researched already.
         if done := self._team.investigations:
             self.has_consulted = True
-            return "\n".join(map(str, done))
+            return "\n".join(map(_as_shown, done))
         return self._delegate(self.task)
 
     def _own_tools(self) -> dict[str, Tool]:
@@ -36,4 +33,10 @@ class GuidedManagerEnvironment(GuidedEnvironment):
 
     def _delegate(self, task: str) -> str:
         self.has_consulted = True
-        return f"The researcher reports:\n{self._team.search_agent(task)}"
+        self._team.search_agent(task)
+        return _as_shown(self._team.investigations[-1])
+
+
+def _as_shown(done: Investigation) -> str:
+    """Leave out the quotes: they would double what a slow model must read, and the writer sees the passages."""
+    return f"A researcher reports:\n{replace(done, quotes='')}"

@@ -3,27 +3,18 @@
 from open_deep_research.agents.gatherer import Gatherer
 from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
 from open_deep_research.agents.guided.facts import facts_schema
-from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.lazy import lazy_property
 from open_deep_research.models.schemas import Schema, text
 from open_deep_research.retrieval.hops import search_with_hop
 
-_FIRST_PASSAGES, _FURTHER_PASSAGES = 5, 3
-_VIEW_CHARACTERS = 4500
+_FIRST_PASSAGES, _FURTHER_PASSAGES = 4, 3
+_VIEW_CHARACTERS = 4000
 _MOST_FACTS = 4
 
 
 class GuidedResearcherEnvironment(GuidedEnvironment):
-    def system_prompt(self) -> str:
-        return prompt(
-            "guided/researcher",
-            today=self.context.today,
-            has_python=self._calculator is not None,
-            tools=self._users_tool_lines(),
-        )
-
     def notes(self, characters: int = 4000) -> str:
         return "\n".join(self._facts) or super().notes(characters)
 

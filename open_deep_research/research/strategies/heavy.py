@@ -42,7 +42,7 @@ class _Attempt:
 def research_heavily(context: Context, question: str) -> Result:
     settings, budget = context.settings, context.span.budget
     shares = budget.shares(0.65, settings.attempts, settings.researchers)
-    children = [context.child("attempt", question, share).apart() for share in shares]
+    children = [context.child("attempt", question, share).with_own_work_folder() for share in shares]
     jobs = [partial(_attempt, child, question, _APPROACHES[n % len(_APPROACHES)]) for n, child in enumerate(children)]
     attempts = budget.in_parallel(jobs, settings.researchers)
     if all(not each.notes and each.stop and each.stop.kind == "model error" for each in attempts):

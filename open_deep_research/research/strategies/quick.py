@@ -22,13 +22,13 @@ def research_quickly(context: Context, question: str) -> Result:
     writing = context.child("writer")
     with searching.span, writing.span:
         gather = Gatherer(searching, question)
-        answer = _with_embedded_reader if context.roster.is_embedded("writer") else _with_writer
+        answer = _with_embedded_reader if context.registry.is_embedded("writer") else _with_writer
         result = answer(writing, question, gather)
     if gather.failure is None:
         return result
     if not result.answer:
         raise gather.failure
-    context.span.note_setback(gather.failure)
+    context.span.note_early_stop(gather.failure)
     context.span.warn(f"The search was incomplete: {gather.failure}")
     return result.model_copy(update={"status": "partial"}) if not gather.given else result
 

@@ -53,7 +53,7 @@ def conclude(context: Context, question: str, notes: list[str], outcome: Outcome
         except (ModelError, BudgetExceededError) as error:
             if not conclusion.strip():
                 raise
-            writing.span.note_setback(error)
+            writing.span.note_early_stop(error)
             writing.span.warn(f"The answer is in the manager's words, because the writer could not finish: {error}.")
             own = Draft(conclusion, outcome.answer) if outcome.answer else parse_draft(conclusion)
             draft, is_complete = checked(writing, question, own), False

@@ -17,16 +17,20 @@ from open_deep_research.models.structured_output import ask_for
 from open_deep_research.research.writer.final_answer import Draft
 
 Shape = TypeVar("Shape", bound=BaseModel)
-_ANSWER_MATERIAL, _REPORT_MATERIAL = 4500, 9000
+_ANSWER_MATERIAL, _REPORT_MATERIAL = 4000, 9000
 _MOST_FACTS = 4
 _WORDS_A_SECTION, _MOST_SECTIONS = 120, 6
 
 
-class _Answer(BaseModel):
+class _Final(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    final_answer: str
+
+
+class _Answer(BaseModel):
     facts: list[Fact] = []
-    answer: str
+    next: _Final
 
 
 class _Section(BaseModel):
@@ -40,13 +44,15 @@ class _Sections(BaseModel):
 
 def guided_answer(context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage]) -> Draft:
     passages = _within_room(context, passages, _ANSWER_MATERIAL)
+    # In the order in which the researcher read them, a local server finds the first of them in its cache.
+    places = {passage: place for place, passage in enumerate(context.evidence.shown)}
+    passages.sort(key=lambda passage: places.get(passage, len(places)))
     facts = {"facts": facts_schema(passages, _MOST_FACTS)} if passages else {}
     work = cut_to_bytes("\n".join(filter(None, notes)), 1500)
-    request = f"The team's work:\n{work}\n\nQuestion: {question}" if work else f"Question: {question}"
-    system = prompt("guided/writer", today=context.today)
-    reply = _ask(context, _Answer, record(**facts, answer=text(200)), system, passages, request)
-    explanation = " ".join(cited_facts(reply.facts, passages))
-    return Draft(explanation, reply.answer)
+    request = prompt("guided/write", work=work, question=question)
+    system = prompt("guided/system", today=context.today)
+    reply = _ask(context, _Answer, record(**facts, next=record(final_answer=text(200))), system, passages, request)
+    return Draft(" ".join(cited_facts(reply.facts, passages)), reply.next.final_answer)
 
 
 def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:

@@ -23,7 +23,7 @@ from open_deep_research.core.evidence import Passage
 from open_deep_research.core.result import Result, Status
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
-from open_deep_research.models.roster import Roster
+from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.research.writer.bare_answer import without_sentence
 from open_deep_research.research.writer.final_answer import (
     Draft,
@@ -46,8 +46,12 @@ def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
     """The short answer to `task`, from an agent's messages. `model` is a smolagents model or a model id."""
     from open_deep_research.models.smol import role_of, text_of
 
-    roster = Roster(load_settings(writer_model=model)) if isinstance(model, str) else Roster(load_settings(), model)
-    writer = Model(roster, "writer", Span())
+    registry = (
+        ModelRegistry(load_settings(writer_model=model))
+        if isinstance(model, str)
+        else ModelRegistry(load_settings(), model)
+    )
+    writer = Model(registry, "writer", Span())
     notes = [text_of(message) for message in messages if role_of(message) != "system"]
     system = prompt("writer", today=datetime.date.today().isoformat(), may_search=False)
     return unlabelled(

@@ -55,7 +55,7 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
     failures = [each.gap for each in material.findings if each.gap]
     if not passages:
         if failures and len(failures) == len(material.findings):
-            kind = BudgetExceededError if "limit" in context.span.log.setbacks else ModelError
+            kind = BudgetExceededError if "limit" in context.span.log.early_stops else ModelError
             raise kind(f"No research could be done: {failures[0]}")
         return Result(status="unanswered", explanation="The research found nothing that can be cited on this topic.")
 
@@ -126,7 +126,7 @@ def _draft(context: Context, topic: str, material: _Material) -> str:
         draft = write_from(context, system, f"Topic: {topic}", notes, passages, _MOST_MATERIAL)
     except BudgetExceededError as error:
         context.span.warn(f"These are the researchers' own notes, because {error} before they could be written up.")
-        context.span.note_setback(error)
+        context.span.note_early_stop(error)
         material.unwritten = True
         known = re.findall(r"<data>\n(.*?)\n</data>", material.known, re.DOTALL)[:1]
         return "\n\n".join([*known, *(re.sub(r"</?data>", "", each.outcome.report) for each in material.findings)])

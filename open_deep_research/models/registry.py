@@ -7,18 +7,18 @@ from typing import Any
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import EMBEDDED, Role, Settings
-from open_deep_research.models.base import TRANSFORMERS, Backend, Traits
+from open_deep_research.models.base import TRANSFORMERS, Backend, ModelInfo
 
 _MOST_GUIDED_PARAMETERS = 10e9
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedModel:
     backend: Backend
-    traits: Traits
+    info: ModelInfo
 
 
-class Roster:
+class ModelRegistry:
     """Models are set up on first use. `model`, a smolagents model, serves each role that names none of its own."""
 
     def __init__(self, settings: Settings, model: Any = None, *, live: bool = True) -> None:
@@ -31,8 +31,8 @@ class Roster:
         self.unreliable: set[str] = set()
         """The models that have twice failed to act in this run."""
         self._model = model
-        self._assigned: dict[Role, Served] = {}
-        self._served: dict[str | None, Served] = {}
+        self._assigned: dict[Role, ServedModel] = {}
+        self._served: dict[str | None, ServedModel] = {}
         self._lock = threading.Lock()
 
     def model_id(self, role: Role) -> str | None:
@@ -48,25 +48,25 @@ class Roster:
         """Return whether the role's model is guided from its first step: if it is asked for, or small and local."""
         if self.settings.guided != "auto":
             return self.settings.guided == "on"
-        size = self.traits(role).parameters
+        size = self.info(role).parameters
         return size is not None and size <= _MOST_GUIDED_PARAMETERS
 
-    def traits(self, role: Role) -> Traits:
-        return self.serving(role).traits if self.live else Traits(self.settings.context_window or Traits.window)
+    def info(self, role: Role) -> ModelInfo:
+        return self.serving(role).info if self.live else ModelInfo(self.settings.context_window or ModelInfo.window)
 
-    def serving(self, role: Role) -> Served:
+    def serving(self, role: Role) -> ServedModel:
         served = self._assigned.get(role) or self._get(self.model_id(role))
-        if role == "vision" and (self.is_embedded(role) or not (served.traits.sees or self.settings.vision_model)):
+        if role == "vision" and (self.is_embedded(role) or not (served.info.sees or self.settings.vision_model)):
             from open_deep_research.models.vision import LocalVision
 
-            return Served(LocalVision(), Traits(window=8192, most_output=200, price=Price()))
+            return ServedModel(LocalVision(), ModelInfo(window=8192, most_output=200, price=Price()))
         return served
 
     def assign(self, role: Role, model: Any) -> None:
         """Let a smolagents model serve this role from now on."""
-        self._assigned[role] = Roster(self.settings, model)._get(None)
+        self._assigned[role] = ModelRegistry(self.settings, model)._get(None)
 
-    def fallback(self) -> Served | None:
+    def fallback(self) -> ServedModel | None:
         return self._get(self.settings.fallback_model) if self.settings.fallback_model else None
 
     def check(self, *roles: Role) -> None:
@@ -77,11 +77,11 @@ class Roster:
         if self.settings.max_cost and self.settings.transcription_model:
             raise SetupError("--max-cost cannot hold with a transcription model, which is not metered: unset one")
 
-    def _get(self, model_id: str | None) -> Served:
+    def _get(self, model_id: str | None) -> ServedModel:
         with self._lock:
             if model_id not in self._served:
                 served = self._set_up(model_id)
-                if self.settings.max_cost and served.traits.price is None:
+                if self.settings.max_cost and served.info.price is None:
                     raise SetupError(
                         f"--max-cost cannot hold, because the price of {served.backend.model_id} is unknown: "
                         "give --price IN,OUT in dollars per million tokens, or use --max-tokens"
@@ -89,23 +89,23 @@ class Roster:
                 self._served[model_id] = served
             return self._served[model_id]
 
-    def _set_up(self, model_id: str | None) -> Served:
+    def _set_up(self, model_id: str | None) -> ServedModel:
         # Each of these brings in a library that takes seconds to import.
         if model_id is None:
             from open_deep_research.models.smol import SmolagentsModel
 
             given = SmolagentsModel(self._model, self.settings)
-            return Served(given, given.traits)
+            return ServedModel(given, given.info)
         if model_id == EMBEDDED:
             from open_deep_research.models.embedded import EmbeddedModel
 
-            return Served(EmbeddedModel(), Traits(most_output=32, price=Price()))
+            return ServedModel(EmbeddedModel(), ModelInfo(most_output=32, price=Price()))
         if model_id.startswith(TRANSFORMERS):
             from open_deep_research.models.in_process import InProcessModel
 
             in_process = InProcessModel(model_id, self.settings)
-            return Served(in_process, in_process.traits)
+            return ServedModel(in_process, in_process.info)
         from open_deep_research.models.hosted import HostedModel
 
         hosted = HostedModel(model_id, self.settings)
-        return Served(hosted, hosted.traits)
+        return ServedModel(hosted, hosted.info)

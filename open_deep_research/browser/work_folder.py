@@ -15,7 +15,7 @@ from open_deep_research.core.files import write_atomic
 _LARGEST_FILE = 500_000_000
 
 
-class Workspace:
+class WorkFolder:
     """A work folder. With None for it, any file may be read: that is for paths that the user chose."""
 
     def __init__(self, root: Path | None) -> None:

@@ -8,7 +8,7 @@ from open_deep_research.core import pretrained
 from open_deep_research.core.errors import MissingExtraError, SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.settings import EMBEDDED, Effort, Settings
-from open_deep_research.research.ask import roster_for
+from open_deep_research.research.ask import registry_for
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest, State
 
@@ -19,7 +19,7 @@ def main_model(settings: Settings) -> str:
     return settings.model_id or settings.model_for("manager")
 
 
-class Offer:
+class RequestPolicy:
     def __init__(self, settings: Settings, models: Sequence[str] = ()) -> None:
         self.settings = settings
         self.models = list(dict.fromkeys([main_model(settings), *models]))
@@ -30,7 +30,7 @@ class Offer:
         try:
             if model == EMBEDDED and not pretrained.is_installed():
                 raise MissingExtraError("The embedded model", "local")
-            roster_for(self.settings.changed(model_id=model, effort=efforts[-1]), None)
+            registry_for(self.settings.changed(model_id=model, effort=efforts[-1]), None)
         except SetupError as error:
             return ModelChoice(id=model, ready=False, problem=str(error), efforts=efforts)
         return ModelChoice(id=model, ready=True, problem=None, efforts=efforts)
