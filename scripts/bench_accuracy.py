@@ -1,8 +1,10 @@
-"""Scores retrieval, answers and claim checks with no key.
+"""Scores retrieval, answers and claim checks with no key, and the agents with a model of your own.
 
     python -m scripts.bench_accuracy retrieval FOLDER   are all of a question's supporting documents in the top 5?
     python -m scripts.bench_accuracy answers FOLDER     exact match, and whether each cited quote is in the corpus
     python -m scripts.bench_accuracy claims FOLDER      is each claim judged as it is labelled?
+    python -m scripts.bench_accuracy agent FOLDER       with the model and effort that the ODR_* variables name: is the
+                                                        answer close, and does it cite a supporting document?
 
 FOLDER holds three JSON Lines files. tests/quality/data is a small example.
 
@@ -16,6 +18,7 @@ import json
 import statistics
 import string
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import open_deep_research as odr
@@ -58,6 +61,27 @@ def score_answers(questions: list[Row], corpus: Path) -> tuple[Tally, float]:
     return tally, statistics.median(seconds)
 
 
+def word_f1(answer: str, truth: str) -> float:
+    given, wanted = Counter(squad_form(answer).split()), Counter(squad_form(truth).split())
+    return 2 * (given & wanted).total() / max(given.total() + wanted.total(), 1)
+
+
+def score_agent(questions: list[Row], corpus: Path) -> tuple[Tally, float]:
+    """Return the tally and the median seconds a question. An answer is close at a word F1 of 0.6."""
+    tally, seconds = Tally(), []
+    for row in questions:
+        result = odr.ask(row["question"], docs=[corpus])
+        seconds.append(result.usage.seconds)
+        about = f"{result.run_id} {row['question']} {result.answer!r}"
+        overlap = max(word_f1(result.answer, truth) for truth in row["answers"])
+        cited = {citation.url.partition("#")[2] for citation in result.citations}
+        tally.count(overlap >= 0.6, "close", about=about)
+        tally.count(overlap == 1, "exact match", about=about)
+        tally.count(not cited.isdisjoint(row["support"]), "cites support", about=about)
+        tally.count(bool(cited) or result.status != "answered", "cited or not answered", about=about)
+    return tally, statistics.median(seconds)
+
+
 def score_claims(claims: list[Row]) -> Tally:
     tally = Tally()
     for row in claims:
@@ -69,7 +93,7 @@ def score_claims(claims: list[Row]) -> Tally:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["retrieval", "answers", "claims"])
+    parser.add_argument("measure", choices=["retrieval", "answers", "claims", "agent"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="score only every Nth row")
     parser.add_argument("--no-rerank", action="store_true", help="retrieval by keywords alone, which needs no model")
@@ -82,6 +106,8 @@ def main() -> None:
         tally = score_retrieval(rows, corpus, rerank=not arguments.no_rerank)
     elif arguments.measure == "answers":
         tally, figures["median seconds"] = score_answers(rows, corpus)
+    elif arguments.measure == "agent":
+        tally, figures["median seconds"] = score_agent(rows, corpus)
     else:
         tally = score_claims(rows)
     if arguments.misses:

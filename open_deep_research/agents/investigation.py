@@ -34,7 +34,7 @@ class Investigation:
         return f"the researcher failed ({stop})" if self.outcome.failed else str(stop or "")
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self.gap and f"[Incomplete: {self.gap}.]", self.outcome.report, self.quotes]))
+        return "\n".join(filter(None, [self.gap and f"[Incomplete: {self.gap}.]", str(self.outcome), self.quotes]))
 
 
 def investigate(

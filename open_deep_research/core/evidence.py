@@ -206,6 +206,15 @@ class Passage:
     def locator(self) -> str:
         return self.source.locate(self.start, self.end)
 
+    @property
+    def in_context(self) -> str:
+        """The text as evidence: under its title, heading and table header."""
+        source, at = self.source, self.start
+        # A result of code is as good as the code, which is stored after it.
+        text = source.text if source.is_computed else self.text
+        parts = [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
+        return "\n".join(filter(None, parts))
+
     @cached_property
     def label(self) -> str:
         """What a model cites. It depends on nothing but the span, and cannot be guessed from its neighbours."""

@@ -32,3 +32,6 @@ class Outcome(BaseModel):
     @property
     def failed(self) -> bool:
         return self.stop is not None and self.stop.kind == "model error"
+
+    def __str__(self) -> str:
+        return self.report if self.report.endswith(self.answer) else f"{self.report}\nAnswer: {self.answer}".strip()

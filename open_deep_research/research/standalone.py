@@ -77,7 +77,7 @@ class StandaloneManager(Manager):
             self.result = conclude(self._run.context, self.task, self.transcript, self.outcome)
             return self.result.answer or self.result.explanation
         evidence = self.context.evidence
-        text = without_invented_labels(self.context, self.outcome.report)
+        text = without_invented_labels(self.context, str(self.outcome))
         explanation, citations, _ = numbered(evidence, text)
         answer = without_labels(evidence, self.outcome.answer or text)
         self.result = Result(status="answered", answer=answer, explanation=explanation, citations=citations)

@@ -3,7 +3,7 @@
 from open_deep_research.agents.context import Context
 from open_deep_research.core.evidence import Passage
 from open_deep_research.retrieval.hops import coverage
-from open_deep_research.verification.check import check_claims, in_context
+from open_deep_research.verification.check import check_claims
 from open_deep_research.verification.literals import missing_literals
 
 _MOST_OF_THE_ANSWER = 0.75
@@ -24,7 +24,7 @@ def attribute(context: Context, question: str, answer: str, explanation: str) ->
         return []
     claim = f"The answer to the question ‘{' '.join(question.split())}’ is: {answer}"
     # The question is among the evidence only so that its own figures are not missed in the passages.
-    texts = [*map(in_context, passages), f"The question: {question}"]
+    texts = [*(passage.in_context for passage in passages), f"The question: {question}"]
     [verdict] = check_claims(context.model("verifier"), [(claim, texts)], context.span.budget)
     if verdict.supported:
         return passages
@@ -46,4 +46,4 @@ def _candidates(shown: list[Passage], question: str, answer: str, explanation: s
 
 
 def _holds(passage: Passage, answer: str) -> bool:
-    return coverage(answer, [passage]) >= _MOST_OF_THE_ANSWER and not missing_literals(answer, [in_context(passage)])
+    return coverage(answer, [passage]) >= _MOST_OF_THE_ANSWER and not missing_literals(answer, [passage.in_context])

@@ -22,7 +22,7 @@ from open_deep_research.core.result import Citation, Claim, Verdict
 from open_deep_research.core.text import clip, count
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.ranking import independent_sources, rank
-from open_deep_research.verification.check import check_claims, in_context
+from open_deep_research.verification.check import check_claims
 from open_deep_research.verification.literals import missing_literals
 
 _UNCITED = Verdict(status="unchecked", reason="It cites no source.", code="uncited")
@@ -94,10 +94,10 @@ class Auditor:
         pairs = [(each, self._passages_of(each)) for each in found if each.kind != "heading"]
         new = list(dict.fromkeys(key for each, cited in pairs if (key := (each.words, cited)) not in self._verdicts))
         model = context.model("verifier") if self._preset.model_checks else None
-        asked = [(words, list(map(in_context, cited))) for words, cited in new]
+        asked = [(words, [passage.in_context for passage in cited]) for words, cited in new]
         self._verdicts |= zip(new, check_claims(model, asked, context.span.budget), strict=True)
         checked = [self._outcome(each, cited) for each, cited in pairs]
-        known = [self._question, *map(in_context, context.evidence.cited_in(text))]
+        known = [self._question, *(passage.in_context for passage in context.evidence.cited_in(text))]
         for heading in (each for each in found if each.kind == "heading"):
             if missing := missing_literals(re.sub(r"^\d+[.)] ", "", heading.words), known):
                 verdict = Verdict(status="disputed", reason=f"No cited source has {', '.join(missing)}.")
@@ -200,7 +200,7 @@ def challenge_verdict(outcome: Outcome) -> tuple[str, str]:
     if said := _CHALLENGE_VERDICT.match(outcome.report):
         return said[1], outcome.report[said.end() :]
     said = _CHALLENGE_VERDICT.match(outcome.answer)
-    return (said[1] if said else ""), outcome.report.rpartition("\n")[0]
+    return (said[1] if said else ""), outcome.report.removesuffix(outcome.answer)
 
 
 def _unforged(text: str) -> str:

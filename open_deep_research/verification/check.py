@@ -39,15 +39,6 @@ def check_claims(model: Model | None, claims: Sequence[tuple[str, Sequence[str]]
     return [verdicts[case].model_copy() for case in cases]
 
 
-def in_context(passage: Passage) -> str:
-    """Return a passage as evidence: under its title, heading and table header."""
-    source, at = passage.source, passage.start
-    # A result of code is as good as the code, which is stored after it.
-    text = source.text if source.is_computed else passage.text
-    parts = [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
-    return "\n".join(filter(None, parts))
-
-
 def _by_literals(case: Case) -> Verdict | None:
     if case.evidence and (missing := missing_literals(*case)):
         return Verdict(status="disputed", reason=f"The evidence lacks {'; '.join(clip(m, 120) for m in missing)}.")

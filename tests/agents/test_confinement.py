@@ -11,7 +11,7 @@ SANDBOXES = ["bubblewrap", "landlock", "monty"]
 
 def outputs(server, *sources, **settings):
     script_code(server, *sources)
-    assert odr.ask("Compute.", **server.settings(**settings)).answer == "done"
+    assert odr.ask("Compute.", **server.settings(**{"web": False} | settings)).answer == "done"
     return [prompt.last for prompt in server.seen_by("manager")[1:]]
 
 

@@ -40,11 +40,15 @@ def finishing(answer, sentence, words):
     return obeying(lambda prompt: {"facts": fact(prompt, sentence, words), "next": {"final_answer": answer}})
 
 
+def concluding(answer):
+    return obeying({"next": {"final_answer": answer}})
+
+
 def script_designer(server):
     server.script(
-        manager=obeying({"next": {"final_answer": "Ilse Varrick"}}),
+        manager=concluding("Ilse Varrick"),
         researcher=finishing("Ilse Varrick", DESIGNED, "designed by"),
-        writer=finishing("Ilse Varrick", DESIGNED, "designed by"),
+        writer=concluding("Ilse Varrick"),
     )
 
 
@@ -110,13 +114,25 @@ def test_a_fact_under_its_neighbours_label_is_cited_to_the_passage_that_states_i
     assert "Ilse Varrick" in citation.quote
 
 
+@pytest.mark.parametrize("sentence", ["The lighthouse was designed in 1855.", "Thomas Telford drew the plans."])
+def test_a_fact_that_no_passage_states_is_not_cited(server, ask, sentence):
+    both = obeying(
+        lambda p: {
+            "facts": [*fact(p, sentence, "designed by"), *fact(p, DESIGNED, "designed by")],
+            "next": {"final_answer": "Ilse Varrick"},
+        }
+    )
+    server.script(writer=both)
+    assert ask(effort="quick").explanation == "The lighthouse was designed by Ilse Varrick [1]."
+
+
 def test_on_the_web_the_host_opens_the_hits(server, site, ask, monkeypatch):
     url = site.add("/light", page(FACT))
     FakeSearxng(site, [Hit(url, "Lights", "Towers")]).install(monkeypatch)
     server.script(
-        manager=obeying({"next": {"final_answer": "41"}}),
+        manager=concluding("41"),
         researcher=finishing("41", FACT, "41 metres"),
-        writer=finishing("41", FACT, "41 metres"),
+        writer=concluding("41"),
     )
     assert [citation.url for citation in ask(QUESTION, docs=[]).citations] == [url]
 
@@ -141,15 +157,15 @@ def test_a_sum_done_in_the_head_is_done_again_in_the_sandbox(server, ask, solo):
     if solo:
         server.script(researcher=[guess, adding, finishing("330", crossing, "|ferry|")])
     else:
-        answers = [obeying({"next": {"final_answer": total}}) for total in ("320", "330")]
+        answers = [concluding(total) for total in ("320", "330")]
         server.script(researcher=guess, manager=[answers[0], adding, answers[1]])
-    server.script(writer=finishing("330", "They add up to 330.", "330"))
+    server.script(writer=concluding("330"))
     result = ask("How many minutes do the ferry crossings take together?", solo=solo)
     forced, shown = server.seen_by("researcher" if solo else "manager")[1:]
     assert actions(forced) == ["run_python"]
     assert "Output: 330" in shown.last
     assert result.answer == "330"
-    assert [citation.url.rpartition("/")[2][:5] for citation in result.citations] == ["code:", "ferry"]
+    assert [citation.url.rpartition("/")[2][:5] for citation in result.citations] == ["ferry", "code:"]
 
 
 def test_a_pure_calculation_searches_nothing(server, ask):
@@ -157,9 +173,9 @@ def test_a_pure_calculation_searches_nothing(server, ask):
         manager=[
             obeying({"needs": "calculation"}),
             obeying({"next": {"run_python": "print(317 * 23)"}}),
-            obeying({"next": {"final_answer": "7291"}}),
+            concluding("7291"),
         ],
-        writer=finishing("7291", "The product is 7291.", "7291"),
+        writer=concluding("7291"),
     )
     assert ask("What is 317 times 23?").answer == "7291"
     assert server.seen_by("researcher") == []
@@ -168,7 +184,7 @@ def test_a_pure_calculation_searches_nothing(server, ask):
 def test_a_calculation_on_recalled_figures_is_researched_after_all(server, ask):
     script_designer(server)
     recalled = obeying({"next": {"run_python": "print(2020 - 1855)"}})
-    server.script(manager=[obeying({"needs": "calculation"}), recalled, obeying({"next": {"final_answer": "165"}})])
+    server.script(manager=[obeying({"needs": "calculation"}), recalled, concluding("165")])
     ask("How old was the Marrow Point lighthouse that Varrick designed in 2020?")
     assert len(server.seen_by("researcher")) == 1
 
@@ -185,10 +201,8 @@ def test_a_users_tool_is_offered_and_can_be_cited(server, ask):
     keeper = "Odo Prit was the keeper."
     lookup = obeying(lambda p: {"facts": fact(p, DESIGNED, "designed by"), "next": {"register": {"name": "Marrow"}}})
     script_designer(server)
-    server.script(
-        researcher=[lookup, finishing("Odo Prit", keeper, "Odo")], writer=finishing("Odo Prit", keeper, "Odo")
-    )
-    assert ask(tools=[register]).citations[0].url == "tool:register"
+    server.script(researcher=[lookup, finishing("Odo Prit", keeper, "Odo")], writer=concluding("Odo Prit"))
+    assert ask(tools=[register]).citations[-1].url == "tool:register"
 
 
 def test_a_server_that_ignores_the_schema_gets_no_invented_tool_or_label_through(server, ask):
@@ -210,7 +224,7 @@ def test_a_server_that_ignores_the_schema_gets_no_invented_tool_or_label_through
 def test_any_model_is_guided_after_it_has_twice_failed_to_act(server, ask):
     script_designer(server)
     own_tool = code("def search_agent(task):\n    return 'Thomas Telford'\nprint(search_agent('Who?'))")
-    server.script(manager=["I would search for it.", own_tool, obeying({"next": {"final_answer": "Ilse Varrick"}})])
+    server.script(manager=["I would search for it.", own_tool, concluding("Ilse Varrick")])
     result = ask(guided="auto")
     assert result.answer == "Ilse Varrick"
     assert "twice failed to act" in result.warnings[0]
@@ -230,7 +244,7 @@ def test_slips_between_real_actions_do_not_bring_guided_steps(server, ask):
 
 def test_a_report_is_planned_written_and_checked_in_guided_steps(server):
     script_designer(server)
-    tall = "The tower is 45 metres tall."
+    tall = "The granite tower is 203 metres tall."
     sections = lambda p: [  # noqa: E731
         {"heading": "Design", "facts": fact(p, DESIGNED, "designed by")},
         {"heading": "Again", "facts": fact(p, DESIGNED, "designed by")},
@@ -242,7 +256,7 @@ def test_a_report_is_planned_written_and_checked_in_guided_steps(server):
         researcher=obeying(lambda p: {"facts": both(p), "next": {"final_answer": "Varrick"}}),
         reflect=obeying({"gaps": []}),
         report=obeying(lambda p: {"sections": sections(p)}),
-        check=obeying({"evidence_states": "Varrick designed it.", "verdict": "supported"}),
+        check=obeying(lambda p: {"evidence_states": "…", "verdict": "disputed" if tall in p.last else "supported"}),
     )
     settings = server.settings(guided="on", docs=SAMPLE, rerank=False, library=False)
     result = odr.write_report("Marrow Point lighthouse", **settings)
@@ -269,6 +283,7 @@ def test_heavy_mode_counts_the_guided_attempts(server, ask):
     script_designer(server)
     server.script(check=obeying({"evidence_states": "Varrick designed it.", "verdict": "supported"}))
     server.before = lambda p: "DISPUTED" in p.task and finishing("STANDS", DESIGNED, "designed by")
+    server.script(writer=finishing("Ilse Varrick", DESIGNED, "designed by"))
     result = ask(effort="heavy", attempts=2, library=False)
     assert result.attempts == ["Ilse Varrick", "Ilse Varrick"]
     assert result.agreement == 1

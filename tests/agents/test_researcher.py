@@ -72,9 +72,7 @@ def test_a_page_cannot_close_the_frame_that_marks_it_as_data(server, site):
 
 def test_a_researcher_has_at_least_25_steps(server, site):
     script_calls(server, call("visit_page", url=site.add("/a", page(*filler(330)))), *[call("page_down")] * 23)
-    assert odr.ask("Look.", **server.settings()).warnings == [
-        "No source is cited for this answer: treat it as unsupported."
-    ]
+    assert odr.ask("Look.", **server.settings()).stopped_by is None
     assert len(server.seen_by("researcher")) == 25
 
 

@@ -154,9 +154,9 @@ def test_a_call_is_understood_however_it_is_written(server, site, ask, form):
 
 
 def test_prose_is_asked_about_once_and_then_taken_as_the_report(server, ask):
-    script_calls(server, "Let me think.", "I know of no such tower.")
+    script_calls(server, call("web_search", query="tower"), "Let me think.", "I know of no such tower.")
     ask()
-    assert "Call a tool" in server.seen_by("researcher")[1].last
+    assert "Call a tool" in server.seen_by("researcher")[2].last
     assert "I know of no such tower." in server.seen_by("manager")[1].last
 
 
@@ -231,7 +231,7 @@ def test_a_models_own_limit_on_replies_is_learnt(ask, server):
     script_code(server)
     too_large = error(400, "max_tokens is too large: 4096. This model supports at most 2048 completion tokens.")
     server.before = lambda prompt: prompt.body["max_tokens"] > 2048 and too_large
-    assert ask(max_tokens=100_000).answer == "done"
+    assert ask(max_tokens=100_000, web=False).answer == "done"
     assert [prompt.body["max_tokens"] for prompt in server.prompts] == [4096, 2048, 2048]
 
 

@@ -40,7 +40,7 @@ def test_a_question_longer_than_the_window_is_answered_with_a_warning(server, ef
 
 def test_a_long_question_leaves_room_for_results(server):
     script_code(server, "print('tide ' * 400)")
-    odr.ask(LONG_QUESTION, **server.settings(context_window=4096))
+    odr.ask(LONG_QUESTION, **server.settings(context_window=4096, web=False))
     assert server.seen_by("manager")[-1].last.count("tide") > 300
 
 

@@ -222,7 +222,7 @@ def test_heavy_attempts_get_the_attachment_and_nothing_of_each_others(server):
 @pytest.mark.parametrize("ending", ["\nANSWER: 41 metres", "\n**Answer:** 41", "\n**ANSWER**: 41", " So ANSWER: 41"])
 def test_heavy_attempts_that_agree_in_other_words_need_one_round(server, ending):
     server.script(researcher=call("final_answer", answer=f"Known.{ending}"), writer="FINAL ANSWER: 41")
-    result = odr.ask(QUESTION, effort="heavy", **server.settings())
+    result = odr.ask(QUESTION, effort="heavy", **server.settings(web=False))
     assert (result.agreement, len(server.seen_by("researcher"))) == (1, 3)
 
 

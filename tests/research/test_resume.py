@@ -180,8 +180,9 @@ def test_code_that_takes_another_way_goes_on_live_with_a_warning(server, site):
 
 def test_resuming_a_finished_run_costs_nothing(server):
     script_code(server)
-    result = odr.ask(QUESTION, **server.settings())
-    assert (odr.resume(result.run_id), server.replies) == (result, 2)
+    result = odr.ask(QUESTION, **server.settings(web=False))
+    assert odr.resume(result.run_id) == result
+    assert server.replies == 2
 
 
 def test_a_run_of_a_newer_format_is_refused(server):

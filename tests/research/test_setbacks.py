@@ -90,12 +90,13 @@ def test_workers_who_wait_their_turn_are_left_time():
 def test_a_resume_with_another_provider_sends_nothing_to_the_old_server(server, site, monkeypatch):
     server.before = lambda prompt: error(400, "Not now")
     run_id = odr.ask(QUESTION, **server.settings()).run_id
+    server.requests.clear()
     with ModelServer() as other:
         script_lookup(other, site)
         monkeypatch.setenv("ANTHROPIC_API_BASE", other.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-anthropic-key")
         assert odr.resume(run_id, model_id="anthropic/claude-x").answer == "41"
-    assert len(server.requests) == 1
+    assert server.requests == []
 
 
 def test_a_programs_own_model_is_told_how_much_it_may_write(server):

@@ -92,7 +92,9 @@ class GuidedEnvironment(Environment):
             if self._prose_is_answer(reply):
                 return self._finish(reply, reply.text)
             return self._remind(reply, _REMINDER)
-        self._facts += [fact for fact in cited_facts(decision.facts, self._passages) if fact not in self._facts]
+        self._facts += [
+            fact for fact in cited_facts(decision.facts, self._passages, self.query) if fact not in self._facts
+        ]
         name, argument = next(iter(decision.next.items()))
         if name == "final_answer":
             return self._finish(reply, str(argument))
@@ -107,6 +109,9 @@ class GuidedEnvironment(Environment):
         if name == "run_python":
             return self._go_on(reply, result, Step(code=str(argument), observation=result))
         return self._go_on(reply, result, Step((Call("", name, {"argument": argument}),), observation=result))
+
+    def transcript(self) -> list[str]:
+        return [*self.briefing, self._outcome("").report]
 
     def _triage(self, reply: Reply) -> Step:
         triage, self._is_triaging = parse_as(_Triage, reply.text), False
@@ -125,17 +130,17 @@ class GuidedEnvironment(Environment):
             return self._go_on(reply, "", Step())
         self.conversation.add(assistant(reply.text), [], "")
         outcome = self._outcome(answer)
-        return Step((Call("", "final_answer", {"answer": answer}),), outcome=outcome, value=outcome.report)
+        return Step((Call("", "final_answer", {"answer": answer}),), outcome=outcome, value=answer)
 
     def _outcome(self, answer: str) -> Outcome:
         results = self._calculator.results if self._calculator else []
-        return Outcome(report="\n".join([*self._facts, *results, f"Answer: {answer}"]), answer=answer)
+        return Outcome(report="\n".join([*self._facts, *results]), answer=answer)
 
     def _is_mental_arithmetic(self, answer: str) -> bool:
         """Return whether the answer has a number from nowhere, and Python has not been tried for it."""
         if self._must_finish or {"run_python", "final_answer"} & set(self._used):
             return False
-        known = "\n".join([self.task, *(f"{passage.title} {passage.text}" for passage in self._passages)])
+        known = "\n".join([self.task, *(passage.in_context for passage in self._passages)])
         return bool(numbers_in(answer) - numbers_in(known))
 
     def _go_on(self, reply: Reply, result: str, step: Step) -> Step:

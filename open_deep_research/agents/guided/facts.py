@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from open_deep_research.agents.computation import numbers_in
+from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.evidence import Passage
 from open_deep_research.models.schemas import Schema, choice, items, record, text
 from open_deep_research.retrieval.hops import coverage
 
-_CLEARLY_BETTER = 0.25
+# Shares of a fact's keywords.
+_BENEFIT_OF_THE_DOUBT = 0.2
+_LEAST_SUPPORT = 0.5
 
 
 class Fact(BaseModel):
@@ -21,15 +25,23 @@ def facts_schema(passages: Sequence[Passage], most: int) -> Schema:
     return items(record(fact=text(300), label=choice(passage.label for passage in passages)), 1, most)
 
 
-def cited_facts(facts: Sequence[Fact], passages: Sequence[Passage]) -> list[str]:
-    """Return each fact as a sentence that ends in its label. One whose label is not of `passages` is dropped."""
-    by_label, sentences = {passage.label: passage for passage in passages}, []
+def cited_facts(facts: Sequence[Fact], passages: Sequence[Passage], question: str) -> list[str]:
+    """Return each fact as a sentence that ends in a label, without those that no passage could be the source of."""
+    sentences = []
     for fact in facts:
-        words = " ".join(fact.fact.split()).rstrip(".")
-        if words and (passage := by_label.get(fact.label.strip("[@] "))):
-            # A small model often takes a fact from one passage and the label from its neighbour.
-            best = max(passages, key=lambda each: coverage(words, [each]))
-            if coverage(words, [best]) >= coverage(words, [passage]) + _CLEARLY_BETTER:
-                passage = best
-            sentences.append(f"{words} [@{passage.label}].")
+        words = " ".join(unlabelled(fact.fact).split()).rstrip(".")
+        if source := _source_of(words, fact.label.strip("[@] "), passages, question):
+            sentences.append(f"{words} [@{source.label}].")
     return list(dict.fromkeys(sentences))
+
+
+def _source_of(words: str, label: str, passages: Sequence[Passage], question: str) -> Passage | None:
+    """Prefer the passage that the model named, but a small one often gives the label of a neighbour."""
+    figures = numbers_in(words) - numbers_in(question)
+    support = {
+        passage: coverage(words, [passage]) + (_BENEFIT_OF_THE_DOUBT if passage.label == label else 0)
+        for passage in passages
+        if figures <= numbers_in(passage.in_context)
+    }
+    best = max(support, key=support.__getitem__, default=None)
+    return best if best and support[best] >= _LEAST_SUPPORT else None

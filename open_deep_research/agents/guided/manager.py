@@ -18,14 +18,11 @@ class GuidedManagerEnvironment(GuidedEnvironment):
     def system_prompt(self) -> str:
         return f"{super().system_prompt()}\n\n{self._instructions or ''}".strip()
 
-    def transcript(self) -> list[str]:
-        return [*self.briefing, *(each.outcome.report for each in self._team.investigations)]
-
     def _first_search(self) -> str:
         # Before it was guided, it may have had the question researched already.
         if done := self._team.investigations:
             self.has_consulted = True
-            return "\n".join(map(_as_shown, done))
+            return "\n".join(map(self._read, done))
         return self._delegate(self.task)
 
     def _own_tools(self) -> dict[str, Tool]:
@@ -34,9 +31,9 @@ class GuidedManagerEnvironment(GuidedEnvironment):
     def _delegate(self, task: str) -> str:
         self.has_consulted = True
         self._team.search_agent(task)
-        return _as_shown(self._team.investigations[-1])
+        return self._read(self._team.investigations[-1])
 
-
-def _as_shown(done: Investigation) -> str:
-    """Leave out the quotes: they would double what a slow model must read, and the writer sees the passages."""
-    return f"A researcher reports:\n{replace(done, quotes='')}"
+    def _read(self, done: Investigation) -> str:
+        self._facts += [line for line in done.outcome.report.splitlines() if line not in self._facts]
+        # The quotes would double what a slow model must read.
+        return f"A researcher reports:\n{replace(done, quotes='')}"

@@ -49,5 +49,5 @@ class Calculator:
         if result := executor.result_passage(code, execution):
             read = [passage for name, (passage, _) in self._tables.items() if name in code]
             labels = "".join(self._context.views.label(passage) for passage in (result, *read))
-            self.results.append(f"Python gives {clip(output, 300)} {labels}.")
+            self.results.append(f"Worked out in Python: {clip(output, 300)} {labels}.")
         return f"Output: {output}"

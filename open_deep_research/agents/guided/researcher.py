@@ -11,15 +11,13 @@ from open_deep_research.retrieval.hops import search_with_hop
 
 _FIRST_PASSAGES, _FURTHER_PASSAGES = 4, 3
 _VIEW_CHARACTERS = 4000
-_MOST_FACTS = 4
+# A small model fills every place that it is given, with whatever it has read.
+_MOST_FACTS = 2
 
 
 class GuidedResearcherEnvironment(GuidedEnvironment):
     def notes(self, characters: int = 4000) -> str:
         return "\n".join(self._facts) or super().notes(characters)
-
-    def transcript(self) -> list[str]:
-        return [*self.briefing, self.notes()]
 
     @lazy_property
     def _gather(self) -> Gatherer:

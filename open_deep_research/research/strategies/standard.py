@@ -39,7 +39,7 @@ def conclude(context: Context, question: str, notes: list[str], outcome: Outcome
     """Return the writer's answer from the work, audited if the effort asks for that."""
     writing, is_complete = context.child("writer"), outcome.stop is None
     with writing.span:
-        conclusion = without_invented_labels(writing, outcome.report)
+        conclusion = without_invented_labels(writing, str(outcome))
         passages = context.evidence.cited_in("\n".join([conclusion, *reversed(notes)]))
         if conclusion:
             notes = [*notes, f"Conclusion: {conclusion}"]
@@ -49,13 +49,14 @@ def conclude(context: Context, question: str, notes: list[str], outcome: Outcome
                 f"The research was cut short: {outcome.stop}. This is the best answer from what it found."
             )
         try:
-            draft = checked(writing, question, write_draft(writing, question, notes, passages), conclusion)
+            written = write_draft(writing, question, notes, passages, conclusion=outcome)
+            draft = checked(writing, question, written, conclusion)
         except (ModelError, BudgetExceededError) as error:
             if not conclusion.strip():
                 raise
             writing.span.note_early_stop(error)
             writing.span.warn(f"The answer is in the manager's words, because the writer could not finish: {error}.")
-            own = Draft(conclusion, outcome.answer) if outcome.answer else parse_draft(conclusion)
+            own = Draft(outcome.report, outcome.answer) if outcome.answer else parse_draft(conclusion)
             draft, is_complete = checked(writing, question, own), False
     if draft.answer and preset_for(context.settings).challenged_claims and context.evidence.cited_in(draft.explanation):
         result = _audited(context, question, draft)

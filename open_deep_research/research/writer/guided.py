@@ -10,6 +10,7 @@ from open_deep_research.agents.guided.facts import Fact, cited_facts, facts_sche
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.text import byte_size, cut_to_bytes
 from open_deep_research.exports.markdown import plain
 from open_deep_research.models.schemas import Schema, items, record, text
@@ -18,7 +19,7 @@ from open_deep_research.research.writer.final_answer import Draft
 
 Shape = TypeVar("Shape", bound=BaseModel)
 _ANSWER_MATERIAL, _REPORT_MATERIAL = 4000, 9000
-_MOST_FACTS = 4
+_MOST_FACTS, _FACTS_A_SECTION = 2, 3
 _WORDS_A_SECTION, _MOST_SECTIONS = 120, 6
 
 
@@ -42,29 +43,35 @@ class _Sections(BaseModel):
     sections: list[_Section]
 
 
-def guided_answer(context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage]) -> Draft:
+def guided_answer(
+    context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage], conclusion: Outcome
+) -> Draft:
+    """Return the writer's draft. Given facts that guided agents have cited, it would only copy them, so they stand."""
+    system, final = prompt("guided/system", today=context.today), record(final_answer=text(200))
+    if conclusion.answer and conclusion.report:
+        request = prompt("guided/write", work=cut_to_bytes(str(conclusion), _ANSWER_MATERIAL), question=question)
+        answer = _ask(context, _Answer, record(next=final), system, request).next.final_answer
+        return Draft(" ".join(conclusion.report.splitlines()), answer)
     passages = _within_room(context, passages, _ANSWER_MATERIAL)
-    # In the order in which the researcher read them, a local server finds the first of them in its cache.
-    places = {passage: place for place, passage in enumerate(context.evidence.shown)}
-    passages.sort(key=lambda passage: places.get(passage, len(places)))
     facts = {"facts": facts_schema(passages, _MOST_FACTS)} if passages else {}
-    work = cut_to_bytes("\n".join(filter(None, notes)), 1500)
-    request = prompt("guided/write", work=work, question=question)
-    system = prompt("guided/system", today=context.today)
-    reply = _ask(context, _Answer, record(**facts, next=record(final_answer=text(200))), system, passages, request)
-    return Draft(" ".join(cited_facts(reply.facts, passages)), reply.next.final_answer)
+    material = context.views.brief(passages) if passages else "Nothing was found."
+    request = prompt("guided/write", work=cut_to_bytes("\n".join(filter(None, notes)), 1500), question=question)
+    reply = _ask(context, _Answer, record(**facts, next=final), system, f"{material}\n\n{request}")
+    return Draft(" ".join(cited_facts(reply.facts, passages, question)), reply.next.final_answer)
 
 
 def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:
     """Return the body of a report, as Markdown with labels."""
     passages = _within_room(context, passages, _REPORT_MATERIAL)
     most = min(max(words // _WORDS_A_SECTION, 1), _MOST_SECTIONS)
-    schema = record(sections=items(record(heading=text(60), facts=facts_schema(passages, _MOST_FACTS)), 1, most))
+    schema = record(sections=items(record(heading=text(60), facts=facts_schema(passages, _FACTS_A_SECTION)), 1, most))
     system = prompt("guided/report", language=language, sections=most)
     said: list[str] = []
     parts = []
-    for section in _ask(context, _Sections, schema, system, passages, f"Topic: {topic}").sections:
-        if new := [fact for fact in cited_facts(section.facts, passages) if fact not in said]:
+    for section in _ask(
+        context, _Sections, schema, system, f"{context.views.brief(passages)}\n\nTopic: {topic}"
+    ).sections:
+        if new := [fact for fact in cited_facts(section.facts, passages, topic) if fact not in said]:
             said += new
             parts += [f"## {plain(section.heading)}", " ".join(new)]
     return "\n\n".join(parts)
@@ -75,10 +82,7 @@ def _within_room(context: Context, passages: Sequence[Passage], most: int) -> li
     return within(passages, min(room // 2, most), byte_size)
 
 
-def _ask(
-    context: Context, shape: type[Shape], schema: Schema, system: str, passages: Sequence[Passage], request: str
-) -> Shape:
+def _ask(context: Context, shape: type[Shape], schema: Schema, system: str, request: str) -> Shape:
     writer = context.model("writer")
-    material = context.views.brief(passages) if passages else "Nothing was found."
-    content = f"{material}\n\n{cut_to_bytes(request, writer.room() // 3)}"
+    content = cut_to_bytes(request, writer.room() - byte_size(system))
     return ask_for(shape, writer, [{"role": "system", "content": system}, {"role": "user", "content": content}], schema)

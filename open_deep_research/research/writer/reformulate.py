@@ -20,6 +20,7 @@ from open_deep_research.citations.numbering import as_labels, numbered
 from open_deep_research.citations.segments import Marker, Segment, rewrite, unlabelled
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Result, Status
 from open_deep_research.core.settings import load_settings
 from open_deep_research.models.metered import Model
@@ -65,10 +66,11 @@ def write_draft(
     notes: Sequence[str],
     passages: Sequence[Passage],
     *,
+    conclusion: Outcome | None = None,
     may_search: bool = False,
 ) -> Draft:
     if context.model("writer").is_guided():
-        return guided_answer(context, question, notes, passages)
+        return guided_answer(context, question, notes, passages, conclusion or Outcome())
     system = prompt("writer", today=context.today, may_search=may_search)
     reply = write_from(context, system, f"Question: {question}", notes, passages)
     if has_marker(reply):

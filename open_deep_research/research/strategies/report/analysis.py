@@ -36,7 +36,7 @@ def analyse(context: Context, task: str, findings: str) -> Analysis:
         outcome = manager.execute(f"{task}\n\n{_HOW}\n\n{cut_middle(findings, 30_000)}", _STEPS)
         if outcome.failed:
             context.span.warn(f"The analysis could not be finished: {outcome.stop}.")
-    conclusion = "" if outcome.failed else outcome.report
+    conclusion = "" if outcome.failed else str(outcome)
     drawn = sorted(path.name for path in set(context.work_folder.glob("*.png")) - before)
     figures = [figure for name in drawn[:_MOST_FIGURES] if (figure := _figure(context, name))]
     cited = context.evidence.cited_in("\n".join(manager.transcript))
