@@ -55,10 +55,21 @@ def test_create_agent_gives_a_code_agent_that_can_run_again(server, site):
 
 def test_an_agent_that_goes_on_keeps_its_variables_and_what_was_said(server):
     server.script(manager=[code("x = 20\nfinal_answer('kept')"), code("final_answer(str(x + 1))")])
-    with odr.create_agent(**server.settings()) as agent:
+    with odr.create_agent(**server.settings(web=False)) as agent:
         agent.run("Remember twenty.")
         assert agent.run("Add one.", reset=False) == "21"
     assert "Remember twenty." in server.prompts[-1].text
+
+
+def test_another_model_and_an_edited_prompt_are_honoured(server, site):
+    script_lookup(server, site)
+    with odr.create_agent(**server.settings()) as agent:
+        agent.model = smolagents.LiteLLMModel("openai/other", api_base=f"{server.url}/v1", api_key="unused")
+        agent.prompt_templates["system_prompt"] += "Answer as a harbour pilot would."
+        assert agent.run(QUESTION) == "41"
+    assert {prompt.body["model"] for prompt in server.seen_by("manager")} == {"other"}
+    assert {prompt.body["model"] for prompt in server.seen_by("researcher")} == {server.name}
+    assert server.seen_by("manager")[0].texts[0].endswith("harbour pilot would.")
 
 
 def test_the_agent_answers_at_its_step_limit(server):

@@ -36,7 +36,7 @@ class SandboxExecutor(PythonExecutor):
         self._variables: dict[str, Any] = {}
         self._computations = Computations()
         self.has_looked = False
-        """Whether the code has had a result from one of its functions."""
+        """Whether the code has had something from outside: a function's result, or a program's variables."""
 
     @property
     def function_names(self) -> set[str]:
@@ -51,6 +51,7 @@ class SandboxExecutor(PythonExecutor):
 
     def send_variables(self, variables: dict[str, Any]) -> None:
         self._variables = dict(variables)
+        self.has_looked |= bool(variables)
 
     def add_variables(self, variables: dict[str, Any]) -> None:
         self._variables |= variables

@@ -135,8 +135,8 @@ class _Generator:
             part = tokens[start : start + _TOKENS_A_PASS]
             with torch.no_grad():
                 ids = torch.tensor([part], device=model.device)
-                output = model(input_ids=ids, past_key_values=sequence.cache, use_cache=True, logits_to_keep=1)
-            sequence.cache = output.past_key_values
+                output = model(input_ids=ids, cache=sequence.cache, use_cache=True, logits_to_keep=1)
+            sequence.cache = output.cache
             sequence.tokens += part
         return output.logits[0, -1].float().cpu()
 

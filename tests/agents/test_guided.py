@@ -126,6 +126,14 @@ def test_a_fact_that_no_passage_states_is_not_cited(server, ask, sentence):
     assert ask(effort="quick").explanation == "The lighthouse was designed by Ilse Varrick [1]."
 
 
+def test_a_fact_that_only_fills_the_reply_is_left_out(server, ask):
+    script_designer(server)
+    filler = "The lighthouse has 203 steps."
+    facts = lambda p: [*fact(p, DESIGNED, "designed by"), *fact(p, filler, "203")]  # noqa: E731
+    server.script(researcher=obeying(lambda p: {"facts": facts(p), "next": {"final_answer": "Ilse Varrick"}}))
+    assert ask().explanation == "The lighthouse was designed by Ilse Varrick [1]."
+
+
 def test_on_the_web_the_host_opens_the_hits(server, site, ask, monkeypatch):
     url = site.add("/light", page(FACT))
     FakeSearxng(site, [Hit(url, "Lights", "Towers")]).install(monkeypatch)
@@ -151,21 +159,21 @@ def test_a_model_that_keeps_searching_is_left_only_the_answer(server, ask):
 
 @pytest.mark.parametrize("solo", [False, True])
 def test_a_sum_done_in_the_head_is_done_again_in_the_sandbox(server, ask, solo):
-    crossing = "A Kittiwake crossing takes 95 minutes."
+    crossing = "The ferry crossings take 320 minutes."
     guess = finishing("320", crossing, "|ferry|")
     adding = obeying({"next": {"run_python": "print(sum(row['minutes'] for row in rows))"}})
     if solo:
         server.script(researcher=[guess, adding, finishing("330", crossing, "|ferry|")])
     else:
-        answers = [concluding(total) for total in ("320", "330")]
-        server.script(researcher=guess, manager=[answers[0], adding, answers[1]])
-    server.script(writer=concluding("330"))
+        server.script(researcher=guess, manager=[adding, concluding("330")])
+    server.script(writer=concluding("295"))
     result = ask("How many minutes do the ferry crossings take together?", solo=solo)
-    forced, shown = server.seen_by("researcher" if solo else "manager")[1:]
+    forced, shown = server.seen_by("researcher" if solo else "manager")[-2:]
     assert actions(forced) == ["run_python"]
     assert "Output: 330" in shown.last
     assert result.answer == "330"
-    assert [citation.url.rpartition("/")[2][:5] for citation in result.citations] == ["ferry", "code:"]
+    assert {citation.url.rpartition("/")[2][:5] for citation in result.citations} == {"ferry", "code:"}
+    assert "320" not in result.explanation
 
 
 def test_a_pure_calculation_searches_nothing(server, ask):
@@ -202,7 +210,8 @@ def test_a_users_tool_is_offered_and_can_be_cited(server, ask):
     lookup = obeying(lambda p: {"facts": fact(p, DESIGNED, "designed by"), "next": {"register": {"name": "Marrow"}}})
     script_designer(server)
     server.script(researcher=[lookup, finishing("Odo Prit", keeper, "Odo")], writer=concluding("Odo Prit"))
-    assert ask(tools=[register]).citations[-1].url == "tool:register"
+    server.script(manager=concluding("Odo Prit"))
+    assert ask("Who was the keeper of the lighthouse?", tools=[register]).citations[-1].url == "tool:register"
 
 
 def test_a_server_that_ignores_the_schema_gets_no_invented_tool_or_label_through(server, ask):

@@ -13,6 +13,8 @@ import open_deep_research as odr
 from open_deep_research.agents.mcp_connection import Launch
 from open_deep_research.agents.mcp_tools import BUILT_IN, server_tools
 from open_deep_research.cli.main import main
+from open_deep_research.core.budget import Budget
+from open_deep_research.research.ask import queue_run
 from tests.support.model_server import call, code, error
 from tests.support.scenes import PROJECT, final, report, script_calls
 
@@ -54,6 +56,18 @@ def test_a_servers_result_is_cited_and_only_present_settings_start_it_again(serv
     stored = caplog.text + "".join(path.read_text() for path in folder.rglob("*") if path.is_file())
     assert "lantern-oyster" not in stored
     assert "walrus-pebble" not in stored
+
+
+def test_a_queued_run_starts_its_servers_only_when_its_turn_comes(server):
+    script_calls(server, call("high_tide_height", arg_from="Ansel"), report)
+    server.script(writer=final)
+    settings = odr.Settings(mcp_servers=[COMMAND], **server.settings())
+    run_id, work = queue_run("ask", "Tide?", settings, Budget(), lambda event: None)
+    assert not Path("starts").exists()
+    result = work()
+    assert result.citations[0].url == "tool:high_tide_height"
+    assert odr.replay(run_id).citations == result.citations
+    assert not any(map(psutil.pid_exists, starts()))
 
 
 def interrupt_at_writer(event):

@@ -176,6 +176,25 @@ def test_a_verifier_looks_for_evidence_against_a_deep_answer(server, site, verdi
     assert sum(prompt.body["model"] == "sceptic" for prompt in server.prompts) == 3
 
 
+def test_a_verdict_counts_although_its_explanation_is_in_the_message(server, site):
+    url, guide = script_lookup(server, site), site.add("/guide", page(TOWERS["guide"]))
+
+    def researcher(prompt):
+        is_verifier = prompt.task.startswith("Try to refute")
+        if not prompt.turn:
+            return call("visit_page", url=guide if is_verifier else url)
+        if not is_verifier:
+            return scenes.report(prompt)
+        return Said(
+            f"A guidebook says 44 metres {prompt.label('guidebook')}.", [call("final_answer", answer="DISPUTED")]
+        )
+
+    server.script(researcher=researcher, check=approve)
+    [claim] = odr.ask(QUESTION, effort="deep", **server.settings()).claims
+    assert claim.status == "disputed"
+    assert claim.challenge == "refuted"
+
+
 def test_heavy_mode_prefers_a_supported_minority_to_an_unsupported_majority(server, site):
     url = script_lookup(server, site)
 

@@ -5,7 +5,7 @@ from smolagents import LiteLLMModel
 
 import open_deep_research as odr
 from open_deep_research.core.budget import Budget, Limits
-from tests.support.model_server import ModelServer, code, error
+from tests.support.model_server import ModelServer, call, code, error
 from tests.support.reports import TOPIC, script_report
 from tests.support.scenes import QUESTION, final, script_code, script_lookup, script_survey
 
@@ -113,3 +113,45 @@ def test_a_failed_check_of_claims_is_disclosed(server, site):
     result = odr.write_report(TOPIC, **server.settings())
     assert result.warnings[0].startswith("2 claims could not be checked")
     assert "check of 2 could not be made" in result.report.audit
+
+
+@pytest.mark.parametrize("who", ["manager", "researcher"])
+def test_a_resume_with_more_steps_goes_on_from_the_step_limit(server, site, who):
+    total = script_survey(server, site, ("north",))
+    if who == "researcher":
+        # It answers in its second step, so only its researcher runs out of steps.
+        server.script(manager=lambda p: code(f"final_answer({p.last!r})" if p.turn else "search_agent('north tower')"))
+        server.script(writer=lambda p: f"FINAL ANSWER: {total if 'Height=' in p.last else 'a guess'}")
+        server.before = lambda p: "must stop" in p.last and call("final_answer", answer="No height yet.")
+    cut_short = odr.ask(QUESTION, max_steps=2, **server.settings())
+    assert cut_short.stopped_by == "limit"
+    assert cut_short.answer != total
+    assert odr.resume(cut_short.run_id) == cut_short
+    result = odr.resume(cut_short.run_id, max_steps=50)
+    assert result.answer == total
+    assert result.stopped_by is None
+    assert [prompt.turn for prompt in server.seen_by("researcher")].count(0) == 1
+    assert odr.replay(result.run_id).answer == total
+
+
+def test_a_resume_that_fails_keeps_the_earlier_answer_and_can_be_tried_again(server, site):
+    total = script_survey(server, site, ("north",))
+    partial = odr.ask(QUESTION, max_steps=2, **server.settings())
+    server.before = down_for("manager")
+    kept = odr.resume(partial.run_id, max_steps=50)
+    assert kept.status == "partial"
+    assert kept.answer == partial.answer
+    assert "Not now" in kept.warnings[-1]
+    server.before = lambda prompt: None
+    assert odr.resume(partial.run_id).answer == total
+
+
+def test_each_agents_outcome_is_in_the_log(server, site):
+    script_survey(server, site, ("north", "south"))
+    server.before = down_for("researcher", "south")
+    events = []
+    odr.ask(QUESTION, on_event=events.append, **server.settings())
+    outcomes = {event.span: event.outcome for event in events if event.type == "span_ended"}
+    assert outcomes["manager-1/researcher-1"].report.startswith("Height=10")
+    assert outcomes["manager-1/researcher-2"].stop.kind == "model error"
+    assert outcomes["manager-1"].stop is None

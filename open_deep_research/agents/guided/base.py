@@ -13,10 +13,12 @@ from open_deep_research.agents.computation import numbers_in
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment, Step, assistant, user
 from open_deep_research.agents.executor import SandboxExecutor
-from open_deep_research.agents.guided.facts import Fact, cited_facts
+from open_deep_research.agents.guided.facts import Fact, cited_facts, needed_facts
 from open_deep_research.agents.guided.python import Calculator
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.tables import records_around
 from open_deep_research.agents.toolbox import as_evidence
+from open_deep_research.citations.numbering import as_labels
 from open_deep_research.core.errors import BudgetExceededError, ResearchError, SetupError
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.outcome import Outcome
@@ -60,7 +62,7 @@ class GuidedEnvironment(Environment):
         """Those that this agent has been shown."""
         self._facts: list[str] = []
         self._used: list[str] = []
-        self._is_triaging = self._must_compute = self._must_finish = False
+        self._is_triaging = self._must_compute = self._has_demanded_python = self._must_finish = False
 
     @abstractmethod
     def _first_search(self) -> str: ...
@@ -124,22 +126,34 @@ class GuidedEnvironment(Environment):
         if self.needs_sources and not (calculator and calculator.has_computed(self.task, answer)):
             found = self._first_search()
             return self._go_on(reply, found, Step(observation=found))
-        if calculator and self._is_mental_arithmetic(answer):
-            self._must_compute = True
-            self._used.append("final_answer")
+        if self._demands_python(answer):
             return self._go_on(reply, "", Step())
         self.conversation.add(assistant(reply.text), [], "")
         outcome = self._outcome(answer)
         return Step((Call("", "final_answer", {"answer": answer}),), outcome=outcome, value=answer)
 
     def _outcome(self, answer: str) -> Outcome:
-        results = self._calculator.results if self._calculator else []
-        return Outcome(report="\n".join([*self._facts, *results]), answer=answer)
+        if self._calculator and self._calculator.results:
+            lines = [*self._facts, *self._calculator.results]
+        elif self.leads and answer:
+            lines = needed_facts(self._facts, self.task, answer)
+        else:
+            lines = list(self._facts)
+        if not self.leads and self._has_number_from_nowhere(answer):
+            # Its manager will have to work that number out, and can load only the tables that are cited.
+            tables = [passage for passage in self._passages if records_around(passage)][:1]
+            if tables and tables[0] not in self.context.evidence.cited_in("\n".join(lines)):
+                lines.append(f"The figures are in a table {as_labels(tables)}.")
+        return Outcome(report="\n".join(lines), answer=answer)
 
-    def _is_mental_arithmetic(self, answer: str) -> bool:
-        """Return whether the answer has a number from nowhere, and Python has not been tried for it."""
-        if self._must_finish or {"run_python", "final_answer"} & set(self._used):
+    def _demands_python(self, answer: str) -> bool:
+        """Make Python the only next step if the answer was worked out in a model's head. This is done once."""
+        if self._calculator is None or self._must_finish or self._has_demanded_python or "run_python" in self._used:
             return False
+        self._must_compute = self._has_demanded_python = self._has_number_from_nowhere(answer)
+        return self._must_compute
+
+    def _has_number_from_nowhere(self, answer: str) -> bool:
         known = "\n".join([self.task, *(passage.in_context for passage in self._passages)])
         return bool(numbers_in(answer) - numbers_in(known))
 

@@ -9,6 +9,7 @@ from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.evidence import Passage
 from open_deep_research.models.schemas import Schema, choice, items, record, text
 from open_deep_research.retrieval.hops import coverage
+from open_deep_research.retrieval.terms import keywords
 
 # Shares of a fact's keywords.
 _BENEFIT_OF_THE_DOUBT = 0.2
@@ -33,6 +34,17 @@ def cited_facts(facts: Sequence[Fact], passages: Sequence[Passage], question: st
         if source := _source_of(words, fact.label.strip("[@] "), passages, question):
             sentences.append(f"{words} [@{source.label}].")
     return list(dict.fromkeys(sentences))
+
+
+def needed_facts(facts: Sequence[str], question: str, answer: str) -> list[str]:
+    """Return the facts that each bring in a word of the answer or the question. The others only fill the reply."""
+    wanted, in_answer, needed = keywords(f"{question} {answer}"), keywords(answer), set()
+    words = {fact: keywords(unlabelled(fact)) for fact in facts}
+    for fact in sorted(facts, key=lambda fact: (-len(words[fact] & in_answer), -len(words[fact] & wanted))):
+        if words[fact] & wanted:
+            needed.add(fact)
+            wanted -= words[fact]
+    return [fact for fact in facts if fact in needed or not needed]
 
 
 def _source_of(words: str, label: str, passages: Sequence[Passage], question: str) -> Passage | None:

@@ -35,5 +35,7 @@ class GuidedManagerEnvironment(GuidedEnvironment):
 
     def _read(self, done: Investigation) -> str:
         self._facts += [line for line in done.outcome.report.splitlines() if line not in self._facts]
+        self._note_shown(done.outcome.report)
+        self._demands_python(done.outcome.answer)
         # The quotes would double what a slow model must read.
         return f"A researcher reports:\n{replace(done, quotes='')}"

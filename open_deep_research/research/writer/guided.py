@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from open_deep_research.agents.computation import numbers_in
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.guided.facts import Fact, cited_facts, facts_schema
+from open_deep_research.agents.guided.facts import Fact, cited_facts, facts_schema, needed_facts
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.browser.views import within
 from open_deep_research.core.evidence import Passage
@@ -51,13 +52,16 @@ def guided_answer(
     if conclusion.answer and conclusion.report:
         request = prompt("guided/write", work=cut_to_bytes(str(conclusion), _ANSWER_MATERIAL), question=question)
         answer = _ask(context, _Answer, record(next=final), system, request).next.final_answer
-        return Draft(" ".join(conclusion.report.splitlines()), answer)
+        # It may reword the answer, but has no way to work out a new number.
+        is_sound = numbers_in(answer) <= numbers_in(f"{question} {conclusion}")
+        return Draft(" ".join(conclusion.report.splitlines()), answer if is_sound else conclusion.answer)
     passages = _within_room(context, passages, _ANSWER_MATERIAL)
     facts = {"facts": facts_schema(passages, _MOST_FACTS)} if passages else {}
     material = context.views.brief(passages) if passages else "Nothing was found."
     request = prompt("guided/write", work=cut_to_bytes("\n".join(filter(None, notes)), 1500), question=question)
     reply = _ask(context, _Answer, record(**facts, next=final), system, f"{material}\n\n{request}")
-    return Draft(" ".join(cited_facts(reply.facts, passages, question)), reply.next.final_answer)
+    answer = reply.next.final_answer
+    return Draft(" ".join(needed_facts(cited_facts(reply.facts, passages, question), question, answer)), answer)
 
 
 def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:
