@@ -1,7 +1,10 @@
 """Tells a pure computation, which needs no source, from arithmetic on figures that the model recalled or made up."""
 
+import ast
 import re
 from dataclasses import dataclass, field
+
+from open_deep_research.agents.code_blocks import parse_python
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)?|[^\W\d]+")
 _DIGIT_GROUP = re.compile(r"(?<=\d)[,_](?=\d{3})")
@@ -14,30 +17,43 @@ _CONSTANTS = {24, 26, 28, 29, 31, 52, 180, 360, 365, 366, 1440, 3600, 86400}
 
 @dataclass
 class Computations:
-    """The words and numbers that went into a model's code, and those that only came out of it."""
+    """The words and numbers that went into a model's code, and those that came out of it."""
 
     _written: set[str] = field(default_factory=set)
-    _derived: set[str] = field(default_factory=set)
+    _results: set[str] = field(default_factory=set)
+    _has_operated: bool = False
 
     def add(self, code: str, result: str) -> None:
-        self._written |= _tokens(_COMMENT.sub("", code))
-        self._derived |= _tokens(result) - self._written
+        # A result that the model copies into later code was not recalled.
+        self._written |= _tokens(_COMMENT.sub("", code)) - self._results
+        self._results |= _tokens(result)
+        self._has_operated |= any(map(_is_operation, ast.walk(parse_python(code))))
 
     def explain(self, question: str, answer: str) -> bool:
         """Return whether the code worked the answer out from what the question states."""
-        given = _tokens(question)
-        numbers = {token for token in self._written if token[0].isdigit()}
-        if not self._derived or not all(number in given or _is_constant(number) for number in numbers):
+        given, answered = _tokens(question), _tokens(answer)
+        numbers = _numbers(self._written)
+        if not self._has_operated or not all(number in given or _is_constant(number) for number in numbers):
             return False
-        # An answer may round or reword the result.
-        return bool(self._derived & _tokens(answer) or (numbers & given and self._has_value()))
-
-    def _has_value(self) -> bool:
-        return any(token[0].isdigit() or token in ("true", "false") for token in self._derived)
+        is_new = bool((self._results - self._written) & answered)
+        is_rearranged = bool(answered) and answered <= given & self._results
+        # An answer may round the result, or say "yes" for True.
+        has_value = bool(self._results & {"true", "false"} or (_numbers(self._results) and _numbers(answered)))
+        return is_new or is_rearranged or (bool(numbers & given) and has_value)
 
 
 def numbers_in(text: str) -> set[str]:
-    return {token for token in _tokens(text) if token[0].isdigit()}
+    return _numbers(_tokens(text))
+
+
+def _numbers(tokens: set[str]) -> set[str]:
+    return {token for token in tokens if token[0].isdigit()}
+
+
+def _is_operation(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", None) not in ("print", "final_answer", "str")
+    return isinstance(node, ast.BinOp | ast.AugAssign | ast.Compare | ast.Slice)
 
 
 def _tokens(text: str) -> set[str]:

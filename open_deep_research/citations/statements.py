@@ -62,6 +62,7 @@ class _CitedText:
         self._labels: list[tuple[int, str]] = []
         pieces = [""]
         for segment in parse(text.replace(_MASK, " ")):
+            labels: tuple[str, ...]
             if is_numbered:
                 labels = (str(segment.number),) if isinstance(segment, Marker) and segment.number else ()
             else:

@@ -93,6 +93,7 @@ def test_a_link_that_the_code_makes_is_neither_read_nor_written_through(server, 
         server,
         f"import os\nos.symlink({str(secret)!r}, 'a.txt')\nsearch_agent('Go')\nprint(open('a.txt').read())",
         sandbox=sandbox,
+        web=True,
     )
     assert "outside the work folder" in server.seen_by("researcher")[1].last
     assert "Output:\nnew" in shown[0]

@@ -142,6 +142,8 @@ def test_a_solo_agent_that_answers_from_memory_is_given_a_search(server, ask):
         ("What is 1,234 squared?", ["print(1234 ** 2)", "final_answer('It is 1,522,756.')"]),
         ("Is 7919 a prime?", ["print(all(7919 % n for n in range(2, 100)))", "final_answer('yes')"]),
         ("Spell 'stressed' backwards.", ["final_answer('stressed'[::-1])"]),
+        ("What is the larger of 37 and 53?", ["print(max(37, 53))", "final_answer('The larger is 53.')"]),
+        ("Sort pear, fig and lime.", ["final_answer(', '.join(sorted(['pear', 'fig', 'lime'])))"]),
         ("How many seconds are in a week?", ["final_answer(7 * 24 * 3600)"]),
     ],
 )

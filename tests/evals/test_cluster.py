@@ -52,6 +52,8 @@ def workers(tmp_path):
 
 def test_a_batch_outlives_a_worker_a_stop_and_its_driver(workers, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key-of-the-driver")
+    # The workers have no address for the search service that comes with `server`.
+    monkeypatch.delenv("ODR_SEARCH")
     Path("notes.txt").write_text("The tide turns at noon.")
     write_questions(8, t1={"file": "notes.txt"}, t7={"file": "notes.txt"})
     script_sums(server)

@@ -54,7 +54,7 @@ def as_scripted(reply):
         ("answer-is-a-sentence", 3),
         ("deep-claim-disputed", 1),
         ("heavy-attempts-differ", 3),
-        ("heavy-near-answers", 1),
+        # Not heavy-near-answers: its attempts differ, so a resume rightly adds the check that 0.1.0 skipped.
         ("manager-answers-alone", 1),
         ("manager-defines-search-agent", 2),
         ("manager-imports-search-agent", 2),

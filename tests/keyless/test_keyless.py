@@ -1,11 +1,11 @@
 import pytest
 
 from open_deep_research.core.evidence import Document, Source
+from open_deep_research.keyless import questions
 from open_deep_research.keyless.reader import Reading, read_answer
 from open_deep_research.keyless.spelling import as_written
 from open_deep_research.models.base import Reply, Request
 from open_deep_research.models.embedded import EmbeddedModel
-from open_deep_research.research import keyless_questions as questions
 from open_deep_research.retrieval.index import PassageIndex
 
 PAGES = {
