@@ -41,11 +41,13 @@ class PageTimelineTool(BrowserTool):
         shown = within(passages, room)
         self.browser.opener.evidence.show(self.browser.span, shown)
         lines = [f"{sign} [@{passage.label}] {without_links(passage.text).strip()}" for passage in shown]
-        return lines + [f"{sign} and {len(passages) - len(shown)} more"] * (len(shown) < len(passages))
+        if len(shown) < len(passages):
+            lines.append(f"{sign} and {len(passages) - len(shown)} more")
+        return lines
 
 
 def researchers_archive_tools(context: Context, browser: SimpleTextBrowser) -> list[Tool]:
-    """Each call of a researcher pays for every schema, so at standard effort timelines are left to the manager."""
+    """List the archive tools. Each schema costs tokens, so at standard effort only the manager has timelines."""
     if not context.settings.uses_web:
         return []
     has_timeline = (context.settings.effort or "standard") != "standard"

@@ -8,7 +8,7 @@ _PREVIEW_CHARACTERS = 6000
 
 
 def briefing(context: Context) -> list[str]:
-    """Earlier work that the question follows up, what the library holds, and the start of each attachment."""
+    """Return the earlier work that the question follows up, the library's findings and each attachment's start."""
     names = context.attachments
     previews = [_preview(context, name, _PREVIEW_CHARACTERS // len(names)) for name in names]
     return [*filter(None, [context.background, context.known]), *previews]

@@ -62,7 +62,7 @@ def signature_of(tool: Tool) -> str:
 
 
 def parse_arguments(written: str, tool: Tool | None) -> dict[str, Any]:
-    """Takes JSON, JSON inside a JSON string, a Python literal, or the bare value of the first argument."""
+    """Parse JSON, JSON inside a JSON string, a Python literal, or the bare value of the first argument."""
     value: Any = written.strip() or {}
     for _ in range(2):
         if isinstance(value, str):
@@ -89,7 +89,7 @@ def checked_arguments(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_tool(given: Tool | Callable[..., Any]) -> Tool:
-    """A smolagents tool, or a function with type hints and a docstring that describes its arguments."""
+    """Make a tool of a function with type hints and a docstring that describes its arguments."""
     if isinstance(given, Tool):
         return given
     try:
@@ -99,7 +99,7 @@ def as_tool(given: Tool | Callable[..., Any]) -> Tool:
 
 
 def call_users_tool(context: Context, tool: Tool, arguments: dict[str, Any]) -> Any:
-    """Its result as JSON data, on the record like anything else from outside."""
+    """Call a program's own tool, and log and return its result as JSON data."""
 
     def call() -> Any:
         try:

@@ -21,7 +21,7 @@ class Action(NamedTuple):
 
 
 def find_action(reply: str, *, complete: bool = True) -> Action | None:
-    """The first <code> block that starts a line, else the last block of any form.
+    """Return the first <code> block that starts a line, else the last block of any form.
 
     What follows the first block was written without its result, so it never runs.
     """
@@ -84,6 +84,6 @@ def _unfenced(body: str) -> str:
 
 
 def _is_python(code: str) -> bool:
-    """A lone name or value parses too, but it is a thought's markup rather than an action."""
+    """Return whether this is code to run. A lone name or value parses too, but is only markup in a thought."""
     body = parse_python(code).body
     return any(not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Name | ast.Constant)) for s in body)

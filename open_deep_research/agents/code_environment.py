@@ -76,7 +76,7 @@ class CodeEnvironment(Environment):
         return self._go_on(action, observation)
 
     def prepare_to_stop(self, stop: Stop) -> bool:
-        """The writer answers from the transcript, out of the reserve, so every report must be in that."""
+        """Put every report into the transcript, from which the writer will answer."""
         if self.needs_sources and stop.kind in ("step", "repetition"):
             self._delegate_question()
         for report in self._team.unread_reports():
@@ -122,7 +122,7 @@ class CodeEnvironment(Environment):
         return Action(reply.text.strip(), "\n".join(lines)) if lines else None
 
     def _gives_up_early(self, answer: str) -> bool:
-        """With replans to spend, send back the first answer that research has left without evidence."""
+        """Return whether to send an uncited answer back. That is done once, and only while replans are left."""
         if not self._replans_left or self._was_sent_back or not self._team.investigations:
             return False
         self._was_sent_back = self._team.is_at_dead_end = not self.context.evidence.cited_in(answer)

@@ -34,7 +34,7 @@ class Context:
     background: str = ""
     """Earlier work that the question follows up."""
     tools: Sequence[Any] = ()
-    """The user's own."""
+    """The tools that the user's program and MCP servers add."""
     known: str = ""
     """What the library holds on the question, with labels."""
     on_report: "Callable[[Context, str, str], None] | None" = None
@@ -57,11 +57,12 @@ class Context:
     @property
     def reach(self) -> str:
         """What can be searched, for prompts."""
-        places = ["the web"] * self.settings.uses_web + ["the user's documents"] * bool(self.settings.docs)
-        return " and ".join(places) or "the files at hand"
+        if self.settings.uses_web:
+            return "the web and the user's documents" if self.settings.docs else "the web"
+        return "the user's documents" if self.settings.docs else "the files at hand"
 
     def may_cite(self, url: str) -> bool:
-        """Whether a quotation from the library may be used. A file's goes only to a run that was given the file."""
+        """Return whether a quotation from the library may be used. A file's goes only to a run that has the file."""
         if url.startswith("file:"):
             path = Path(url2pathname(urlsplit(url).path)).resolve()
             return any(path.is_relative_to(given.resolve()) for given in (*self.settings.docs, *self.settings.files))
@@ -75,7 +76,7 @@ class Context:
         return replace(self, span=self.span.child(role, task, budget))
 
     def with_own_work_folder(self) -> "Context":
-        """With a work folder that its siblings cannot see."""
+        """Return a context whose work folder the agents beside it cannot see."""
         # No attachment or download has a name that starts with a dot.
         path = self.work_folder / f".{self.span.path.rpartition('/')[2]}"
         return replace(self, opener=self.opener.working_in(path), work_folder=path)

@@ -70,7 +70,7 @@ class Conversation:
         self._turns[-1].texts.append(message["content"])
 
     def remark(self, text: str) -> None:
-        """Adds a line to the last message, which has not been sent yet."""
+        """Add a line to the last message, which has not been sent yet."""
         if self._turns and not self._turns[-1].results:
             self.add_message({"role": "user", "content": text})
         elif self._turns:
@@ -80,16 +80,16 @@ class Conversation:
             self._opening = self._opening | {"content": f"{self._opening['content']}\n\n{text}".lstrip()}
 
     def shows(self, result: str) -> bool:
-        """Whether the model can still read this result."""
+        """Return whether the model can still read this result."""
         return any(message["content"].startswith(result) for turn in self._turns for message in turn.results)
 
     def findings(self, characters: int) -> str:
-        """The agent's notes and the passages that matter most, in about this many characters."""
+        """Return the agent's notes and the passages that matter most, in about this many characters."""
         notes = [*self._old_notes(), *(turn.note for turn in self._turns if turn.note)]
         return self._condense(notes, [passage for turn in self._turns for passage in turn.shown], characters)
 
     def fit(self, room: int) -> None:
-        """Makes the prompt at most `room` bytes, giving up as little as will last for some steps."""
+        """Shorten the prompt to at most `room` bytes, by enough to last for some steps."""
         old = [turn for turn in self._turns[:-1] if not turn.shortened]
         too_long = size_of(self.messages()) > room
         if not too_long and not (self._keep and sum(size_of(turn.results) for turn in old) > self._keep):
@@ -146,7 +146,7 @@ class Conversation:
         return "\n".join([text, framed("\n".join(quoted))] if quoted else [text]).strip()
 
     def _cut(self, excess: int) -> None:
-        """The last resort, for a result or a task that is too long by itself. Neither crowds out the other."""
+        """Cut a result or a task that is too long by itself. Neither may crowd out the other."""
         results = self._turns[-1].results if self._turns else []
         task, size = self._opening["content"], sum(byte_size(result["content"]) for result in results)
         room = byte_size(task) + size - excess
@@ -176,7 +176,7 @@ def _cut_arguments(function: dict[str, str], size: int) -> dict[str, str]:
 
 
 def _fitting(lines: list[str], characters: int) -> int:
-    """How many of the leading lines fit."""
+    """Count the leading lines that fit."""
     for number, line in enumerate(lines):
         characters -= byte_size(line) + 1
         if characters < 0:

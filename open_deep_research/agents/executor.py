@@ -69,7 +69,7 @@ class SandboxExecutor(PythonExecutor):
             self._span.warn("The model's code ran unconfined (--sandbox none).")
 
     def execute(self, code: str) -> Execution:
-        """Code that is on the record runs again, for its variables and files, but the model sees what it saw then."""
+        """Run the code. On resume it runs again for its variables and files, but the logged output is returned."""
         key = self._span.key("code", None)
         record = self._span.recall("code", key)
         step = self._again(code, record) if isinstance(record, Observed) else self._run(code)

@@ -46,7 +46,8 @@ class KnowledgeGraphTool(Tool):
             source = Source(backing["url"], Document(backing["quote"], backing["title"]), backing["accessed"])
             passages.append(Passage(context.evidence.store(context.span, source), 0, len(source.text)))
             lines.append(f"{edge['subject']} → {edge['relation']} → {edge['object']} [@{passages[-1].label}]")
-        lines += ["There are more: name a second entity to narrow them."] * (len(edges) > _MOST_EDGES)
+        if len(edges) > _MOST_EDGES:
+            lines.append("There are more: name a second entity to narrow them.")
         return "\n".join([framed("\n".join(lines)), context.views.excerpts(list(dict.fromkeys(passages)))])
 
     def _look_up(self, entity: str, other: str | None) -> list[dict[str, Any]]:
@@ -64,7 +65,7 @@ class KnowledgeGraphTool(Tool):
 
 
 def managers_graph_tools(context: Context) -> list[Tool]:
-    """Nothing, unless the run uses the library and that has something to offer."""
+    """List the graph tool, if the run uses the library and that has usable notes."""
     if not (context.settings.library or context.on_report):
         return []
 
@@ -81,7 +82,7 @@ def managers_graph_tools(context: Context) -> list[Tool]:
 
 
 def _usable_notes(context: Context) -> Iterator["Note"]:
-    """Their quotes become citations unread, so they must be checked, fresh, and from where this run may look."""
+    """Yield the notes that are checked, fresh and from places that this run may see. Their quotes are cited unread."""
     from open_deep_research.library.store import NoteStore
 
     for note in NoteStore(settings=context.settings).notes(confidence=["checked", "verified"], stale=False):

@@ -73,8 +73,9 @@ def _quotes(context: Context, report: str) -> str:
         return ""
     quotes = quotes_for(context.evidence, report)
     lines = [_quoted(passage.label, quote) for passage, quote in quotes.items()]
-    more = [f"({len(lines) - _QUOTES_PER_REPORT} more are cited.)"] * (len(lines) > _QUOTES_PER_REPORT)
-    return framed("\n".join(lines[:_QUOTES_PER_REPORT] + more)) if lines else ""
+    if len(lines) > _QUOTES_PER_REPORT:
+        lines[_QUOTES_PER_REPORT:] = [f"({len(lines) - _QUOTES_PER_REPORT} more are cited.)"]
+    return framed("\n".join(lines)) if lines else ""
 
 
 def _quoted(label: str, quote: Passage) -> str:

@@ -95,7 +95,7 @@ class Connection:
 
 @contextmanager
 def connect(launch: Launch, seconds: float) -> Iterator[Connection]:
-    """A process gets only its own variables and the SDK's few harmless ones, such as PATH. It ends with the block."""
+    """Connect for the length of the block. A process gets only its own variables and harmless ones such as PATH."""
     if not (sdk_log := logging.getLogger("mcp")).handlers:
         # Otherwise each stray line that a server prints would become a traceback on the user's terminal.
         sdk_log.addHandler(logging.NullHandler())

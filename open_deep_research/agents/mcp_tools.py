@@ -65,7 +65,7 @@ class ServerTool(Tool):
 def server_tools(
     servers: Sequence[str], seconds: float, taken: Iterable[str], announce: Callable[[str], object] | None = None
 ) -> Iterator[list[Tool]]:
-    """Starts the servers for the length of the block. `announce` is told each command before it runs."""
+    """Start the servers for the length of the block. `announce` is told each command before it runs."""
     try:
         from open_deep_research.agents.mcp_connection import Launch, connect
     except ImportError:
@@ -84,7 +84,7 @@ def server_tools(
 
 
 def _free_name(wanted: str, prefix: str, taken: set[str]) -> str:
-    """An identifier that Python and every provider accept."""
+    """Return an unused identifier that Python and every provider accept."""
     name, prefix = (re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")[:40] for text in (wanted, prefix))
     prefixed = f"{prefix[:18] if prefix.isidentifier() else 'mcp'}_{name}"
 
@@ -95,7 +95,7 @@ def _free_name(wanted: str, prefix: str, taken: set[str]) -> str:
 
 
 def _inlined(part: Any, schema: dict[str, Any], depth: int = 0) -> Any:
-    """With references replaced by what they name, since an argument's schema travels without the rest."""
+    """Replace references by what they name, since an argument's schema is sent without the rest."""
     if isinstance(part, list):
         return [_inlined(each, schema, depth) for each in part]
     if not isinstance(part, dict):
@@ -111,7 +111,7 @@ def _inlined(part: Any, schema: dict[str, Any], depth: int = 0) -> Any:
 
 
 def _as_input(spec: Any) -> dict[str, Any]:
-    """Of several types, the first: not every provider takes a union."""
+    """Convert an argument's schema. Of several types the first is kept, since not every provider takes a union."""
     spec = spec if isinstance(spec, dict) else {}
     choices = spec.get("anyOf") or spec.get("oneOf") or spec.get("allOf") or ()
     spec = next((each for each in choices if isinstance(each, dict) and each.get("type") != "null"), {}) | spec

@@ -99,7 +99,7 @@ class VisualQATool(Tool):
 
 
 def _data_url(picture: "Image") -> str:
-    """PNG keeps small print sharp, and JPEG keeps a photograph small. Neither carries the camera's EXIF along."""
+    """Encode a picture without its EXIF data. PNG keeps small print sharp, and JPEG keeps a photograph small."""
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     picture.info.clear()
     for kind in ("png", "jpeg"):

@@ -19,7 +19,7 @@ def write_from(
     passages: Sequence[Passage],
     most: int = _MOST_MATERIAL,
 ) -> str:
-    """The writer's reply. The material is cut to what the window and the budget allow: the last passages go first."""
+    """Return the writer's reply. The material is cut to the window and the budget, from the last passage back."""
 
     def material(room: int) -> str:
         written = notes_within(notes, max(room // 2, room - sum(byte_size(p.text) + 100 for p in passages)))
@@ -37,7 +37,7 @@ def write_from(
 def write_fitted(
     writer: Model, system: str, request: str, material: Callable[[int], str], most: int = _MOST_MATERIAL
 ) -> str:
-    """`material` is given the bytes that it may fill."""
+    """Return the writer's reply. `material` is called with the number of bytes that it may fill."""
 
     def attempt() -> str:
         asked = cut_to_bytes(request, max((writer.room() - byte_size(system)) * 3 // 4, 1000))
@@ -51,7 +51,7 @@ def write_fitted(
 
 
 def notes_within(notes: Sequence[str], size: int) -> str:
-    """The longest notes give way first, so that every step is still there."""
+    """Join the notes within `size` bytes. The longest are cut first, so that every step is still there."""
     longest = max(map(len, notes), default=0)
     while True:
         text = "\n".join(cut_middle(note, longest) for note in notes if note)

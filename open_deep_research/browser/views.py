@@ -19,7 +19,7 @@ def framed(text: str) -> str:
 
 
 def within(passages: Iterable[Passage], room: int, size: Callable[[str], int] = len) -> list[Passage]:
-    """The leading passages that fit, and at least one."""
+    """Return the leading passages that fit, and at least one."""
     chosen: list[Passage] = []
     for passage in passages:
         room -= size(without_links(passage.text)) + size(_place_of(passage)) + 16
@@ -41,12 +41,12 @@ class Views:
         self._evidence, self._span = evidence, span
 
     def label(self, passage: Passage) -> str:
-        """For text that the model has seen in another form."""
+        """Return the label for text that the model has seen in another form, and make it citable."""
         self._evidence.show(self._span, [passage])
         return f"[@{passage.label}]"
 
     def page(self, passages: Sequence[Passage]) -> str:
-        """A run of text, with its links."""
+        """Render consecutive passages, with their links."""
         self._evidence.show(self._span, passages)
         source = passages[0].source
         text = "\n".join(f"[@{passage.label}] {passage.text.strip()}" for passage in passages)
@@ -55,7 +55,7 @@ class Views:
         return framed(f"{heading(source)}{notes}\n{with_short_links(text, source.url)}")
 
     def excerpts(self, passages: Sequence[Passage], preface: str = "") -> str:
-        """Passages out of their context, each with its place, grouped by source."""
+        """Render separate passages, each with its place, grouped by source."""
         return framed(self._excerpts(passages, preface))
 
     def brief(self, passages: Sequence[Passage]) -> str:
@@ -98,13 +98,13 @@ def _place_of(passage: Passage) -> str:
 
 
 def _under_header(passage: Passage, text: str) -> str:
-    """Rows from the middle of a table mean nothing without it."""
+    """Put the table's header above rows from its middle."""
     header = passage.source.header_at(passage.start)
     return f"{header[:600]}\n{text}" if header else text
 
 
 def with_short_links(text: str, url: str) -> str:
-    """The browser resolves them again."""
+    """Make links relative, to save tokens. The browser resolves them again."""
     if "](" not in text:
         return text
     folder, site = urljoin(url, "."), urljoin(url, "/")

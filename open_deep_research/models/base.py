@@ -110,7 +110,7 @@ def runs_in_process(model_id: str) -> bool:
 
 
 def size_of(messages: list[Message], tools: list[dict[str, Any]] | None = None) -> int:
-    """A prompt's size in bytes."""
+    """Return a prompt's size in bytes."""
     size = len(json.dumps(tools)) if tools else 0
     for message in messages:
         content = message.get("content") or ""

@@ -58,7 +58,7 @@ class Inference(NamedTuple):
 
 
 def infer(evidence: str, claim: str) -> Inference | None:
-    """How English evidence bears on a claim. Its end is cut to fit; None if the claim itself is too long."""
+    """Judge a claim by English evidence, whose end is cut to fit. Return None if the claim itself is too long."""
     loaded = pretrained.load(JUDGE, "AutoModelForSequenceClassification")
     import torch
 

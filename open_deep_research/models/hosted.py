@@ -182,7 +182,7 @@ def response_format(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def route(model_id: str, api_base: str | None) -> tuple[str, str]:
-    """The name under which LiteLLM knows a model, and its provider."""
+    """Return the name under which LiteLLM knows a model, and its provider."""
     # Only Ollama's chat endpoint takes tools.
     name = re.sub(r"^ollama/", "ollama_chat/", model_id)
     prefix = name.partition("/")[0]
@@ -214,7 +214,7 @@ def _listing(name: str, provider: str) -> dict[str, Any]:
 
 
 def _stated_most_output(error: Exception, asked: int | None) -> int | None:
-    """The model's own limit on a reply, if the error says that more was asked for."""
+    """Return the model's own limit on a reply, if the error says that more was asked for."""
     text = str(error)
     if asked and getattr(error, "status_code", None) in (400, 422) and re.search(r"max_\w*tokens", text):
         stated = [number for number in map(int, re.findall(r"\b\d{4,6}\b", text)) if number < asked]
@@ -239,6 +239,6 @@ def _refused_parameter(error: Exception, options: dict[str, Any]) -> str | None:
 
 
 def _mark_for_cache(messages: list[Message]) -> None:
-    """Anthropic caches only up to a marker: one after the part that all tasks share, one at the end."""
+    """Add Anthropic's cache markers: one after the part that all tasks share, and one at the end."""
     for message in (messages[0], messages[-1]):
         message["cache_control"] = {"type": "ephemeral"}

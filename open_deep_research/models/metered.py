@@ -79,12 +79,12 @@ class Model:
         return True
 
     def room(self) -> int:
-        """How many bytes of prompt leave enough of the window for a reply."""
+        """Return how many bytes of prompt leave enough of the window for a reply."""
         info = self.info
         return int((info.window - min(info.most_output, info.window // 5)) / info.tokens_per_byte)
 
     def affordable(self) -> int:
-        """How many bytes of prompt the window and the budget allow, if a third of the budget goes to the reply."""
+        """Return how many bytes of prompt the window and the budget allow, with a third of the budget for the reply."""
         left, info = self.span.budget.left(), self.info
         by_cost = left.cost / info.price.input if info.price and info.price.input else math.inf
         return int(min(self.room(), min(left.tokens, by_cost) * 2 / 3 / info.tokens_per_byte))
@@ -93,7 +93,7 @@ class Model:
         return self.span.budget.affords(self.info.estimate(request), self.info.price or Price(), calls)
 
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
-        """`purpose` tells apart the calls that one span makes in no fixed order."""
+        """Call the model. In the log, `purpose` tells apart the calls that one span makes in no fixed order."""
         for _ in range(_ATTEMPTS_WHEN_EMPTY):
             reply = parse_text_tool_calls(self._recorded(request, purpose), request)
             if reply.text.strip() or reply.tool_calls or may_be_empty:
@@ -101,7 +101,7 @@ class Model:
         raise ModelError(f"The {self._role}'s model gave {_ATTEMPTS_WHEN_EMPTY} empty replies in a row")
 
     def write(self, messages: list[Message], purpose: str = "") -> str:
-        """The whole of a text, even if it takes more than one reply."""
+        """Return a whole text, asking the model to go on if its reply is cut off."""
         reply = self.ask(Request(messages), purpose)
         text = reply.text
         for _ in range(_MOST_CONTINUATIONS):
@@ -118,7 +118,7 @@ class Model:
         return text
 
     def until_it_fits(self, attempt: Callable[[], T]) -> T:
-        """`attempt` fits its prompt to `room` and calls the model. Each overflow lowers the room for the next."""
+        """Repeat `attempt`, which fits its prompt to `room` and calls the model. Each overflow lowers the room."""
         for _ in range(_ATTEMPTS_WHEN_TOO_LONG - 1):
             try:
                 return attempt()

@@ -36,7 +36,7 @@ class ModelRegistry:
         self._lock = threading.Lock()
 
     def model_id(self, role: Role) -> str | None:
-        """None stands for the model that the program handed in."""
+        """Return the id of the role's model, or None for the model that the program handed in."""
         if self._model is not None:
             return getattr(self.settings, f"{role}_model") or None
         return self.settings.model_for(role)
@@ -70,7 +70,7 @@ class ModelRegistry:
         return self._get(self.settings.fallback_model) if self.settings.fallback_model else None
 
     def check(self, *roles: Role) -> None:
-        """Finds a missing key or price before anything is spent."""
+        """Find a missing key or price before anything is spent."""
         for role in roles:
             self.serving(role)
         self.fallback()

@@ -97,7 +97,7 @@ def role_of(message: Any) -> str:
 
 
 def text_of(message: Any) -> str:
-    """The text of a `ChatMessage`, of a message as a dict, or of a string."""
+    """Return the text of a `ChatMessage`, of a message as a dict, or of a string."""
     content = message.get("content") if isinstance(message, dict) else getattr(message, "content", message)
     if isinstance(content, list):
         return "\n".join(part.get("text", "") for part in content)

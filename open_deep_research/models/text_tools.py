@@ -20,7 +20,7 @@ _LONGEST_ASIDE = 60
 
 
 def in_plain_text(request: Request) -> Request:
-    """The same conversation with only system, user and assistant turns, and no `tools`."""
+    """Rewrite the conversation with only system, user and assistant turns, and no `tools`."""
     messages: list[Message] = []
     for message in request.messages:
         role, content = message["role"], message.get("content") or ""
@@ -39,7 +39,7 @@ def in_plain_text(request: Request) -> Request:
 
 
 def parse_text_tool_calls(reply: Reply, request: Request) -> Reply:
-    """The reply without inline thinking, and with tool calls that it wrote as text made real.
+    """Remove inline thinking from the reply, and turn tool calls that it wrote as text into real ones.
 
     It is cut where it goes on to invent a call's result.
     """

@@ -43,7 +43,7 @@ class LocalVision:
 
 
 def _parts(message: Message, pictures: list[Any]) -> list[dict[str, str]]:
-    """The content in the shape of the model's template. Its pictures are added to `pictures`."""
+    """Return the content in the shape of the model's template, and add its pictures to `pictures`."""
     content = message.get("content") or ""
     given: list[dict[str, Any]] = [{"text": content}] if isinstance(content, str) else content
     parts = []

@@ -33,10 +33,21 @@ def ask(
     settings: Settings | None = None,
     **options: Any,
 ) -> Result:
-    """Researches a question. `options` are the fields of `Settings`.
+    """Research a question, and return a cited answer.
 
-    `model` is any smolagents model, `tools` are smolagents tools or plain functions, and `on_event` is called with
-    each event of the run. A mistake in the set-up raises `SetupError`; any other failure is a `failed` result.
+    Args:
+        question: What to find out.
+        model: Any smolagents model, for each role that names none of its own.
+        tools: smolagents tools, or functions with type hints and an `Args:` docstring.
+        on_event: Is called with each event of the run.
+        settings: Settings to use in place of the environment's.
+        **options: Any fields of `Settings`. They override `settings`.
+
+    Returns:
+        The result. Its status is `failed` if a model, a service or a limit left no answer.
+
+    Raises:
+        SetupError: The question is empty, or a setting, key or file is wrong.
     """
     with _start("ask", question, model, tools, on_event, load_settings(settings, **options)) as run:
         return run.execute(research)
@@ -52,23 +63,33 @@ def write_report(
     review_plan: "Review | None" = None,
     **options: Any,
 ) -> Result:
-    """Researches a topic and writes an audited report. It takes the same arguments as `ask`.
+    """Research a topic, and return an audited report.
 
-    `review_plan` is shown the brief before any research, and may return another.
+    Args:
+        topic: What to write about.
+        model: Any smolagents model, for each role that names none of its own.
+        tools: smolagents tools, or functions with type hints and an `Args:` docstring.
+        on_event: Is called with each event of the run.
+        review_plan: Is shown the plan before any research, and may return another.
+        settings: Settings to use in place of the environment's.
+        **options: Any fields of `Settings`. They override `settings`.
+
+    Raises:
+        SetupError: The topic is empty, or a setting, key or file is wrong.
     """
     with _start("report", topic, model, tools, on_event, load_settings(settings, **options)) as run:
         return run.execute(partial(report, review=review_plan))
 
 
 def run_within(kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener) -> Result:
-    """For batches and servers, which share limits among runs and cancel them through `within`."""
+    """Run under a budget that a batch or server shares among its runs, and cancels them through."""
     return queue_run(kind, question, settings, within, on_event)[1]()
 
 
 def queue_run(
     kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener
 ) -> tuple[str, Callable[[], Result]]:
-    """Checks and records a run now. Gives its id and the work, which must be called even if `within` is cancelled."""
+    """Check and log a run now. Return its id and the work, which must be called even if `within` is cancelled."""
     registry = _checked_registry(question, settings, None)
     run = Run.start(kind, question, registry, on_event, (), within)
     _announce(run.context, kind)
@@ -127,7 +148,7 @@ def _announce(context: Context, kind: RunKind) -> None:
         inform("MCP servers are not started: a quick run has no agents to call their tools.")
 
 
-# The ways are imported when taken, since those of the embedded model have no need of smolagents.
+# A strategy is imported when it is chosen, since those of the embedded model do not need smolagents.
 def research(context: Context, question: str) -> Result:
     if context.settings.effort == "quick":
         from open_deep_research.research.strategies.quick import research_quickly
@@ -152,7 +173,7 @@ def report(context: Context, topic: str, review: "Review | None" = None) -> Resu
 
 
 def registry_for(settings: Settings, model: Any) -> ModelRegistry:
-    """The models of a run, checked, with the settings that depend on them filled in."""
+    """Set up and check the models of a run, and fill in the settings that depend on them."""
     if isinstance(model, str):
         settings, model = settings.changed(model_id=model), None
     registry = ModelRegistry(settings, model)

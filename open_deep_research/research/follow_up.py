@@ -16,7 +16,7 @@ _BACKGROUND_SIZE = 6000
 
 
 def following(settings: Settings) -> Settings:
-    """The earlier run's models and sources, wherever the user has not chosen others."""
+    """Return the settings with the earlier run's models and sources, where the user has not chosen others."""
     if not settings.follows:
         return settings
     earlier = RunFolder.find(settings.storage, settings.follows)
@@ -29,7 +29,7 @@ def following(settings: Settings) -> Settings:
 
 
 def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
-    """What the agents are told of the earlier run, and the names of its attachments."""
+    """Return what the agents are told of the earlier run, and the names of its attachments."""
     span, evidence = context.span, context.evidence
     earlier = span.observe("earlier", None, lambda: _copy(context.settings, folder))
     for source_id in earlier["sources"]:

@@ -24,7 +24,7 @@ def record_tools(context: Context, tools: Sequence[Any]) -> None:
 def with_servers(
     tools: Sequence[Any], settings: Settings, announce: Callable[[str], object] | None = None
 ) -> Iterator[list[Any]]:
-    """`tools`, then those of the servers in `settings`, which run until the block ends."""
+    """Yield `tools` and those of the MCP servers in `settings`, which run until the block ends."""
     if not settings.mcp_servers:
         yield list(tools)
         return

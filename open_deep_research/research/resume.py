@@ -35,10 +35,19 @@ def resume(
     on_event: Listener | None = None,
     **options: Any,
 ) -> Result:
-    """Goes on with a run that was interrupted or failed. A finished one gives its result again, unless a
-    limit cut it short and `options` raise one.
+    """Go on with a run that was interrupted or failed, or that a limit cut short and `options` raise.
 
-    The run keeps its settings, but for `options`. A program must hand in its `model` and `tools` again.
+    Any other finished run gives its result again.
+
+    Args:
+        run_id: The run's id, a part of it, or its folder.
+        model: The smolagents model that the run was given, if any.
+        tools: The tools that it was given, if any.
+        on_event: Is called with each event, the logged ones too.
+        **options: Settings to change. The run keeps its others.
+
+    Raises:
+        SetupError: There is no such run, it is still going on, or its model or tools are missing.
     """
     return resume_within(run_id, options, None, on_event, model, tools)
 
@@ -92,7 +101,7 @@ def _limits(settings: Settings) -> tuple[float, ...]:
 
 
 def _settings_to_go_on_with(stored: dict[str, Any], present: Settings, options: dict[str, Any]) -> Settings:
-    """What described the old model does not describe a new one, and its server must not get another provider's key."""
+    """Merge the settings. A new model gets neither the old one's price and window nor another provider's server."""
     old, new = (Settings.from_stored(stored, present, **given).model_for("manager") for given in ({}, options))
     if old != new:
         stored = stored | {"price": None, "context_window": None}
@@ -104,7 +113,16 @@ def _settings_to_go_on_with(stored: dict[str, Any], present: Settings, options: 
 
 
 def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: str | Path | None = None) -> Result:
-    """Reproduces a run from its folder alone, with no network and no key. The folder is not changed."""
+    """Reproduce a run from its folder alone, with no network and no key. The folder is not changed.
+
+    Args:
+        run_id: The run's id, a part of it, or its folder.
+        on_event: Is called with each event.
+        output_dir: Where the runs are, if not where the settings say.
+
+    Raises:
+        SetupError: There is no such run, or its log ends before the run does.
+    """
     settings = load_settings(output_dir=output_dir)
     folder = RunFolder.find(settings.storage, str(run_id))
     started, stored = _started(folder), folder.load_result()
@@ -122,7 +140,7 @@ def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: 
 
 
 def _substance(result: Result) -> object:
-    """What must come out the same. A later release may choose quotes or lay out a report differently."""
+    """Return what a replay must reproduce. A later release may choose quotes or lay out a report differently."""
     claims = [claim.text for claim in result.claims]
     return result.status, claims if result.report else result.answer, {each.source_id for each in result.citations}
 

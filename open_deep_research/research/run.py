@@ -1,4 +1,4 @@
-"""The frame of every run: its folder, log and budget, and a result whatever happens."""
+"""A run's folder, log and budget, from its start to its stored result."""
 
 import datetime
 import time
@@ -76,13 +76,13 @@ class Run:
         within: Budget | None = None,
         rewind: Rewind | None = None,
     ) -> None:
-        """If the folder has a log, this takes the run again from its start, and pays for nothing that it holds."""
+        """Lock the folder. If it has a log, the run starts over and takes every logged result from there."""
         self.folder, self.question, settings = folder, question, registry.settings
         self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
         # Only under the lock, since another process may have been writing until now.
         past = list(read_events(folder.events)) if folder.events.exists() else []
         log = EventLog(folder.events, [on_event, tracer], Journal(past, live=registry.live), len(past))
-        # In a replay the limits have had their say.
+        # A replay has no limits of its own: where one stopped the run, that is in the log.
         span = Span(log, Budget(limits_for(settings) if registry.live else Limits(), within))
         opener = Opener(settings, WorkFolder(folder.work), folder, evidence=Evidence(folder))
         is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
@@ -102,7 +102,7 @@ class Run:
                 span.budget.charge(call.usage)
 
     def restart_clock(self, within: Budget) -> None:
-        """For a run that has waited in a queue, and has spent nothing yet."""
+        """Start the time limit now, for a run that has waited in a queue."""
         span = self.context.span
         self._started, span.budget = time.monotonic(), Budget(span.budget.limits, within)
 
@@ -129,10 +129,10 @@ class Run:
         return (is_report or settings.effort in ("deep", "heavy")) if settings.library is None else settings.library
 
     def execute(self, research: Callable[[Context, str], Result]) -> Result:
-        """A mistake in the set-up and Ctrl-C are raised. Any other expected failure is a result."""
+        """Run a strategy. A `ResearchError` becomes a failed result, but `SetupError`, Ctrl-C and bugs are raised."""
         try:
             result = research(self.prepare(), self.question)
-            # That is no finding: it would have to be tried again.
+            # "Nothing found" after an outage is a failure, so that a resume tries again.
             if not (result.answer or result.report) and (cause := self.context.span.log.early_stops.get("failure")):
                 raise ModelError(f"No answer was found, and some of the research failed: {cause}")
             return self.finish(result)
@@ -152,9 +152,9 @@ class Run:
         span = self.context.span
         if (result.answer or result.report) and not result.citations:
             span.warn(_UNSUPPORTED)
-        setback = next((kind for kind in ("limit", "failure") if kind in span.log.early_stops), None)
-        status = "partial" if result.status == "answered" and setback == "limit" else result.status
-        stopped_by = result.stopped_by or setback or ("limit" if span.log.has_step_limit else None)
+        early_stop = next((kind for kind in ("limit", "failure") if kind in span.log.early_stops), None)
+        status = "partial" if result.status == "answered" and early_stop == "limit" else result.status
+        stopped_by = result.stopped_by or early_stop or ("limit" if span.log.has_step_limit else None)
         result = result.model_copy(update={"status": status, "stopped_by": stopped_by})
         if self._memory:
             self._memory.save_result(result.model_copy(update={"question": self.question}))
@@ -182,7 +182,7 @@ class Run:
 
 
 def check_request(question: str, settings: Settings) -> None:
-    """Mistakes that can be named before a slow import or a run folder."""
+    """Raise for mistakes that can be found before a slow import or a run folder."""
     if not isinstance(question, str) or not question.strip():
         raise SetupError("The question is empty")
     for path in settings.files:

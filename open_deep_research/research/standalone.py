@@ -93,7 +93,19 @@ def create_agent(
     settings: Settings | None = None,
     **options: Any,
 ) -> StandaloneManager:
-    """The manager, a smolagents `CodeAgent` with its team. It takes the same arguments as `ask`."""
+    """Return the manager, a smolagents `CodeAgent` with its team.
+
+    Args:
+        model_id: Any model id that `ask` takes, but not the embedded one.
+        model: Any smolagents model, for each role that names none of its own.
+        tools: smolagents tools, or functions with type hints and an `Args:` docstring.
+        on_event: Is called with each event of the run.
+        settings: Settings to use in place of the environment's.
+        **options: Any fields of `Settings`. They override `settings`.
+
+    Raises:
+        SetupError: A setting or key is wrong.
+    """
     chosen = load_settings(settings, model_id=model_id, **options)
     if chosen.effort in (None, "quick"):
         chosen = chosen.changed(effort="standard")

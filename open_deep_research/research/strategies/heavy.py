@@ -62,7 +62,7 @@ def research_heavily(context: Context, question: str) -> Result:
 
 
 def _attempt(context: Context, question: str, approach: str) -> _Attempt:
-    """Each round starts from the question and the notes alone, so that no round drowns in an earlier one's pages."""
+    """Work in rounds that each start from the question and the notes alone, without the earlier pages."""
     notes, outcome = "", Outcome()
     with context.span:
         is_guided = context.model("manager").is_guided()
@@ -96,7 +96,7 @@ def _weighed(context: Context, question: str, attempt: _Attempt) -> _Attempt:
 
 
 def _review(context: Context, question: str, attempts: list[_Attempt]) -> list[str]:
-    """The writer's material. An answer that rests on nothing is left out if another rests on evidence."""
+    """Return the writer's material. An answer without evidence is left out if another has some."""
     standing = [a for a in attempts if a.answer and context.evidence.cited_in(a.notes)]
     standing = standing if any(attempt.is_supported for attempt in standing) else attempts
     notes = [f"An attempt answered {a.answer or 'nothing'}. {a.support} Its notes:\n{a.notes}" for a in standing]

@@ -1,4 +1,4 @@
-"""The fixed way: search, open the best hits, rank their passages, read. No model steers it."""
+"""The quick strategy: search, open the best hits, rank their passages, read. No model steers it."""
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.gatherer import Gatherer
@@ -57,7 +57,7 @@ def _with_embedded_reader(context: Context, question: str, gather: Gatherer) -> 
 
 
 def _with_writer(context: Context, question: str, gather: Gatherer) -> Result:
-    """One call, and a second only if the writer asks for more searches."""
+    """Answer in one call, or in two if the writer asks for more searches."""
     passages = search_with_hop(question, gather, _PASSAGES_FOR_WRITER)
     if sum(len(source.text) for source in gather.given) <= _SMALL_ATTACHMENTS:
         passages = list(dict.fromkeys([*passages, *(passage for source in gather.given for passage in cut(source))]))

@@ -1,4 +1,4 @@
-"""The team's way: the manager works, then the writer answers."""
+"""The standard strategy: the manager works, then the writer answers."""
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.invented import without_invented_labels, without_labels

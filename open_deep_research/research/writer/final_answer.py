@@ -42,7 +42,7 @@ def parse_draft(reply: str) -> Draft:
 
 
 def split_reply(reply: str) -> tuple[str, str]:
-    """The explanation and the answer. A reply without the marker is all answer."""
+    """Return the explanation and the answer. A reply without the marker is all answer."""
     *before, after = _MARKER.split(reply)
     if not before:
         return "", reply.strip()

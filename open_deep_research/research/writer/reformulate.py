@@ -44,7 +44,16 @@ _MOST_BARE_WORDS = 12
 
 
 def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
-    """The short answer to `task`, from an agent's messages. `model` is a smolagents model or a model id."""
+    """Return the bare answer to a task, from the messages of any agent that worked on it.
+
+    Args:
+        task: The question.
+        messages: smolagents `ChatMessage`s, or dicts with `role` and `content`.
+        model: A smolagents model or a model id.
+
+    Raises:
+        ResearchError: The model cannot be set up, or gives no reply.
+    """
     from open_deep_research.models.smol import role_of, text_of
 
     registry = (

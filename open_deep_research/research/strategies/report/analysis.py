@@ -45,7 +45,7 @@ def analyse(context: Context, task: str, findings: str) -> Analysis:
 
 
 def _figure(context: Context, name: str) -> Figure | None:
-    """Encoded anew, so that nothing but pixels goes from the sandbox into a document."""
+    """Load a chart and encode it anew, so that only pixels go from the sandbox into a document."""
     try:
         with Image.open(io.BytesIO(context.opener.load_bytes(context.span, name)[0]), formats=["PNG"]) as picture:
             picture.thumbnail((2000, 2000))

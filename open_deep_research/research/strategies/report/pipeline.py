@@ -39,12 +39,15 @@ class _Material:
 
     def notes(self) -> list[str]:
         notes = [f"Assumed: {assumption}" for assumption in self.brief.assumptions]
-        notes += [self.known] * bool(self.known)
+        if self.known:
+            notes.append(self.known)
         for each in self.findings:
             gap = f"\n[Incomplete: {each.gap}.]" if each.gap else ""
             notes.append(f"Task: {each.task.splitlines()[0]}{gap}\n{each.outcome.report}")
         notes += [f"Sources disagree: {conflict}" for conflict in self.conflicts]
-        return notes + [f"Analysis: {self.analysis.conclusion}"] * bool(self.analysis.conclusion)
+        if self.analysis.conclusion:
+            notes.append(f"Analysis: {self.analysis.conclusion}")
+        return notes
 
 
 def research_report(context: Context, topic: str, review: Review | None = None) -> Result:
@@ -136,7 +139,7 @@ def _draft(context: Context, topic: str, material: _Material) -> str:
 
 
 def _with_conflicts(context: Context, body: str, conflicts: Sequence[str]) -> str:
-    """A disagreement that the writer left out is added."""
+    """Add the disagreements that the writer left out."""
     cited = {passage.source for passage in context.evidence.cited_in(body)}
     sides = ((conflict, {passage.source for passage in context.evidence.cited_in(conflict)}) for conflict in conflicts)
     omitted = "".join(f"\n- {' '.join(conflict.split())}" for conflict, sources in sides if sources - cited)
@@ -144,7 +147,7 @@ def _with_conflicts(context: Context, body: str, conflicts: Sequence[str]) -> st
 
 
 def _with_figures(body: str, figures: Sequence[Figure]) -> str:
-    """Every chart that was drawn, and no other picture."""
+    """Make the body show every chart that was drawn, and no other picture."""
     names = {figure.name for figure in figures}
     body = _PICTURE.sub(lambda picture: picture[0] if picture[2] in names else picture[1], body)
     return body + "".join(f"\n\n![]({figure.name})" for figure in figures if f"]({figure.name})" not in body)

@@ -40,7 +40,8 @@ def briefing_of_quotations(context: Context, topic: str) -> Result:
     citations, parts = [citation_of(quote) for quote in quotes], [_LABEL]
     for _, group in groupby(enumerate(citations, 1), lambda numbered: numbered[1].source_id):
         for position, (number, citation) in enumerate(group):
-            parts += [f"## {plain(citation.title)}"] * (position == 0)
+            if position == 0:
+                parts.append(f"## {plain(citation.title)}")
             lines = [line for line in without_links(citation.quote).splitlines() if line.strip()]
             prose = " ".join(line for line in lines if not line.startswith("#")) or " ".join(lines)
             parts.append(f"> {plain(prose)} [{number}]")
