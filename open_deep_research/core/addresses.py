@@ -38,7 +38,7 @@ def canonical(url: str) -> str:
     site = f"[{host}]" if ":" in host else host
     site += "" if port in _DEFAULT_PORTS.values() else f":{port}"
     query = "&".join(sorted(filter(None, query.split("&")), key=lambda pair: pair.partition("=")[0]))
-    # A script's route names a page; any other fragment names a place on one.
+    # A single-page app's route identifies a page. Any other fragment is only a place on the page.
     fragment = url.partition("#")[2]
     route = f"#{fragment}" if fragment.startswith(("/", "!")) else ""
     if query:
@@ -62,28 +62,29 @@ def refusal(url: str, deny: Iterable[str], only: Iterable[str]) -> RefusedError 
     if not url.strip().lower().startswith(("http:", "https:")):
         return None
     parts, only = _parts(url), list(only)
-    if parts and any(_covers(entry, *parts) for entry in deny):
+    if parts and any(_entry_covers(entry, *parts) for entry in deny):
         return DeniedError(f"{url} is on the deny list")
-    if only and not (parts and any(_covers(entry, *parts) for entry in only)):
+    if only and not (parts and any(_entry_covers(entry, *parts) for entry in only)):
         return RefusedError(f"{url} is outside the allowed sites ({', '.join(only)})")
     return None
 
 
-def _covers(entry: str, host: str, port: int, path: str, query: str) -> bool:
+def _entry_covers(entry: str, host: str, port: int, path: str, query: str) -> bool:
     match = _ENTRY.fullmatch(_SCHEME.sub("", entry.strip()).partition("#")[0])
     assert match is not None
     wanted = _ascii(match[1].strip("[]").lstrip("."))
     if match[2] and int(match[2]) != port:
         return False
-    if not any(_fits(name, pattern) for name in (host, f"www.{host}") for pattern in (wanted, f"*.{wanted}")):
+    if not any(_matches(name, pattern) for name in (host, f"www.{host}") for pattern in (wanted, f"*.{wanted}")):
         return False
     rest = f"{path}?{unquote(query)}" if query else path
     prefix = unquote(match[3] or "").lower()
     prefix = f"/{prefix}" if prefix.startswith("?") else prefix
-    return _fits(rest.lower(), f"{prefix}*") or f"{path.lower()}/" == prefix
+    return _matches(rest.lower(), f"{prefix}*") or f"{path.lower()}/" == prefix
 
 
-def _fits(text: str, pattern: str) -> bool:
+def _matches(text: str, pattern: str) -> bool:
+    """Return whether the whole text matches a pattern in which `*` stands for anything."""
     first, *others = pattern.split("*")
     if not others:
         return text == first

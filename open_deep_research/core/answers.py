@@ -1,4 +1,4 @@
-"""Whether two short answers are the same answer. Unlike a benchmark's scorer, this favours neither side."""
+"""Compares two short answers. Unlike a benchmark's scorer, it treats neither one as the truth."""
 
 import re
 import unicodedata

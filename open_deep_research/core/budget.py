@@ -1,4 +1,4 @@
-"""Nested limits on steps, tokens, money and time. A budget also carries cancellation to all who draw on it."""
+"""Nested limits on steps, tokens, money and time. Cancelling a budget also cancels its children."""
 
 import math
 import threading
@@ -41,7 +41,7 @@ class Price(NamedTuple):
 
 @dataclass
 class Hold:
-    """What is set aside for one model call in flight."""
+    """The tokens and money reserved for one model call in flight."""
 
     output_tokens: int
     tokens: int
@@ -51,10 +51,12 @@ class Hold:
 
 
 class Budget:
+    """Limits, and the usage counted against them. Usage also counts against every parent budget."""
+
     def __init__(self, limits: Limits = Limits(), parent: "Budget | None" = None) -> None:  # noqa: B008
         self.limits = limits
         self.usage = Usage()
-        self._lineage: tuple[Budget, ...] = (self, *parent._lineage) if parent else (self,)
+        self._self_and_parents: tuple[Budget, ...] = (self, *parent._self_and_parents) if parent else (self,)
         self._changed: threading.Condition = parent._changed if parent else threading.Condition()
         self._started = time.monotonic()
         self._cancelled = False
@@ -67,9 +69,9 @@ class Budget:
         return time.monotonic() - self._started
 
     def left(self, *, less_holds: bool = False) -> Limits:
-        """What remains under the tightest of this budget and those that contain it."""
+        """Return what remains under the tightest of this budget and its parents."""
         with self._changed:
-            each = [budget._own_left(less_holds) for budget in self._lineage]
+            each = [budget._own_left(less_holds) for budget in self._self_and_parents]
         return Limits(*(max(0, min(amounts)) for amounts in zip(*each, strict=True)))
 
     def _own_left(self, less_holds: bool) -> Limits:
@@ -82,12 +84,13 @@ class Budget:
         )
 
     def share(self, fraction: float) -> "Budget":
+        """Create a child budget with a fraction of what is left."""
         return self.shares(fraction, 1, 1)[0]
 
     def shares(self, fraction: float, workers: int, at_once: int) -> list["Budget"]:
-        """Budgets for workers who get `fraction` of what is left. Steps are not divided.
+        """Divide `fraction` of what is left among workers, of which `at_once` run at a time.
 
-        Those who go first must be done in time for those who wait.
+        Steps are not divided. Workers that start first get earlier deadlines, which leaves time for those in the queue.
         """
         steps, tokens, cost, seconds = (amount * fraction for amount in self.left())
         turns = math.ceil(workers / at_once)
@@ -99,24 +102,29 @@ class Budget:
 
     @property
     def is_cancelled(self) -> bool:
-        return any(budget._cancelled for budget in self._lineage)
+        return any(budget._cancelled for budget in self._self_and_parents)
 
     def check_cancelled(self) -> None:
         if self.is_cancelled:
             raise Cancelled
 
     def check(self) -> None:
+        """Raise `Cancelled` if the run was cancelled, or `BudgetExceededError` if its time is up."""
         self.check_cancelled()
-        if any(budget.elapsed >= budget.limits.seconds for budget in self._lineage):
+        if any(budget.elapsed >= budget.limits.seconds for budget in self._self_and_parents):
             raise BudgetExceededError.reached("time")
 
     def affords(self, input_tokens: int, price: Price, calls: int = 1) -> Limit | None:
-        """None if `calls` more calls of this size fit; else the name of the limit that they would pass."""
-        return _shortfall(self.left(), calls, input_tokens * calls, price)
+        """Return the limit that `calls` more calls of this size would exceed, or None if they fit."""
+        return _exceeded_limit(self.left(), calls, input_tokens * calls, price)
 
     @contextmanager
     def hold(self, input_tokens: int, most_output: int, price: Price) -> Iterator[Hold]:
-        """Sets aside the most that a call can cost, so that calls in flight cannot pass a limit together."""
+        """Reserve the most that a call can cost, so that concurrent calls cannot exceed a limit together.
+
+        Raises:
+            BudgetExceededError: The call does not fit, even with a short reply.
+        """
         with self._changed:
             while True:
                 self.check()
@@ -128,13 +136,13 @@ class Budget:
                     break
                 self._changed.wait(_POLL_SECONDS)
             hold = Hold(output, input_tokens + output, price.of(input_tokens, output))
-            for budget in self._lineage:
+            for budget in self._self_and_parents:
                 budget._holds.append(hold)
         try:
             yield hold
         finally:
             with self._changed:
-                for budget in self._lineage:
+                for budget in self._self_and_parents:
                     budget._holds[:] = [other for other in budget._holds if other is not hold]
                     if hold.forfeited:
                         budget._tokens += hold.tokens
@@ -143,7 +151,7 @@ class Budget:
 
     def charge(self, usage: Usage) -> None:
         with self._changed:
-            for budget in self._lineage:
+            for budget in self._self_and_parents:
                 budget.usage += usage
                 budget._tokens += usage.tokens
                 budget._cost += usage.cost_usd or 0
@@ -155,7 +163,7 @@ class Budget:
             time.sleep(min(remaining, _POLL_SECONDS))
 
     def wait_for(self, work: Callable[[], T]) -> T:
-        """Runs blocking work, but stops waiting for it once the time is up or the run is cancelled."""
+        """Run blocking work in a thread, and stop waiting for it when the time is up or the run is cancelled."""
         self.check()
         future: Future[T] = Future()
         done = threading.Lock()
@@ -174,7 +182,10 @@ class Budget:
         return future.result()
 
     def in_parallel(self, jobs: Sequence[Callable[[], T]], at_once: int) -> list[T]:
-        """The jobs' results in order. What ends the run in one job, or Ctrl-C, stops the others."""
+        """Run jobs in threads, and return their results in order.
+
+        Ctrl-C, cancellation or a `SetupError` in one job cancels the others.
+        """
         if len(jobs) < 2:
             return [job() for job in jobs]
         with ThreadPoolExecutor(at_once) as pool:
@@ -189,7 +200,7 @@ class Budget:
         return [future.result() for future in futures]
 
 
-def _shortfall(left: Limits, calls: int, input_tokens: int, price: Price) -> Limit | None:
+def _exceeded_limit(left: Limits, calls: int, input_tokens: int, price: Price) -> Limit | None:
     output_tokens = _SHORTEST_REPLY * calls
     needed = Limits(calls, input_tokens + output_tokens, price.of(input_tokens, output_tokens), 1e-9)
     names: tuple[Limit, ...] = ("step", "token", "cost", "time")

@@ -1,4 +1,4 @@
-"""How hard a run tries. Efforts differ in their numbers, not in their machinery."""
+"""The step limits and report settings of each effort. `research.ask` picks the strategy that uses them."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ class Preset:
     manager_steps: int
     researcher_steps: int
     model_calls: float
-    """For the whole run."""
+    """The limit for the whole run."""
     replans: int = 0
-    """How often a dead end is met with a new plan."""
+    """How many times the planner may propose a new plan when the research is stuck."""
     kept_characters: int = 36_000
     """How much of a researcher's old results stays whole. Strong models do better with more."""
     subtopics: int = 6

@@ -14,7 +14,7 @@ class SetupError(ResearchError):
 
 
 class CredentialsError(SetupError):
-    """A model's key is missing, refused or out of credit. No other task would fare better."""
+    """A model's key is missing, refused or out of credit, so every other task would fail too."""
 
 
 def install_command(extra: str) -> str:
@@ -51,11 +51,11 @@ class RobotsError(RefusedError):
 
 
 class BlockedError(FetchError):
-    """A captcha, login form or paywall came in place of the page."""
+    """A paywall, login form or bot check came in place of the page."""
 
 
 class SearchError(ResearchError):
-    """A search that failed. Finding nothing is no failure."""
+    """A search that failed. An empty result is not a failure."""
 
 
 class ModelError(ResearchError):

@@ -28,15 +28,15 @@ class RunStarted(BaseEvent):
     format_version: int = FORMAT_VERSION
     version: str
     agent_version: int = 1
-    """The rules that its agents follow. A run keeps them on replay and resume, so that its records still fit."""
+    """The version of the agents' behaviour. Replay and resume keep it, so that the run's records still match."""
     run_id: str
     kind: RunKind
     question: str
     settings: dict[str, Any]
     own_model: bool = False
-    """Whether a program handed in a model."""
+    """Whether the caller passed a `model` object."""
     tools: list[dict[str, Any]] = []
-    """Those that a program handed in."""
+    """Descriptions of the tools that the caller passed."""
 
 
 class RunResumed(BaseEvent):
@@ -45,7 +45,7 @@ class RunResumed(BaseEvent):
 
 
 class Diverged(BaseEvent):
-    """On resuming, the span took another way. Its earlier records from `seq` number `since` on are void."""
+    """On resuming, the span made other requests than before. Its records from `seq` number `since` on are discarded."""
 
     type: Literal["diverged"] = "diverged"
     since: int
@@ -94,7 +94,7 @@ class Observed(BaseEvent):
 
 
 class Failed(BaseEvent):
-    """A model call or a look outside that ended in an error."""
+    """A model call, search, fetch or other outside request that ended in an error."""
 
     type: Literal["failed"] = "failed"
     key: str
@@ -137,7 +137,7 @@ class SourceStored(BaseEvent):
 
 
 class PassagesShown(BaseEvent):
-    """From now on these labels can be cited. Each stands for (source id, start, end)."""
+    """These labels can be cited from now on. Each maps to (source id, start, end)."""
 
     type: Literal["passages_shown"] = "passages_shown"
     labels: dict[str, tuple[str, int, int]]

@@ -1,4 +1,4 @@
-"""What a citation rests on: documents, the snapshots taken of them, and spans of those snapshots."""
+"""The types behind a citation: a document, a stored snapshot of it (source), and a range of that (passage)."""
 
 import base64
 import hashlib
@@ -18,9 +18,9 @@ _ROW_NUMBER = re.compile(r"\|(\d+)[ |]")
 _ROWS_SEARCHED_FOR_HEADER = 12
 
 DESCRIPTION_TITLE = "A model's description of"
-"""Opens the title of what a model saw in a picture. Stored runs and notes are known by it, so it must not change."""
+"""The start of the title of a picture's description. It identifies these in stored runs, so it must not change."""
 GRID_CORNER = "|row|"
-"""Opens a sheet's table: column letters follow it, and each row begins with its number."""
+"""The start of a sheet's table. Column letters follow it, and each row begins with its number."""
 _GRID_TOP = re.compile(re.escape(GRID_CORNER) + r"(?:[A-Z]+\|)+\n")
 
 
@@ -62,9 +62,9 @@ class Source:
     retrieved_at: str = ""
     """ISO 8601, UTC."""
     archived_at: str = ""
-    """For an old copy of a page, when the page read so. `url` is then the copy's own address."""
+    """For an archived copy, the time of the capture. `url` is then the copy's own address."""
     original_url: str = ""
-    """The page that it is an old copy of."""
+    """For an archived copy, the address of the original page."""
 
     @property
     def text(self) -> str:
@@ -81,12 +81,12 @@ class Source:
 
     @property
     def is_computed(self) -> bool:
-        """Whether it is what the run's own code worked out."""
+        """Whether this is the output of the run's own code."""
         return self.url.startswith("code:")
 
     @cached_property
     def id(self) -> str:
-        """The same for the same text at the same address, in any run."""
+        """A hash of the address and the text, so it is the same in every run."""
         return hashlib.sha256(f"{self.url}\n{self.text}".encode(errors="replace")).hexdigest()[:16]
 
     @cached_property
@@ -101,7 +101,7 @@ class Source:
 
     @cached_property
     def _terms(self) -> tuple[Mark, ...]:
-        """The terms of definition lists. A heading ends the last one's reach."""
+        """The terms of definition lists. Each applies until the next term or heading."""
         ends = [match.start() for match in re.finditer(r"\n: ", self.text)]
         starts = [self.text.rfind("\n", 0, end) + 1 for end in ends]
         names = (without_links(self.text[start:end]).partition("(")[0] for start, end in zip(starts, ends, strict=True))
@@ -109,14 +109,14 @@ class Source:
         return tuple(sorted([*terms, *(Mark(heading.offset, "") for heading in self.headings)])) if terms else ()
 
     def term_at(self, offset: int) -> str:
-        """What the text here defines. A long entry of a reference manual names its subject only once."""
+        """Return the term that the text at `offset` defines. A long entry of a manual names its subject only once."""
         return _mark_at(self._terms, offset)
 
     def heading_at(self, offset: int) -> str:
         return _mark_at(self.headings, offset)
 
     def locate(self, offset: int, end: int | None = None) -> str:
-        """Where a person would look for the text at `offset`; empty if the document has no landmarks.
+        """Return the locator of the text at `offset`, or "" if the document has no marks or headings.
 
         In a sheet it names the cell, or the cells up to `end`: "Sheet1!B4", "Sheet1!A4:F6".
         """
@@ -129,7 +129,7 @@ class Source:
         return f"§ {heading}" if heading else ""
 
     def header_at(self, offset: int) -> str:
-        """The header lines of the pipe table that `offset` is in; empty outside a table and at its top."""
+        """Return the header lines of the pipe table whose body holds `offset`, or "" if there is none."""
         table = self._table_before(offset)
         if not table or not table.body <= offset < table.end:
             return ""
@@ -153,18 +153,20 @@ class Source:
         return self._tables[index - 1] if index else None
 
     def _cells(self, start: int, end: int) -> str:
-        """The range that a span covers of a sheet's table, read from the table's own letters and numbers."""
+        """Return the cell range that the text covers in a sheet's table, from the table's own letters and numbers."""
         text, table = self.text, self._table_before(start)
         if not table or start >= table.end:
-            # The span may open with the sheet's name and shape.
+            # The text may begin with the sheet's name and size.
             table = self._table_before(end - 1)
             if not table or _mark_at(self.document.marks, start) != _mark_at(self.document.marks, table.start):
                 return ""
         if not (top := _GRID_TOP.match(text, table.start)):
             return ""
         start, end = max(start, table.body), min(end, table.end)
-        start += text.startswith("\n", start)
-        end -= text.endswith("\n", 0, end)
+        if text.startswith("\n", start):
+            start += 1
+        if text.endswith("\n", 0, end):
+            end -= 1
         if start >= end:
             return ""
         first_line, last_line = (text.rfind("\n", 0, at) + 1 for at in (start, end))
@@ -188,7 +190,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Passage:
-    """A span of a source."""
+    """A range of characters in a source."""
 
     source: Source = field(repr=False)
     start: int
@@ -210,25 +212,28 @@ class Passage:
     def in_context(self) -> str:
         """The text as evidence: under its title, heading and table header."""
         source, at = self.source, self.start
-        # A result of code is as good as the code, which is stored after it.
+        # Computed output can be judged only with its code, which the source stores after it.
         text = source.text if source.is_computed else self.text
         parts = [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
         return "\n".join(filter(None, parts))
 
     @cached_property
     def label(self) -> str:
-        """What a model cites. It depends on nothing but the span, and cannot be guessed from its neighbours."""
+        """The id that a model cites.
+
+        It is a hash of the source and range, so it cannot be guessed from other labels.
+        """
         digest = hashlib.sha256(f"{self.source.id}:{self.start}:{self.end}".encode()).digest()
         return base64.b32encode(digest)[:7].decode().lower()
 
 
 def without_links(markdown: str) -> str:
-    """The text with each link reduced to its words."""
+    """Replace each Markdown link with its text."""
     return LINK.sub(r"\1", markdown)
 
 
 def _header_rows(text: str, table: _Table) -> list[tuple[int, str]]:
-    """A sheet's likely header, each line with its end: the first well-filled row, so not a title above it."""
+    """Return a sheet's likely header lines and their end offsets: the first mostly filled row, not a title."""
     rows: list[tuple[int, str]] = []
     start = table.body
     while start < table.end and len(rows) < _ROWS_SEARCHED_FOR_HEADER:
@@ -241,7 +246,7 @@ def _header_rows(text: str, table: _Table) -> list[tuple[int, str]]:
     first = next((index for index, row in enumerate(labels) if 2 * len(row) > fullest), len(rows))
     # Repeats come from merged cells, which have a second tier of names below them.
     stacked = first < len(rows) and len(set(labels[first])) < len(labels[first])
-    return rows[first : first + 1 + stacked]
+    return rows[first : first + (2 if stacked else 1)]
 
 
 def _mark_at(marks: tuple[Mark, ...], offset: int) -> str:

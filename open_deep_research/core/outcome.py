@@ -11,7 +11,7 @@ class Stop(BaseModel):
     """Why an agent ended early. Code decides by `kind`; `message` is for people and models."""
 
     kind: Limit | Literal["limit", "repetition", "model error"]
-    """`limit` stands for one that an old log recorded without its kind."""
+    """`limit` is used when an old log did not record which limit it was."""
     message: str
 
     @classmethod
@@ -23,6 +23,8 @@ class Stop(BaseModel):
 
 
 class Outcome(BaseModel):
+    """What an agent returns: its report, its answer and, if it ended early, the reason."""
+
     report: str = ""
     """What the agent found, in its own words and with labels."""
     answer: str = ""

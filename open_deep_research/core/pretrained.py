@@ -23,16 +23,24 @@ _loaded: dict[str, Pretrained] = {}
 
 
 def is_installed() -> bool:
-    """Whether the `local` extra is there. Imports none of it."""
+    """Return whether the `local` extra is installed, without importing it."""
     return all(find_spec(package) for package in ("torch", "transformers"))
 
 
 def load(
     name: str, auto_class: str, *, processor: str = "AutoTokenizer", accelerated: bool = False, **config: str
 ) -> Pretrained:
-    """Return the model `name`, loaded with the classes of `transformers` so called. Only a download uses the network.
+    """Load a model and its tokenizer, or return them if they are loaded. Only the first download uses the network.
 
-    With `accelerated`, it runs on a GPU or Apple silicon if there is one.
+    Args:
+        name: The model's id on the hub, or its folder.
+        auto_class: The name of the `transformers` class that loads the model.
+        processor: The name of the class that loads its tokenizer or processor.
+        accelerated: Whether to use a GPU or Apple silicon if there is one.
+        **config: Further arguments of `from_pretrained`.
+
+    Raises:
+        SetupError: The `local` extra is missing, or the model cannot be downloaded or loaded.
     """
     with _loading:
         if name not in _loaded:

@@ -1,4 +1,4 @@
-"""What a run hands back."""
+"""The result of a run, and its parts."""
 
 from typing import Literal
 
@@ -11,19 +11,28 @@ StopReason = Literal["limit", "failure", "setup"]
 
 
 def stop_reason_of(error: Exception) -> StopReason:
-    return (
-        "limit" if isinstance(error, BudgetExceededError) else "setup" if isinstance(error, SetupError) else "failure"
-    )
+    if isinstance(error, BudgetExceededError):
+        return "limit"
+    return "setup" if isinstance(error, SetupError) else "failure"
 
 
 class Usage(BaseModel):
+    """What a run, an agent or one model call has spent. Usages can be added with `+`.
+
+    Attributes:
+        model_calls: The number of model calls that were answered.
+        input_tokens: The tokens of their prompts.
+        output_tokens: The tokens of their replies.
+        cached_tokens: The part of `input_tokens` that the provider read from its cache.
+        cost_usd: The cost in dollars, or None unless the price of every call is known.
+        seconds: The time that it took.
+    """
+
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
-    """The part of `input_tokens` that the provider read from its cache."""
     cost_usd: float | None = None
-    """None unless the price of every call is known."""
     seconds: float = 0.0
 
     @property
@@ -43,7 +52,22 @@ class Usage(BaseModel):
 
 
 class Citation(BaseModel):
-    """`quote` is characters `start` to `end` of the run's file `sources/<source_id>.md`."""
+    """A quotation from a stored source. The run fills in every field; a model only chooses the passage.
+
+    Attributes:
+        url: The source's address.
+        title: The source's title.
+        quote: Characters `start` to `end` of the run's file `sources/<source_id>.md`.
+        locator: Where to find the quote in the original, such as "p. 12" or "Orders!B4". It may be empty.
+        source_id: The id of the stored source.
+        start: The offset of the quote's first character.
+        end: The offset after its last character.
+        retrieved_at: When the source was read, in ISO 8601.
+        header: The header of the table that the quoted rows are from.
+        notes: Caveats about the source's text, such as that it was read by OCR.
+        archived_at: The time of the capture, if `url` is an archived copy.
+        attributed: True if the model cited nothing, and the run chose this passage among those that it had shown.
+    """
 
     url: str
     title: str
@@ -54,25 +78,27 @@ class Citation(BaseModel):
     end: int
     retrieved_at: str
     header: str = ""
-    """The header of the table that the quote's rows are from."""
     notes: list[str] = []
-    """Caveats about the source's text, such as that it was read by OCR."""
     archived_at: str | None = None
-    """Set if `url` is an old copy of a page: when the page read so."""
     attributed: bool = False
-    """The model cited nothing here. The run found this passage among those that it had shown, and checked it."""
 
 
 class Verdict(BaseModel):
-    """Only a real check makes a claim anything but `unchecked`."""
+    """The result of checking a claim against evidence.
+
+    Attributes:
+        status: How much of the claim the evidence supports. It is `unchecked` unless a check reached a decision.
+        reason: An explanation for people. Its wording may change, so programs should read `status` and `code`.
+        code: Why the claim is `unchecked`, if it is for one of these causes. Otherwise None.
+    """
 
     status: Literal["supported", "partly supported", "disputed", "unchecked"]
     reason: str
     code: Literal["uncited", "not a claim", "check failed"] | None = None
-    """Why it is `unchecked`, for programs. `reason` says it for people."""
 
     @property
     def supported(self) -> bool:
+        """Whether the evidence supports the whole claim."""
         return self.status == "supported"
 
 
@@ -81,17 +107,17 @@ class Claim(Verdict):
 
     text: str
     citations: list[int] = []
-    """Numbers from 1, into `Result.citations`."""
+    """Positions in `Result.citations`, counted from 1."""
     sources: int = 0
     """How many independent sources it cites. Copies of one text count once."""
     challenge: Literal["stands", "refuted"] | None = None
-    """What came of it, if a verifier searched for evidence against the claim."""
+    """The result of a verifier's search for evidence against the claim, or None if none reached a verdict."""
 
 
 class Figure(BaseModel):
     name: str
     png: str
-    """Base64."""
+    """The PNG file, in Base64."""
 
 
 class Report(BaseModel):
@@ -100,31 +126,43 @@ class Report(BaseModel):
     """Markdown, without title and bibliography. It has markers [1], [2], … and pictures as `![caption](name)`."""
     figures: list[Figure] = []
     audit: str = ""
-    """A paragraph that gives the counts of the claims' check."""
+    """A paragraph that summarises the audit of the claims."""
     language: str = ""
 
 
 class Result(BaseModel):
+    """The answer of a run, with its citations and usage.
+
+    Attributes:
+        run_id: The id that `resume`, `replay` and `odr runs` take.
+        question: The question, or the topic of a report.
+        status: `answered`, `partial` if the work was cut short, `unanswered` if no answer was found, or `failed`.
+        answer: The bare answer, or a whole report as Markdown. It is empty if there is none.
+        explanation: The reasoning. Its markers [1], [2], … are positions in `citations`, counted from 1.
+        warnings: Caveats, such as gaps in the research or an answer without citations.
+        citations: The quoted passages.
+        claims: The checked claims. The list is empty unless the run was audited.
+        report: The parts of a report, or None for a short answer.
+        attempts: In heavy mode, each attempt's answer, or "" where it found none.
+        agreement: In heavy mode, the share of the attempts that gave the final answer.
+        confidence: The embedded reader's score for its answer, from 0 to 1.
+        stopped_by: What cut some or all of the work short: a limit, a failure or the set-up.
+        error: Why the run failed, or why a resume failed and the earlier answer was kept.
+        usage: The model calls, tokens, cost and time.
+    """
+
     run_id: str = ""
     question: str = ""
     status: Status
     answer: str = ""
     explanation: str = ""
-    """Its markers [1], [2], … count into `citations`."""
     warnings: list[str] = []
     citations: list[Citation] = []
     claims: list[Claim] = []
-    """Empty unless the effort checks them."""
     report: Report | None = None
-    """The parts of a report. `answer` is then the whole of it, as Markdown."""
     attempts: list[str] = []
-    """In heavy mode, each attempt's own answer; empty where it found none."""
     agreement: float | None = None
-    """The share of the attempts that gave the final answer."""
     confidence: float | None = None
-    """The embedded reader's probability for its answer."""
     stopped_by: StopReason | None = None
-    """What cut some or all of the work short: a cap on tokens, money or time, a failure, or the set-up."""
     error: str | None = None
-    """Why the status is `failed`, or why a resume could not better this answer."""
     usage: Usage = Usage()

@@ -18,9 +18,9 @@ EMBEDDED = "embedded"
 SMALLEST_WINDOW = 2048
 Effort = Literal["quick", "standard", "deep", "heavy"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
-_OTHER_SPELLINGS = {"file": "files", "allow_hosts": "allow_host"}
+_ALIASES = {"file": "files", "allow_hosts": "allow_host"}
 # These describe the machine and its accounts, so a stored run that leaves one unset takes the present value.
-_OF_THE_MACHINE = ("output_dir", "home", "sandbox", "browser", "requests_per_minute", "calls_at_once")
+_MACHINE_SETTINGS = ("output_dir", "home", "sandbox", "browser", "requests_per_minute", "calls_at_once")
 
 
 def _split_commas(value: Any) -> Any:
@@ -167,7 +167,7 @@ class Settings(BaseSettings):
         """
         present = present or load_settings()
         known = {name: value for name, value in stored.items() if name in cls.model_fields and value is not None}
-        # A log may be a stranger's, so it never names a command to run.
+        # A log may be untrusted, so no command is ever taken from it.
         known.pop("mcp_servers", None)
         # Runs that were stored before this setting existed had no guided steps.
         known.setdefault("guided", "off")
@@ -175,7 +175,7 @@ class Settings(BaseSettings):
             address = getattr(present, name)
             if address and MASK in known.get(name, "") and redact(address) == known[name]:
                 known[name] = address
-        machine = present.model_dump(include=present.model_fields_set & {*_OF_THE_MACHINE, "mcp_servers"})
+        machine = present.model_dump(include=present.model_fields_set & {*_MACHINE_SETTINGS, "mcp_servers"})
         return cls._from_values(machine | known, values, present.credentials)
 
     def changed(self, **values: Any) -> Self:
@@ -198,7 +198,7 @@ class Settings(BaseSettings):
 
     @classmethod
     def _given(cls, values: dict[str, Any]) -> dict[str, Any]:
-        given = {_OTHER_SPELLINGS.get(name, name): value for name, value in values.items() if value is not None}
+        given = {_ALIASES.get(name, name): value for name, value in values.items() if value is not None}
         if unknown := sorted(name for name in given if name not in cls.model_fields and name[0] != "_"):
             raise SetupError(f"There is no setting called {', '.join(unknown)}: docs/configuration.md lists them")
         return given

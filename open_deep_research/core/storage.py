@@ -1,4 +1,4 @@
-"""Where runs, uploads, the library and the caches lie."""
+"""The folders for runs, uploads, the library and the caches."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ class Storage:
 
     output_dir: Path
     home: Path | None = None
-    """Holds the library and the caches. By default they lie in the system's folders for the user."""
+    """Holds the library and the caches. By default they are in the system's folders for the user."""
 
     @property
     def runs(self) -> Path:

@@ -34,8 +34,10 @@ def cut_to_bytes(text: str, most: int) -> str:
 
 
 def digest(*values: Any) -> str:
+    """Return a short, stable hash of JSON values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
 def count(number: int, noun: str) -> str:
+    """Format a number with its noun: "1 claim", "2 claims"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""The shapes of English question that a small reader gets wrong unless they are taken apart for it."""
+"""Recognises the kinds of English question that a small reader can answer only after they are split up."""
 
 import re
 from typing import NamedTuple
@@ -40,7 +40,7 @@ def offers_choice(question: str) -> bool:
 
 
 def is_yes_or_no(question: str) -> bool:
-    """Also when the asking comes late: "In Paris, is the metro free?"."""
+    """Return whether the answer is yes or no, also after an opening phrase: "In Paris, is the metro free?"."""
     if offers_choice(question):
         return False
     if _AUXILIARY.match(question):
@@ -49,7 +49,7 @@ def is_yes_or_no(question: str) -> bool:
 
 
 def about_each(question: str, one: str, other: str) -> list[str]:
-    """A question about both of two things, once for each. The reader does not mind the broken grammar."""
+    """Split a question about both of two things into one for each. The reader tolerates the broken grammar."""
     name = f"(?:the )?(?:{re.escape(one)}|{re.escape(other)})"
     match = re.search(f"(?:both )?{name} and {name}(?: both)?", question, re.I)
     if not match or not re.search(r"\bboth\b", question, re.I):
@@ -59,13 +59,13 @@ def about_each(question: str, one: str, other: str) -> list[str]:
 
 
 def shared_attribute(question: str) -> str:
-    """What two things are said to have in common: the country, in "Are A and B in the same country?"."""
+    """Return the attribute that a question compares: "country" for "Are A and B in the same country?"."""
     match = _SHARED.search(question)
     return match[1] if match else ""
 
 
 def order_in_time(question: str) -> int:
-    """-1 if the question asks for the earlier of two things, 1 for the later, else 0."""
+    """Return -1 if the question asks for the earlier of two things, 1 for the later, else 0."""
     return -1 if _EARLIER.search(question) else 1 if _LATER.search(question) else 0
 
 
@@ -78,7 +78,7 @@ def year_question(question: str, name: str) -> str:
 
 
 def nested(question: str, name: str) -> Nested | None:
-    """The question split round the phrase that describes something by way of `name`."""
+    """Split the question at the phrase that describes something through `name`, or return None if there is none."""
     if not name:
         return None
     named = rf"[\"“]?(?-i:{re.escape(name)})[\"”]?"

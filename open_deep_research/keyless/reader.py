@@ -30,16 +30,19 @@ class Reading:
     answer: str
     """Empty if the passages do not answer the question."""
     passages: tuple[Passage, ...]
-    """The one that holds the answer, then those that lead to it."""
+    """The passage that holds the answer, then those that lead to it."""
     confidence: float
     """From 0 to 1. It ranks answers; it is not a calibrated probability."""
 
 
-_NOTHING = Reading("", (), 0.0)
+_NO_ANSWER = Reading("", (), 0.0)
 
 
 def read_answer(question: str, gather: Gather, read: Callable[[str], Reply]) -> Reading:
-    """`read` sends one prompt to the model. `gather` is called at most three times."""
+    """Answer a question from passages.
+
+    `gather` searches, three times at most, and `read` sends one prompt to the model.
+    """
     return _Reader(cache(gather), cache(read)).answer(question[:_MAX_QUESTION_CHARACTERS])
 
 
@@ -51,7 +54,7 @@ class _Reader:
     def answer(self, question: str) -> Reading:
         passages = search_with_hop(question, self.gather, 5)
         if coverage(question, passages[:3]) < _MIN_COVERAGE:
-            return _NOTHING
+            return _NO_ANSWER
         named = _named_in(question, passages)
         if len(named) == 2 and (compared := self._compare(question, named)).answer:
             return compared
@@ -63,53 +66,56 @@ class _Reader:
             return _vote([self._ask(question, first[:1]), self._ask(question, first[:3])])
         if (stepwise := self._in_two_steps(question)).answer:
             return stepwise
-        # More text holds the answer more often, and misleads more often still.
+        # A longer selection holds the answer more often but also misleads more, so its vote counts half.
         wide = self._ask(question, passages[:4])
         return _vote(
             [
                 self._ask(question, passages[:2]),
                 self._ask(question, first[:1]),
-                self._ask(question, passages[1:2], known=passages[:1]) if _linked(passages[:2]) else _NOTHING,
+                self._ask(question, passages[1:2], known=passages[:1]) if _linked(passages[:2]) else _NO_ANSWER,
                 replace(wide, confidence=wide.confidence / 2),
             ]
         )
 
     def _ask(self, question: str, shown: Sequence[Passage], known: Sequence[Passage] = ()) -> Reading:
-        """One reading of `shown`. `known` are passages that led to them: evidence, but not read again."""
+        """Ask the model about `shown`.
+
+        `known` are the passages that led to those: they are cited, but not read again.
+        """
         if not shown:
-            return _NOTHING
+            return _NO_ANSWER
         context = "\n".join(map(in_context, shown))
         reply = self.read(_PROMPT.format(context=context, question=questions.as_question(question)))
         answer = reply.text.strip()
-        # The reader is as sure of itself on a text about something else.
+        # The model is just as confident on irrelevant text, so scale its confidence by the text's relevance.
         confidence = (reply.confidence or 0.0) * coverage(question, [*shown, *known])
         if questions.is_yes_or_no(question):
             verdict = answer.lower().rstrip(".")
-            return Reading(verdict, tuple(shown), confidence) if verdict in ("yes", "no") else _NOTHING
+            return Reading(verdict, tuple(shown), confidence) if verdict in ("yes", "no") else _NO_ANSWER
         echoes = bool(keywords(answer)) and keywords(answer) <= keywords(question)
         if echoes and not questions.offers_choice(question):
-            return _NOTHING
+            return _NO_ANSWER
         holders = [(passage, written) for passage in shown if (written := as_written(answer, in_context(passage)))]
         if not holders:
-            return _NOTHING
+            return _NO_ANSWER
         holder, written = max(holders, key=lambda found: coverage(question, [found[0]]))
         return Reading(_unquoted(written), _evidence(question, holder, [*known, *shown]), confidence)
 
     def _in_two_steps(self, question: str) -> Reading:
         anchor = anchor_of(question, self.gather(question))
         split = questions.nested(question, subject_of(anchor.title))
-        # A passage that speaks of the rest of the question too is no mere stepping stone.
+        # If the passage also covers the outer question, no second step is needed.
         if split is None or coverage(split.outer(""), [anchor]) >= 0.5:
-            return _NOTHING
+            return _NO_ANSWER
         if not (bridge := self._ask(split.inner, [anchor])).answer:
-            return _NOTHING
+            return _NO_ANSWER
         outer = split.outer(bridge.answer)
         found = [passage for passage in self.gather(outer) if passage != anchor]
         end = _vote([self._ask(outer, found[:1]), self._ask(outer, found[:3])])
         return Reading(end.answer, (*end.passages, anchor), min(end.confidence, bridge.confidence))
 
     def _compare(self, question: str, pair: Sequence[Passage]) -> Reading:
-        """Asks about each of two things apart, and compares the answers in code."""
+        """Ask about each of two things separately, and compare the answers in code."""
         names = [subject_of(passage.title) for passage in pair]
 
         def ask_each(asked: Sequence[str]) -> tuple[list[str], float]:
@@ -124,19 +130,19 @@ class _Reader:
                 answers, confidence = ask_each(each)
                 agree = answers == ["yes", "yes"]
             else:
-                return _NOTHING
-            return Reading("yes" if agree else "no", tuple(pair), confidence) if all(answers) else _NOTHING
+                return _NO_ANSWER
+            return Reading("yes" if agree else "no", tuple(pair), confidence) if all(answers) else _NO_ANSWER
         if questions.offers_choice(question) and (order := questions.order_in_time(question)):
             answers, confidence = ask_each([questions.year_question(question, name) for name in names])
             years = [order * int(year[0]) for answer in answers if (year := _YEAR.search(answer))]
             if len(set(years)) == 2:
                 chosen = years.index(max(years))
                 return Reading(names[chosen], (pair[chosen], pair[1 - chosen]), confidence)
-        return _NOTHING
+        return _NO_ANSWER
 
 
 def _named_in(question: str, passages: Sequence[Passage]) -> list[Passage]:
-    """The best passage on each of the first two subjects that the question names."""
+    """Return the best passage on each of the first two subjects that the question names."""
     names, best = name_keys(question), dict[str, Passage]()
     for passage in passages:
         if (key := name_key(subject_of(passage.title))) in names:
@@ -145,7 +151,7 @@ def _named_in(question: str, passages: Sequence[Passage]) -> list[Passage]:
 
 
 def _evidence(question: str, holder: Passage, others: Sequence[Passage]) -> tuple[Passage, ...]:
-    """The passage with the answer, and a bridge if one supplies what that leaves out of the question."""
+    """Return the passage with the answer, and a second one if that covers the rest of the question."""
     bridge = max(others, key=lambda passage: coverage(question, [holder, passage]))
     words_added = round((coverage(question, [holder, bridge]) - coverage(question, [holder])) * len(keywords(question)))
     needed = words_added >= (1 if _linked([holder, bridge]) else 2) and not stands_alone(question, holder)
@@ -153,7 +159,7 @@ def _evidence(question: str, holder: Passage, others: Sequence[Passage]) -> tupl
 
 
 def _linked(passages: Sequence[Passage]) -> bool:
-    """Whether one of the passages names the subject of another."""
+    """Return whether one of the passages names the subject of another."""
     return any(
         (subject := plain_words(subject_of(named.title))).strip() and subject in plain_words(naming.text)
         for naming, named in permutations(passages, 2)
@@ -170,6 +176,6 @@ def _vote(readings: Sequence[Reading]) -> Reading:
         if reading.answer:
             agreeing[name_key(reading.answer)].append(reading)
     if not agreeing:
-        return _NOTHING
+        return _NO_ANSWER
     winners = max(agreeing.values(), key=lambda group: sum(reading.confidence for reading in group))
     return max(winners, key=lambda reading: reading.confidence)

@@ -1,4 +1,4 @@
-"""How two claims, or a claim and a question, relate. Judged by their words, with no model."""
+"""Compares a claim with another claim or with a question, by their words and with no model."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from open_deep_research.retrieval.terms import fold, keywords, stems
 from open_deep_research.verification.literals import bare_claim
 from open_deep_research.verification.numbers import numbers_in
 
-# Only what cannot change a meaning. "From" and "to", "is" and "was", or a sign can.
+# Only words that cannot change the meaning are ignored. "From" and "to", "is" and "was", or a sign can change it.
 _FILLER = frozenset({"a", "an", "the"})
 _TOKEN = re.compile(r"[^\W_]+|[-−](?=#)|[#<>≤≥=+%$€£¥°/]")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
@@ -16,39 +16,41 @@ _ENOUGH_SHARED = 4
 
 
 class Wording(NamedTuple):
-    """Equal for two spellings of one claim."""
+    """The normal form of a claim, which is equal for two spellings of it."""
 
     words: tuple[str, ...]
-    """In order, with # for each figure."""
+    """The words in order, with # in place of each figure."""
     figures: tuple[str, ...]
 
     @property
     def subject(self) -> frozenset[str]:
-        """Equal for claims that say the same but for their figures, in any order of words."""
+        """The stems of the words. They are equal for claims that differ only in figures and word order."""
         return frozenset(stems(" ".join(self.words)))
 
 
 def wording(claim: str) -> Wording:
+    """Reduce a claim to its normal form."""
     text, figures = bare_claim(claim).replace("#", " sharp "), []
     for number in reversed(numbers_in(text)):
         # 3.1 and 3.10 may be versions.
         as_written = not number.values or ("." in number.digits and not number.is_measure)
         figures.append(number.digits if as_written else f"{number.values[0].normalize():f}")
-        text = f"{text[: number.start]}# {'%' * number.text.endswith('%')}{text[number.end :]}"
+        placeholder = "# %" if number.text.endswith("%") else "# "
+        text = text[: number.start] + placeholder + text[number.end :]
     words = tuple(word for word in _TOKEN.findall(fold(text)) if word not in _FILLER)
     return Wording(words, tuple(reversed(figures)))
 
 
 def in_conflict(one: Wording, other: Wording) -> bool:
-    """Near twins, each with a figure that the other lacks."""
+    """Return whether two claims have nearly the same words, and each has a figure that the other lacks."""
     mine, theirs = set(one.figures) - set(other.figures), set(other.figures) - set(one.figures)
-    # Another amount for another year is a series.
+    # A different amount for a different year is a time series, not a conflict.
     if all(len({bool(_YEAR.fullmatch(figure)) for figure in own}) == 2 for own in (mine, theirs)):
         return False
     shared = one.subject & other.subject
-    # A word that only one has may be a hedge. If each has its own, they may speak of different things.
-    is_twin = len(shared) >= 2 and shared in (one.subject, other.subject) and len(one.subject ^ other.subject) <= 1
-    return is_twin and bool(mine) and bool(theirs)
+    # One extra word on one side may be a hedge. If each side has its own, they may be about different things.
+    same_subject = len(shared) >= 2 and shared in (one.subject, other.subject) and len(one.subject ^ other.subject) <= 1
+    return same_subject and bool(mine) and bool(theirs)
 
 
 def names_in(text: str) -> list[str]:
@@ -57,7 +59,11 @@ def names_in(text: str) -> list[str]:
 
 
 def bears_on(question: str, text: str) -> bool:
-    """Whether the text shares a fair part of the question's words, and one of its names if it has any."""
+    """Return whether a text is relevant to a question.
+
+    It must share a third of the question's keywords (at least two; four are always enough) and, if the question has
+    names, one of them.
+    """
     wanted, found = keywords(question), keywords(text)
     named = stems(" ".join(names_in(question)))
     enough = min(len(wanted), max(2, min(len(wanted) / 3, _ENOUGH_SHARED)))

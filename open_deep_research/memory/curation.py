@@ -14,10 +14,10 @@ from open_deep_research.memory.claim_similarity import Wording, in_conflict, wor
 from open_deep_research.memory.refresh import OUTDATED, check_again, claim_of, quoted_sources
 
 _LONGEST_CLAIM = 1000
-_MOST_RIVALS = 10
+_MOST_COMPARED = 10
 _NOTES_AT_ONCE = 200
-_TRUST = ("disputed", "unverified", "checked", "verified")
-_HASTE = ("stable", "slow", "medium", "fast")
+_CONFIDENCE_ORDER = ("disputed", "unverified", "checked", "verified")
+_VOLATILITY_ORDER = ("stable", "slow", "medium", "fast")
 
 
 class Change(BaseModel):
@@ -30,7 +30,7 @@ class Change(BaseModel):
 
 
 class Curator:
-    """It keeps its own copy of the notes, so that a dry run lists just what a real one would."""
+    """Curates a library. It works on its own copy of the notes, so a dry run lists exactly what a real one would."""
 
     def __init__(self, library: NoteStore, settings: Settings, *, dry_run: bool) -> None:
         self._library, self._settings, self._dry_run = library, settings, dry_run
@@ -62,10 +62,10 @@ class Curator:
             for link in note.links:
                 linking[link].add(note.id)
         for group in (group for group in groups.values() if len(group) > 1):
-            group = sorted((self._notes[note.id] for note in group), key=_standing, reverse=True)
+            group = sorted((self._notes[note.id] for note in group), key=_merge_priority, reverse=True)
             kept, gone = group[0], [note.id for note in group[1:]]
-            # The trash comes last, so that a kill between the steps loses nothing.
-            self._update(kept.id, **_united(group))
+            # Duplicates go to the trash last, so that a crash between the steps loses nothing.
+            self._update(kept.id, **_merged_fields(group))
             for link in self._notes[kept.id].links:
                 linking[link].add(kept.id)
             for other in {other for each in gone for other in linking[each]} & self._notes.keys() - {kept.id, *gone}:
@@ -87,7 +87,7 @@ class Curator:
         for note, words in claims:
             subject = words.subject
             subjects = [subject, *(subject - {word} for word in sorted(subject))]
-            for other, theirs in (rival for each in subjects for rival in by_subject.get(each, [])[:_MOST_RIVALS]):
+            for other, theirs in (rival for each in subjects for rival in by_subject.get(each, [])[:_MOST_COMPARED]):
                 one_is_disputed = (note.confidence == "disputed") != (other.confidence == "disputed")
                 differ = in_conflict(words, theirs) or (words == theirs and one_is_disputed)
                 if differ and other.id not in self._notes[note.id].links:
@@ -109,12 +109,12 @@ class Curator:
             self._notes[note_id] = self._library.update(note_id, **changes)
 
 
-def _standing(note: Note) -> tuple[int, str, str]:
-    return _TRUST.index(note.confidence), note.checked_at or note.created_at, note.id
+def _merge_priority(note: Note) -> tuple[int, str, str]:
+    return _CONFIDENCE_ORDER.index(note.confidence), note.checked_at or note.created_at, note.id
 
 
-def _united(group: list[Note]) -> dict[str, Any]:
-    """The first note's confidence and date stay: a merge is no check."""
+def _merged_fields(group: list[Note]) -> dict[str, Any]:
+    """Merge the fields of duplicate notes. The first keeps its confidence and date, since merging checks nothing."""
     sources: dict[tuple[str, str], NoteSource] = {}
     for source in (source for note in group for source in note.sources):
         sources.setdefault((source.url, source.quote), source)
@@ -124,5 +124,5 @@ def _united(group: list[Note]) -> dict[str, Any]:
         "topics": list(dict.fromkeys(topic for note in group for topic in note.topics)),
         "links": list(dict.fromkeys(link for note in group for link in note.links if link not in ids)),
         "extra": {key: value for note in reversed(group) for key, value in note.extra.items()},
-        "volatility": max((note.volatility for note in group), key=_HASTE.index),
+        "volatility": max((note.volatility for note in group), key=_VOLATILITY_ORDER.index),
     }

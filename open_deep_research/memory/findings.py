@@ -1,4 +1,4 @@
-"""What a run found, cut into claims that make sense away from it."""
+"""Splits what a run found into claims that can be understood without the run."""
 
 import datetime
 import re
@@ -16,17 +16,17 @@ from open_deep_research.retrieval.terms import keywords, plain_words
 from open_deep_research.runs.evidence import Evidence
 
 _DATA = re.compile(r"<data>.*?(?:</data>|\Z)", re.DOTALL)
-_LEANS_BACK = re.compile(
+_REFERS_BACK = re.compile(
     r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those|both|there|such|also|however|but|then"
     r"|the (?:former|latter|same|other))\b",
     re.IGNORECASE,
 )
-_BY_THE_DAY = re.compile(
+_CHANGES_DAILY = re.compile(
     r"\b(?:today|tonight|yesterday|tomorrow|this week|right now|weather|(?:share|stock|spot) prices?|exchange rates?"
     r"|trad(?:es|ing) at)\b",
     re.IGNORECASE,
 )
-_BY_THE_MONTH = re.compile(
+_CHANGES_MONTHLY = re.compile(
     r"\b(?:current(?:ly)?|latest|newest|now|so far|to date|this (?:month|year)|upcoming|ongoing|prices?|costs)\b",
     re.IGNORECASE,
 )
@@ -39,17 +39,17 @@ _YEAR = re.compile(r"\b(?:1\d|20)\d\d\b")
 class Finding:
     claim: str
     setting: str
-    """The task or heading that it stood under."""
+    """The task or heading under which the claim appeared."""
     citations: tuple[Citation, ...]
     confidence: Confidence = "unverified"
     objection: str = ""
     """Why it is disputed."""
     is_refuted: bool = False
-    """A verifier found a passage against it. Otherwise a dispute is only about how it was worded."""
+    """Whether a verifier found a passage against it. If not, a dispute concerns only its wording."""
 
 
 def cited_sentences(evidence: Evidence, task: str, report: str) -> list[Finding]:
-    """A researcher's own sentences that cite something."""
+    """Return a finding for each of a researcher's own sentences that cites a passage."""
     found, task, heading = [], clip(task.strip().partition("\n")[0], 200), ""
     report = with_plain_labels(evidence, report)
     for each in statements(_DATA.sub("", report)):
@@ -57,19 +57,19 @@ def cited_sentences(evidence: Evidence, task: str, report: str) -> list[Finding]
             heading = heading if "|" in each.words else each.words
         elif passages := [passage for label in each.labels if (passage := evidence.passage(label))]:
             citations = tuple(citation_of(best_quote(passage, each.words)) for passage in passages)
-            found.append(_standing_alone(each.words, task, heading, citations))
+            found.append(_self_contained(each.words, task, heading, citations))
     return found
 
 
 def audited_claims(result: Result) -> list[Finding]:
-    """Return those that the audit supported or disputed."""
+    """Return a finding for each claim that the audit supported or disputed."""
     title = result.report.title if result.report else clip(result.question, 200)
     headings = dict(_headings(result.report.body if result.report else result.explanation))
     found = []
     for claim in result.claims:
         if claim.citations and claim.status in ("supported", "disputed"):
             citations = tuple(result.citations[number - 1] for number in claim.citations)
-            finding = _standing_alone(claim.text, title, headings.get(plain_words(claim.text), ""), citations)
+            finding = _self_contained(claim.text, title, headings.get(plain_words(claim.text), ""), citations)
             if claim.supported:
                 found.append(replace(finding, confidence="verified" if claim.challenge == "stands" else "checked"))
             else:
@@ -79,27 +79,28 @@ def audited_claims(result: Result) -> list[Finding]:
 
 
 def volatility_of(finding: Finding) -> Volatility:
-    """How soon the claim may be out of date, judged by its English wording."""
+    """Estimate from its English wording how soon a claim may be out of date."""
     if all(citation.archived_at for citation in finding.citations):
         return "stable"
-    if _BY_THE_DAY.search(finding.claim):
+    if _CHANGES_DAILY.search(finding.claim):
         return "fast"
     years, this_year = [int(year) for year in _YEAR.findall(finding.claim)], datetime.date.today().year
-    if _BY_THE_MONTH.search(finding.claim) or this_year in years:
+    if _CHANGES_MONTHLY.search(finding.claim) or this_year in years:
         return "medium"
     is_history = years and max(years) < this_year - 1 and _PAST.search(finding.claim)
     return "stable" if is_history and not _PRESENT.search(finding.claim) else "slow"
 
 
-def _standing_alone(words: str, subject: str, heading: str, citations: tuple[Citation, ...]) -> Finding:
+def _self_contained(words: str, subject: str, heading: str, citations: tuple[Citation, ...]) -> Finding:
+    """Make a finding. A sentence that needs its context gets its task and heading in front."""
     setting = f"{subject} › {heading}" if heading else subject
-    if _LEANS_BACK.match(words) or not (names_in(words) or keywords(words) & keywords(setting)):
+    if _REFERS_BACK.match(words) or not (names_in(words) or keywords(words) & keywords(setting)):
         words = f"{setting} — {words}"
     return Finding(words, setting, citations)
 
 
 def _headings(text: str) -> Iterator[tuple[str, str]]:
-    """Each statement's words, and the heading above it."""
+    """Yield each statement's words with the heading above it."""
     heading = ""
     for each in statements(text, is_numbered=True):
         if each.kind != "heading":

@@ -28,13 +28,13 @@ EXCERPT = "This is only a quotation, kept in the library. Its address gives the 
 
 
 def excerpt(source: NoteSource) -> Source:
-    """A note's quotation as a source of its own, whose citation reads as the original did."""
+    """Turn a note's quotation into a source, whose citations keep the original address, locator and date."""
     document = Document(source.quote, source.title, (Mark(0, source.locator),), notes=(EXCERPT,))
     return Source(source.url, document, source.retrieved_at, source.archived_at or "")
 
 
 class Learner:
-    """For one run. `recalled` is what that took from the library, as its log has it."""
+    """Saves one run's findings. `recalled` holds the notes that the run took from the library, as it logged them."""
 
     def __init__(self, library: NoteStore, folder: RunFolder, recalled: Sequence[Mapping[str, Any]]) -> None:
         self._library, self._folder, self._started = library, folder, folder.started()
@@ -44,7 +44,7 @@ class Learner:
                 self._origins.setdefault(excerpt(NoteSource(**source)).id, []).append(note["id"])
 
     def save_findings(self, findings: Sequence[Finding], title: str = "") -> list[Saved]:
-        """Those that only repeat the library are left out, unless a verifier or the audit had more to say of them."""
+        """Save findings as notes. One that only repeats the library is skipped, unless it was verified or disputed."""
         new = [f for f in findings if f.confidence in ("verified", "disputed") or not self._is_reused(f)]
         return [saved for finding in new if (saved := self._save(finding, title))]
 
@@ -72,7 +72,7 @@ class Learner:
         return [*saved, report]
 
     def _save(self, finding: Finding, title: str) -> Saved | None:
-        # As old as its oldest evidence, however late it is saved or reused.
+        # A finding has the date of its oldest evidence, however late it is saved or reused.
         read_at = min(citation.retrieved_at or now() for citation in finding.citations)
         about = dict.fromkeys([clip(self._started.question, 200), finding.setting])
         fields = {
@@ -121,7 +121,7 @@ class Learner:
 
 
 def learn(library: NoteStore, folder: RunFolder) -> list[Saved]:
-    """All that the run would have saved. Each note is listed once."""
+    """Save everything that a past run would have saved, and return each note once."""
     events, evidence = list(read_events(folder.events)), Evidence(folder)
     evidence.restore(Span(), events)
     records = (event.value for event in events if isinstance(event, Observed) and event.kind == RECALLED)

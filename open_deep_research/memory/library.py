@@ -1,4 +1,4 @@
-"""The public library: the store of notes, and the upkeep that needs runs or sources."""
+"""The public `Library`: the note store, plus the operations that need runs or sources."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,18 @@ class Library(NoteStore):
         self._given_settings = settings
 
     def learn(self, run_id: str | Path, *, output_dir: str | Path | None = None) -> list[Saved]:
-        """Save the findings and report of a past run, finished or not. A second time changes nothing."""
+        """Save the findings and report of a past run, finished or not. Calling it again changes nothing.
+
+        Args:
+            run_id: The run's id, a unique part of it, or the path of its folder.
+            output_dir: The folder that holds `runs/`. By default it is the `output_dir` setting.
+
+        Returns:
+            The run's notes. `is_new` tells which were added.
+
+        Raises:
+            SetupError: There is no such run, or its log is damaged.
+        """
         from open_deep_research.memory.learning import learn
         from open_deep_research.runs.folder import RunFolder
 
@@ -33,7 +44,15 @@ class Library(NoteStore):
         return learn(self, RunFolder.find(settings.storage, str(run_id)))
 
     def curate(self, *, dry_run: bool = False, **options: Any) -> "list[Change]":
-        """Refresh stale notes, merge duplicates and link conflicts. `options` are settings, such as `deny`."""
+        """Refresh stale notes, merge duplicates and link conflicts, and return the changes. No model is called.
+
+        Args:
+            dry_run: Whether to only list the changes.
+            **options: Settings for reading the sources again, such as `deny`.
+
+        Raises:
+            SetupError: A setting is unknown or not valid.
+        """
         from open_deep_research.memory.curation import Curator
 
         return Curator(self, load_settings(self._given_settings, **options), dry_run=dry_run).curate()

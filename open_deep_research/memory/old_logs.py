@@ -1,4 +1,4 @@
-"""Recovers, from the model's replies, what logs of the first `agent_version` do not record as outcomes."""
+"""Recovers agents' outcomes from model replies, for logs with `agent_version` 1, which do not record them."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from open_deep_research.verification.audit import challenge_verdict
 
 
 def recovered_outcomes(events: Sequence[Event]) -> dict[str, Outcome]:
-    """Return each span's last reply as its report, if that was no call of a tool."""
+    """Return each span's last reply that called no tool but `final_answer`, as its report."""
     outcomes = {}
     for event in events:
         if isinstance(event, ModelCalled):
@@ -22,7 +22,7 @@ def recovered_outcomes(events: Sequence[Event]) -> dict[str, Outcome]:
 
 
 def with_challenges(result: Result, events: Sequence[Event]) -> Result:
-    """Return the result with what came of each challenge. Such a log ties one to its claim only by the task's text."""
+    """Return the result with `challenge` set on its claims. Old logs link the two only by the task's text."""
     result, outcomes = result.model_copy(deep=True), recovered_outcomes(events)
     for event in events:
         if isinstance(event, SpanStarted) and event.span.startswith("audit-") and event.span in outcomes:

@@ -14,7 +14,7 @@ from open_deep_research.library.notes import Note, NoteSource
 from open_deep_research.verification.recheck import Recheck, recheck_citations
 
 OUTDATED, OUTDATED_AT = "outdated", "outdated_at"
-"""Keys of a note whose source no longer bears it out: what happened, and when that was seen."""
+"""Front matter keys of a note that its source no longer supports: what happened, and when that was found."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Refresh:
     status: Literal["refreshed", "outdated", "unreachable"]
     reason: str
     changes: dict[str, Any]
-    """For `Library.update`."""
+    """The fields to pass to `Library.update`."""
 
 
 def claim_of(note: Note) -> str:
-    """What the note says. A title that a person gave may hold its subject."""
+    """Return a note's claim. Its title goes in front if the text lacks it, since it may name the subject."""
     text = " ".join((note.body or note.summary or note.title).split())
     return text if note.title.rstrip("…") in text else f"{note.title}: {text}"
 
@@ -36,15 +36,18 @@ def quoted_sources(note: Note) -> list[NoteSource]:
 
 
 def check_again(notes: Sequence[Note], settings: Settings) -> list[Refresh]:
-    """Each source is read once, and no web page if the web is off. No note is changed."""
+    """Compare notes with their sources, without changing them.
+
+    Each source is read once, a web page only if the web is on.
+    """
     wanted = [source for note in notes for source in quoted_sources(note)]
     wanted = [source for source in wanted if settings.uses_web or not is_web(source.url)]
     found = recheck_citations([_citation(source) for source in wanted], settings) if wanted else []
     outcomes = {(source.url, source.quote): outcome for source, outcome in zip(wanted, found, strict=True)}
-    return [_judged(note, outcomes) for note in notes]
+    return [_refresh_of(note, outcomes) for note in notes]
 
 
-def _judged(note: Note, outcomes: dict[tuple[str, str], Recheck | None]) -> Refresh:
+def _refresh_of(note: Note, outcomes: dict[tuple[str, str], Recheck | None]) -> Refresh:
     # An archived copy cannot change.
     live = [(s, outcomes.get((s.url, s.quote))) for s in quoted_sources(note) if not s.archived_at]
     for source, outcome in live:

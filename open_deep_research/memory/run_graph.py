@@ -6,7 +6,7 @@ from open_deep_research.library.graph import Backing, CitedClaim, Graph, build_g
 
 
 def graph_of_result(result: Result) -> Graph:
-    """From the claims that held up, or the cited sentences if none was checked, and from the quotes themselves."""
+    """Build a graph from the quotes and the supported or unchecked claims. With no audit, use the cited sentences."""
     cited = {
         number: Backing("", each.url, each.title, each.quote, each.retrieved_at)
         for number, each in enumerate(result.citations, 1)

@@ -1,4 +1,4 @@
-"""A run's use of the library. All of it goes through the run's log, and none of it can fail the run."""
+"""A run's use of the library. Every access is recorded in the run's log, and no library error fails the run."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,10 +39,10 @@ class Memory:
     def __init__(self, context: Context, folder: RunFolder) -> None:
         self._context, self._folder, self._started = context, folder, folder.started()
         self._recalled: list[dict[str, Any]] = []
-        self._is_stuck = False
+        self._has_timed_out = False
 
     def recall(self) -> Context:
-        """The run's context, with what the library knows and a way to tell it more."""
+        """Return the run's context with the library's relevant findings, and a callback that saves new ones."""
         context = self._context
         record = self._observe(context.span, RECALLED, None, self._look_up)
         self._recalled = record.get("notes", [])
@@ -50,7 +50,7 @@ class Memory:
             context.span.inform(f"The library has {count(len(self._recalled), 'finding')} on this")
         if passed_over := record.get("passed_over"):
             context.span.inform(f"Not used, since the sources did not confirm it: {count(passed_over, 'stale note')}")
-        return replace(context, known=self._shown(), on_report=self._save_report)
+        return replace(context, known=self._briefing(), on_report=self._save_report)
 
     def save_result(self, result: Result) -> None:
         if result.claims or result.report:
@@ -83,11 +83,11 @@ class Memory:
         return record
 
     def _with_timeout(self, work: Callable[[], T]) -> T:
-        """Another process may hold the library's lock for ever. The run waits for it once."""
-        if not self._is_stuck:
+        """Run library work with a timeout, since another process may hold the lock. After one timeout, fail at once."""
+        if not self._has_timed_out:
             with suppress(BudgetExceededError):
                 return Budget(Limits(seconds=_TIMEOUT_SECONDS)).wait_for(work)
-        self._is_stuck = True
+        self._has_timed_out = True
         raise NoteError("it is locked or too slow. `odr library learn` saves this run's findings later")
 
     @lazy_property
@@ -105,10 +105,11 @@ class Memory:
                 for note, outcome in zip(stale, outcomes, strict=True):
                     if outcome.changes:
                         changed = self._with_timeout(partial(self._library.update, note.id, **outcome.changes))
-                        usable |= {note.id: changed} if outcome.status == "refreshed" else {}
+                        if outcome.status == "refreshed":
+                            usable[note.id] = changed
             except (BudgetExceededError, NoteError, OSError) as error:
                 record["problem"] = f"its stale notes were not checked again ({error})"
-        taken = [_taken(usable[note.id]) for note in notes if note.id in usable]
+        taken = [_as_record(usable[note.id]) for note in notes if note.id in usable]
         return record | {"notes": taken, "passed_over": len(notes) - len(taken)}
 
     def _relevant(self) -> list[Note]:
@@ -136,7 +137,7 @@ class Memory:
                 break
         return chosen
 
-    def _shown(self) -> str:
+    def _briefing(self) -> str:
         context, claims, quotes = self._context, [], list[Passage]()
         for note in self._recalled:
             sources = [context.evidence.store(context.span, excerpt(NoteSource(**each))) for each in note["sources"]]
@@ -150,6 +151,6 @@ class Memory:
         )
 
 
-def _taken(note: Note) -> dict[str, Any]:
+def _as_record(note: Note) -> dict[str, Any]:
     sources = [source.model_dump(include=set(NoteSource.model_fields)) for source in quoted_sources(note)]
     return {"id": note.id, "claim": claim_of(note), "sources": sources[:_MOST_SOURCES]}

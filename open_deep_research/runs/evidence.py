@@ -13,17 +13,17 @@ from open_deep_research.runs.span import Span
 
 
 class Evidence:
-    """Without a folder, sources are kept in memory only."""
+    """The sources and citable passages of one run. Without a folder, they are kept in memory only."""
 
     def __init__(self, folder: RunFolder | None = None) -> None:
         self._folder = folder
         self._sources: dict[str, Source] = {}
         self._shown: dict[str, Passage] = {}
-        self._leads: set[str] = set()
+        self._search_hits: set[str] = set()
         self._lock = threading.RLock()
 
     def restore(self, span: Span, events: Iterable[Event]) -> None:
-        """Takes over an earlier attempt's sources and labels, so that they hold however passages are cut now."""
+        """Load an earlier attempt's sources and labels, which stay valid even if passages are now cut otherwise."""
         assert self._folder is not None
         for event in events:
             if isinstance(event, SourceStored):
@@ -34,6 +34,7 @@ class Evidence:
                     self._shown[label] = Passage(self._sources[source_id], start, end)
 
     def store(self, span: Span, source: Source) -> Source:
+        """Save a source unless the run has it already, and return the stored one."""
         with self._lock:
             if source.id not in self._sources:
                 if self._folder:
@@ -56,6 +57,7 @@ class Evidence:
             return list(self._shown.values())
 
     def show(self, span: Span, passages: Iterable[Passage]) -> None:
+        """Record that a model was shown these passages, which makes their labels citable."""
         with self._lock:
             new = {passage.label: passage for passage in passages if passage.label not in self._shown}
             for passage in new.values():
@@ -72,22 +74,23 @@ class Evidence:
         return [passage for name in labels.names if (passage := self.passage(name))]
 
     def cited_in(self, text: str) -> list[Passage]:
+        """Return the passages that a text cites, each once. Unknown labels are ignored."""
         return list(dict.fromkeys(passage for labels in labels_in(text) for passage in self.passages_of(labels)))
 
     def note_leads(self, urls: Iterable[str]) -> None:
-        """Addresses that a search showed."""
+        """Remember the addresses that a search returned."""
         with self._lock:
-            self._leads.update(urls)
+            self._search_hits.update(urls)
 
     def has_seen(self, url: str) -> bool:
         """Return whether a search or a source has shown this very page, however its address is spelt."""
-        wanted, sources = _page(url), self.sources
+        wanted, sources = _canonical_page(url), self.sources
         with self._lock:
-            known = [*self._leads, *(each for source in sources for each in (source.url, source.original_url))]
+            known = [*self._search_hits, *(each for source in sources for each in (source.url, source.original_url))]
         host = host_of(wanted)
         linked = (each for source in sources if host in source.text.lower() for each in addresses_in(source.text))
-        return wanted in map(_page, chain(known, linked))
+        return wanted in map(_canonical_page, chain(known, linked))
 
 
-def _page(url: str) -> str:
+def _canonical_page(url: str) -> str:
     return canonical(url if "://" in url else f"https://{url}")

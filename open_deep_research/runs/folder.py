@@ -129,7 +129,7 @@ class RunFolder:
         return settings | {"output_dir": self.path.parent.parent}
 
     def clear_for_another_attempt(self) -> None:
-        """Remove what the attempt will make again, and a last line that a crash cut short."""
+        """Prepare for a resume: set the answer aside, empty the work folder, and drop an incomplete last log line."""
         if (result := self.load_result()) and result.answer:
             (self.path / "result.json").replace(self.path / _EARLIER_RESULT)
         (self.path / "result.json").unlink(missing_ok=True)
@@ -141,11 +141,14 @@ class RunFolder:
         return self._load(self.path / "result.json")
 
     def load_earlier_result(self) -> Result | None:
-        """Return the last answer that a resume set aside. It stands if the resume finds none."""
+        """Return the last answer that a resume set aside. It is used if the resume finds none."""
         return self._load(self.path / _EARLIER_RESULT)
 
     def tools(self) -> list[dict[str, Any]] | None:
-        """Describe the run's tools from its user. None if it was still in a queue, before its servers started."""
+        """Describe the tools that the user gave the run.
+
+        Return None if it was queued and its MCP servers never started.
+        """
         records = [event for event in read_events(self.events) if isinstance(event, Observed)]
         served = [tool for record in records if record.kind == SERVER_TOOLS for tool in record.value]
         return [*self.started().tools, *served] if records or self.started().tools else None
@@ -189,7 +192,7 @@ class RunFolder:
         document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]))
         past = about.get("archived_at", ""), about.get("original_url", "")
         source = Source(about["url"], document, about["retrieved_at"], *past)
-        # Its labels must hold even if a secret was masked in it.
+        # Keep the stored id: masking a secret changes the text's hash, and labels depend on the id.
         source.__dict__["id"] = source_id
         return source
 

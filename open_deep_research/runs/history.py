@@ -27,7 +27,7 @@ class Agent:
 
 def summary_of(folder: RunFolder) -> dict[str, Any]:
     """Summarise a run. This reads only the first event and the result, however long the run was."""
-    # In this order, so that a run that ends meanwhile is not taken for interrupted.
+    # Read in this order, so that a run that ends meanwhile is not reported as interrupted.
     started, running, result = folder.started(), folder.is_running(), folder.load_result()
     status: str = "running" if running else result.status if result else "interrupted"
     return {
@@ -52,6 +52,7 @@ def list_runs(storage: Storage) -> Iterator[dict[str, Any]]:
 
 
 def tree_of(folder: RunFolder) -> Agent:
+    """Build the tree of a run's agents, with the steps and usage of each."""
     agents, clocks = {"": Agent("")}, dict[str, float]()
     for event in read_events(folder.events):
         if event.span not in agents:

@@ -1,4 +1,4 @@
-"""An earlier attempt's events, as answers to the same requests. Resume is replay that goes on live."""
+"""Answers a run's requests from the log of an earlier attempt. A resume is a replay that then goes on live."""
 
 import threading
 from collections import Counter
@@ -9,21 +9,24 @@ from open_deep_research.core import errors
 from open_deep_research.core.events import Diverged, Event, Failed, ModelCalled, Observed, Record
 from open_deep_research.core.text import digest
 
-# These depend on failures and on the clock, so they are worked out again unless a model has seen them.
-_DERIVED = ("budget", "code")
+# These records depend on failures and on the clock, so they are recomputed unless a model has seen them.
+_RECOMPUTED_KINDS = ("budget", "code")
 
 Rewind = Literal["if stuck", "to the limit"]
-"""When to take back setbacks that later replies rest on: if the run would only fail again, or for a higher limit."""
+"""Why a resume discards failures that later replies used: the run would only fail again, or a limit was raised."""
 
 
 class Journal:
-    """`live` allows what is not on the record. `Journal()` is that of a new run."""
+    """The recorded model calls, observations and failures of a run, by span and key.
+
+    If `live` is false, as in a replay, a request with no record is an error. `Journal()` is the empty one of a new run.
+    """
 
     def __init__(self, events: Sequence[Event] = (), *, live: bool = True) -> None:
         self.live = live
         self._records: dict[tuple[str, str], Record] = {}
         self.void_calls: list[ModelCalled] = []
-        self._tries_again = False
+        self._will_retry = False
         self._written: Counter[str] = Counter()
         self._lock = threading.Lock()
         for event in events:
@@ -34,15 +37,20 @@ class Journal:
             if isinstance(event, Diverged):
                 self.forget(event.span, event.since)
         if live:
-            self._drop_unseen_setbacks()
+            self._drop_unseen_failures()
 
     def recall(self, span: str, kind: str, key: str) -> Record | None:
+        """Remove and return the record for a request, or None if the request must be made live.
+
+        Raises:
+            SetupError: This is a replay, and the span has no record of this kind left.
+        """
         with self._lock:
             record = self._records.pop((span, key), None)
             if record is None and not self.live:
-                # Another release may word a task differently, which changes keys but not the order of things.
-                alike = (place for place, each in self._records.items() if place[0] == span and _kind(each) == kind)
-                if (place := next(alike, None)) is None:
+                # Another release may word a task differently. That changes the keys, but not the order of requests.
+                same_kind = (place for place, each in self._records.items() if place[0] == span and _kind(each) == kind)
+                if (place := next(same_kind, None)) is None:
                     raise errors.SetupError("The record ends before the run does: `odr runs resume` goes on from there")
                 record = self._records.pop(place)
         return record
@@ -58,31 +66,32 @@ class Journal:
             return self._records.pop((span, key), None)
 
     def forget(self, span: str, since: int) -> None:
-        """Drops what a span did from this event on, because it has taken another way."""
+        """Discard a span's records from sequence number `since` on, because it now makes other requests."""
         with self._lock:
             void = [key for key, record in self._records.items() if record.span == span and record.seq >= since]
             self.void_calls += [record for record in map(self._records.pop, void) if isinstance(record, ModelCalled)]
 
     def rewind(self, why: Rewind) -> list[Diverged]:
-        """Drops the setbacks and all that may rest on them, and gives the events that say so in the log."""
+        """Discard failures and every record that may depend on them. Return the events that log this."""
         records = sorted(self._records.values(), key=lambda record: record.seq)
-        setbacks = [record for record in records if _is_setback(record, why)]
-        if not setbacks or (why == "if stuck" and self._tries_again):
+        failures = [record for record in records if _is_failure(record, why)]
+        if not failures or (why == "if stuck" and self._will_retry):
             return []
-        first, since, is_known = setbacks[0], dict[str, int](), False
+        first, since, has_spread = failures[0], dict[str, int](), False
         for record in records[records.index(first) :]:
-            # Those who work beside it go on unaware, until an agent of another role has had its say.
-            is_beside = _role(record.span) == _role(first.span)
-            is_known = is_known or (not is_beside and isinstance(record, ModelCalled))
-            if is_known or not is_beside or _is_setback(record, why):
+            # Agents with the failed one's role run in parallel and do not see its failure, so their records stay valid.
+            # Once a model of another role has replied, every later record may depend on it.
+            is_peer = _role(record.span) == _role(first.span)
+            has_spread = has_spread or (not is_peer and isinstance(record, ModelCalled))
+            if has_spread or not is_peer or _is_failure(record, why):
                 since.setdefault(record.span, record.seq)
         for span, seq in since.items():
             self.forget(span, seq)
-        self._drop_unseen_setbacks()
+        self._drop_unseen_failures()
         return [Diverged(span=span, since=seq) for span, seq in since.items()]
 
     def has_written(self, event: Event) -> bool:
-        """Whether the log holds this event already. Each one there answers for one."""
+        """Return whether the log already holds this event. Each logged event matches only once."""
         if not self._written or isinstance(event, Record):
             return False
         fingerprint = _fingerprint(event)
@@ -90,8 +99,11 @@ class Journal:
             self._written[fingerprint] -= 1
             return self._written[fingerprint] >= 0
 
-    def _drop_unseen_setbacks(self) -> None:
-        """A failure that nobody has acted on is tried again. One that shaped later replies must happen again."""
+    def _drop_unseen_failures(self) -> None:
+        """Discard the failures that no model saw, so that they are retried.
+
+        The others shaped later replies, and stay.
+        """
         calling_spans: set[str] = set()
         calling_roles: set[str] = set()
         for key, record in sorted(self._records.items(), key=lambda item: -item[1].seq):
@@ -99,11 +111,13 @@ class Journal:
                 calling_spans.add(record.span)
                 calling_roles.add(_role(record.span))
             elif record.span not in calling_spans and not _seen_by_others(record, calling_roles):
-                self._tries_again |= isinstance(record, Failed)
+                if isinstance(record, Failed):
+                    self._will_retry = True
                 del self._records[key]
 
 
 def error_of(record: Failed) -> errors.ResearchError:
+    """Rebuild the exception that a record describes."""
     if record.error == errors.BudgetExceededError.__name__:
         return errors.BudgetExceededError(record.message, record.limit)
     kinds = [errors.ResearchError]
@@ -112,7 +126,8 @@ def error_of(record: Failed) -> errors.ResearchError:
     return next((kind for kind in kinds if kind.__name__ == record.error), errors.ResearchError)(record.message)
 
 
-def _is_setback(record: Record, why: Rewind) -> bool:
+def _is_failure(record: Record, why: Rewind) -> bool:
+    """Return whether a rewind goes back to this record: a limit or, if stuck, a failed or empty model call."""
     if isinstance(record, Failed) and record.error == errors.BudgetExceededError.__name__:
         return True
     if why == "to the limit" or isinstance(record, Observed):
@@ -123,9 +138,9 @@ def _is_setback(record: Record, why: Rewind) -> bool:
 
 
 def _seen_by_others(record: Observed | Failed, later_roles: set[str]) -> bool:
-    if isinstance(record, Observed) and record.kind not in _DERIVED:
+    if isinstance(record, Observed) and record.kind not in _RECOMPUTED_KINDS:
         return True
-    # Agents of one role work side by side and learn nothing of each other.
+    # Agents with the same role run in parallel, and never see each other's work.
     return bool(later_roles - {_role(record.span)})
 
 

@@ -17,7 +17,10 @@ Listener = Callable[[Event], object]
 
 
 class EventLog:
-    """Without a path, events only reach the listeners. `written` is how many events the file holds already."""
+    """Writes events to a file and passes them to listeners.
+
+    Without a path, events only reach the listeners. `written` is the number of events that the file already holds.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,8 @@ class EventLog:
         self._lock = threading.RLock()
 
     def append(self, event: Event) -> None:
-        # Through `json`, because a model or a file name can hold lone surrogates, which pydantic will not write.
+        """Mask the event's secrets, write it unless an earlier attempt did, and notify the listeners."""
+        # Use `json`, because a reply or a file name can hold lone surrogates, which pydantic will not write.
         line = json.dumps(event.model_dump(exclude={"seq", "time"}), ensure_ascii=False, default=str)
         safe = redact(line).encode(errors="replace")
         event = EVENT.validate_json(safe)
@@ -51,13 +55,14 @@ class EventLog:
                 with self._path.open("ab") as file:
                     file.write(b'{"seq": %d, "time": %.3f, %s\n' % (event.seq, event.time, safe[1:]))
             self._seq += 1
-            return self._announce(event)
+            return self._notify(event)
 
     def show_again(self, event: Event) -> None:
+        """Pass an already logged event to the listeners, marked as replayed."""
         with self._lock:
-            self._announce(event.model_copy(update={"replayed": True}))
+            self._notify(event.model_copy(update={"replayed": True}))
 
-    def _announce(self, event: Event) -> None:
+    def _notify(self, event: Event) -> None:
         if isinstance(event, Notice) and event.level == "warning" and event.message not in self.warnings:
             self.warnings.append(event.message)
         for listener in self._listeners:
@@ -74,7 +79,11 @@ def check_version(stored: object, path: Path) -> None:
 
 
 def read_events(path: Path) -> Iterator[Event]:
-    """A last line that a crash cut short is passed over."""
+    """Yield a log's events. A last line that a crash left incomplete is skipped.
+
+    Raises:
+        SetupError: A line is damaged, or the log is from a newer release.
+    """
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             if not line.endswith(b"\n"):

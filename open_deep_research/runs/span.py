@@ -32,7 +32,10 @@ T = TypeVar("T")
 
 
 class Span:
-    """`Span()` stands alone, for parts that are used outside a run: it has no limits and keeps nothing."""
+    """The log, budget and record keys of one agent.
+
+    `Span()` is for parts that are used outside a run: it has no limits and stores nothing.
+    """
 
     def __init__(self, log: EventLog | None = None, budget: Budget | None = None) -> None:
         self.log = log or EventLog()
@@ -45,7 +48,7 @@ class Span:
         self._last_call: ModelCalled | None = None
 
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Span":
-        """Children are numbered as they are made, so make them before handing them to threads."""
+        """Create a child span. Children are numbered in order, so create them before handing them to threads."""
         child = Span(self.log, budget or Budget(parent=self.budget))
         child.path = f"{self.path}/{role}-{self._count(role)}".lstrip("/")
         child._role, child._task = role, task
@@ -64,7 +67,10 @@ class Span:
         self.log.append(event)
 
     def log_call(self, call: ModelCalled) -> None:
-        """Writes only what is new in the prompt since this span's last call, so that the log grows linearly."""
+        """Log a model call.
+
+        Only the messages added since the span's last call are written, so the log grows linearly.
+        """
         with self._call_lock:
             last, self._last_call = self._last_call, call
             pairs = zip(last.messages if last else (), call.messages, strict=False)
@@ -79,16 +85,16 @@ class Span:
         self.emit(Notice(level="warning", message=message))
 
     def note_early_stop(self, error: ResearchError) -> None:
-        """For an error that cut work short although the run goes on."""
+        """Remember an error that cut some work short, although the run goes on."""
         self.log.early_stops.setdefault(stop_reason_of(error), str(error))
 
     def key(self, kind: str, request: Any) -> str:
-        """Names the nth such request of this span. Thread order cannot change it; another task does."""
+        """Return the record key for the nth such request of this span. It depends on the task, not on thread order."""
         name = digest(self._scope, kind, request)
         return f"{name}-{self._count(name)}"
 
     def observe(self, kind: str, request: Any, look: Callable[[], T]) -> T:
-        """Looks outside and records what came back, which must be JSON, unless that is on the record already."""
+        """Return the recorded result of a request. If there is none, call `look` and record its JSON result."""
         key = self.key(kind, request)
         if isinstance(record := self.recall(kind, key), Observed):
             return cast(T, record.value)
@@ -98,7 +104,7 @@ class Span:
         return value
 
     def recall(self, kind: str, key: str) -> Observed | ModelCalled | None:
-        """What an earlier attempt got. If that was a failure, it is raised again."""
+        """Return an earlier attempt's record of a request, or None. A recorded failure is raised again."""
         self.budget.check_cancelled()
         record = self.log.journal.recall(self.path, kind, key)
         if record:
@@ -108,11 +114,13 @@ class Span:
         return record
 
     def diverge(self, since: int) -> None:
+        """Discard this span's records from sequence number `since` on, and log that."""
         self.log.journal.forget(self.path, since)
         self.emit(Diverged(since=since))
 
     @contextmanager
     def calling(self, tool: str, arguments: dict[str, Any]) -> Iterator[None]:
+        """Log the start and the end of a tool call."""
         call = self.key("call", [tool, arguments])
         self.emit(ToolCalled(name=tool, arguments=arguments, call=call))
         try:
@@ -124,6 +132,7 @@ class Span:
 
     @contextmanager
     def recording_failure(self, kind: str, key: str) -> Iterator[None]:
+        """Record an expected error and raise it again. A `SetupError` is not recorded, so a resume retries it."""
         try:
             yield
         except SetupError:

@@ -36,10 +36,15 @@ _FAMILIES = {r"gpt-|chatgpt-|o\d": "openai", "claude-": "anthropic", "gemini-": 
 
 
 def tracer_for_run() -> "Tracer | None":
-    endpoint = _variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or _variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-    exports = bool(endpoint) and _variable("OTEL_TRACES_EXPORTER") != "none"
-    switch = _variable("ODR_TRACE")
-    if _variable("OTEL_SDK_DISABLED") == "true" or switch in _OFF or not (exports or switch in _ON):
+    """Return a tracer if the environment turns tracing on, else None.
+
+    Raises:
+        SetupError: The `tracing` extra is missing, or the variables name no usable provider.
+    """
+    endpoint = _env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or _env("OTEL_EXPORTER_OTLP_ENDPOINT")
+    exports = bool(endpoint) and _env("OTEL_TRACES_EXPORTER") != "none"
+    switch = _env("ODR_TRACE")
+    if _env("OTEL_SDK_DISABLED") == "true" or switch in _OFF or not (exports or switch in _ON):
         return None
     try:
         from opentelemetry import trace
@@ -71,26 +76,26 @@ def _exporting_tracer() -> "Tracer":
 
 
 @dataclass
-class _Work:
-    """An operation under way. It gets a span once something new happens in it, so what is only replayed gets none."""
+class _Operation:
+    """An operation in progress. It gets a span only when something new happens in it, so replayed work gets none."""
 
     operation: str
     subject: str
     started: float
-    parent: "_Work | None"
+    parent: "_Operation | None"
     attributes: dict[str, Any]
     span: "Span | None" = None
 
 
 @dataclass
 class _Agent:
-    work: _Work
+    work: _Operation
     last_active: float
-    code: _Work | None = None
-    tools: dict[str, _Work] = field(default_factory=dict)
+    code: _Operation | None = None
+    tools: dict[str, _Operation] = field(default_factory=dict)
 
     @property
-    def innermost(self) -> _Work:
+    def innermost(self) -> _Operation:
         """Guess the operation under way. Among tools that run at once, the log does not say which called a model."""
         return next(iter(self.tools.values())) if len(self.tools) == 1 else self.code or self.work
 
@@ -103,7 +108,7 @@ class Tracer:
 
         self._tracer, self._flush = provider.get_tracer("open_deep_research"), flush
         self._outer = context.get_current()
-        capture = _variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
+        capture = _env("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
         self._with_content = capture in ("true", "span_only", "span_and_event")
         self._agents: dict[str, _Agent] = {}
         self._prompts = Prompts()
@@ -114,13 +119,13 @@ class Tracer:
         with self._lock:
             if self._closed:
                 return
-            # A replayed event may bear the time of an earlier attempt.
+            # A replayed event may carry the time of an earlier attempt.
             now = round(time.time(), 3) if event.replayed else event.time
             if isinstance(event, events.RunStarted):
                 self._run_id = event.run_id
                 self._start_agent("", _NAME, event.question, now, None)
-            elif agent := self._nearest(event.span):
-                self._follow(agent, event, now)
+            elif agent := self._nearest_agent(event.span):
+                self._handle(agent, event, now)
                 if not isinstance(event, events.Notice):
                     agent.last_active = now
 
@@ -137,7 +142,7 @@ class Tracer:
         flushing.start()
         flushing.join(_FLUSH_SECONDS)
 
-    def _follow(self, agent: _Agent, event: events.Event, now: float) -> None:
+    def _handle(self, agent: _Agent, event: events.Event, now: float) -> None:
         live = not event.replayed
         match event:
             case events.SpanStarted():
@@ -146,7 +151,7 @@ class Tracer:
                 self._end_agent(event.span, now, event.error and "agent_error", event.error, live=live)
             case events.RunEnded(result=result):
                 agent.work.attributes["odr.status"] = result.status
-                answer = _said({"role": "assistant", "content": result.answer}) | {"finish_reason": "stop"}
+                answer = _otel_message({"role": "assistant", "content": result.answer}) | {"finish_reason": "stop"}
                 agent.work.attributes |= self._content({"gen_ai.output.messages": [answer]})
                 self._end_agent("", now, "run_failed" if result.status == "failed" else None, result.error)
             case events.CodeStarted():
@@ -164,19 +169,19 @@ class Tracer:
                 if live:
                     self._chat(agent, call)
             case events.Failed(kind="model") if live:
-                failed = _Work("chat", "", agent.last_active, agent.innermost, {})
+                failed = _Operation("chat", "", agent.last_active, agent.innermost, {})
                 self._end(failed, now, event.error, event.message)
 
-    def _nearest(self, path: str) -> _Agent | None:
+    def _nearest_agent(self, path: str) -> _Agent | None:
         while path and path not in self._agents:
             path = path.rpartition("/")[0]
         return self._agents.get(path)
 
-    def _start_agent(self, path: str, name: str, task: str, now: float, parent: _Work | None) -> None:
+    def _start_agent(self, path: str, name: str, task: str, now: float, parent: _Operation | None) -> None:
         attributes = {"gen_ai.agent.name": name} | ({"odr.span": path} if path else {})
         if task:
-            attributes |= self._content({"gen_ai.input.messages": [_said({"role": "user", "content": task})]})
-        self._agents[path] = _Agent(_Work("invoke_agent", name, now, parent, attributes), now)
+            attributes |= self._content({"gen_ai.input.messages": [_otel_message({"role": "user", "content": task})]})
+        self._agents[path] = _Agent(_Operation("invoke_agent", name, now, parent, attributes), now)
 
     def _end_agent(
         self, path: str, now: float, error: str | None, message: str | None = None, *, live: bool = True
@@ -186,10 +191,10 @@ class Tracer:
             self._end(work, now, "interrupted", live=live)
         self._end(agent.work, now, error, message, live=live)
 
-    def _tool(self, name: str, arguments: dict[str, Any], now: float, parent: _Work) -> _Work:
+    def _tool(self, name: str, arguments: dict[str, Any], now: float, parent: _Operation) -> _Operation:
         attributes = {"gen_ai.tool.name": name, "gen_ai.tool.type": "function"}
         attributes |= self._content({"gen_ai.tool.call.arguments": arguments})
-        return _Work("execute_tool", name, now, parent, attributes)
+        return _Operation("execute_tool", name, now, parent, attributes)
 
     def _chat(self, agent: _Agent, call: events.ModelCalled) -> None:
         (provider, model), usage, parent = _provider_and_model(call.model), call.usage, agent.innermost
@@ -207,22 +212,24 @@ class Tracer:
         if self._with_content:
             attributes |= self._content(
                 {
-                    "gen_ai.input.messages": [_said(plain_message(message)) for message in call.messages],
-                    "gen_ai.output.messages": [_said(reply_of(call)) | {"finish_reason": finish}],
+                    "gen_ai.input.messages": [_otel_message(plain_message(message)) for message in call.messages],
+                    "gen_ai.output.messages": [_otel_message(reply_of(call)) | {"finish_reason": finish}],
                     "gen_ai.tool.definitions": [{"type": "function", **tool["function"]} for tool in call.tools or ()],
                 }
             )
         for each in filter(None, [agent, self._agents.get("")]):
             each.work.attributes.setdefault("gen_ai.provider.name", provider)
         # Times are rounded to the millisecond, which could put a call's start before its parent's.
-        self._end(_Work("chat", model, max(call.time - usage.seconds, parent.started), parent, attributes), call.time)
+        self._end(
+            _Operation("chat", model, max(call.time - usage.seconds, parent.started), parent, attributes), call.time
+        )
 
     def _content(self, values: dict[str, Any]) -> dict[str, str]:
         if not self._with_content:
             return {}
         return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
 
-    def _span_of(self, work: _Work) -> "Span":
+    def _span_of(self, work: _Operation) -> "Span":
         from opentelemetry import trace
 
         if work.span is None:
@@ -236,7 +243,7 @@ class Tracer:
         return work.span
 
     def _end(
-        self, work: _Work, now: float, error: str | None = None, message: str | None = None, *, live: bool = True
+        self, work: _Operation, now: float, error: str | None = None, message: str | None = None, *, live: bool = True
     ) -> None:
         from opentelemetry.trace import StatusCode
 
@@ -251,7 +258,7 @@ class Tracer:
         span.end(_nanoseconds(max(now, work.started)))
 
 
-def _variable(name: str) -> str:
+def _env(name: str) -> str:
     return os.environ.get(name, "").strip().lower()
 
 
@@ -266,7 +273,7 @@ def _provider_and_model(model_id: str) -> tuple[str, str]:
     return next((provider for start, provider in _FAMILIES.items() if re.match(start, model_id)), "unknown"), model_id
 
 
-def _said(message: Message) -> dict[str, Any]:
+def _otel_message(message: Message) -> dict[str, Any]:
     """Return a plain message in the conventions' shape."""
     if message["role"] == "tool":
         parts = [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": message["content"]}]

@@ -13,7 +13,7 @@ Message = dict[str, Any]
 
 
 class Prompts:
-    """Makes logged calls whole again. It must be shown every call of a span, in order."""
+    """Rebuilds whole prompts from the log, which stores only new messages. Pass it every call of a span, in order."""
 
     def __init__(self) -> None:
         self._last: dict[str, ModelCalled] = {}
@@ -31,8 +31,8 @@ class _Conversation:
     prompt_messages: int
     last: ModelCalled
 
-    def goes_on_in(self, call: ModelCalled) -> bool:
-        """Whether the prompt is the last one, then its reply, then what answered that."""
+    def is_continued_by(self, call: ModelCalled) -> bool:
+        """Return whether the call's prompt is the last prompt, then its reply, then the response to that reply."""
         before = self.last.messages
         roles = [message["role"] for message in call.messages[len(before) :]]
         return (
@@ -55,15 +55,15 @@ class _Conversation:
 
 
 def trajectories(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
-    """One row for each unbroken conversation in one run's events, in the order in which they began."""
+    """Yield one row for each unbroken conversation of a run, in the order in which they began."""
     events = list(events)
     run_id = next((event.run_id for event in events if isinstance(event, RunStarted)), "")
     conversations: list[_Conversation] = []
     latest: dict[str, int] = {}
-    for call in filter(_is_an_example, _standing_calls(events)):
-        # A side question, such as one to the planner, has its own opening and leaves the agent's conversation whole.
+    for call in filter(_is_trainable, _valid_calls(events)):
+        # A side question, such as one to the planner, has its own first message and so its own conversation.
         thread = digest(call.span, call.role, call.messages[:1])
-        if (index := latest.get(thread)) is not None and conversations[index].goes_on_in(call):
+        if (index := latest.get(thread)) is not None and conversations[index].is_continued_by(call):
             conversations[index] = replace(conversations[index], last=call)
         else:
             latest[thread] = len(conversations)
@@ -73,7 +73,7 @@ def trajectories(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
 
 
 def plain_message(message: Message) -> Message:
-    """As chat templates take it: text content, arguments as objects, and no provider's own fields."""
+    """Convert a message for chat templates: text content, arguments as objects, and no provider-specific fields."""
     plain = {"role": message["role"], "content": message.get("content") or ""}
     if calls := message.get("tool_calls"):
         plain["tool_calls"] = [_plain_call(call["id"], call["function"]) for call in calls]
@@ -95,18 +95,18 @@ def _plain_call(call_id: str, function: dict[str, Any]) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": {"name": function["name"], "arguments": arguments}}
 
 
-def _standing_calls(events: list[Event]) -> Iterator[ModelCalled]:
-    """The whole calls, without those that a resume made void."""
-    turns = [event for event in events if isinstance(event, Diverged)]
+def _valid_calls(events: list[Event]) -> Iterator[ModelCalled]:
+    """Yield the calls with their whole prompts, except those that a resume discarded."""
+    divergences = [event for event in events if isinstance(event, Diverged)]
     prompts = Prompts()
     for event in events:
         if isinstance(event, ModelCalled):
             call = prompts.whole(event)
-            if not any(turn.span == call.span and turn.since <= call.seq < turn.seq for turn in turns):
+            if not any(turn.span == call.span and turn.since <= call.seq < turn.seq for turn in divergences):
                 yield call
 
 
-def _is_an_example(call: ModelCalled) -> bool:
+def _is_trainable(call: ModelCalled) -> bool:
     # The log keeps no pictures, and a description without its picture would teach a model to make things up.
     if call.model == EMBEDDED or call.role == "vision":
         return False

@@ -10,7 +10,7 @@ Functions = Mapping[str, Callable[..., Any]]
 @dataclass(frozen=True)
 class CodeLimits:
     seconds: float = 60
-    """For one `run`. Time spent in `functions` does not count."""
+    """The time limit of one `run`. Time spent in `functions` does not count."""
     memory_mb: int = 2048
     output_chars: int = 20_000
     file_mb: int = 256
@@ -26,7 +26,7 @@ class Execution:
     error: str | None = None
     """For the model: the exception and the line that raised it, or the limit that stopped the code."""
     killed: bool = False
-    """The interpreter was lost, and the variables with it. The next `run` starts a new one."""
+    """Whether the interpreter and its variables were lost. The next `run` starts a new one."""
 
     @property
     def result_text(self) -> str:
@@ -34,7 +34,7 @@ class Execution:
 
 
 def keep_going() -> None:
-    """The `check` that never stops a run."""
+    """Do nothing. This is the default `check`, which never stops a run."""
 
 
 class Sandbox(Protocol):

@@ -24,7 +24,11 @@ _probing = threading.Lock()
 
 
 def open_sandbox(kind: SandboxKind, work_folder: Path, limits: CodeLimits = CodeLimits()) -> Sandbox:  # noqa: B008
-    """A sandbox whose code works in `work_folder`. Its interpreter starts on the first `run`."""
+    """Create a sandbox whose code runs in `work_folder`. Its interpreter starts on the first `run`.
+
+    Raises:
+        SetupError: This kind of sandbox does not work on this machine.
+    """
     if kind == "auto":
         name = next((name for name in _BEST_FIRST if why_unavailable(name) is None), None)
         if name is None:
@@ -44,7 +48,7 @@ def open_sandbox(kind: SandboxKind, work_folder: Path, limits: CodeLimits = Code
 
 
 def why_unavailable(name: str) -> str | None:
-    """Why this kind of sandbox does not work here, or None if it does. Each is tried once per process."""
+    """Return why this kind of sandbox does not work here, or None if it does. Each is tried once per process."""
     with _probing:
         return _probe(name)
 

@@ -8,7 +8,7 @@ from typing import Any
 from open_deep_research.core.errors import SetupError
 from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.child.wire import encode, to_json
-from open_deep_research.sandbox.lasting import LastingSandbox
+from open_deep_research.sandbox.persistent import PersistentSandbox
 from open_deep_research.sandbox.process import GARBLED, Process
 from open_deep_research.sandbox.step import CallResult, CodeRun, InterpreterLostError
 
@@ -18,7 +18,7 @@ _GRACE_SECONDS = 2
 _LIBRARIES = ("pandas", "numpy", "PIL", "openpyxl", "matplotlib")
 
 
-class CPythonSandbox(LastingSandbox):
+class CPythonSandbox(PersistentSandbox):
     def __init__(self, name: str, work_folder: Path, limits: CodeLimits) -> None:
         super().__init__(limits)
         self.name = name
@@ -87,7 +87,7 @@ class CPythonSandbox(LastingSandbox):
 
 
 def _checked(message: Any) -> Any:
-    """The child bounds and cleans what it sends, but the code may have written to the channel itself."""
+    """Bound and clean a message again, since the code may have written to the channel itself."""
     try:
         return to_json(message)
     except ValueError as error:

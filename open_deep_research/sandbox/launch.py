@@ -25,7 +25,7 @@ def command(kind: str, work_folder: Path, limits: CodeLimits, *, channel: int, l
 
 
 def environment(work_folder: Path) -> dict[str, str]:
-    """Nothing here comes from the user's own environment."""
+    """Build the interpreter's environment variables. None comes from the user's own environment."""
     return {
         "HOME": str(work_folder),
         "TMPDIR": str(work_folder),

@@ -18,7 +18,7 @@ _PROJECT_MARKS = (".env", ".git")
 
 
 def interpreter() -> Path:
-    """The real program behind a virtual environment's `python`."""
+    """Return the real program behind a virtual environment's `python`."""
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 

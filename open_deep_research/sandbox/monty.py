@@ -16,7 +16,7 @@ import pydantic_monty as monty
 from open_deep_research.core.errors import SetupError
 from open_deep_research.sandbox.base import CodeLimits, Execution
 from open_deep_research.sandbox.child.wire import describe_error, to_json
-from open_deep_research.sandbox.lasting import LastingSandbox
+from open_deep_research.sandbox.persistent import PersistentSandbox
 from open_deep_research.sandbox.step import POLL_SECONDS, CallResult, CodeRun, InterpreterLostError
 
 _MOUNT_POINT = "/files"
@@ -24,7 +24,7 @@ _MOUNT_POINT = "/files"
 _BEFORE_LAST, _AFTER_LAST = "repr((  ", "  ))"
 
 
-class MontySandbox(LastingSandbox):
+class MontySandbox(PersistentSandbox):
     name = "monty"
     abilities = (
         "Your code runs in a subset of Python: it can import only a few standard modules (such as math, re, json, "
@@ -97,7 +97,7 @@ class _Worker:
 
 
 class _Feed:
-    """One piece of code, answered each time that it pauses for something from the host."""
+    """Runs one piece of code, and responds each time that Monty pauses for a function or system call."""
 
     def __init__(self, worker: _Worker, functions: list[str], step: CodeRun) -> None:
         self._worker = worker
@@ -163,7 +163,7 @@ class _Feed:
         self._answers.append(answer)
 
     def _system_reply(self, name: str, args: tuple[Any, ...]) -> monty.ExternalResult | None:
-        """None leaves the call to the mounted folder, or to be refused."""
+        """Answer a system call. Return None to leave it to the mounted folder, or to have it refused."""
         if name == "os.environ":
             return {"return_value": {}}
         if name == "os.getenv":
@@ -184,7 +184,7 @@ def _check(step: CodeRun) -> None:
 
 
 def _placeholder(name: str) -> Callable[[], None]:
-    """Monty takes only the name of a host function, and pauses when the code calls it."""
+    """Create a placeholder for a tool. Monty uses only its name, and pauses when the code calls it."""
 
     def function() -> None: ...
 

@@ -67,7 +67,7 @@ class Process:
         self._unsent += line
 
     def poll(self, on_output: Callable[[str], None]) -> Any:
-        """Wait briefly, and give the next message if it has come."""
+        """Wait briefly, and return the next message if one has arrived."""
         # Nothing is taken while a reply is unsent, so replies cannot pile up.
         if self._unsent or b"\n" not in self._received:
             self._selector.modify(self._channel, selectors.EVENT_WRITE if self._unsent else selectors.EVENT_READ)
@@ -109,7 +109,7 @@ class Process:
             return
         except ConnectionError:
             pass
-        # An interpreter that is on its way out still has its last words and its status to give.
+        # An interpreter that is exiting may still have output and an exit status to report.
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(0.5)
         code = _end(self._process, self._lifeline)

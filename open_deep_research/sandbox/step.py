@@ -1,4 +1,4 @@
-"""The parent's account of one `run`, whichever interpreter does it: clock, output, callbacks and outcome."""
+"""Tracks one `run` in the parent, for any interpreter: its deadline, output, function calls and result."""
 
 import time
 from collections.abc import Callable
@@ -20,7 +20,7 @@ class InterpreterLostError(Exception):
 
 @dataclass(frozen=True)
 class CallResult:
-    """What a function gave: a value, or an error."""
+    """The value that a function returned, or the error that it raised."""
 
     value: Any = None
     error: Exception | None = None

@@ -1,1 +1,1 @@
-"""Whether claims hold: checks against evidence, the audit of a text, attribution and rechecking."""
+"""Checks of claims against evidence: single claims, the audit of a text, attribution and rechecking."""

@@ -1,4 +1,4 @@
-"""Citations for a model that gave none: the shown passages that support its answer, found and checked by the host."""
+"""Finds citations for a model that gave none, among the passages that it was shown, and checks them."""
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.evidence import Passage
@@ -18,32 +18,32 @@ def attribute(context: Context, question: str, answer: str, explanation: str) ->
         shown = sorted((each for each in evidence.shown if not each.source.is_computed), key=lambda each: each.label)
         return [passage.label for passage in _candidates(shown, question, answer, explanation)]
 
-    # On the record, because a resumed run already knows the passages that later steps showed.
+    # The choice is recorded, because a resumed run already knows the passages that later steps showed.
     passages = list(filter(None, map(evidence.passage, context.span.observe("attribution", None, choose))))
     if not passages:
         return []
     claim = f"The answer to the question ‘{' '.join(question.split())}’ is: {answer}"
-    # The question is among the evidence only so that its own figures are not missed in the passages.
+    # The question counts as evidence only so that its own figures are not reported as missing.
     texts = [*(passage.in_context for passage in passages), f"The question: {question}"]
     [verdict] = check_claims(context.model("verifier"), [(claim, texts)], context.span.budget)
     if verdict.supported:
         return passages
-    is_plain = _holds(passages[0], answer) and coverage(question, passages) >= _HALF
-    return passages if is_plain and verdict.status != "disputed" else []
+    is_literal_match = _contains_answer(passages[0], answer) and coverage(question, passages) >= _HALF
+    return passages if is_literal_match and verdict.status != "disputed" else []
 
 
 def _candidates(shown: list[Passage], question: str, answer: str, explanation: str) -> list[Passage]:
-    """Return the likeliest passage, and a second if it covers more of the question, as the other half of a hop does."""
+    """Return the likeliest passage, and a second one if it covers more of the question, as in a multi-hop question."""
     about = f"{question} {explanation}"
-    holders = [passage for passage in shown if _holds(passage, answer)]
+    holders = [passage for passage in shown if _contains_answer(passage, answer)]
     first = max(holders or shown, key=lambda passage: coverage(about, [passage]), default=None)
     if first is None:
         return []
     second = max(shown, key=lambda passage: coverage(question, [first, passage]))
     pair = [first, second] if coverage(question, [first, second]) > coverage(question, [first]) + 0.2 else [first]
-    # An answer that no passage spells out, such as "yes", may still follow from those that the explanation retells.
+    # An answer that no passage contains, such as "yes", may still follow from those that the explanation paraphrases.
     return pair if holders or coverage(explanation, pair) >= _HALF else []
 
 
-def _holds(passage: Passage, answer: str) -> bool:
+def _contains_answer(passage: Passage, answer: str) -> bool:
     return coverage(answer, [passage]) >= _MOST_OF_THE_ANSWER and not missing_literals(answer, [passage.in_context])

@@ -1,4 +1,4 @@
-"""Before delivery: each claim is checked against what it cites, then repaired or visibly marked."""
+"""Audits a text: each claim is checked against what it cites, and one that fails is rewritten or marked."""
 
 import re
 from collections import Counter
@@ -27,9 +27,9 @@ from open_deep_research.verification.literals import missing_literals
 
 _UNCITED = Verdict(status="unchecked", reason="It cites no source.", code="uncited")
 _FAILED = ("partly supported", "disputed")
-_ENOUGH_IN_COMMON = 0.6
+_MIN_COVERAGE = 0.6
 _REPAIR_LINE = re.compile(r"^\s*(\d+)[:.] *(.+)$", re.MULTILINE)
-_GOES_ON = re.compile(r" +[a-z=]")
+_SENTENCE_CONTINUES = re.compile(r" +[a-z=]")
 _VERDICTS = ("STANDS", "DISPUTED")
 _CHALLENGE_VERDICT = re.compile(r"\W*(STANDS|DISPUTED)\b\W*")
 _DELETE = re.compile(r"\W*DELETE\W*")
@@ -47,7 +47,7 @@ class _Checked:
 @dataclass(frozen=True)
 class Audited:
     text: str
-    """With numbered markers, and a mark after each claim that does not hold."""
+    """The text with numbered markers, and a mark after each claim that failed."""
     citations: list[Citation]
     claims: list[Claim]
     summary: str
@@ -60,7 +60,7 @@ class Auditor:
         self._verdicts: dict[tuple[str, tuple[Passage, ...]], Verdict] = {}
 
     def audit(self, text: str, *, repair_from: Sequence[Passage] = (), answer: str = "") -> Audited:
-        """Claims that fail are rewritten once, if there are passages to `repair_from`."""
+        """Check and mark a text's claims. If `repair_from` has passages, failed claims are first rewritten once."""
         text = self._cleaned(text)
         checked, repaired = self.check(text), 0
         failing = [each for each in checked if each.verdict.code == "uncited" or each.verdict.status in _FAILED]
@@ -89,7 +89,7 @@ class Auditor:
         return Audited(text, citations, claims, summary)
 
     def check(self, text: str) -> list[_Checked]:
-        """The text's claims with their verdicts. Each is paid for once."""
+        """Return the text's claims with their verdicts. Verdicts are cached, so each is paid for once."""
         context, found = self._context, list(statements(text))
         pairs = [(each, self._passages_of(each)) for each in found if each.kind != "heading"]
         new = list(dict.fromkeys(key for each, cited in pairs if (key := (each.words, cited)) not in self._verdicts))
@@ -105,12 +105,12 @@ class Auditor:
         return sorted(filter(None, checked), key=lambda each: each.statement.start)
 
     def _cleaned(self, text: str) -> str:
-        text = without_invented_labels(self._context, _unforged(text))
+        text = without_invented_labels(self._context, _without_forged_marks(text))
         return without_invented_addresses(self._context, text, self._question)
 
     def _passages_of(self, statement: Statement) -> tuple[Passage, ...]:
         cited = tuple(filter(None, map(self._context.evidence.passage, statement.labels or statement.nearby)))
-        return cited if statement.labels or coverage(statement.words, cited) >= _ENOUGH_IN_COMMON else ()
+        return cited if statement.labels or coverage(statement.words, cited) >= _MIN_COVERAGE else ()
 
     def _outcome(self, statement: Statement, cited: tuple[Passage, ...]) -> _Checked | None:
         verdict = self._verdicts[statement.words, cited]
@@ -142,13 +142,13 @@ class Auditor:
         for number, each in reversed(list(enumerate(failing, 1))):
             start, end = each.statement.start, each.statement.end
             if _DELETE.fullmatch(line := lines.get(number, "")):
-                text, changed = _without(text, start, end), changed + 1
-            elif line and line != text[start:end] and ("|" in line) >= (each.statement.kind == "row"):
+                text, changed = _without_statement(text, start, end), changed + 1
+            elif line and line != text[start:end] and ("|" in line or each.statement.kind != "row"):
                 text, changed = text[:start] + self._cleaned(line) + text[end:], changed + 1
         return text, changed
 
     def _challenged(self, checked: list[_Checked]) -> list[_Checked]:
-        """The answer comes first, so the first claims are the decisive ones. A challenge can only lower a verdict."""
+        """Search for evidence against the first claims, which state the answer. This can only lower a verdict."""
         decisive = [each for each in checked if each.passages and each.verdict.status != "disputed"]
         decisive, evidence = decisive[: self._preset.challenged_claims], self._context.evidence
         template = "guided/challenge" if decisive and self._context.model("verifier").is_guided() else "challenge"
@@ -169,9 +169,9 @@ class Auditor:
         if verdict.code == "uncited":
             addition += f" {as_flag('uncited')}"
         elif verdict.status in _FAILED:
-            addition += f" {as_flag(verdict.status, clip(verdict.reason, 200))}" + (
-                f" {as_labels(each.against)}" if each.against else ""
-            )
+            addition += f" {as_flag(verdict.status, clip(verdict.reason, 200))}"
+            if each.against:
+                addition += f" {as_labels(each.against)}"
         elif verdict.status == "unchecked" and self._preset.model_checks:
             addition += f" {as_flag('unchecked')}"
         at = len(text[: statement.end].removesuffix("|").rstrip())
@@ -196,29 +196,29 @@ class Auditor:
 
 
 def challenge_verdict(outcome: Outcome) -> tuple[str, str]:
-    """Return the verifier's word, empty if it gave none, and its reason."""
+    """Return the verifier's verdict (STANDS, DISPUTED or "") and its reason."""
     if said := _CHALLENGE_VERDICT.match(outcome.report):
         return said[1], outcome.report[said.end() :]
     said = _CHALLENGE_VERDICT.match(outcome.answer)
     return (said[1] if said else ""), outcome.report.removesuffix(outcome.answer)
 
 
-def _unforged(text: str) -> str:
-    """Remove markers and flags, which only the host may write. Numbers that may be data become code instead."""
+def _without_forged_marks(text: str) -> str:
+    """Remove markers and flags, which only the program may write. Bracketed numbers that may be data become code."""
 
     def replacement(segment: Segment) -> str:
         if not isinstance(segment, Marker | Flag):
             return segment.text
         if isinstance(segment, Flag) or "^" in segment.text:
             return ""
-        is_data = segment.text.startswith("[0") or "," in segment.text or _GOES_ON.match(text, segment.end)
+        is_data = segment.text.startswith("[0") or "," in segment.text or _SENTENCE_CONTINUES.match(text, segment.end)
         return f"`{segment.text}`" if is_data else ""
 
     return rewrite(text, replacement)
 
 
-def _without(text: str, start: int, end: int) -> str:
-    """The text less a statement, and less its line if nothing else stands there."""
+def _without_statement(text: str, start: int, end: int) -> str:
+    """Remove a statement from the text, and its line too if nothing else is on it."""
     line_start, rest = text.rfind("\n", 0, start) + 1, text[end:].lstrip(" ")
     if re.fullmatch(r"[\s>*+-]*(\d+[.)] +)?", text[line_start:start]) and rest[:1] in ("", "\n"):
         return text[:line_start] + rest[1:]

@@ -1,4 +1,4 @@
-"""Whether evidence supports a claim."""
+"""Checks whether evidence supports a claim: first in code, then with a model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,23 @@ _NO_MODEL = Verdict(status="unchecked", reason="No model checked it.")
 
 
 def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: Any = None, **settings: Any) -> Verdict:
-    """Whether the evidence supports the whole claim. `model` is a smolagents model; else the settings name one."""
+    """Check whether the evidence supports the whole claim.
+
+    The claim's numbers, dates and quotations are checked in code. If none is missing, the verifier's model decides.
+
+    Args:
+        claim: The statement to check.
+        evidence: A text, a passage or a citation, or a list of them.
+        model: A smolagents model. By default the settings name the model, and with none the embedded judge is used.
+        **settings: Fields of `Settings`, such as `model_id` or `verifier_model`.
+
+    Returns:
+        The verdict. It is `unchecked` if there is no evidence, or if the model failed or gave no clear verdict.
+
+    Raises:
+        SetupError: The claim is empty, the evidence has another type, a setting is not valid, or the model's key or
+            extra is missing.
+    """
     if not isinstance(claim, str) or not claim.strip():
         raise SetupError("The claim must be a text that is not empty")
     texts = [_text_of(each) for each in (evidence if isinstance(evidence, list | tuple) else [evidence])]
@@ -31,7 +47,7 @@ def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: A
 
 
 def check_claims(model: Model | None, claims: Sequence[tuple[str, Sequence[str]]], budget: Budget) -> list[Verdict]:
-    """A verdict for each claim with its evidence, in order. What could not be checked is `unchecked`."""
+    """Return a verdict for each claim and its evidence, in order. One that could not be checked is `unchecked`."""
     cases = [Case(claim, tuple(dict.fromkeys(filter(str.strip, evidence)))) for claim, evidence in claims]
     verdicts = {case: verdict for case in dict.fromkeys(cases) if (verdict := _by_literals(case))}
     rest = [case for case in dict.fromkeys(cases) if case not in verdicts]
@@ -58,5 +74,5 @@ def _text_of(evidence: object) -> str:
     if not isinstance(text, str):
         raise SetupError(f"Evidence must be texts, passages or citations, not {type(evidence).__name__}")
     title = "" if isinstance(evidence, str) else getattr(evidence, "title", "")
-    # A passage often leaves its subject to the title.
+    # Often only the title names a passage's subject.
     return f"{title}\n\n{text}" if title and text.strip() else text

@@ -53,11 +53,11 @@ class Day(NamedTuple):
 class Date:
     text: str
     readings: tuple[Day, ...]
-    """03/04/2020 has two."""
+    """The days that it may mean. 03/04/2020 has two."""
 
 
 def take_dates(text: str) -> tuple[list[Date], str]:
-    """The dates that name a month, and the text with them blanked out. A range of days gives its two ends."""
+    """Return the dates that name a month, and the text with them blanked out. A range of days gives its two ends."""
     dates: list[Date] = []
 
     def take(match: re.Match[str]) -> str:
@@ -71,7 +71,7 @@ def take_dates(text: str) -> tuple[list[Date], str]:
 
 
 def hinted_days(text: str) -> set[Day]:
-    """Months that evidence may be giving, in forms too ambiguous to hold a claim to: "in March", "2011-12"."""
+    """Return the months in ambiguous forms such as "in March" or "2011-12". They count in evidence, not in claims."""
     days = {Day(0, _MONTHS.get(match["name"].casefold(), 0), 0) for match in _MONTH_ALONE.finditer(text)}
     return days | {Day(int(match["year"]), int(match["month"]), 0) for match in _YEAR_AND_MONTH.finditer(text)}
 

@@ -1,4 +1,4 @@
-"""Judges a claim with no key: a small model of inference, and the claim's words where that cannot decide."""
+"""Judges a claim with no key: by a small natural language inference model, with word overlap as the fallback."""
 
 import re
 
@@ -38,12 +38,12 @@ def judge_locally(case: Case, budget: Budget) -> Verdict:
 
 
 def _by_words(claim: str, excerpt: str) -> Verdict:
-    """The model learned from short texts, and is often undecided when a claim draws on several sentences."""
+    """Judge by word overlap. The model is often undecided when a claim draws on several sentences."""
     wanted, given = keywords(claim), keywords(excerpt)
     share = len(wanted & given) / max(len(wanted), 1)
     words = _WORD.findall(claim)
     absent = [word for word in dict.fromkeys(words) if keywords(word) - given]
-    # The first word has its capital anyway.
+    # The first word's capital does not make it a name.
     lacks_name = any(word[0].isupper() and word in absent for word in words[1:])
     if share >= _ENOUGH_WORDS and not lacks_name:
         reason = f"The evidence has its names and {share:.0%} of its words, and the embedded model finds no conflict."

@@ -1,4 +1,4 @@
-"""Cuts long evidence down to the parts that bear on a claim."""
+"""Shortens long evidence to the parts that are relevant to a claim."""
 
 import math
 from collections import Counter
@@ -16,7 +16,7 @@ def size(text: str) -> int:
 
 
 def best_parts(text: str, about: str, most: int) -> str:
-    """At most `most` bytes of the text: the sentences that cover `about` best, then their neighbours, in order."""
+    """Shorten the text to `most` bytes: the sentences that best cover `about`, and their neighbours, in order."""
     text = without_links(text).strip()
     if size(text) <= most:
         return text

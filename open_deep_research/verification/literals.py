@@ -39,9 +39,9 @@ _MOST_OPERANDS = 12
 
 
 def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
-    """The numbers, dates and quotations of the claim that the evidence lacks."""
+    """Return the numbers, dates and quotations of the claim that the evidence lacks."""
     claim = bare_claim(claim)
-    texts = [_normal(text) for text in evidence]
+    texts = [_normalised(text) for text in evidence]
     uncited = [*texts, *(_uncited(text) for text in texts if "[" in text)]
     missing = [f'"{quotation}"' for quotation in quotations_in(claim) if not is_quoted(quotation, uncited)]
     for url in addresses_in(claim):
@@ -51,23 +51,23 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     if not dates and not numbers:
         return list(dict.fromkeys(missing))
 
-    given = _Given(_without_footnotes("\n".join(texts)))
+    given = _EvidenceValues(_without_footnotes("\n".join(texts)))
     missing += [date.text for date in dates if not any(map(given.has_day, date.readings))]
     absent = [number for number in numbers if not given.has(number, rest)]
     operands = [number.values[0] for number in numbers if not number.is_name and number not in absent]
     operands += [Decimal(date.readings[0].year) for date in dates if date.readings[0].year]
-    results = set(_worked_out(operands[:_MOST_OPERANDS])) if absent else set()
+    results = set(_derived_values(operands[:_MOST_OPERANDS])) if absent else set()
     for number in absent:
         if _is_tally(number) and not given.counts_otherwise(number, rest):
             continue
-        if number.is_name or not any(_stands_for(number, rest, result) for result in results):
+        if number.is_name or not any(_is_rounding_of(number, rest, result) for result in results):
             missing.append(number.text)
     return list(dict.fromkeys(missing))
 
 
 def bare_claim(claim: str) -> str:
-    """The claim's own words: no citation markers, link targets, emphasis or list marks."""
-    return _LIST_MARK.sub("", _uncited(_normal(claim))).strip()
+    """Strip citation markers, link targets, emphasis and list marks from a claim."""
+    return _LIST_MARK.sub("", _uncited(_normalised(claim))).strip()
 
 
 def _uncited(text: str) -> str:
@@ -88,7 +88,7 @@ def _without_footnotes(text: str) -> str:
     return rewrite(text, lambda segment: "" if is_footnote(segment) else segment.text)
 
 
-class _Given:
+class _EvidenceValues:
     """The numbers and dates of some evidence."""
 
     def __init__(self, text: str) -> None:
@@ -113,17 +113,20 @@ class _Given:
         if re.fullmatch(r"\d{3}0", number.digits) and claim.startswith(("s", "'s"), number.end):
             years = 100 if number.digits.endswith("00") else 10
             return any(0 <= value - number.values[0] < years for value in self._exact)
-        return any(self._gives(other, number, claim) for other in self._numbers) or (
+        return any(self._matches(other, number, claim) for other in self._numbers) or (
             number.is_measure and not self._exact.isdisjoint(number.values)
         )
 
     def counts_otherwise(self, number: Number, claim: str) -> bool:
-        """Whether the evidence counts the same things. If not, the writer may have counted them itself."""
+        """Return whether the evidence has a count of the same things.
+
+        If not, the writer may have counted them itself.
+        """
         if _DEFINITE.search(claim[: number.start].lower()) or not (things := _counted(number, claim)):
             return False
         return any(_counted(other, self._text) == things for other in self._numbers if _is_literal(other, self._text))
 
-    def _gives(self, other: Number, number: Number, claim: str) -> bool:
+    def _matches(self, other: Number, number: Number, claim: str) -> bool:
         if number.is_name or (other.is_name and not number.is_measure):
             return f"{other.digits}.".replace(",", ".").startswith(f"{number.digits}.".replace(",", "."))
         if not set(other.values).isdisjoint(number.values):
@@ -134,10 +137,10 @@ class _Given:
         # Where the two readings of "1,234" differ, a claim's decimal comma shows which is meant.
         if other.is_measure or "," in number.digits:
             values += other.values[1:]
-        return any(_stands_for(number, claim, value) for value in values)
+        return any(_is_rounding_of(number, claim, value) for value in values)
 
 
-def _normal(text: str) -> str:
+def _normalised(text: str) -> str:
     text = _MARKUP.sub(lambda match: " " if match[0].startswith("<") else "", without_links(text))
     if not text.isascii():
         text = _FRACTION.sub(lambda match: f"{match[1] or ' 0'}{str(unicodedata.numeric(match[2]))[1:]}", text)
@@ -147,7 +150,7 @@ def _normal(text: str) -> str:
 
 
 def _is_literal(number: Number, claim: str) -> bool:
-    """Not the digits of a word such as "sha256" or "km^2", nor the "one" and "first" of ordinary prose."""
+    """Return whether a number must be checked. The digits of "sha256" or "km^2", and "one" or "first", need not be."""
     before = claim[max(number.start - 3, 0) : number.start]
     if number.digits:
         in_word = re.search(r"[A-Za-z_^]$", before) and not re.search(r"\bv$|USD|EUR|GBP", before)
@@ -168,18 +171,18 @@ def _is_year(value: Decimal) -> bool:
     return 1000 <= value <= 2100 and value.as_tuple().exponent == 0
 
 
-def _stands_for(number: Number, claim: str, actual: Decimal) -> bool:
-    """Whether the number is `actual`, rounded no further than the claim admits."""
+def _is_rounding_of(number: Number, claim: str, actual: Decimal) -> bool:
+    """Return whether the number is `actual`, rounded no more than the claim's wording allows."""
     hedge = _HEDGE.search(claim[max(number.start - 24, 0) : number.start].lower())
     kind = hedge.lastgroup if hedge else "over" if claim.startswith("+", number.end) else None
     for value in number.values[:1] if "%" in number.text else number.values:
         error, step = actual - value, Decimal(1).scaleb(int(value.as_tuple().exponent))
-        # A whole number hides less than a decimal does: 41 may stand for 41.3, but 2 not for 2.4.
+        # A whole number must also be within 5%: 41 may stand for 41.3, but 2 not for 2.4.
         if abs(error) <= step / 2 and (re.search(r"[.,]", number.digits) or abs(error) <= value / 20):
             return True
         if kind and value:
             is_year = _is_year(value) and number.text.isdigit() and not _counted(number, claim)
-            unit = min(_roundness(value), Decimal(10)) if is_year else _roundness(value)
+            unit = min(_rounding_unit(value), Decimal(10)) if is_year else _rounding_unit(value)
             near, zero = min(unit, value / 5), Decimal(0)
             bounds = {
                 "about": (-min(unit / 2, near), min(unit / 2, near)),
@@ -192,19 +195,20 @@ def _stands_for(number: Number, claim: str, actual: Decimal) -> bool:
     return False
 
 
-def _roundness(value: Decimal) -> Decimal:
-    """The unit that a round number was rounded to: 100 for 1,200, and 50 for 1,250."""
+def _rounding_unit(value: Decimal) -> Decimal:
+    """Return the unit that a round number was rounded to: 100 for 1,200, and 50 for 1,250."""
     _, digits, exponent = value.normalize().as_tuple()
     return Decimal(5 if digits[-1] == 5 and len(digits) > 1 else 1).scaleb(int(exponent))
 
 
-def _worked_out(operands: Sequence[Decimal]) -> Iterator[Decimal]:
+def _derived_values(operands: Sequence[Decimal]) -> Iterator[Decimal]:
+    """Yield the sums, differences, ratios and percentages of a claim's numbers."""
     amounts = [value for value in operands if not _is_year(value)]
     total = sum(amounts, Decimal(0))
     if len(amounts) > 2:
         yield total
     for a, b in permutations(operands, 2):
         yield abs(a - b)
-        # Next to an amount, what looks like a year may be one too; but two years only ever give a span.
+        # Beside an amount, a number that looks like a year may be an amount too. Two years only give a difference.
         if b and not (_is_year(a) and _is_year(b) and a % 50 and b % 50):
             yield from (a + b, a / b, 100 * a / b, 100 * abs(a - b) / b, 100 * a / (a + b))

@@ -70,17 +70,17 @@ class Number:
     start: int
     end: int
     values: tuple[Decimal, ...]
-    """What it may mean, the likeliest first. Each keeps the precision that it was written with."""
+    """Its possible values, the likeliest first. Each keeps the precision that it was written with."""
     digits: str = ""
     """As written, without its scale. Empty for a number in words."""
     is_measure: bool = False
-    """It has a unit, a currency or a scale."""
+    """Whether it has a unit, a currency or a scale."""
     is_name: bool = False
-    """It is a version or the like, whose digits are no quantity."""
+    """Whether it is a version or a similar identifier, and not a quantity."""
 
 
 def numbers_in(text: str) -> list[Number]:
-    """The numbers in digits and in English words. The text is in the form NFKC, with ASCII digits."""
+    """Return the numbers in digits and in English words. The text must be NFKC-normalised, with ASCII digits."""
     compounds = [_han_compound(match) for match in _HAN_COMPOUND.finditer(text)]
     rest = _HAN_COMPOUND.sub(lambda match: " " * len(match[0]), text)
     found: list[Number] = []
@@ -93,7 +93,7 @@ def numbers_in(text: str) -> list[Number]:
 
 
 def hinted_values(text: str) -> set[Decimal]:
-    """Values that evidence may be giving, in forms too ambiguous to hold a claim to."""
+    """Return the values in ambiguous forms such as "both" or "12 345". They count in evidence, not in claims."""
     values = {Decimal(_LOOSE_WORDS[word]) for word in _LOOSE.findall(text.lower())}
     values |= {Decimal(_han_value(run)) for run in _HAN.findall(text)}
     # "12 345" and "2020,15" may be two cells, and "1,2" a list.
@@ -105,7 +105,7 @@ def hinted_values(text: str) -> set[Decimal]:
 
 
 def stated_scales(text: str) -> set[int]:
-    """The powers of ten that a heading such as "in millions" gives to bare numbers."""
+    """Return the powers of ten that a heading such as "in millions" gives to bare numbers."""
     return {_power(match) for match in _SCALE_ALONE.finditer(text)}
 
 
@@ -149,7 +149,7 @@ def _power(scale: re.Match[str]) -> int:
 
 
 def _in_words(match: re.Match[str]) -> Iterator[Number]:
-    """A run of number words may hold several numbers: "two ten-year terms"."""
+    """Parse a run of number words, which may hold several numbers: "two ten-year terms"."""
     runs: list[list[re.Match[str]]] = []
     for word in re.compile(r"\b(?!and)\w+").finditer(match.string, *match.span()):
         if runs and len(runs[-1]) < 20 and _continues(runs[-1][-1][0].casefold(), word[0].casefold()):

@@ -25,14 +25,14 @@ def is_quoted(quotation: str, evidence: Sequence[str]) -> bool:
 
 
 def _is_in(quotation: str, evidence: Sequence[str]) -> bool:
-    """Whether one text has these words in this order. An ellipsis or [an insertion] stands for any words."""
+    """Return whether one text has these words in this order. An ellipsis or [an insertion] matches any words."""
     parts = [letters for part in _OMISSION.split(quotation) if (letters := plain_words(part).replace(" ", ""))]
     patterns = [re.compile(_edge(part[0]) + " ?".join(part) + _edge(part[-1])) for part in parts]
     return any(_in_order(patterns, plain_words(text)) for text in evidence) or not parts
 
 
 def _edge(letter: str) -> str:
-    """Keeps "legal" from being found in "illegal", in scripts that show where words end."""
+    """Return a word boundary pattern, so that "legal" is not found in "illegal". Scripts without spaces get none."""
     return "" if is_unspaced(letter) else r"(?:\b|(?<=[\u0e00-\ud7af])|(?=[\u0e00-\ud7af]))"
 
 

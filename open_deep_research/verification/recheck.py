@@ -22,7 +22,7 @@ _AT_ONCE = 6
 
 
 class Recheck(BaseModel):
-    """`unreachable` means that it could not be told, as when a server is down."""
+    """The present state of one citation. `unreachable` means that it is unknown, as when a server is down."""
 
     status: Literal["unchanged", "changed", "gone", "unreachable"]
     url: str
@@ -34,7 +34,11 @@ class Recheck(BaseModel):
 
 
 def recheck_run(folder: RunFolder, present: Settings, **options: Any) -> list[Recheck]:
-    """One entry for each citation of a page or file. It calls no model."""
+    """Compare each of a run's citations of a page or file with its source today. No model is called.
+
+    Raises:
+        SetupError: The run has no result.
+    """
     result = folder.load_result()
     if result is None:
         raise SetupError(f"Run {folder.id} has no result yet")
@@ -50,7 +54,7 @@ def recheck_run(folder: RunFolder, present: Settings, **options: Any) -> list[Re
 
 
 def recheck_citations(citations: list[Citation], settings: Settings) -> list[Recheck | None]:
-    """None for what has no live address: a tool's result, a model's description, an archived copy."""
+    """Compare citations with their sources. A tool's result, a picture's description or an archived copy gives None."""
     fresh = settings.changed(
         cache_hours=0, web=True, rerank=False, docs=[path for path in settings.docs if path.exists()]
     )

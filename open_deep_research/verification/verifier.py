@@ -58,11 +58,12 @@ class _GuidedVerdict(BaseModel):
 
 
 def ask_verifier(model: Model, cases: Sequence[Case], budget: Budget) -> list[Verdict]:
+    """Return the model's verdict on each case, in order."""
     if cases and model.is_guided():
-        # In turn, so that claims on one passage find it in the server's cache.
-        return [_judged_alone(model, case) for case in cases]
-    # The batches do not depend on the model's room, which a replay does not know: a full one is cut to fit instead.
-    jobs = [partial(_judged, model, batch, number) for number, batch in enumerate(_batches(cases), 1)]
+        # One at a time, so that claims on the same passage reuse the server's prompt cache.
+        return [_judge_one(model, case) for case in cases]
+    # A replay does not know the context window, so batches must not depend on it. A long one is shortened instead.
+    jobs = [partial(_judge_batch, model, batch, number) for number, batch in enumerate(_batches(cases), 1)]
     return [verdict for verdicts in budget.in_parallel(jobs, _CALLS_AT_ONCE) for verdict in verdicts]
 
 
@@ -84,7 +85,7 @@ def _texts(batch: Sequence[Case]) -> list[str]:
     return list(dict.fromkeys(text for case in batch for text in case.evidence))
 
 
-def _judged(model: Model, batch: Sequence[Case], number: int) -> list[Verdict]:
+def _judge_batch(model: Model, batch: Sequence[Case], number: int) -> list[Verdict]:
     purpose = f"claims {number} {digest([case.claim for case in batch])}"
     try:
         return _verdicts(_reply(model, batch, purpose), batch)
@@ -92,7 +93,7 @@ def _judged(model: Model, batch: Sequence[Case], number: int) -> list[Verdict]:
         return [_failed_check(error) for _ in batch]
 
 
-def _judged_alone(model: Model, case: Case) -> Verdict:
+def _judge_one(model: Model, case: Case) -> Verdict:
     """Ask a guided model about one claim."""
     if not case.evidence:
         return NO_EVIDENCE
@@ -123,7 +124,7 @@ def _reply(model: Model, batch: Sequence[Case], purpose: str) -> str:
             if attempt == _OVERFLOW_ATTEMPTS:
                 raise
         else:
-            # A line that was cut off may have been about to take its verdict back.
+            # Drop a line that was cut off, since its missing end could change its verdict.
             return reply.text.rpartition("\n")[0] if reply.cut_off else reply.text
     raise AssertionError("unreachable")
 
@@ -138,7 +139,7 @@ def _messages(batch: Sequence[Case], room: int) -> list[Message]:
     )
     left = room - size(system) - size(claims) - _FRAME_BYTES * (len(texts) + 1)
     shown = {}
-    # The shortest first, so that what they leave goes to the long ones.
+    # The shortest come first, so that the room they do not use goes to the long ones.
     for done, text in enumerate(sorted(texts, key=size)):
         about = " ".join(case.claim for case in batch if text in case.evidence)
         share = min(max(left // (len(texts) - done), _LEAST_BYTES_A_TEXT), _MOST_BYTES_A_CLAIM)
@@ -156,7 +157,7 @@ def _verdicts(reply: str, batch: Sequence[Case]) -> list[Verdict]:
 
 
 def _verdict(said: dict[str, str], case: Case) -> Verdict:
-    """Two different verdicts on one claim are none."""
+    """Turn the model's words into a verdict. Two different verdicts on one claim count as none."""
     word, reason = next(iter(said.items())) if len(said) == 1 else ("", "")
     if not case.evidence:
         return _NOT_A_CLAIM if word == "no fact" else NO_EVIDENCE

@@ -1,4 +1,4 @@
-"""Runs each piece of code in one lasting namespace, and passes its function calls to the parent."""
+"""Runs each piece of code in one persistent namespace, and passes its function calls to the parent."""
 
 import ast
 import builtins
@@ -32,7 +32,7 @@ class Interrupted(BaseException):
 
 
 class Interpreter:
-    """Two threads own the channel, so neither an interrupt nor the code's own threads can tear a message."""
+    """Runs the parent's code. Two threads own the channel, so no interrupt or other thread can split a message."""
 
     def __init__(self, channel: int, output_chars: int) -> None:
         self._channel = channel
@@ -63,7 +63,7 @@ class Interpreter:
             signal.signal(INTERRUPT, self._interrupt)
             outcome = self._run(self._requests.get(), f"{_FILE_PREFIX}{number}>")
             if os.getpid() != self._pid:
-                os._exit(0)  # A fork made by the code ran off its end.
+                os._exit(0)  # A process that the code forked has reached the end of the code.
             for stream in (sys.stdout, sys.stderr):
                 with suppress(Exception):
                     stream.flush()
@@ -149,7 +149,7 @@ def _or_exit(job: Callable[[], None]) -> NoReturn:
 
 
 def _evaluate(code: str, filename: str, namespace: dict[str, Any]) -> Any:
-    """Run the code, and give the value of its last statement if that is an expression."""
+    """Run the code, and return the value of its last statement if that is an expression."""
     linecache.cache[filename] = (len(code), None, [line + "\n" for line in code.split("\n")], filename)
     tree = ast.parse(code, filename)
     last = tree.body[-1] if tree.body else None
@@ -163,9 +163,9 @@ def _evaluate(code: str, filename: str, namespace: dict[str, Any]) -> Any:
 
 
 def _rebuild(kinds: list[str], message: str) -> Exception:
-    """An exception with the name and message of the parent's, caught by the same built-in classes."""
+    """Rebuild the parent's exception, with its name, its message and the same built-in base classes."""
     for kind in kinds:
-        # Passes over classes that are not built in, or that want more than a message.
+        # Skip classes that are not built in, or that need more than a message.
         with suppress(AttributeError, TypeError):
             error: Exception = type(kinds[0], (getattr(builtins, kind),), {"__str__": lambda self: message})(message)
             return error

@@ -45,7 +45,7 @@ def _confine(plan: dict[str, Any]) -> None:
     if plan["kind"] == "landlock":
         linux.confine(plan["readable"], plan["writable"], linux.landlock_abi())
     elif plan["kind"] == "bubblewrap" and seccomp.is_supported():
-        # Namespaces leave a few doors open, such as the kernel's keyring and sockets to a hypervisor.
+        # Namespaces do not block everything, such as the kernel's keyring and sockets to a hypervisor.
         linux.install_filter(seccomp.program(signals_confined=True))
 
 

@@ -64,7 +64,7 @@ def is_supported() -> bool:
 
 
 def program(*, signals_confined: bool) -> list[bytes]:
-    """The filter's BPF instructions. Unless something else confines signals, this process can signal only itself."""
+    """Build the BPF filter. Unless signals are confined otherwise, it lets the process signal only itself."""
     machine = os.uname().machine
     if not is_supported():
         raise OSError(f"there is no system call filter for this Python on {machine}")

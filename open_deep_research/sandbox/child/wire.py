@@ -20,7 +20,7 @@ def encode(message: Mapping[str, Any]) -> bytes:
 
 
 def to_json(value: Any) -> Any:
-    """The nearest JSON data to any value. Raises ValueError for one that is endless, huge or contains itself."""
+    """Convert any value to the nearest JSON data. Raise ValueError if it is endless, huge or contains itself."""
     items = chars = 0
 
     def convert(value: Any, depth: int) -> Any:
@@ -53,7 +53,7 @@ def to_json(value: Any) -> Any:
 
 
 def _unwrap(value: Any) -> Any:
-    """The plain Python behind a library's value, recognised without importing the library."""
+    """Convert a library's value to plain Python, without importing the library."""
     kind = type(value)
     library = kind.__module__.partition(".")[0]
     if library == "pandas":
@@ -92,7 +92,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def join_ends(head: str, tail: str, length: int, limit: int) -> str:
-    """A text of `length` characters in at most `limit`, given that many from each of its ends."""
+    """Shorten a text of `length` characters to at most `limit`, given that many characters from each of its ends."""
     if length <= limit:
         return head
     half = max(0, limit - len(_cut_note(length))) // 2
@@ -104,6 +104,6 @@ def _cut_note(count: int) -> str:
 
 
 def describe_error(summary: str, lines: Iterable[tuple[int, str]]) -> str:
-    """An exception for the model, with the lines of its own code that led there, outermost first."""
+    """Format an exception for the model, with the lines of its own code that led there, outermost first."""
     places = [f"  line {number}: {clip(text.strip(), 300)}" for number, text in dict.fromkeys(lines)]
     return "\n".join([summary, *places[:1], *places[1:][-3:]])

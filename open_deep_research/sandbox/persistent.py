@@ -10,7 +10,7 @@ from open_deep_research.sandbox.child.wire import to_json
 from open_deep_research.sandbox.step import POLL_SECONDS, CodeRun, InterpreterLostError
 
 
-class LastingSandbox(ABC):
+class PersistentSandbox(ABC):
     def __init__(self, limits: CodeLimits) -> None:
         self._limits = limits
         self._lock = threading.Lock()
@@ -49,10 +49,10 @@ class LastingSandbox(ABC):
                 self._kill_if_idle()
 
     def warm_up(self) -> None:  # noqa: B027
-        """Only a sandbox that is slow to start has anything to do here."""
+        """Start the interpreter early. Only a sandbox that is slow to start overrides this."""
 
     def close(self) -> None:
-        """A run in progress, which may be deep in a function, is left to notice and to clean up after itself."""
+        """Kill the interpreter. If code is running, its own thread notices the close and cleans up."""
         self._closings += 1
         self._kill_if_idle()
 
