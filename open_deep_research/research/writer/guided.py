@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from open_deep_research.retrieval.ranking import rank
 from open_deep_research.agents.computation import numbers_in
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.guided.facts import Fact, cited_facts, facts_schema, needed_facts
@@ -19,7 +20,7 @@ from open_deep_research.models.structured_output import ask_for
 from open_deep_research.research.writer.final_answer import Draft
 
 Shape = TypeVar("Shape", bound=BaseModel)
-_ANSWER_MATERIAL, _REPORT_MATERIAL = 4000, 9000
+_ANSWER_MATERIAL, _REPORT_MATERIAL = 4000, 7000
 _MOST_FACTS, _FACTS_A_SECTION = 2, 3
 _WORDS_A_SECTION, _MOST_SECTIONS = 120, 6
 
@@ -66,7 +67,9 @@ def guided_answer(
 
 def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:
     """Return the body of a report, as Markdown with labels."""
-    passages = _within_room(context, passages, _REPORT_MATERIAL)
+    # A guided researcher cites only two facts a turn, so the report also draws on what else it was shown.
+    unused = sorted(set(context.evidence.shown) - set(passages), key=lambda passage: passage.label)
+    passages = _within_room(context, [*passages, *rank(topic, unused)], _REPORT_MATERIAL)
     most = min(max(words // _WORDS_A_SECTION, 1), _MOST_SECTIONS)
     schema = record(sections=items(record(heading=text(60), facts=facts_schema(passages, _FACTS_A_SECTION)), 1, most))
     system = prompt("guided/report", language=language, sections=most)
