@@ -12,7 +12,7 @@ from pathlib import Path
 import pypdfium2
 
 from open_deep_research import MarkdownConverter
-from open_deep_research.documents.senses import Senses
+from open_deep_research.documents.backends import MediaBackends
 
 
 def timed(data, **options):
@@ -34,7 +34,7 @@ if __name__ == "__main__":
     text, seconds = timed(data)
     print(f"{len(pypdfium2.PdfDocument(data))} pages in {seconds:.2f} s")
     # Without OCR, which would read the covers that end up in the middle.
-    once, tenfold = (timed(repeated(data, times), senses=Senses(ocr=None))[1] for times in (1, 10))
+    once, tenfold = (timed(repeated(data, times), senses=MediaBackends(ocr=None))[1] for times in (1, 10))
     print(f"Ten times the pages take {tenfold / once:.1f} times as long")
     with ThreadPoolExecutor(16) as pool:
         print("Sixteen threads give the same text:", all(each == text for each, _ in pool.map(timed, [data] * 16)))

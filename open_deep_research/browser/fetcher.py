@@ -16,8 +16,8 @@ from open_deep_research.core.errors import FetchError
 from open_deep_research.core.evidence import Source
 from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.settings import Settings
+from open_deep_research.documents.backends import LocalSpeech, MediaBackends
 from open_deep_research.documents.isolated import IsolatedConverter
-from open_deep_research.documents.senses import LocalSpeech, Senses
 from open_deep_research.net.response import Response
 from open_deep_research.runs.span import Span
 
@@ -64,8 +64,8 @@ class Fetcher:
     def converter(self, budget: Budget) -> IsolatedConverter:
         """Return a converter whose calls to a transcription service end with the budget."""
         if self._hosted_speech:
-            return IsolatedConverter(senses=Senses(speech=partial(self._hosted_speech, budget=budget)))
-        return IsolatedConverter(senses=Senses(speech=LocalSpeech(self.settings.speech_model)))
+            return IsolatedConverter(senses=MediaBackends(speech=partial(self._hosted_speech, budget=budget)))
+        return IsolatedConverter(senses=MediaBackends(speech=LocalSpeech(self.settings.speech_model)))
 
     def page(self, span: Span, address: str, at: str | None = None) -> Source:
         """Return a web page as it is now, or as it was at a date. Raises FetchError or DocumentError."""

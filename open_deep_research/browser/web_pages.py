@@ -16,7 +16,7 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
 from open_deep_research.documents.charset import looks_like_text
 from open_deep_research.documents.converter import MarkdownConverter
-from open_deep_research.documents.html.reader import DRAWN_BY_SCRIPT, MAYBE_DRAWN_BY_SCRIPT
+from open_deep_research.documents.html.reader import MAYBE_DRAWN_BY_SCRIPT, NeedsJavaScriptError
 from open_deep_research.net import block_pages
 from open_deep_research.net.cache import cache_for
 from open_deep_research.net.client import HttpClient, Response
@@ -81,9 +81,7 @@ class WebPages:
         page = FetchedPage(self.client.fetch(url, budget))
         try:
             document = self._convert(page, budget)
-        except DocumentError as error:
-            if DRAWN_BY_SCRIPT not in str(error):
-                raise
+        except NeedsJavaScriptError as error:
             rendered = self._render(page.response, budget)
             if isinstance(rendered, str):
                 raise DocumentError(f"{error}: {rendered}; {block_pages.ADVICE}") from None
@@ -110,10 +108,10 @@ class WebPages:
                     return page, self._convert(page, budget)
             except (BlockedError, RefusedError):
                 raise
-            except FetchError as error:
+            except NeedsJavaScriptError:
+                reasons.append("a browser showed no text either")
+            except (FetchError, DocumentError) as error:
                 reasons.append(str(error))
-            except DocumentError as error:
-                reasons.append("a browser showed no text either" if DRAWN_BY_SCRIPT in str(error) else str(error))
         return "; ".join(reasons) or _NO_BROWSER
 
     def _by_chromium(self, shell: Response, budget: Budget) -> FetchedPage | None:

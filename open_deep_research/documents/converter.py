@@ -7,16 +7,16 @@ from pathlib import Path
 
 from open_deep_research.core.errors import DocumentError, ResearchError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.backends import LocalSpeech, MediaBackends
 from open_deep_research.documents.charset import without_surrogates
 from open_deep_research.documents.formats import identify
 from open_deep_research.documents.limits import MAX_FILE_BYTES, Allowance
 from open_deep_research.documents.payload import Payload
-from open_deep_research.documents.senses import LocalSpeech, Senses
 
 
-def _default_senses() -> Senses:
+def _default_backends() -> MediaBackends:
     # Not through `Settings`: importing it takes longer than most conversions, and it rejects unrelated variables.
-    return Senses(speech=LocalSpeech(os.environ.get("ODR_SPEECH_MODEL")))
+    return MediaBackends(speech=LocalSpeech(os.environ.get("ODR_SPEECH_MODEL")))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class MarkdownConverter:
 
     max_bytes: int = MAX_FILE_BYTES
     max_depth: int = 4
-    senses: Senses = field(default_factory=_default_senses)
+    senses: MediaBackends = field(default_factory=_default_backends)
 
     def convert(self, path: str | Path, *, whole_page: bool = False) -> Document:
         """Convert a file to Markdown.
@@ -75,9 +75,7 @@ class MarkdownConverter:
                 or it needs an extra that is not installed.
         """
         allowance = Allowance(file_bytes=self.max_bytes)
-        return self._convert(
-            Payload(data, self._convert, name, content_type, url, whole_page, senses=self.senses, allowance=allowance)
-        )
+        return self._convert(Payload(data, self._convert, name, content_type, url, whole_page, self.senses, allowance))
 
     def _load(self, path: Path) -> bytes:
         status = path.stat()
@@ -95,7 +93,7 @@ class MarkdownConverter:
         try:
             document = self._read(payload)
         except DocumentError as error:
-            raise _refusal(subject, str(error)) from error
+            raise _refusal(subject, str(error), type(error)) from error
         except ResearchError:
             raise
         except Exception as error:  # Parsers raise anything at all on damaged input.
@@ -125,5 +123,5 @@ class MarkdownConverter:
         return document
 
 
-def _refusal(subject: str, cause: str) -> DocumentError:
-    return DocumentError(without_surrogates(" ".join(f"Cannot read {subject}: {cause}".split())))
+def _refusal(subject: str, cause: str, kind: type[DocumentError] = DocumentError) -> DocumentError:
+    return kind(without_surrogates(" ".join(f"Cannot read {subject}: {cause}".split())))

@@ -140,7 +140,7 @@ def _read_pdf(payload: Payload) -> Document:
         raise DocumentError("it is a truncated PDF, with a header and no content")
     from open_deep_research.documents.pdf import read_pdf
 
-    return read_pdf(payload.data, payload.senses.ocr)
+    return read_pdf(payload.data, payload.backends.ocr)
 
 
 def _read_html(payload: Payload) -> Document:

@@ -38,10 +38,10 @@ def read_image(payload: Payload) -> Document:
     text = "\n".join([f"{image.format} image, {first.width} × {first.height} pixels", *facts])
     marks, anchors, pages = [], {}, []
     try:
-        if payload.senses.ocr is None:
+        if payload.backends.ocr is None:
             raise DocumentError("OCR is off")
         for number in range(1, count + 1):
-            pages.append(payload.senses.ocr(_page(image, number) if number > 1 else first))
+            pages.append(payload.backends.ocr(_page(image, number) if number > 1 else first))
     except DocumentError as error:
         if not pages:
             return Document(text, notes=(*notes, f"Any text in the picture was not read: {error}. {_LOOK}"))

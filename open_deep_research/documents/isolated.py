@@ -74,13 +74,13 @@ class IsolatedConverter(MarkdownConverter):
     ) -> Document:
         self._check_size(len(data))
         seconds = self.seconds + 3 * len(data) / 1e6
-        senses = {sense.name: use for sense in fields(self.senses) if (use := getattr(self.senses, sense.name))}
+        backends = {kind: use for kind, use in vars(self.senses).items() if use}
         limits = {each.name: getattr(self, each.name) for each in fields(MarkdownConverter) if each.name != "senses"}
         hints = {"name": name, "content_type": content_type, "url": url, "whole_page": whole_page}
         with _places:
             worker = _take_worker()
             try:
-                outcome = _converse(worker, (data, hints, limits, list(senses), seconds), senses)
+                outcome = _converse(worker, (data, hints, limits, list(backends), seconds), backends)
             except (EOFError, OSError, pickle.UnpicklingError):
                 # Not by its exit status: the watchdog itself can crash while it reads the running parser's stack.
                 hung = time.monotonic() - worker.asked_at >= seconds
@@ -91,22 +91,22 @@ class IsolatedConverter(MarkdownConverter):
                 worker.stop()
                 raise
             _idle.append(worker)
-        if isinstance(outcome, str):
-            raise DocumentError(outcome)
+        if isinstance(outcome, DocumentError):
+            raise outcome
         return outcome
 
 
-def _converse(worker: _Worker, job: Any, senses: dict[str, Callable[[Any], Any]]) -> Document | str:
+def _converse(worker: _Worker, job: Any, backends: dict[str, Callable[[Any], Any]]) -> Document | DocumentError:
     """Return the document, or why there is none."""
     while isinstance(reply := worker.exchange(job), tuple):
-        sense, argument = reply
+        kind, argument = reply
         try:
-            job = senses[sense](argument)
+            job = backends[kind](argument)
         except DocumentError as error:
             job = DocumentError(str(error))
         except ResearchError:
             raise
         except Exception as error:
-            job = DocumentError(f"{sense} failed ({type(error).__name__}: {error})")
-    outcome: Document | str = reply
+            job = DocumentError(f"{kind} failed ({type(error).__name__}: {error})")
+    outcome: Document | DocumentError = reply
     return outcome

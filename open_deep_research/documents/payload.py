@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.documents.charset import decode, looks_like_text
 from open_deep_research.documents.limits import Allowance
-from open_deep_research.documents.senses import Senses
 
 if TYPE_CHECKING:
     from open_deep_research.documents.package import Package
@@ -24,10 +24,10 @@ class Payload:
     content_type: str = ""
     url: str = ""
     whole_page: bool = False
+    backends: MediaBackends = field(default_factory=MediaBackends, repr=False)
+    allowance: Allowance = field(default_factory=Allowance, repr=False)
     depth: int = 0
     """How many containers this file lies within."""
-    senses: Senses = field(default_factory=Senses, repr=False)
-    allowance: Allowance = field(default_factory=Allowance, repr=False)
 
     @cached_property
     def package(self) -> "Package":

@@ -12,9 +12,9 @@ def read_recording(payload: Payload) -> Document:
     stretches: list[tuple[float, str]] = []
     if not facts.has_sound:
         notes = ["It has no sound track."]
-    elif payload.senses.speech is None:
+    elif payload.backends.speech is None:
         notes = ["Its speech was not transcribed, because transcription is off."]
-    elif stretches := [each for each in payload.senses.speech(payload.data) if each[1].strip()]:
+    elif stretches := [each for each in payload.backends.speech(payload.data) if each[1].strip()]:
         notes = ["Transcribed by a speech model, which can mishear words, above all names and numbers."]
     else:
         notes = ["No speech was heard in it."]

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from open_deep_research.core.errors import DocumentError
+from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.documents.converter import MarkdownConverter
-from open_deep_research.documents.senses import Senses
 
 
 def serve() -> None:
@@ -24,11 +24,11 @@ def serve() -> None:
 
 
 def _convert(
-    replies: BinaryIO, data: bytes, hints: dict[str, Any], limits: dict[str, Any], senses: list[str], seconds: float
+    replies: BinaryIO, data: bytes, hints: dict[str, Any], limits: dict[str, Any], backends: list[str], seconds: float
 ) -> Any:
-    def use(sense: str, argument: Any) -> Any:
+    def use(kind: str, argument: Any) -> Any:
         faulthandler.cancel_dump_traceback_later()
-        _send(replies, (sense, argument))
+        _send(replies, (kind, argument))
         answer = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(seconds, exit=True)
         if isinstance(answer, DocumentError):
@@ -38,10 +38,12 @@ def _convert(
     # Its watchdog is a native thread, so it ends the process even while a parser holds the interpreter.
     faulthandler.dump_traceback_later(seconds, exit=True)
     try:
-        relayed = Senses(**{sense: partial(use, sense) if sense in senses else None for sense in ("ocr", "speech")})
+        relayed = MediaBackends(
+            **{kind: partial(use, kind) if kind in backends else None for kind in ("ocr", "speech")}
+        )
         return MarkdownConverter(senses=relayed, **limits).convert_bytes(data, **hints)
     except DocumentError as error:
-        return str(error)
+        return error
     finally:
         faulthandler.cancel_dump_traceback_later()
 

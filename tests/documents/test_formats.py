@@ -18,8 +18,8 @@ from open_deep_research import MarkdownConverter
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Source
 from open_deep_research.documents import converter
+from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.documents.limits import Allowance
-from open_deep_research.documents.senses import Senses
 from tests.support.files import mutate, ole, part, relations, tarred, word_parts, zipped
 
 convert = MarkdownConverter().convert_bytes
@@ -447,7 +447,7 @@ def test_members_keep_their_locators_and_a_bad_one_costs_only_itself(kind):
 
 def test_pictures_are_read_only_if_there_is_nothing_else():
     Image.new("RGB", (80, 80)).save(buffer := io.BytesIO(), "PNG")
-    picture, seeing = buffer.getvalue(), MarkdownConverter(senses=Senses(ocr=lambda _: "Seen"))
+    picture, seeing = buffer.getvalue(), MarkdownConverter(senses=MediaBackends(ocr=lambda _: "Seen"))
     listed = seeing.convert_bytes(zipped({"a.png": picture, "b.txt": "Words"})).text_content
     assert f"{len(picture)} bytes; not read" in listed
     assert "Seen" not in listed

@@ -11,13 +11,13 @@ from PIL import ExifTags, Image
 
 from open_deep_research import MarkdownConverter
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.senses import Senses
+from open_deep_research.documents.backends import MediaBackends
 from tests.support.media import printed, saved
 
 NOTICE = "The ferry leaves the north pier at 7:45\nand returns to the harbour before dusk."
 READ = " ".join(NOTICE.split())
 convert = MarkdownConverter().convert_bytes
-describe = MarkdownConverter(senses=Senses(ocr=None)).convert_bytes
+describe = MarkdownConverter(senses=MediaBackends(ocr=None)).convert_bytes
 
 
 def python(code):

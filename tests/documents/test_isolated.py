@@ -9,8 +9,9 @@ from PIL import Image
 
 import open_deep_research as odr
 from open_deep_research.documents import isolated
+from open_deep_research.documents.backends import MediaBackends
+from open_deep_research.documents.html.reader import NeedsJavaScriptError
 from open_deep_research.documents.isolated import IsolatedConverter
-from open_deep_research.documents.senses import Senses
 from tests.support.model_server import call
 from tests.support.scenes import PROJECT, page, script_calls
 
@@ -31,6 +32,12 @@ def test_threads_get_the_same_document_as_in_process():
 def test_a_refusal_keeps_its_words():
     with pytest.raises(odr.DocumentError, match=r"Cannot read a\.txt: it is empty"):
         IsolatedConverter().convert_bytes(b"", name="a.txt")
+
+
+def test_a_page_that_needs_javascript_keeps_its_error_type():
+    shell = b'<!doctype html><div id="root"></div><script src="app.js"></script>'
+    with pytest.raises(NeedsJavaScriptError, match=r"Cannot read a\.html: "):
+        IsolatedConverter().convert_bytes(shell, name="a.html")
 
 
 def test_a_parser_that_takes_too_long_costs_one_document():
@@ -56,10 +63,10 @@ def test_a_parser_that_crashes_costs_one_document_and_not_the_run(server, site, 
     assert "fine" in read
 
 
-def test_senses_run_in_the_calling_process_and_their_time_does_not_count():
+def test_media_backends_run_in_the_calling_process_and_their_time_does_not_count():
     def ocr(image):
         time.sleep(3.2)
         return f"read by {os.getpid()}"
 
-    document = IsolatedConverter(seconds=3, senses=Senses(ocr=ocr)).convert_bytes(picture())
+    document = IsolatedConverter(seconds=3, senses=MediaBackends(ocr=ocr)).convert_bytes(picture())
     assert f"read by {os.getpid()}" in document.text_content

@@ -10,7 +10,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
 from open_deep_research import MarkdownConverter
-from open_deep_research.documents.senses import Senses
+from open_deep_research.documents.backends import MediaBackends
 
 HELVETICA = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>"
 # Left, bottom, right and top of the ink, in thousandths of an em.
@@ -20,7 +20,7 @@ STAMP = "This copy was supplied by the county library on 4 March for private stu
 
 
 def convert(data, ocr=None):
-    return MarkdownConverter(senses=Senses(ocr=ocr)).convert_bytes(data)
+    return MarkdownConverter(senses=MediaBackends(ocr=ocr)).convert_bytes(data)
 
 
 def text_of(data):

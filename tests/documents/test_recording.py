@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from open_deep_research import MarkdownConverter
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents import media
-from open_deep_research.documents.senses import Senses
+from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.documents.sound import pieces
 from open_deep_research.documents.transcript import transcript
 from tests.support.media import RATE, recorded, silence, spoken
@@ -73,7 +73,7 @@ def test_every_format_gives_the_sound_at_its_time(container, codec):
         return [(start, f"sound at {start:.0f}") for start, _ in pieces(data, 30)]
 
     data = recorded(silence(3.2), spoken("Hello."), container=container, codec=codec)
-    assert MarkdownConverter(senses=Senses(speech=when)).convert_bytes(data).text_content.endswith("sound at 3")
+    assert MarkdownConverter(senses=MediaBackends(speech=when)).convert_bytes(data).text_content.endswith("sound at 3")
 
 
 def test_long_speech_is_cut_at_pauses_and_none_is_lost():
@@ -112,7 +112,9 @@ def test_a_playlist_cannot_pull_in_another_file(tmp_path):
 @given(st.sampled_from([("wav", "pcm_s16le"), ("mp3", "mp3"), ("mp4", "aac")]), st.integers(12, 900), st.binary())
 def test_a_damaged_recording_gives_text_or_one_line(kind, at, junk):
     data = recorded(np.sin(TIME[:4000] * 900), container=kind[0], codec=kind[1])
-    converter = MarkdownConverter(senses=Senses(speech=lambda data: [(start, "x") for start, _ in pieces(data, 30)]))
+    converter = MarkdownConverter(
+        senses=MediaBackends(speech=lambda data: [(start, "x") for start, _ in pieces(data, 30)])
+    )
     try:
         assert converter.convert_bytes(data[:at] + junk + data[at + 9 :]).text_content
     except DocumentError as error:

@@ -4,7 +4,7 @@ import pytest
 from open_deep_research import MarkdownConverter
 from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.senses import Senses
+from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.models.transcription import HostedSpeech
 from tests.support.media import RATE, recorded, silence
 from tests.support.model_server import error
@@ -19,7 +19,7 @@ def chatter(seconds):
 
 def convert(site, *sounds):
     speech = HostedSpeech("openai/listener", f"{site.url}/v1", Credentials.from_environment())
-    return MarkdownConverter(senses=Senses(speech=speech)).convert_bytes(recorded(*sounds), name="talk.wav")
+    return MarkdownConverter(senses=MediaBackends(speech=speech)).convert_bytes(recorded(*sounds), name="talk.wav")
 
 
 def test_a_long_file_goes_in_pieces_and_keeps_its_times(site, monkeypatch):

@@ -23,8 +23,12 @@ _ASKS_FOR_SCRIPT = re.compile(
     re.IGNORECASE,
 )
 _REFRESH_TARGET = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
-DRAWN_BY_SCRIPT = "the page is drawn by script (JavaScript), and its HTML holds no text"
+
 MAYBE_DRAWN_BY_SCRIPT = "The page may be drawn by script (JavaScript): its HTML holds little content."
+
+
+class NeedsJavaScriptError(DocumentError):
+    """A page whose HTML holds no text until its scripts have run."""
 
 
 def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Document:
@@ -59,7 +63,7 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
         if moved_to:
             text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
         elif has_script and _is_only_a_notice(words) and not (whole_page and text):
-            raise DocumentError(DRAWN_BY_SCRIPT)
+            raise NeedsJavaScriptError("the page is drawn by script (JavaScript), and its HTML holds no text")
         elif has_script and (
             tree.css_first(_EMPTY_APPLICATION) or len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)
         ):

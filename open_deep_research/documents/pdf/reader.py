@@ -58,15 +58,13 @@ def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Docume
             pages, title = _read_pages(pdf)
             _reread_garbled(data, pages)
             ocr_failure = _recognise(pdf, pages, ocr) if ocr else ""
-    except UnopenedError:
+    except UnopenedError as error:
         if b"%PDF-" not in data[:4096]:
             raise DocumentError("This file is not a PDF" if data else "This PDF is empty: it has no bytes") from None
         pages, title = [_Page(clean(text)) for text in read_with_pdfminer(data, range(MAX_PAGES + 1))], ""
         _check_length(len(pages))
         if not any(page.text for page in pages):
-            if whole:
-                raise
-            raise DocumentError(_CUT_SHORT) from None
+            raise DocumentError(str(error) if whole else _CUT_SHORT) from None
     if not any(page.text or page.annotations for page in pages):
         raise DocumentError(". ".join(filter(None, [_why_empty(pages, whole), ocr_failure])))
     notes = () if whole else ("The file's end is missing, so its text may be incomplete.",)

@@ -14,12 +14,10 @@ Speech = Callable[[bytes], list[tuple[float, str]]]
 """A function from a sound or video file to its transcript: each segment with its start, in seconds."""
 
 
-@dataclass(frozen=True)
-class LocalOcr:
-    def __call__(self, picture: "Image") -> str:
-        from open_deep_research.documents.ocr import recognise
+def local_ocr(picture: "Image") -> str:
+    from open_deep_research.documents.ocr import recognise
 
-        return recognise(picture)
+    return recognise(picture)
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,8 @@ class LocalSpeech:
 
 
 @dataclass(frozen=True)
-class Senses:
+class MediaBackends:
     """The media backends. None turns one off. One that lacks its extra or its model raises `DocumentError`."""
 
-    ocr: Ocr | None = field(default_factory=LocalOcr)
+    ocr: Ocr | None = local_ocr
     speech: Speech | None = field(default_factory=LocalSpeech)
