@@ -2,9 +2,6 @@
 
 import re
 
-import chardet
-from chardet.registry import lookup_encoding
-
 _SAMPLE_BYTES = 64 * 1024
 # The bytes themselves prove these, so they outrank a declared encoding.
 _SELF_EVIDENT = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be"
@@ -24,7 +21,8 @@ _SUPERSETS = {
     "euc_kr": "cp949",
 }
 _CHARSET_PARAMETER = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
-_UNPRINTABLE = re.compile("[\0-\x07\x0e-\x1a\x1c-\x1f\ufffd]")
+_CONTROLS = bytes([*range(0x08), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
+_UNPRINTABLE = re.compile(f"[{_CONTROLS.decode()}\ufffd]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -35,6 +33,8 @@ def decode(data: bytes, declared: str = "") -> str:
         data: The bytes. A byte-order mark, `<meta charset>` or XML declaration in them is taken into account.
         declared: The name of an encoding, or a whole Content-Type. An unknown name is ignored.
     """
+    import chardet
+
     named = _named_encoding(declared)
     default = named or "cp1252"
     detected = chardet.detect(
@@ -52,7 +52,10 @@ def decode(data: bytes, declared: str = "") -> str:
 
 def looks_like_text(data: bytes) -> bool:
     """Tell text from binary data. Padding, or a stray control character in a log, does not make a file binary."""
-    text = decode(data[:_SAMPLE_BYTES])
+    sample = data[:_SAMPLE_BYTES]
+    if not any(byte in sample for byte in _CONTROLS):
+        return True
+    text = decode(sample)
     text = text.rstrip("\0") or text
     allowed = 1 + len(text) // 50 if len(text) > 12 else 0
     return len(_UNPRINTABLE.findall(text)) <= allowed
@@ -68,6 +71,8 @@ def without_surrogates(text: str) -> str:
 
 
 def _named_encoding(declared: str) -> str:
+    from chardet.registry import lookup_encoding
+
     parameter = _CHARSET_PARAMETER.search(declared)
     name = lookup_encoding(parameter[1] if parameter else declared.strip())
     # Mail programs declare ASCII when they were told nothing.

@@ -144,7 +144,7 @@ def _read_pdf(payload: Payload) -> Document:
 
 
 def _read_html(payload: Payload) -> Document:
-    from open_deep_research.documents.html import read_html
+    from open_deep_research.documents.html.reader import read_html
 
     return read_html(payload.text, url=payload.url, whole_page=payload.whole_page)
 

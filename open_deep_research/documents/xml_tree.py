@@ -1,6 +1,6 @@
 """Parse XML, whole or as a stream. XML that declares entities is refused."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
@@ -70,10 +70,15 @@ def parse_xml(source: bytes | str, *, keep_namespaces: bool = False) -> Element:
     return root if keep_namespaces else strip_namespaces(root)
 
 
-def strip_namespaces(root: Element) -> Element:
-    """Drop the namespaces of a tree in place, as `parse_xml` does by default, and return it."""
+def strip_namespaces(root: Element, unread: Container[str] = ()) -> Element:
+    """Drop the namespaces of a tree in place, as `parse_xml` does by default, and return it.
+
+    To save time, the attributes of the tags in `unread` are left as they are.
+    """
     for element in root.iter():
-        element.tag = _without_namespace(element.tag)
+        tag = element.tag = _without_namespace(element.tag)
+        if tag in unread:
+            continue
         for name, value in element.items():
             if name[0] == "{":
                 element.set(_without_namespace(name, ":"), value)

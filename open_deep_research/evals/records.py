@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import clip
 from open_deep_research.documents.charset import decode, looks_like_text
-from open_deep_research.documents.sheets import rows_of
+from open_deep_research.documents.sheets.reader import rows_of
 
 # In each, an earlier name beats a later one.
 QUESTION = ("question", "questions", "questiontext", "prompt", "problem", "query", "input", "task")

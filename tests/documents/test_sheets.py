@@ -13,7 +13,7 @@ from openpyxl.styles import Color, Font, PatternFill
 
 from open_deep_research import MarkdownConverter
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.sheets import rows_of
+from open_deep_research.documents.sheets.reader import rows_of
 
 convert = MarkdownConverter().convert_bytes
 

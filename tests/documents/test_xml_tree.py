@@ -10,7 +10,7 @@ import pytest
 
 from open_deep_research import MarkdownConverter
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.documents.sheets import rows_of
+from open_deep_research.documents.sheets.reader import rows_of
 from open_deep_research.documents.xml_tree import parse_xml, stream_xml
 from tests.support.files import word_parts, zipped
 

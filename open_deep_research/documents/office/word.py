@@ -23,6 +23,8 @@ _CHANGES = {"ins": "Inserted", "del": "Deleted", "moveTo": "Moved here", "moveFr
 _SPANS = {"hyperlink", "fldSimple", "rt", *_CHANGES}
 # A Fallback is a second copy of a drawing, for old programs.
 _SKIPPED = {"rPr", "pPr", "tcPr", "sdtPr", "sectPr", "txBody", "Fallback"}
+# These carry most of a document's attributes, and all of them are about layout or editing sessions.
+_LAYOUT_TAGS = {"p", "r", "t", "tab", "ind", "spacing", "rFonts", "rtl", "top", "left", "bottom", "right"}
 _FIELD_LINK = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
 _SYMBOL_CODES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb"
 _SYMBOL_FONTS = {
@@ -70,8 +72,8 @@ class _Reader:
         self._part, self._relations = self._main, self._main_relations
         # A tree of a whole book would be slow to build and many times the file's size.
         elements = self._package.stream(self._main, {"body"})
-        content = (strip_namespaces(node) for node in elements if local_name(node) not in ("document", "body"))
-        return join_blocks(self._blocks(content))
+        content = (node for node in elements if local_name(node) not in ("document", "body"))
+        return join_blocks(self._blocks(strip_namespaces(node, _LAYOUT_TAGS) for node in content))
 
     def notes(self) -> Iterator[str]:
         for kind in ("footnote", "endnote"):
