@@ -2,10 +2,10 @@
 
 import io
 import re
-from dataclasses import replace
+import tarfile
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from zipfile import ZipInfo
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
@@ -14,10 +14,6 @@ from open_deep_research.documents.container import ContainedFile, add_members
 from open_deep_research.documents.limits import MAX_ENTRIES
 from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.payload import Payload
-
-if TYPE_CHECKING:
-    from tarfile import TarInfo
-    from zipfile import ZipInfo
 
 _SYSTEM_FILES = re.compile(r"(?:^|/)(?:__MACOSX/|\.git/|\._|\.DS_Store$|Thumbs\.db$)")
 _COMPRESSED_SUFFIX = re.compile(r"\.(?:gz|bz2|xz)$", re.IGNORECASE)
@@ -29,12 +25,11 @@ _CHUNK_BYTES = 1 << 20
 def read_zip(payload: Payload) -> Document:
     package = payload.package
     files = [entry for entry in package.entries if not entry.filename.endswith("/")]
-    return _read(
-        payload, [ContainedFile(_name(file), file.file_size, partial(package.unpack, file)) for file in files], []
-    )
+    members = [ContainedFile(_name(file), file.file_size, partial(package.unpack, file)) for file in files]
+    return _read(payload, members, [])
 
 
-def _name(entry: "ZipInfo") -> str:
+def _name(entry: ZipInfo) -> str:
     """Decode a file name. Many tools write UTF-8 or a local encoding without declaring it."""
     if entry.flag_bits & _UTF8_NAME or entry.filename.isascii():
         return entry.filename
@@ -44,8 +39,6 @@ def _name(entry: "ZipInfo") -> str:
 
 
 def read_tar(payload: Payload) -> Document:
-    import tarfile
-
     members, notes = [], []
     try:
         with tarfile.open(fileobj=io.BytesIO(payload.data), mode="r:", errors="replace") as archive:
@@ -53,9 +46,8 @@ def read_tar(payload: Payload) -> Document:
                 if count >= MAX_ENTRIES:
                     raise DocumentError(f"it holds more than {MAX_ENTRIES:,} files")
                 if entry.isfile():
-                    members.append(
-                        ContainedFile(entry.name.removeprefix("./"), entry.size, partial(_extract, payload, entry))
-                    )
+                    name = entry.name.removeprefix("./")
+                    members.append(ContainedFile(name, entry.size, partial(_extract, payload, entry)))
             is_whole = payload.data[archive.offset : archive.offset + 512] == bytes(512)
     except tarfile.TarError:
         is_whole = False
@@ -64,7 +56,7 @@ def read_tar(payload: Payload) -> Document:
     return _read(payload, members, notes)
 
 
-def _extract(payload: Payload, entry: "TarInfo") -> bytes:
+def _extract(payload: Payload, entry: tarfile.TarInfo) -> bytes:
     if entry.issparse():
         raise DocumentError("it is a sparse file")
     data = payload.data[entry.offset_data : entry.offset_data + entry.size]
@@ -90,6 +82,4 @@ def read_compressed(payload: Payload) -> Document:
     except EOFError as error:
         raise DocumentError("it is a truncated compressed file") from error
     name = _COMPRESSED_SUFFIX.sub("", payload.name)
-    return payload.convert(
-        replace(payload, data=unpacked.getvalue(), name=name, content_type="", depth=payload.depth + 1)
-    )
+    return payload.read_inner(unpacked.getvalue(), name=name, url=payload.url)

@@ -9,7 +9,8 @@ from typing import Any
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.core.evidence import Document, Mark
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.payload import Payload
 
 MAX_PIXELS = 80_000_000
@@ -33,10 +34,10 @@ def read_image(payload: Payload) -> Document:
     count = _page_count(image)
     facts = list(_camera_facts(image))
     frames = getattr(image, "n_frames", 1) if getattr(image, "is_animated", False) and image.format != "MPO" else 1
-    notes = [f"Only the first of its {frames} frames was read."] if frames > count else []
+    outline = Outline([f"Only the first of its {frames} frames was read."] if frames > count else [])
     first = _upright(image)
-    text = "\n".join([f"{image.format} image, {first.width} × {first.height} pixels", *facts])
-    marks, anchors, pages = [], {}, []
+    outline.add("\n".join([f"{image.format} image, {first.width} × {first.height} pixels", *facts]))
+    pages = []
     try:
         if payload.backends.ocr is None:
             raise DocumentError("OCR is off")
@@ -44,17 +45,19 @@ def read_image(payload: Payload) -> Document:
             pages.append(payload.backends.ocr(_page(image, number) if number > 1 else first))
     except DocumentError as error:
         if not pages:
-            return Document(text, notes=(*notes, f"Any text in the picture was not read: {error}. {_LOOK}"))
-        notes.append(f"Page {len(pages) + 1} and any after it were not read: {error}.")
+            outline.notes.append(f"Any text in the picture was not read: {error}. {_LOOK}")
+            return outline.document()
+        outline.notes.append(f"Page {len(pages) + 1} and any after it were not read: {error}.")
     for number, page in enumerate(pages, 1):
         if count > 1:
-            marks.append(Mark(len(text) + 2, f"p. {number}"))
-            anchors[f"page={number}"] = len(text) + 2
-            page = f"[p. {number}]\n\n{page.strip() or '(OCR found no text on this page.)'}"
-        text = f"{text}\n\n{page}".rstrip()
+            text = page.strip() or "(OCR found no text on this page.)"
+            outline.add(f"[p. {number}]\n\n{text}", f"p. {number}", f"page={number}")
+        else:
+            outline.add(page.rstrip())
     found = any(page.strip() for page in pages)
     outcome = "The picture's text was read by OCR, which can mistake characters." if found else "OCR found no text."
-    return Document(text, "", tuple(marks), anchors, (*notes, f"{outcome} {_LOOK}"))
+    outline.notes.append(f"{outcome} {_LOOK}")
+    return outline.document()
 
 
 def open_picture(data: bytes, page: int = 1) -> Image.Image:

@@ -10,14 +10,17 @@ class Outline:
     notes: list[str] = field(default_factory=list)
     _parts: list[str] = field(default_factory=list)
     _marks: list[Mark] = field(default_factory=list)
+    _anchors: dict[str, int] = field(default_factory=dict)
     _length: int = 0
 
-    def add(self, text: str, locator: str = "") -> None:
-        """Append text. Without a locator, it belongs to the part before it."""
+    def add(self, text: str, locator: str = "", anchor: str = "") -> None:
+        """Append text. Without a locator, it belongs to the part before it. `anchor` is its fragment in a link."""
         if not text.strip():
             return
         if locator:
             self._marks.append(Mark(self._length, locator))
+        if anchor:
+            self._anchors[anchor] = self._length
         self._parts.append(text.rstrip("\n"))
         self._length += len(self._parts[-1]) + 2
 
@@ -33,4 +36,4 @@ class Outline:
         self.notes += [f"{name}: {note}" for note in member.notes]
 
     def document(self, title: str = "") -> Document:
-        return Document("\n\n".join(self._parts), title, tuple(self._marks), notes=tuple(self.notes))
+        return Document("\n\n".join(self._parts), title, tuple(self._marks), self._anchors, tuple(self.notes))

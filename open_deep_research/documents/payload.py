@@ -53,8 +53,8 @@ class Payload:
     def media_type(self) -> str:
         return self.content_type.partition(";")[0].strip().lower()
 
-    def read_inner(self, data: bytes, *, name: str = "", content_type: str = "") -> Document:
+    def read_inner(self, data: bytes, *, name: str = "", content_type: str = "", url: str = "") -> Document:
         """Convert a member or an attachment. Raises `DocumentError`, as for any file."""
         return self.convert(
-            replace(self, data=data, name=name, content_type=content_type, url="", depth=self.depth + 1)
+            replace(self, data=data, name=name, content_type=content_type, url=url, depth=self.depth + 1)
         )

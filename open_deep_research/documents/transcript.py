@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from open_deep_research.core.evidence import Document, Mark
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.outline import Outline
 
 # A line ends with the first sentence that passes the shorter time, so that a phrase can be found and quoted whole.
 _SHORTEST_LINE, _LONGEST_LINE = 10, 30
@@ -22,17 +23,13 @@ def transcript(
     for start, said in stretches:
         if not (words := said.split()):
             continue
-        if lines and start - lines[-1][0] < (
-            _SHORTEST_LINE if lines[-1][1][-1].endswith(_SENTENCE_ENDS) else _LONGEST_LINE
-        ):
+        ends_sentence = lines and lines[-1][1][-1].endswith(_SENTENCE_ENDS)
+        if lines and start - lines[-1][0] < (_SHORTEST_LINE if ends_sentence else _LONGEST_LINE):
             lines[-1][1].extend(words)
         else:
             lines.append((start, words))
-    parts = [preface] if preface else []
-    marks, anchors, offset = [], {}, len(preface) + 2 if preface else 0
+    outline = Outline(list(notes))
+    outline.add(preface)
     for start, words in lines:
-        marks.append(Mark(offset, timestamp(start)))
-        anchors[f"t={int(start)}"] = offset
-        parts.append(f"[{timestamp(start)}] {' '.join(words)}")
-        offset += len(parts[-1]) + 2
-    return Document("\n\n".join(parts), title, tuple(marks), anchors, notes)
+        outline.add(f"[{timestamp(start)}] {' '.join(words)}", timestamp(start), f"t={int(start)}")
+    return outline.document(title)

@@ -350,15 +350,11 @@ def _is_title(node: LexborNode) -> bool:
 
 def _is_in_data(node: LexborNode) -> bool:
     """Tell whether it is in code or a data table, where a class such as "share" names a value."""
-    ancestor: LexborNode | None = node
-    for _ in range(8):
-        if ancestor is None:
-            break
+    for ancestor in (node, *ancestors(node, 7)):
         if ancestor.tag in ("pre", "code"):
             return True
         if ancestor.tag == "tbody" and ancestor.parent is not None:
             return ancestor.parent.css_first("th") is not None
-        ancestor = ancestor.parent
     return False
 
 

@@ -276,13 +276,11 @@ class Writer:
 
     def _term(self, node: LexborNode) -> None:
         if text := one_line(self._write_within("plain", node)):
-            follows_term = (previous := _previous_element(node)) is not None and previous.tag == "dt"
-            self._out += (LINE if follows_term else BLOCK, text)
+            self._out += (LINE if _follows_term(node) else BLOCK, text)
 
     def _definition(self, node: LexborNode) -> None:
         if text := tidy(self.write(node)):
-            follows_term = (previous := _previous_element(node)) is not None and previous.tag == "dt"
-            if follows_term and not without_anchors(text[:40]).startswith(("```", "|", "#", "- ")):
+            if _follows_term(node) and not without_anchors(text[:40]).startswith(("```", "|", "#", "- ")):
                 self._out += (LINE, ": ", text, BLOCK)
             else:
                 self._block(text)
@@ -317,8 +315,9 @@ def _after(node: LexborNode) -> str:
     return following.text_content or "" if following is not None and following.is_text_node else ""
 
 
-def _previous_element(node: LexborNode) -> LexborNode | None:
-    return next(earlier_siblings(node), None)
+def _follows_term(node: LexborNode) -> bool:
+    previous = next(earlier_siblings(node), None)
+    return previous is not None and previous.tag == "dt"
 
 
 def _counter_style(attributes: dict[str, str | None]) -> str:

@@ -1,6 +1,6 @@
 """Read OpenDocument texts and presentations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
 from open_deep_research.core.evidence import Document
@@ -24,8 +24,8 @@ class _Reader:
         self._last_numbers: dict[tuple[str | None, int], int] = {}
         self.asides: list[str] = []
 
-    def blocks(self, parent: Element, *, emphasise: bool = True) -> Iterator[Block]:
-        for node in parent:
+    def blocks(self, nodes: Iterable[Element], *, emphasise: bool = True) -> Iterator[Block]:
+        for node in nodes:
             if node.tag in ("p", "h"):
                 floats: list[Block] = []
                 runs = [run for run in self._runs(node, PLAIN, floats) if run[1]]
@@ -68,9 +68,7 @@ class _Reader:
                 if child.tag == "list":
                     yield from self._items(child, child.get(":style-name") or style, level + 1)
                     continue
-                holder = Element("item")
-                holder.append(child)
-                for block in self.blocks(holder):
+                for block in self.blocks([child]):
                     yield block if child.tag == "h" else Block(f"{'  ' * level}{label} {block.text}", True)
                     label = " "
 
@@ -99,20 +97,14 @@ class _Reader:
             if node.tag in _CHARACTERS:
                 yield look, _CHARACTERS[node.tag]
             elif node.tag == "a":
-                yield (
-                    PLAIN,
-                    markup.link(
-                        join_runs([run for run in self._runs(node, look, floats) if run[1]]), node.get(":href", "")
-                    ),
-                )
+                text = join_runs([run for run in self._runs(node, look, floats) if run[1]])
+                yield PLAIN, markup.link(text, node.get(":href", ""))
             elif node.tag == "note":
                 label = f"[^{text_of(node.find('note-citation'))}]"
                 self.asides.append(f"{label}: {join_blocks(self.blocks(node))}")
                 yield PLAIN, label
             elif node.tag in ("frame", "custom-shape", "g", "annotation"):
-                holder = Element("float")
-                holder.append(node)
-                floats += self.blocks(holder)
+                floats += self.blocks([node])
             elif node.tag not in _UNSHOWN:
                 yield from self._runs(node, look, floats)
             yield look, (node.tail or "").replace("\n", " ")

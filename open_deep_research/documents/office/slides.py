@@ -62,9 +62,8 @@ class _Slide:
                 if content.tag == "tbl":
                     yield Block(self._table(content))
                 elif content.tag in ("chart", "relIds"):
-                    yield Block(
-                        graphic(self._package, self._relations.get(content.get(":id") or content.get(":dm", "")))
-                    )
+                    relation = self._relations.get(content.get(":id") or content.get(":dm", ""))
+                    yield Block(graphic(self._package, relation))
 
     def _table(self, table: Element) -> str:
         rows = [

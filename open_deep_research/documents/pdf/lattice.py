@@ -81,10 +81,8 @@ def find_lattices(boxes: list[Box]) -> list[Lattice]:
         level = horizontals[
             bisect_left(heights, vertical.start - _SLACK) : bisect_right(heights, vertical.end + _SLACK)
         ]
-        own_verticals, met = (
-            {vertical},
-            {horizontal for horizontal in level if horizontal.start - _SLACK <= vertical.at <= horizontal.end + _SLACK},
-        )
+        own_verticals = {vertical}
+        met = {line for line in level if line.start - _SLACK <= vertical.at <= line.end + _SLACK}
         if len(met) < 2:
             continue
         for group in [group for group in groups if not met.isdisjoint(group[1])]:

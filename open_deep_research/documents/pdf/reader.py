@@ -1,14 +1,15 @@
 """Put a PDF's pages together as one document, and say what could not be read."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.core.evidence import Document, Mark
+from open_deep_research.core.evidence import Document
+from open_deep_research.documents.backends import Ocr
+from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.pdf.fallback import is_garbled, read_with_pdfminer
 from open_deep_research.documents.pdf.file import PdfFile, UnopenedError
 from open_deep_research.documents.pdf.hyphens import mend_hyphens
@@ -48,7 +49,7 @@ class _Page:
     annotations: list[str] = field(default_factory=list)
 
 
-def read_pdf(data: bytes, ocr: "Callable[[Image], str] | None" = None) -> Document:
+def read_pdf(data: bytes, ocr: Ocr | None = None) -> Document:
     """Convert a PDF to Markdown. `ocr` reads the pages that have no usable text of their own."""
     whole = b"%%EOF" in data.rstrip(b"\0 \t\r\n")[-4096:]
     ocr_failure = ""
@@ -123,7 +124,7 @@ def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
             pages[index].text, pages[index].flaw = clean(text), None
 
 
-def _recognise(pdf: PdfFile, pages: list[_Page], ocr: "Callable[[Image], str]") -> str:
+def _recognise(pdf: PdfFile, pages: list[_Page], ocr: Ocr) -> str:
     """Run OCR on the pages that need it. Return the reason if it stopped before the last of them."""
     wanting = [
         (index, page) for index, page in enumerate(pages) if page.flaw in (_PageProblem.SCAN, _PageProblem.GARBLED)
@@ -154,26 +155,22 @@ def _why_empty(pages: list[_Page], whole: bool) -> str:
         return _CUT_SHORT
     if _PageProblem.GARBLED in flaws:
         return "This PDF's fonts do not name their letters: read it with OCR, or show its pages to a vision model"
-    return (
-        "This PDF is damaged: no page can be read"
-        if _PageProblem.DAMAGED in flaws
-        else "This PDF has no text on any page"
-    )
+    if _PageProblem.DAMAGED in flaws:
+        return "This PDF is damaged: no page can be read"
+    return "This PDF has no text on any page"
 
 
 def _assemble(pages: list[_Page], title: str, notes: tuple[str, ...]) -> Document:
-    parts, marks, anchors, offset = [], [], {}, 0
+    outline = Outline(list(notes))
     for number, (page, text) in enumerate(zip(pages, mend_hyphens([page.text for page in pages]), strict=True), 1):
         locator = f"p. {number}" if page.label in ("", str(number)) else f"p. {page.label} (PDF page {number})"
-        marks.append(Mark(offset, locator))
-        anchors[f"page={number}"] = offset
-        parts.append("\n\n".join(filter(None, [f"[{locator}]", text, clean("\n".join(page.annotations))])))
-        offset += len(parts[-1]) + 2
+        parts = [f"[{locator}]", text, clean("\n".join(page.annotations))]
+        outline.add("\n\n".join(filter(None, parts)), locator, f"page={number}")
     for flaw in _PageProblem:
         if numbers := [number for number, page in enumerate(pages, 1) if page.flaw is flaw]:
             subject = f"Page {numbers[0]} is" if len(numbers) == 1 else f"Pages {_ranges(numbers)} are"
-            notes += (f"{subject} {flaw.value}.",)
-    return Document("\n\n".join(parts), title, tuple(marks), anchors, notes)
+            outline.notes.append(f"{subject} {flaw.value}.")
+    return outline.document(title)
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -56,18 +56,14 @@ class _Reader:
 
     def read_styles(self, styles: Iterable[Element]) -> None:
         for style in styles:
-            name, properties = (
-                style.get(f"{_STYLE}name", ""),
-                dict(self._properties.get(style.get(f"{_STYLE}parent-style-name"), {})),
-            )
+            name = style.get(f"{_STYLE}name", "")
+            properties = dict(self._properties.get(style.get(f"{_STYLE}parent-style-name"), {}))
             for group in style:
                 properties.update(group.attrib)
             fill, text_colour = (properties.get(_FO + key, "") for key in ("background-color", "color"))
             struck = properties.get(f"{_STYLE}text-line-through-style", "none") != "none"
-            self._properties[name], self._formats[name] = (
-                properties,
-                describe_format(_rgb(fill), _rgb(text_colour), struck),
-            )
+            self._properties[name] = properties
+            self._formats[name] = describe_format(_rgb(fill), _rgb(text_colour), struck)
 
     def read(self, element: Element) -> None:
         match local_name(element):
@@ -97,9 +93,8 @@ class _Reader:
             self.sheets[-1].hidden_rows.append((rows[0], rows[-1]))
         for cell in row:
             columns = range(column, column + _count(cell, "columns-repeated"))
-            self._read_cell(
-                cell, rows, columns, cell.get(f"{_TABLE}style-name") or row.get(f"{_TABLE}default-cell-style-name")
-            )
+            style = cell.get(f"{_TABLE}style-name") or row.get(f"{_TABLE}default-cell-style-name")
+            self._read_cell(cell, rows, columns, style)
             column = columns.stop
 
     def _read_cell(self, element: Element, rows: range, columns: range, style: str | None) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from itertools import groupby, repeat
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.core.evidence import GRID_CORNER, Document, Mark
+from open_deep_research.core.evidence import GRID_CORNER, Document
+from open_deep_research.core.text import count
+from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.sheets import formulas
 from open_deep_research.documents.sheets.model import Area, CellFormat, Sheet, Workbook, check_size, letters
 
@@ -17,26 +19,23 @@ _SHORTEST_BAND = 3
 
 
 def write(workbook: Workbook) -> Document:
-    parts, marks, shapes, offset, notes = [], [], [], 0, list(workbook.notes)
+    outline, shapes = Outline(list(workbook.notes)), []
     cells = sum(sum(map(len, sheet.values.values())) for sheet in workbook.sheets)
     unsaved = sum(not sheet.has_result(cell) for sheet in workbook.sheets for cell in sheet.formulas)
     if not cells and not any(
         sheet.formats or sheet.formulas or sheet.remarks or sheet.facts for sheet in workbook.sheets
     ):
-        raise DocumentError("; ".join(["its sheets are empty", *notes]))
+        raise DocumentError("; ".join(["its sheets are empty", *workbook.notes]))
     for sheet in workbook.sheets:
         name, table = " ".join(sheet.name.split()), _Table(sheet)
         heading = f"## {name}{' (hidden sheet)' if sheet.hidden else ''}\n" if name else ""
-        parts.append(heading + table.text())
-        if name:
-            marks.append(Mark(offset, name))
+        outline.add(heading + table.text(), name)
         shapes.append(f"{name}: {table.shape}" if name else table.shape)
-        offset += len(parts[-1]) + 2
     if unsaved:
-        notes.append(f"No result is saved for {unsaved:,} of the formulas, and none was computed.")
+        outline.notes.append(f"No result is saved for {unsaved:,} of the formulas, and none was computed.")
     if cells > _BIG_CELLS:
-        notes.append(f"This spreadsheet is better computed on with pandas than read. {'; '.join(shapes)}.")
-    return Document("\n\n".join(parts), marks=tuple(marks), notes=tuple(notes))
+        outline.notes.append(f"This spreadsheet is better computed on with pandas than read. {'; '.join(shapes)}.")
+    return outline.document()
 
 
 class _Table:
@@ -56,7 +55,7 @@ class _Table:
         self.shape = "no cells"
         if self.rows:
             area = Area(self.rows[0], self.columns[0], self.rows[-1], self.columns[-1])
-            self.shape = f"{_count(len(self.rows), 'row')} × {_count(len(self.columns), 'column')} in {area}"
+            self.shape = f"{count(len(self.rows), 'row')} × {count(len(self.columns), 'column')} in {area}"
 
     def text(self) -> str:
         sheet = self.sheet
@@ -160,7 +159,3 @@ def _runs(spans: Iterable[tuple[int, int]], name: Callable[[int], str]) -> list[
         else:
             joined.append([first, last])
     return [name(first) if first == last else f"{name(first)}-{name(last)}" for first, last in joined]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
