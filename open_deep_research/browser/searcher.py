@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from open_deep_research.browser.opener import Opener
 from open_deep_research.core.addresses import canonical, host_of, refusal
@@ -21,12 +21,11 @@ from open_deep_research.runs.span import Span
 from open_deep_research.search.base import Hit, Results
 from open_deep_research.search.collection_files import Skipped
 from open_deep_research.search.fusion import capped, domain_of, fuse, identity
+from open_deep_research.search.providers import SCHOLARLY
 from open_deep_research.search.quality import source_quality
 from open_deep_research.search.query import scholarly, sites, split_queries
-
-if TYPE_CHECKING:
-    from open_deep_research.search.scholar import ScholarSearch
-    from open_deep_research.search.web import WebSearch
+from open_deep_research.search.scholar import ScholarSearch
+from open_deep_research.search.web import WebSearch
 
 _MOST_QUERIES = 5
 _HITS = 10
@@ -58,15 +57,11 @@ class Searcher:
         self._read = PassageIndex()
 
     @lazy_property
-    def web(self) -> "WebSearch":
-        from open_deep_research.search.web import WebSearch
-
+    def web(self) -> WebSearch:
         return WebSearch(self._fetcher.client, self._settings.search, self._settings)
 
     @lazy_property
-    def _scholar(self) -> "ScholarSearch":
-        from open_deep_research.search.scholar import ScholarSearch
-
+    def _scholar(self) -> ScholarSearch:
         return ScholarSearch(self._fetcher.client, self._settings.search, self._settings)
 
     def check(self, span: Span) -> None:
@@ -177,13 +172,11 @@ class Searcher:
             notes.append("The user's lists of sites hide every hit.")
         return SearchResult([], hits, list(dict.fromkeys(notes)), denied=list(dict.fromkeys(denied)))
 
-    def _route(self, query: str) -> "tuple[WebSearch | ScholarSearch, str]":
+    def _route(self, query: str) -> tuple[WebSearch | ScholarSearch, str]:
         if (words := scholarly(query)) is not None:
-            from open_deep_research.search.providers import SCHOLARLY
-
             # Whoever names providers has said where queries may go.
             named = {name.lower() for name in self._settings.search}
-            return (self._scholar if not named or named & SCHOLARLY.keys() else self.web), words
+            return (self._scholar if not named or named.intersection(SCHOLARLY) else self.web), words
         # Filtering alone would leave few of ten hits, so the engine is told which sites are wanted.
         hosts = dict.fromkeys(host_of(entry if "://" in entry else f"https://{entry}") for entry in self._settings.only)
         if query.strip() and not sites(query) and 0 < len(hosts) <= _MOST_SITES and all(map(_NAME.fullmatch, hosts)):
@@ -216,9 +209,7 @@ def _recorded_entry(value: Sequence[Any]) -> Skipped:
     return Skipped(*value)
 
 
-def _attempt(
-    engine: "WebSearch | ScholarSearch", query: str, year: int | None, budget: Budget
-) -> Results | SearchError:
+def _attempt(engine: WebSearch | ScholarSearch, query: str, year: int | None, budget: Budget) -> Results | SearchError:
     try:
         return engine.search(query, year, budget)
     except SearchError as error:

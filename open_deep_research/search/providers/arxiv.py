@@ -3,35 +3,27 @@
 import re
 from xml.etree.ElementTree import Element
 
-from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.xml_tree import attribute, parse_xml, text_of
-from open_deep_research.net.client import HttpClient
 from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
+from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.papers import ARXIV_DOI, paper
-from open_deep_research.search.providers.replies import base_address, failure
+from open_deep_research.search.providers.replies import failure
 from open_deep_research.search.query import keywords_of
 
 
-class Arxiv:
+class Arxiv(HttpProvider):
     name = "arxiv"
+    address = "https://export.arxiv.org"
     traits = ProviderTraits(filters_by_year=True, interval=3.0)
-
-    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
-        self._client = client
-        self.address = base_address(credentials, "ARXIV_BASE_URL", "https://export.arxiv.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := [f"all:{term}" for term in keywords_of(query)]):
             return []
         if year is not None:
             terms.append(f"submittedDate:[{year}01010000 TO {year}12312359]")
-        response = self._client.call(
-            "GET",
-            f"{self.address}/api/query",
-            params={"search_query": " AND ".join(terms), "max_results": 10, "sortBy": "relevance"},
-            headers={"Accept": "application/atom+xml"},
-        )
+        parameters = {"search_query": " AND ".join(terms), "max_results": 10, "sortBy": "relevance"}
+        response, _ = self.call("GET", "/api/query", params=parameters, headers={"Accept": "application/atom+xml"})
         if response.status in (406, 503):
             raise RateLimitError(f"too many requests (HTTP {response.status})", response.retry_after)
         try:

@@ -2,13 +2,10 @@
 
 from dataclasses import replace
 
-from open_deep_research.core.credentials import Credentials
-from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuotaError
+from open_deep_research.search.base import Hit, ProviderTraits, QuotaError
+from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.replies import (
-    base_address,
     failure,
-    json_object,
     list_at,
     read_hits,
     text_at,
@@ -17,24 +14,20 @@ from open_deep_research.search.providers.replies import (
 )
 
 
-class Brave:
+class Brave(HttpProvider):
     name = "brave"
-
-    def __init__(self, client: HttpClient, key: str, credentials: Credentials) -> None:
-        self._client, self._key = client, key
-        self.address = base_address(credentials, "BRAVE_BASE_URL", "https://api.search.brave.com").removesuffix(
-            "/res/v1/web"
-        )
-        # The slowest plan's rate limit, until a reply states this key's.
-        self.traits = ProviderTraits(filters_by_year=True, interval=1.0)
+    address = "https://api.search.brave.com"
+    api_path = "/res/v1/web"
+    key_variable = "BRAVE_API_KEY"
+    # The slowest plan's rate limit, until a reply states this key's.
+    traits = ProviderTraits(filters_by_year=True, interval=1.0)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         parameters = {"q": query, "count": "10", "result_filter": "web", "text_decorations": "false"}
         if year is not None:
             parameters["freshness"] = f"{year}-01-01to{year}-12-31"
-        headers = {"X-Subscription-Token": self._key, "Accept": "application/json"}
-        response = self._client.call("GET", f"{self.address}/res/v1/web/search", params=parameters, headers=headers)
-        data = json_object(response)
+        headers = {"X-Subscription-Token": self.key, "Accept": "application/json"}
+        response, data = self.call("GET", "/search", params=parameters, headers=headers)
         limits, left = (window_values(response, f"X-RateLimit-{name}") for name in ("Limit", "Remaining"))
         if limits and limits[0] >= 1:
             self.traits = replace(self.traits, interval=1 / limits[0])
@@ -46,7 +39,7 @@ class Brave:
             ]
         code = text_at(data, "error", "code")
         if response.status in (401, 403) or code == "SUBSCRIPTION_TOKEN_INVALID":
-            raise BadKeyError(f"the key was refused (HTTP {response.status}); check BRAVE_API_KEY")
+            raise self.bad_key(response)
         # The second window is the month, for which a limit of 0 means none.
         month_spent = any(limits[1:2]) and left[1:2] == [0]
         if response.status == 402 or (response.status == 429 and (month_spent or "QUOTA" in code)):

@@ -19,7 +19,7 @@ class Ddgs:
         empty_note="ddgs also finds nothing when its engines block it, so pages on this may still exist.",
     )
 
-    def __init__(self, client: HttpClient) -> None:
+    def __init__(self, client: HttpClient, *_: object) -> None:
         self._timeout = client.limits.timeout
 
     def search(self, query: str, year: int | None) -> list[Hit]:

@@ -2,14 +2,11 @@
 
 from typing import Any
 
-from open_deep_research.core.credentials import Credentials
-from open_deep_research.net.client import HttpClient
-from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits, QuotaError
+from open_deep_research.search.base import Hit, ProviderTraits, QuotaError
+from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.papers import ARXIV_DOI, paper
 from open_deep_research.search.providers.replies import (
-    base_address,
     failure,
-    json_object,
     list_at,
     text_at,
     value_at,
@@ -18,14 +15,12 @@ from open_deep_research.search.providers.replies import (
 from open_deep_research.search.query import keywords_of, unquoted, without_operators
 
 
-class OpenAlex:
+class OpenAlex(HttpProvider):
     name = "openalex"
+    address = "https://api.openalex.org"
+    key_variable = "OPENALEX_API_KEY"
     traits = ProviderTraits(filters_by_year=True, max_query_chars=300, interval=0.02)
     _FIELDS = "id,doi,title,publication_year,authorships,primary_location,open_access,abstract_inverted_index"
-
-    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
-        self._client, self._key = client, credentials.get("OPENALEX_API_KEY")
-        self.address = base_address(credentials, "OPENALEX_BASE_URL", "https://api.openalex.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := keywords_of(query)):
@@ -33,16 +28,15 @@ class OpenAlex:
         parameters = {"search": " ".join(terms), "per_page": "10", "select": self._FIELDS}
         if year is not None:
             parameters["filter"] = f"publication_year:{year}"
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        response = self._client.call("GET", f"{self.address}/works", params=parameters, headers=headers)
-        data = json_object(response)
+        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        response, data = self.call("GET", "/works", params=parameters, headers=headers)
         if response.status == 200 and "results" in data:
             return [self._paper(work) for work in list_at(data, "results")]
-        if response.status in (401, 403) and self._key:
-            raise BadKeyError(f"the key was refused (HTTP {response.status}); check OPENALEX_API_KEY")
+        if response.status in (401, 403) and self.key:
+            raise self.bad_key(response)
         spent = window_values(response, "X-RateLimit-Remaining") == [0] or (response.retry_after or 0) > 600
         if response.status == 429 and spent:
-            raise QuotaError("today's budget is spent" + ("" if self._key else "; OPENALEX_API_KEY raises it"))
+            raise QuotaError("today's budget is spent" + ("" if self.key else "; OPENALEX_API_KEY raises it"))
         raise failure(response, data.get("message"))
 
     @staticmethod
@@ -62,23 +56,24 @@ class OpenAlex:
         )
 
 
-class Crossref:
+class Crossref(HttpProvider):
     name = "crossref"
+    address = "https://api.crossref.org"
 
-    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
-        self._client, self._polite = client, {"mailto": contact} if "@" in contact else {}
-        self.address = base_address(credentials, "CROSSREF_BASE_URL", "https://api.crossref.org")
-        self.traits = ProviderTraits(filters_by_year=True, interval=0.34 if self._polite else 1.0)
+    @property
+    def traits(self) -> ProviderTraits:
+        return ProviderTraits(filters_by_year=True, interval=0.34 if "@" in self.contact else 1.0)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (words := unquoted(without_operators(query))):
             return []
         fields = "DOI,title,author,issued,container-title,abstract"
-        parameters = {"query.bibliographic": words, "rows": "10", "select": fields, **self._polite}
+        parameters = {"query.bibliographic": words, "rows": "10", "select": fields}
+        if "@" in self.contact:
+            parameters["mailto"] = self.contact
         if year is not None:
             parameters["filter"] = f"from-pub-date:{year}-01-01,until-pub-date:{year}-12-31"
-        response = self._client.call("GET", f"{self.address}/works", params=parameters)
-        data = json_object(response)
+        response, data = self.call("GET", "/works", params=parameters)
         if response.status != 200 or data.get("status") != "ok":
             raise failure(response, text_at(data, "message", 0, "message"))
         return [
@@ -98,14 +93,12 @@ class Crossref:
         ]
 
 
-class SemanticScholar:
+class SemanticScholar(HttpProvider):
     name = "semantic_scholar"
+    address = "https://api.semanticscholar.org"
+    key_variable = "SEMANTIC_SCHOLAR_API_KEY"
     traits = ProviderTraits(filters_by_year=True, interval=1.0)
     _FIELDS = "title,year,abstract,url,venue,authors,externalIds,openAccessPdf"
-
-    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
-        self._client, self._key = client, credentials.get("SEMANTIC_SCHOLAR_API_KEY")
-        self.address = base_address(credentials, "SEMANTIC_SCHOLAR_BASE_URL", "https://api.semanticscholar.org")
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         # Hyphenated words are said to match nothing.
@@ -114,13 +107,12 @@ class SemanticScholar:
         parameters = {"query": words, "limit": "10", "fields": self._FIELDS}
         if year is not None:
             parameters["year"] = str(year)
-        headers = {"x-api-key": self._key} if self._key else {}
-        response = self._client.call("GET", f"{self.address}/graph/v1/paper/search", params=parameters, headers=headers)
-        data = json_object(response)
+        headers = {"x-api-key": self.key} if self.key else {}
+        response, data = self.call("GET", "/graph/v1/paper/search", params=parameters, headers=headers)
         if response.status == 200 and ("data" in data or "total" in data):
             return [self._paper(work) for work in list_at(data, "data")]
-        if response.status in (401, 403) and self._key:
-            raise BadKeyError(f"the key was refused (HTTP {response.status}); check SEMANTIC_SCHOLAR_API_KEY")
+        if response.status in (401, 403) and self.key:
+            raise self.bad_key(response)
         # Its text for a 429 is a long advertisement for keys.
         raise failure(response, None if response.status == 429 else data.get("error") or data.get("message"))
 

@@ -3,27 +3,26 @@
 from typing import Any
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.documents.xml_tree import parse_xml, text_of
-from open_deep_research.net.client import HttpClient, Response
-from open_deep_research.search.base import BadKeyError, Hit, ProviderTraits
+from open_deep_research.net.client import Response
+from open_deep_research.search.base import Hit, ProviderTraits
+from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.papers import paper
-from open_deep_research.search.providers.replies import base_address, failure, json_object, list_at, text_at, value_at
+from open_deep_research.search.providers.replies import failure, list_at, text_at, value_at
 from open_deep_research.search.query import keywords_of
 from open_deep_research.search.service import wait_turn
 
 
-class PubMed:
+class PubMed(HttpProvider):
     name = "pubmed"
+    address = "https://eutils.ncbi.nlm.nih.gov"
+    api_path = "/entrez/eutils"
+    key_variable = "PUBMED_API_KEY"
 
-    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
-        self._client, self._key = client, credentials.get("PUBMED_API_KEY")
-        self._email = contact if "@" in contact else ""
-        self.address = base_address(credentials, "PUBMED_BASE_URL", "https://eutils.ncbi.nlm.nih.gov").removesuffix(
-            "/entrez/eutils"
-        )
-        self.traits = ProviderTraits(filters_by_year=True, interval=0.11 if self._key else 0.37, takes_budget=True)
+    @property
+    def traits(self) -> ProviderTraits:
+        return ProviderTraits(filters_by_year=True, interval=0.11 if self.key else 0.37, takes_budget=True)
 
     def search(self, query: str, year: int | None, budget: Budget | None = None) -> list[Hit]:
         budget = budget or Budget()
@@ -47,7 +46,7 @@ class PubMed:
     def _abstracts(self, ids: list[str]) -> dict[str, str]:
         """Fetch the abstracts. A failure gives none, since the hits are worth having without them."""
         try:
-            articles = parse_xml(self._call("efetch", id=",".join(ids), retmode="xml").body)
+            articles = parse_xml(self._call("efetch", id=",".join(ids), retmode="xml")[0].body)
         except (DocumentError, FetchError):
             return {}
         return {
@@ -56,19 +55,19 @@ class PubMed:
         }
 
     def _json(self, utility: str, field: str, **parameters: str) -> Any:
-        response = self._call(utility, retmode="json", **parameters)
-        data = json_object(response)
+        response, data = self._call(utility, retmode="json", **parameters)
         problem = text_at(data, "error") or text_at(data, field, "ERROR")
         if response.status == 200 and field in data and not problem:
             return data[field]
         if response.status == 400 and "key" in problem.lower():
-            raise BadKeyError("the key was refused (HTTP 400); check PUBMED_API_KEY")
+            raise self.bad_key(response)
         raise failure(response, problem)
 
-    def _call(self, utility: str, **parameters: str) -> Response:
-        common = {"db": "pubmed", "tool": "open-deep-research", "email": self._email, "api_key": self._key}
+    def _call(self, utility: str, **parameters: str) -> tuple[Response, dict[str, Any]]:
+        email = self.contact if "@" in self.contact else ""
+        common = {"db": "pubmed", "tool": "open-deep-research", "email": email, "api_key": self.key}
         given = {name: value for name, value in (common | parameters).items() if value}
-        return self._client.call("GET", f"{self.address}/entrez/eutils/{utility}.fcgi", params=given)
+        return self.call("GET", f"/{utility}.fcgi", params=given)
 
 
 def _paper(number: str, record: Any, abstract: str) -> Hit:

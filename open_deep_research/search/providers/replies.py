@@ -1,13 +1,11 @@
-"""What the providers share: their addresses, and reading replies in which any field may be missing."""
+"""Reads providers' replies, in which any field may be missing."""
 
 import html
 import json
 import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
-from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.retry import TransientError
 from open_deep_research.core.secrets import redact
@@ -16,12 +14,6 @@ from open_deep_research.search.base import Hit, RateLimitError
 
 _BLOCK_TAG = re.compile(r"</?(?:jats:)?(?:p|title|sec|br)\b[^<>]*>")
 _TAG = re.compile(r"</?(?:\w+:[\w-]+|span|strong|em|b|i|u|sub|sup|scp|mark)(?:\s[^<>]*)?/?>")
-
-
-def base_address(credentials: Credentials, variable: str, default: str) -> str:
-    """Return the service's address, without the /search and the query that people often paste with it."""
-    parts = urlsplit(credentials.address(variable, default))
-    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/search')}"
 
 
 def json_object(response: Response) -> dict[str, Any]:

@@ -3,27 +3,22 @@
 import re
 from dataclasses import replace
 
-from open_deep_research.core.credentials import Credentials
-from open_deep_research.net.client import HttpClient
 from open_deep_research.search.base import BadKeyError, Hit, InconclusiveError, ProviderTraits
-from open_deep_research.search.providers.replies import base_address, failure, json_object, read_hits
+from open_deep_research.search.providers.http_provider import HttpProvider
+from open_deep_research.search.providers.replies import failure, read_hits
 
 # At the start of a word these choose an engine, a language or a timeout, or redirect to another site.
 _COMMAND = re.compile(r"(?<!\S)[!:<]+")
 
 
-class Searxng:
+class Searxng(HttpProvider):
     name = "searxng"
+    address_variable = "SEARXNG_URL"
     traits = ProviderTraits(interval=0.02)
-
-    def __init__(self, client: HttpClient, address: str, credentials: Credentials) -> None:
-        self._client = client
-        self.address = base_address(credentials, "SEARXNG_URL", address)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         parameters = {"q": " ".join(_COMMAND.sub("", query).split()), "format": "json"}
-        response = self._client.call("GET", f"{self.address}/search", params=parameters)
-        data = json_object(response)
+        response, data = self.call("GET", "/search", params=parameters)
         if response.status == 401:
             raise BadKeyError("the instance wants a password; write it in SEARXNG_URL, before the host")
         if response.status == 403:

@@ -3,14 +3,11 @@
 from urllib.parse import quote
 
 from open_deep_research.core.addresses import host_of
-from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SearchError
-from open_deep_research.net.client import HttpClient
 from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
+from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.replies import (
-    base_address,
     failure,
-    json_object,
     list_at,
     text_at,
     without_markup,
@@ -18,27 +15,23 @@ from open_deep_research.search.providers.replies import (
 from open_deep_research.search.query import keywords_of
 
 
-class Wikipedia:
+class Wikipedia(HttpProvider):
     name = "wikipedia"
+    address = "https://en.wikipedia.org"
+    api_path = "/w/api.php"
 
-    def __init__(self, client: HttpClient, contact: str, credentials: Credentials) -> None:
-        self._client = client
-        self.address = base_address(credentials, "WIKIPEDIA_BASE_URL", "https://en.wikipedia.org").removesuffix(
-            "/w/api.php"
-        )
+    @property
+    def traits(self) -> ProviderTraits:
         # Wikimedia allows 200 requests a minute to a client that gives a contact, and 10 to others.
-        interval = (0.3 if contact else 6.0) if host_of(self.address).endswith("wikipedia.org") else 0.02
+        interval = (0.3 if self.contact else 6.0) if host_of(self.address).endswith("wikipedia.org") else 0.02
         note = "Wikipedia's search needs every word in one article, and covers no other site."
-        self.traits = ProviderTraits(max_query_chars=300, interval=interval, empty_note=note)
+        return ProviderTraits(max_query_chars=300, interval=interval, empty_note=note)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := keywords_of(query)):
             return []
         parameters = {"action": "query", "list": "search", "srsearch": " ".join(terms), "srlimit": 10}
-        response = self._client.call(
-            "GET", f"{self.address}/w/api.php", params=parameters | {"format": "json", "formatversion": 2}
-        )
-        data = json_object(response)
+        response, data = self.call("GET", "", params=parameters | {"format": "json", "formatversion": 2})
         if response.status == 200 and "query" in data:
             return [
                 Hit(self._article(title), title, without_markup(text_at(item, "snippet")))
