@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from open_deep_research.browser.archive_service import ArchiveClient, Version
 from open_deep_research.browser.archive_wayback import Wayback
 from open_deep_research.browser.archive_wikipedia import UnknownArticleError, WikipediaHistory
+from open_deep_research.browser.web_pages import WebPages
 from open_deep_research.core.addresses import host_of, refusal
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.clock import now
@@ -26,9 +27,8 @@ from open_deep_research.core.errors import (
 from open_deep_research.core.evidence import Source
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
-from open_deep_research.documents.converter import MarkdownConverter
 from open_deep_research.net import block_pages, policy
-from open_deep_research.net.client import HttpClient, Response
+from open_deep_research.net.client import Response
 from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
@@ -38,16 +38,8 @@ _DEAD_LINK_SECONDS = 12.0
 class Archive:
     """`private_hosts` are never named to the public archive, even if they have public addresses."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        client: HttpClient,
-        converter: Callable[[Budget], MarkdownConverter],
-        private_hosts: Sequence[str],
-        *,
-        whole_page: bool = False,
-    ) -> None:
-        self._settings, self._client, self._converter, self._whole_page = settings, client, converter, whole_page
+    def __init__(self, settings: Settings, pages: WebPages, private_hosts: Sequence[str]) -> None:
+        self._settings, self._pages = settings, pages
         self._private_hosts = policy.AllowList(private_hosts)
         self._wayback = Wayback(settings.credentials)
         self._wikipedia = WikipediaHistory(settings.credentials, bool(settings.contact))
@@ -86,9 +78,8 @@ class Archive:
         is_dead = isinstance(error, UnreachableError) or status in (404, 410) or status >= 500
         if not is_dead or isinstance(error, RefusedError):
             return None
-        caller = ArchiveClient(
-            self._client, span, Budget(Limits(seconds=_DEAD_LINK_SECONDS), span.budget), may_wait=False
-        )
+        budget = Budget(Limits(seconds=_DEAD_LINK_SECONDS), span.budget)
+        caller = ArchiveClient(self._pages.client, span, budget, may_wait=False)
 
         def latest() -> Source:
             self._check_wayback_may_know(url)
@@ -102,7 +93,7 @@ class Archive:
         return replace(source, document=replace(source.document, notes=(note, *source.document.notes)))
 
     def _caller(self, span: Span) -> ArchiveClient:
-        return ArchiveClient(self._client, span, span.budget)
+        return ArchiveClient(self._pages.client, span, span.budget)
 
     def _ask(self, url: str, question: Callable[[Wayback | WikipediaHistory, str], T]) -> T:
         if not host_of(url):
@@ -147,14 +138,8 @@ class Archive:
         copy = (self._wayback if self._wayback.original_of(address) else self._wikipedia).fetch(caller, address)
         # A redirect may have led to another page.
         self.check(copy.address)
-        document = self._converter(caller.budget).convert_bytes(
-            copy.body,
-            name=copy.name,
-            content_type=copy.content_type,
-            url=copy.original_url,
-            whole_page=self._whole_page,
-        )
         reply = Response(copy.original_url, 200, {"Content-Type": copy.content_type}, copy.body)
+        document = self._pages.convert(reply, copy.name, caller.budget)
         if block := block_pages.detect(reply, document):
             raise BlockedError(f"The copy from {copy.time[:10]} shows {block} in place of the page: try another date")
         # In the title, the date goes wherever the source is named.

@@ -136,10 +136,8 @@ class WikipediaHistory:
 
     def _ask(self, caller: ArchiveClient, article: _Article, **query: Any) -> Any:
         query |= {"format": "json", "formatversion": 2}
-        reply = json_of(
-            _NAME,
-            caller.get(_NAME, f"{article.site}/w/api.php", query, rate_limit=self._rate_limit, retry_failures=True),
-        )
+        address = f"{article.site}/w/api.php"
+        reply = json_of(_NAME, caller.get(_NAME, address, query, rate_limit=self._rate_limit, retry_failures=True))
         if error := reply.get("error"):
             raise FetchError(f"{_NAME} refused: {' '.join(str(error.get('info') or error.get('code')).split())[:200]}")
         return reply

@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 from urllib.parse import urldefrag
 
 from open_deep_research.browser.archive import Archive
@@ -20,9 +19,7 @@ from open_deep_research.documents.backends import LocalSpeech, MediaBackends
 from open_deep_research.documents.isolated import IsolatedConverter
 from open_deep_research.net.response import Response
 from open_deep_research.runs.span import Span
-
-if TYPE_CHECKING:
-    from open_deep_research.search.collection import Collection
+from open_deep_research.search.collection import Collection
 
 
 class Fetcher:
@@ -51,13 +48,11 @@ class Fetcher:
 
     @lazy_property
     def archive(self) -> Archive:
-        return Archive(self.settings, self.client, self.converter, self._private_hosts, whole_page=self.whole_page)
+        return Archive(self.settings, self._pages, self._private_hosts)
 
     @lazy_property
-    def collections(self) -> list["Collection"]:
+    def collections(self) -> list[Collection]:
         """Those in `docs`. The first use brings their indexes up to date."""
-        from open_deep_research.search.collection import Collection
-
         rerank, storage = self.settings.rerank, self.settings.storage
         return [Collection(path, reranker="auto" if rerank else None, storage=storage) for path in self.settings.docs]
 

@@ -114,14 +114,14 @@ class Searcher:
                     self._read.add(source)
             return [(p.source.id, p.start, p.end) for p in distinct(query, self._read.search(query, 2 * top))[:top]]
 
-        return [
-            Passage(evidence.source(source), start, end) for source, start, end in span.observe("read", query, look)
-        ]
+        found = span.observe("read", query, look)
+        return [Passage(evidence.source(source), start, end) for source, start, end in found]
 
     def _search(self, span: Span, queries: list[str], year: int | None, top: int) -> SearchResult:
         notes = [f"Only the first {_MOST_QUERIES} queries were run."] if len(queries) > _MOST_QUERIES else []
         queries = queries[:_MOST_QUERIES]
-        passages = self._search_documents(queries, top + 2 * (len(queries) - 1))
+        most = top + 2 * (len(queries) - 1)
+        passages = in_turn([self._best_passages(scholarly(query) or query, 2 * most) for query in queries])[:most]
         if year and self._fetcher.collections:
             notes.append("Local documents cannot be filtered by year.")
         if not self._settings.uses_web:
@@ -133,9 +133,6 @@ class Searcher:
                 raise
             return SearchResult(passages, [], [*notes, str(error)])
         return replace(found, passages=passages, notes=[*notes, *found.notes])
-
-    def _search_documents(self, queries: list[str], top: int) -> list[Passage]:
-        return in_turn([self._best_passages(scholarly(query) or query, 2 * top) for query in queries])[:top]
 
     def _best_passages(self, query: str, top: int) -> list[Passage]:
         settings, collections = self._settings, self._fetcher.collections

@@ -70,12 +70,17 @@ class WebPages:
         def fetch() -> tuple[FetchedPage, bool]:
             response = self.client.fetch(url, budget)
             # Whether HTML is a paywall, a bot check or an empty shell shows only when it is converted.
-            return FetchedPage(response), bool(response.body) and not (
-                block_pages.is_markup(response) or block_pages.detect(response)
-            )
+            is_doubtful = not response.body or block_pages.is_markup(response) or block_pages.detect(response)
+            return FetchedPage(response), not is_doubtful
 
         page = self._cache.get_or_fetch(urldefrag(url).url, False, fetch)
         return self.client.fetch(url, budget) if page.rendered_by else page.response
+
+    def convert(self, response: Response, name: str, budget: Budget) -> Document:
+        """Convert a reply as it is, or raise DocumentError."""
+        return self._converter(budget).convert_bytes(
+            response.body, name=name, content_type=response.content_type, url=response.url, whole_page=self._whole_page
+        )
 
     def _fetch(self, url: str, budget: Budget) -> tuple[FetchedPage, Document]:
         page = FetchedPage(self.client.fetch(url, budget))
@@ -90,9 +95,8 @@ class WebPages:
             return page, document
         rendered = self._render(page.response, budget)
         if isinstance(rendered, str):
-            return page, replace(
-                document, notes=(*document.notes, f"It was not rendered: {rendered}; {block_pages.ADVICE}.")
-            )
+            note = f"It was not rendered: {rendered}; {block_pages.ADVICE}."
+            return page, replace(document, notes=(*document.notes, note))
         return rendered if len(rendered[1].text_content) >= len(document.text_content) else (page, document)
 
     def _render(self, shell: Response, budget: Budget) -> tuple[FetchedPage, Document] | str:
@@ -115,20 +119,16 @@ class WebPages:
         return "; ".join(reasons) or _NO_BROWSER
 
     def _by_chromium(self, shell: Response, budget: Budget) -> FetchedPage | None:
-        program = chromium.find_browser(self._browser)
-        return (
-            FetchedPage(chromium.render(shell, self.client, program, budget), rendered_by="Chromium")
-            if program
-            else None
-        )
+        if not (program := chromium.find_browser(self._browser)):
+            return None
+        return FetchedPage(chromium.render(shell, self.client, program, budget), rendered_by="Chromium")
 
     def _by_firecrawl(self, shell: Response, budget: Budget) -> FetchedPage | None:
         if not firecrawl.can_scrape(shell.url, self.client, self._credentials):
             return None
         url, document = firecrawl.scrape(shell.url, self.client, self._credentials, whole_page=self._whole_page)
-        return FetchedPage(
-            Response(url, 200, {}, document.text_content.encode()), rendered_by="Firecrawl", title=document.title
-        )
+        response = Response(url, 200, {}, document.text_content.encode())
+        return FetchedPage(response, rendered_by="Firecrawl", title=document.title)
 
     def _convert(self, page: FetchedPage, budget: Budget) -> Document:
         response = page.response
@@ -140,13 +140,7 @@ class WebPages:
             _refuse(block_pages.detect_in_text(document), response)
             return document
         try:
-            document = self._converter(budget).convert_bytes(
-                response.body,
-                name=response.filename,
-                content_type=response.content_type,
-                url=response.url,
-                whole_page=self._whole_page,
-            )
+            document = self.convert(response, response.filename, budget)
         except DocumentError:
             _refuse(block_pages.detect(response), response)
             raise

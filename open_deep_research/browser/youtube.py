@@ -3,18 +3,16 @@
 import io
 import json
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
+
+import requests
 
 from open_deep_research.core.errors import FetchError
 from open_deep_research.core.evidence import Document
 from open_deep_research.core.text import clip
 from open_deep_research.documents.transcript import timestamp, transcript
-
-if TYPE_CHECKING:
-    import requests
-
-    from open_deep_research.net.client import HttpClient
+from open_deep_research.net.client import HttpClient
 
 _HOST = re.compile(r"(?:(?:www|m|music)\.)?youtube(?:-nocookie)?\.com")
 # Two pages have names as long as a video's id.
@@ -45,7 +43,7 @@ def video_id(url: str) -> str | None:
     return found if address.scheme in ("http", "https") and _ID.fullmatch(found) else None
 
 
-def read_transcript(video_id: str, client: "HttpClient") -> Document:
+def read_transcript(video_id: str, client: HttpClient) -> Document:
     """Fetch the captions in the spoken language, preferring uploaded ones to automatic ones."""
     from youtube_transcript_api import CouldNotRetrieveTranscript, YouTubeTranscriptApi
 
@@ -93,23 +91,19 @@ def _preface(details: dict[str, Any]) -> str:
 class _Relay:
     """A `requests` adapter that gives the library's requests, which have no timeout, to our client."""
 
-    def __init__(self, client: "HttpClient") -> None:
+    def __init__(self, client: HttpClient) -> None:
         self._client = client
         self.details: dict[str, Any] = {}
         """The title and so on, which the library receives and discards."""
 
-    def session(self) -> "requests.Session":
-        import requests
-
+    def session(self) -> requests.Session:
         session = requests.Session()
         session.trust_env = False
         for scheme in ("http://", "https://"):
             session.mount(scheme, self)  # type: ignore[arg-type]
         return session
 
-    def send(self, request: "requests.PreparedRequest", **_: Any) -> "requests.Response":
-        import requests
-
+    def send(self, request: requests.PreparedRequest, **_: Any) -> requests.Response:
         url = str(request.url)
         # `call` skips the address policy, and the captions' address comes from a reply.
         if not url.startswith("https://www.youtube.com/"):

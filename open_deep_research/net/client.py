@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 from http import HTTPStatus
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -17,6 +16,7 @@ import requests
 from requests.cookies import RequestsCookieJar
 from urllib3.util.request import ACCEPT_ENCODING
 
+from open_deep_research import __version__
 from open_deep_research.core.addresses import host_of, refusal
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import BlockedError, FetchError, RefusedError
@@ -346,9 +346,5 @@ def _failure_from(response: Response) -> FetchError:
 
 
 def _user_agent(contact: str) -> str:
-    try:
-        product = f"{PRODUCT}/{version('open-deep-research')}"
-    except PackageNotFoundError:
-        product = PRODUCT
     comment = quote(" ".join(contact.split()), safe=" @:/+,;=?&#%<>") or "research agent"
-    return f"{product} ({comment}) requests/{requests.__version__}"
+    return f"{PRODUCT}/{__version__} ({comment}) requests/{requests.__version__}"

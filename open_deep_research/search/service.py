@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -34,6 +35,7 @@ _LONG_COOL_DOWN = 3600.0
 _SHORT_COOL_DOWN = 60.0
 # Part of each key, so that entries of another layout are never read.
 _CACHE_FORMAT = "search-1"
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 _limiter = RateLimiter()
 
@@ -186,8 +188,4 @@ def _web_address(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Join the lines, and drop control characters and lone surrogates, which can upset a terminal or an encoder."""
-    return " ".join("".join(" " if _is_unsafe(char) else char for char in text).split())
-
-
-def _is_unsafe(char: str) -> bool:
-    return char < " " or "\x7f" <= char <= "\x9f" or "\ud800" <= char <= "\udfff"
+    return " ".join(_UNSAFE.sub(" ", text).split())
