@@ -1,6 +1,7 @@
 """The commands and their flags. This imports nothing heavy, so that `--help` is instant."""
 
 import argparse
+from pathlib import Path
 from typing import Any, NoReturn
 
 from open_deep_research import __version__
@@ -17,10 +18,6 @@ from open_deep_research.cli.flags import (
     whole_number,
 )
 from open_deep_research.cli.library_flags import add_library
-from open_deep_research.cli.mcp_flags import add_mcp
-from open_deep_research.cli.score_flags import add_score
-from open_deep_research.cli.serve_flags import add_serve
-from open_deep_research.cli.timeline_flags import add_timeline
 from open_deep_research.core.errors import SetupError
 
 
@@ -67,13 +64,13 @@ def build_parser() -> argparse.ArgumentParser:
     read.add_argument("--whole-page", action="store_true", help="keep a web page's menus and footers")
     read.add_argument("--at", metavar="DATE", help="the page as it was then: 2020, 2020-03, 2020-03-01, 1 March 2020")
     add_allow_host(read)
-    add_timeline(commands)
+    _add_timeline(commands)
 
-    add_score(commands)
+    _add_score(commands)
     add_batches(commands)
-    add_serve(commands)
+    _add_serve(commands)
     add_library(commands)
-    add_mcp(commands)
+    _add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
     doctor = add_command(commands, "doctor", "doctor:doctor", "say what is set up, what is missing and how to get it")
     summary = "make two small calls to each model: is it reachable, does it call tools, does it obey a schema?"
@@ -86,6 +83,46 @@ def _add_document(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="write the result as .md, .html, .pdf, .docx, .json or .bib"
     )
+
+
+def _add_timeline(commands: Any) -> None:
+    parser = add_command(commands, "timeline", "timeline:timeline", "list how a web page changed")
+    parser.add_argument("url")
+    parser.add_argument("--from", dest="start", metavar="DATE", help="default: its first copy")
+    parser.add_argument("--to", dest="end", metavar="DATE", help="default: its last copy")
+    parser.add_argument("--max-fetches", type=whole_number, metavar="N", help="copies to read (default: 20)")
+
+
+def _add_score(commands: Any) -> None:
+    parser = add_command(commands, "score", "score:score", "score and compare the results of batches")
+    parser.add_argument("results", nargs="+", type=Path, metavar="FILE", help="written by `odr gaia` or `odr batch`")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page with charts")
+    parser.add_argument("--submission", type=Path, metavar="FILE", help="write the file for GAIA's leaderboard")
+    judge = parser.add_argument_group("judging answers that lack a verdict")
+    # Under the role's name, so that the flag beats ODR_VERIFIER_MODEL too.
+    judge.add_argument("--model-id", "--verifier-model", dest="verifier_model", metavar="ID", help="any LiteLLM model")
+    judge.add_argument("--api-base", metavar="URL", help="the address of your own model server")
+    judge.add_argument("--price", metavar="IN,OUT", help="dollars per million tokens")
+    judge.add_argument("--max-cost", metavar="DOLLARS")
+    judge.add_argument("--concurrency", type=whole_number, default=8, metavar="N", help="default: 8")
+
+
+def _add_serve(commands: Any) -> None:
+    serve = add_command(commands, "serve", "serve:serve", "serve the dashboard and the HTTP API")
+    serve.add_argument("--host", default="127.0.0.1", help="any address but loopback needs ODR_SERVER_TOKEN")
+    serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000; 0 takes any free one")
+    serve.add_argument("--concurrency", type=whole_number, default=4, metavar="N", help="runs at once (default: 4)")
+    serve.add_argument(
+        "--offer-model", action="append", default=[], metavar="ID", help="let requests choose this too; repeatable"
+    )
+    add_research(serve)
+
+
+def _add_mcp(commands: Any) -> None:
+    summary = "serve research and the library to other agents, over MCP on stdio"
+    parser = commands.add_parser("mcp", help=summary, description=f"S{summary[1:]}. A client cannot widen these flags.")
+    parser.set_defaults(command="mcp:serve")
+    add_research(parser)
 
 
 def _add_runs(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,7 @@
 import argparse
 from typing import Any
 
-from open_deep_research.cli.curate_flags import add_curate, add_learn
-from open_deep_research.cli.flags import add_command, whole_number
-from open_deep_research.cli.graph_flags import add_graph
+from open_deep_research.cli.flags import add_allow_host, add_command, whole_number
 
 _KINDS = ["finding", "source", "plan", "report", "note"]
 _CONFIDENCES = ["unverified", "checked", "verified", "disputed"]
@@ -17,9 +15,7 @@ def add_library(commands: Any) -> None:
     _add_writing(library)
     _add_reading(library)
     _add_upkeep(library)
-    add_learn(library)
-    add_curate(library)
-    add_graph(library)
+    _add_graph(library)
 
 
 def _add_writing(library: Any) -> None:
@@ -74,6 +70,23 @@ def _add_upkeep(library: Any) -> None:
     reindex.add_argument("--full", action="store_true", help="read the unchanged files too")
     _add_embedding_model(reindex)
     add_command(library, "stats", "library:stats", "show where the library is and what it holds")
+
+    learn = add_command(library, "learn", "curate:learn", "save the findings of a past run")
+    learn.add_argument("run_id", metavar="RUN_ID", help="a run's id, a unique part of it, or its folder")
+    learn.add_argument("--output-dir", metavar="DIR", help="where runs are saved (default: output)")
+
+    curate = add_command(library, "curate", "curate:curate", "refresh stale notes, merge duplicates, link conflicts")
+    curate.add_argument("--dry-run", action="store_true", help="list the changes, and make none")
+    add_allow_host(curate)
+
+
+def _add_graph(library: Any) -> None:
+    parser = add_command(library, "graph", "graph:graph", "list or draw the entities and relations in your findings")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--run", metavar="ID", help="of this run's result, saved in the library or not")
+    scope.add_argument("--topic", action="append", metavar="T", help="of this topic; repeatable")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write it as .graphml, .json or .svg")
+    parser.add_argument("--output-dir", metavar="DIR", help="where runs are saved (default: output)")
 
 
 def _add_id(parser: argparse.ArgumentParser) -> None:
