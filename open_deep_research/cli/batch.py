@@ -4,6 +4,7 @@ import argparse
 import gc
 import math
 import sys
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def gaia(arguments: argparse.Namespace) -> int:
     # First, since the download needs the token in .env.
     settings = load_settings(**settings_in(arguments))
     data_dir = Path(arguments.data_dir).expanduser() if arguments.data_dir else None
-    tasks = load_gaia(arguments.set_to_run, data_dir, raw=arguments.use_raw_dataset)
+    tasks = load_gaia(arguments.set_to_run, data_dir)
     return _run(arguments, settings, tasks, arguments.set_to_run, arguments.run_name)
 
 
@@ -56,10 +57,8 @@ def _run(arguments: argparse.Namespace, settings: Settings, tasks: TaskSet, spli
         tell("No model is named, so the small embedded one reads (--model-id names another).")
     bar = _Bar(quiet=arguments.quiet)
     try:
-        try:
+        with closing(bar):
             tally = run_batch(chosen, bar)
-        finally:
-            bar.close()
     except (KeyboardInterrupt, ResearchError, OSError):
         if bar.has_started:
             tell(f"What has finished is in {chosen.path}. {_GO_ON}")

@@ -21,7 +21,7 @@ def learn(arguments: Namespace) -> int:
 def curate(arguments: Namespace) -> int:
     changes = Library(on_progress=tell).curate(dry_run=arguments.dry_run, **settings_in(arguments))
     if arguments.json:
-        say_json([change.model_dump() for change in changes])
+        say_json(changes)
         return 0
     for change in changes:
         others = f"With {', '.join(change.others)}. " if change.others else ""

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from open_deep_research.cli.output import say, say_json, tell
 from open_deep_research.core import clock
 from open_deep_research.core.errors import SetupError
@@ -150,11 +148,9 @@ def _fields_in_file(path: str | None) -> dict[str, Any]:
 
 
 def _show(arguments: Namespace, value: Any, text: str, otherwise: str = "") -> int:
-    def plain(item: Any) -> Any:
-        return item.model_dump() if isinstance(item, BaseModel) else item
 
     if arguments.json:
-        say_json([plain(item) for item in value] if isinstance(value, list) else plain(value))
+        say_json(value)
     elif text:
         say(text)
     else:

@@ -36,8 +36,12 @@ def complain(message: str) -> None:
 
 
 def say_json(value: Any) -> None:
-    text = json.dumps(value, ensure_ascii=False, indent=2, default=str)
+    text = json.dumps(value, ensure_ascii=False, indent=2, default=_plain)
     print(_CONTROL.sub(lambda character: f"\\u{ord(character[0]):04x}", text))
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump() if hasattr(value, "model_dump") else str(value)
 
 
 def text_in(argument: str) -> str:
@@ -76,7 +80,7 @@ def show_result(result: "Result", arguments: argparse.Namespace) -> int:
     """Print a result, or write it to the file that was asked for, and return the exit code."""
     write_output(result, arguments)
     if arguments.json:
-        say_json(result.model_dump())
+        say_json(result)
     elif result.status != "failed" and not (arguments.output and result.answer):
         say(result.answer if result.report else _as_text(result))
     sys.stdout.flush()

@@ -40,8 +40,8 @@ def show(arguments: argparse.Namespace) -> int:
     if arguments.json:
         if result:
             write_output(result, arguments)
-        agents = [asdict(agent, dict_factory=_plain) for agent in tree.children]
-        say_json(summary | (result.model_dump() if result else {"usage": tree.usage.model_dump()}) | {"agents": agents})
+        agents = list(map(asdict, tree.children))
+        say_json(summary | (result.model_dump() if result else {"usage": tree.usage}) | {"agents": agents})
         return 0
     say(f"{folder.id}: {summary['status']}, {spent(tree.usage)}\n{summary['question']}\n")
     say("\n".join(line for agent in tree.children for line in _lines(agent)) + "\n")
@@ -73,7 +73,7 @@ def recheck(arguments: argparse.Namespace) -> int:
     checked = recheck_run(RunFolder.find(settings.storage, arguments.run_id), settings, allow_host=arguments.allow_host)
     affected = [each for each in checked if each.status != "unchanged"]
     if arguments.json:
-        say_json([each.model_dump() for each in affected])
+        say_json(affected)
     else:
         for each in affected:
             claims = "".join(f"\n    Claim: {clip(claim, 300)}" for claim in each.claims)
@@ -121,10 +121,6 @@ def _to_export(arguments: argparse.Namespace) -> list[RunFolder]:
 
 def _storage(arguments: argparse.Namespace) -> Storage:
     return load_settings(output_dir=arguments.output_dir).storage
-
-
-def _plain(fields: list[tuple[str, object]]) -> dict[str, object]:
-    return {name: value.model_dump() if hasattr(value, "model_dump") else value for name, value in fields}
 
 
 def _lines(agent: Agent) -> Iterator[str]:

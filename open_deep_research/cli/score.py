@@ -32,7 +32,7 @@ def score(arguments: argparse.Namespace) -> int:
         _write(arguments.submission, text)
         warnings += more
     if arguments.json:
-        say_json(found.model_dump())
+        say_json(found)
     else:
         say(as_text(found))
     for warning in warnings:

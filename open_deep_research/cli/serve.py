@@ -21,18 +21,14 @@ _NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart"
 def serve(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _NEEDED)):
         raise MissingExtraError("odr serve", "server")
+    from open_deep_research.server.app import create_app
     from open_deep_research.server.guard import server_token
     from open_deep_research.server.listen import Server
 
     settings = load_settings(**settings_in(arguments))
-    server = Server(
-        settings,
-        host=arguments.host,
-        port=arguments.port,
-        models=arguments.offer_model,
-        concurrency=arguments.concurrency,
-        token=server_token(settings.credentials),
-    )
+    token = server_token(settings.credentials)
+    app = create_app(settings, models=arguments.offer_model, concurrency=arguments.concurrency, token=token)
+    server = Server(app, arguments.host, arguments.port)
     if arguments.json:
         print(json.dumps({"url": server.url}), flush=True)
     elif not arguments.quiet:

@@ -5,6 +5,7 @@ import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import clip
@@ -25,8 +26,8 @@ _NO_ACCESS = (
 )
 
 
-def load_gaia(split: str, data_dir: Path | None = None, *, raw: bool = False) -> TaskSet:
-    """Load the official data, which `raw` asks for. No other is loaded: a re-annotated copy gives other scores."""
+def load_gaia(split: str, data_dir: Path | None = None) -> TaskSet:
+    """Load the official data. No other is loaded: a re-annotated copy gives other scores."""
     if split not in SPLITS:
         raise SetupError(f"GAIA has no split {split!r}: choose {' or '.join(SPLITS)}")
     folder = (data_dir or _DOWNLOADS).expanduser().absolute() / "2023" / split
@@ -69,29 +70,31 @@ def _attachment(fields: dict[str, object]) -> str:
 
 
 def _records(table: Path) -> list[Record]:
+    try:
+        if table.suffix == ".parquet":
+            rows = enumerate(_parquet_rows(table), 1)
+            return [Record(f"row {at}", {folded(name): row[name] for name in row}) for at, row in rows]
+        text = table.read_text(encoding="utf-8-sig")
+    except Exception as error:  # The Parquet reader raises anything at all on damaged input.
+        raise SetupError(f"Cannot read {table} ({clip(str(error.__cause__ or error), 200)}): fetch it again") from None
+    return list(json_records(text, str(table)))
+
+
+def _parquet_rows(table: Path) -> Any:
     import datasets
 
     was_quiet, verbosity = datasets.are_progress_bars_disabled(), datasets.logging.get_verbosity()
     datasets.disable_progress_bars()
     datasets.logging.set_verbosity(datasets.logging.CRITICAL)
-    # Unlike `load_dataset`, these readers report nothing to the hub. No copy of the answers stays in a cache.
+    # Unlike `load_dataset`, this reader reports nothing to the hub. No copy of the answers stays in a cache.
     try:
         with tempfile.TemporaryDirectory() as cache:
-            pattern, options = glob.escape(str(table)), {"cache_dir": cache, "keep_in_memory": True}
-            if table.suffix == ".parquet":
-                rows = datasets.Dataset.from_parquet(pattern, **options).to_list()
-            else:
-                # As lines, because the JSON reader guesses types and would turn an answer into a date.
-                rows = datasets.Dataset.from_text(pattern, encoding="utf-8-sig", **options).to_list()
-    except Exception as error:  # Its readers raise anything at all on damaged input.
-        raise SetupError(f"Cannot read {table} ({clip(str(error.__cause__ or error), 200)}): fetch it again") from None
+            pattern = glob.escape(str(table))
+            return datasets.Dataset.from_parquet(pattern, cache_dir=cache, keep_in_memory=True).to_list()
     finally:
         datasets.logging.set_verbosity(verbosity)
         if not was_quiet:
             datasets.enable_progress_bars()
-    if table.suffix != ".parquet":
-        return list(json_records("\n".join(row["text"] for row in rows), str(table)))
-    return [Record(f"row {at}", {folded(name): row[name] for name in row}) for at, row in enumerate(rows, 1)]
 
 
 def _download(split: str) -> None:

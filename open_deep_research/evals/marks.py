@@ -9,9 +9,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Literal
 
-from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.result import Usage
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import digest
 from open_deep_research.evals.results import Row, read_manifest, read_rows
@@ -54,7 +53,7 @@ class MarkedRun:
 
 def mark_run(path: Path) -> MarkedRun:
     """Mark a batch's answers. This calls no model and writes nothing."""
-    rows, manifest, verdicts = read_rows(path), read_manifest(path), _kept_verdicts(path)
+    rows, manifest, verdicts = read_rows(path), read_manifest(path), dict(_verdicts_in(_verdicts_path(path)))
     benchmark = manifest.get("benchmark") or "custom"
     marks = {row["task_id"]: _mark(row, benchmark, verdicts) for row in rows}
     # GAIA's test split has no key: its missing tasks must not make a score of zero.
@@ -114,20 +113,19 @@ def _seconds(row: Row) -> float | None:
         return None
 
 
-def judge_unjudged(path: Path, settings: Settings, budget: Budget | None = None, concurrency: int = 8) -> Usage:
+def judge_unjudged(path: Path, settings: Settings, budget: Budget, concurrency: int) -> None:
     """Have the verifier's model judge the rows that lack a verdict, and save each verdict at once."""
     from open_deep_research.evals.judge import judge
 
     run, lock = mark_run(path), Lock()
     waiting = [mark for mark in run.marks.values() if mark.outcome == "unjudged"]
     if not waiting:
-        return Usage()
-    spending = Budget(Limits(), budget)
+        return
     # Opened first, so that nothing is paid for if it cannot be kept.
     with _verdicts_path(path).open("ab", buffering=0) as file, ThreadPoolExecutor(concurrency) as pool:
 
         def settle(mark: MarkedAnswer) -> None:
-            verdict, _ = judge(run.benchmark, mark.question, mark.answer, mark.accepted, settings, spending)
+            verdict, _ = judge(run.benchmark, mark.question, mark.answer, mark.accepted, settings, budget)
             if verdict is not None:
                 key = digest(run.benchmark, mark.question, mark.answer, mark.accepted)
                 model = settings.model_for("verifier")
@@ -139,9 +137,8 @@ def judge_unjudged(path: Path, settings: Settings, budget: Budget | None = None,
         try:
             list(pool.map(settle, waiting))
         except KeyboardInterrupt:
-            spending.cancel()
+            budget.cancel()
             raise
-    return spending.usage
 
 
 def _verdicts_path(path: Path) -> Path:
@@ -149,12 +146,8 @@ def _verdicts_path(path: Path) -> Path:
     return path.with_name(f"{path.name.removesuffix('.jsonl')}.verdicts")
 
 
-def _kept_verdicts(path: Path) -> dict[str, bool]:
-    return dict(_verdicts_in(beside)) if (beside := _verdicts_path(path)).is_file() else {}
-
-
 def _verdicts_in(path: Path) -> Iterator[tuple[str, bool]]:
-    for line in path.read_bytes().splitlines():
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
         try:
             kept = json.loads(line)
             if kept["format_version"] > _VERDICTS_VERSION:

@@ -55,10 +55,8 @@ def _run_lines(run: RunScore) -> Iterator[str]:
 def _together(scores: Scores) -> list[tuple[str, float]]:
     if not (combined := scores.combined):
         return []
-    return [
-        *((f"pass@{k}", share) for k, share in combined.pass_at_k.items()),
-        ("Majority vote", combined.majority_vote),
-    ]
+    passes = [(f"pass@{k}", share) for k, share in combined.pass_at_k.items()]
+    return [*passes, ("Majority vote", combined.majority_vote)]
 
 
 def _reading(pair: Comparison) -> str:
@@ -78,13 +76,9 @@ def _dollars(amount: float | None) -> str:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return "unknown"
-    return (
-        f"{seconds:.1f} s"
-        if seconds < 120
-        else f"{seconds / 60:.1f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def _words(outcome: str) -> str:

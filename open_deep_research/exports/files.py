@@ -6,7 +6,6 @@ import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from types import MappingProxyType
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.files import write_atomic
@@ -17,16 +16,14 @@ from open_deep_research.exports.document import Picture
 from open_deep_research.exports.html import as_html
 from open_deep_research.exports.markdown import as_markdown
 
-FORMATS: Mapping[str, str] = MappingProxyType(
-    {
-        "md": "text/markdown",
-        "html": "text/html",
-        "pdf": "application/pdf",
-        "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-        "json": "application/json",
-        "bib": "application/x-bibtex",
-    }
-)
+FORMATS: Mapping[str, str] = {
+    "md": "text/markdown",
+    "html": "text/html",
+    "pdf": "application/pdf",
+    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "json": "application/json",
+    "bib": "application/x-bibtex",
+}
 
 
 def render(result: Result, format: str) -> bytes:

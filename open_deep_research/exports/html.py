@@ -31,9 +31,8 @@ _LONGEST_QUOTE = 1500
 
 def body_html(result: Result) -> str:
     """Return the body alone, for a page with its own title, sources and style. Each marker is a `button.cite`."""
-    return _Writer(lambda n: f'<button type="button" class="cite" data-citation="{n}">[{n}]</button>').blocks(
-        body(result)
-    )
+    writer = _Writer(lambda n: f'<button type="button" class="cite" data-citation="{n}">[{n}]</button>')
+    return writer.blocks(body(result))
 
 
 def as_html(result: Result) -> str:

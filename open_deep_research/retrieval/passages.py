@@ -159,11 +159,8 @@ class _Layout:
         if found := breaks(_CLAUSE, earliest, latest) or breaks(_SPACE, earliest, latest):
             return found[0]
         index = bisect_right(self._links, (stop, 0)) - 1
-        return (
-            self._links[index][0]
-            if index >= 0 and start < self._links[index][0] < stop < self._links[index][1]
-            else stop
-        )
+        cuts_link = index >= 0 and start < self._links[index][0] < stop < self._links[index][1]
+        return self._links[index][0] if cuts_link else stop
 
     def _follows_lead_in(self, start: int, at: int) -> bool:
         return _is_lead_in(self.masked[start:at].rstrip().rpartition("\n")[2])

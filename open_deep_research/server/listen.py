@@ -2,13 +2,11 @@
 
 import asyncio
 import socket
-from collections.abc import Sequence
 
 import uvicorn
+from fastapi import FastAPI
 
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.settings import Settings
-from open_deep_research.server.app import create_app
 from open_deep_research.server.guard import TOKEN_VARIABLE, is_loopback
 from open_deep_research.server.service import Service
 
@@ -16,20 +14,10 @@ from open_deep_research.server.service import Service
 class Server(uvicorn.Server):
     """It listens once it is made, and answers during `run_until_stopped`. Port 0 is any free one."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        *,
-        host: str = "127.0.0.1",
-        port: int = 0,
-        models: Sequence[str] = (),
-        concurrency: int = 4,
-        token: str | None = None,
-    ) -> None:
-        if not token and not is_loopback(host):
-            raise SetupError(f"Others could reach {host or 'this server'} and spend on your keys: set {TOKEN_VARIABLE}")
-        app = create_app(settings, models=models, concurrency=concurrency, token=token)
+    def __init__(self, app: FastAPI, host: str = "127.0.0.1", port: int = 0) -> None:
         self.service: Service = app.state.service
+        if not self.service.token and not is_loopback(host):
+            raise SetupError(f"Others could reach {host or 'this server'} and spend on your keys: set {TOKEN_VARIABLE}")
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, backlog=2048)

@@ -9,6 +9,7 @@ from open_deep_research.library.store import NoteStore
 from open_deep_research.research.run import check_request
 from open_deep_research.server.mcp_library import LibraryTools
 from open_deep_research.server.mcp_research import Describe, ResearchTools
+from open_deep_research.server.mcp_work import threaded
 
 _INSTRUCTIONS = (
     "Research with checkable citations. Look in library_search first, which is instant. Use search and read for a "
@@ -33,8 +34,9 @@ def create_server(settings: Settings, describe: Describe) -> MCPServer:
         library.graph_neighbours,
         library.graph_paths,
     ):
-        server.add_tool(local, annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
-    server.add_tool(library.library_add, annotations=ToolAnnotations(destructive_hint=False, open_world_hint=False))
+        server.add_tool(threaded(local), annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
+    adds = ToolAnnotations(destructive_hint=False, open_world_hint=False)
+    server.add_tool(threaded(library.library_add), annotations=adds)
     return server
 
 

@@ -102,16 +102,12 @@ class ResearchTools:
         """Research a topic, and write a cited report in Markdown. It takes minutes. get_result gives further pages."""
         return await self._run("report", topic, context, effort, max_cost=max_cost, max_time=max_time)
 
-    async def get_result(self, run_id: str, page: PageNumber = 1) -> ResultPage:
+    def get_result(self, run_id: str, page: PageNumber = 1) -> ResultPage:
         """Return a page of the result of an earlier ask or report."""
-
-        def load(_: Budget) -> ResultPage:
-            folder = RunFolder.with_id(self._settings.storage, run_id)
-            if not (result := folder and folder.load_result()):
-                raise SetupError(f"There is no finished run {clip(run_id, 80)!r}")
-            return _outcome(result, page)
-
-        return await in_thread(load)
+        folder = RunFolder.with_id(self._settings.storage, run_id)
+        if not (result := folder and folder.load_result()):
+            raise SetupError(f"There is no finished run {clip(run_id, 80)!r}")
+        return _outcome(result, page)
 
     async def read(
         self,

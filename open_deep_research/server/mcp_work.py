@@ -1,8 +1,9 @@
 """Runs a tool's blocking work beside the event loop, with progress, cancellation and one-line errors."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import wraps
 from typing import Annotated, Any, TypeVar
 
 import anyio
@@ -53,6 +54,16 @@ async def in_thread(work: Callable[[Budget], T]) -> T:
         return await to_thread.run_sync(guarded, abandon_on_cancel=True)
     finally:
         budget.cancel()
+
+
+def threaded(tool: Callable[..., T]) -> Callable[..., Awaitable[T]]:
+    """Make a blocking function into a tool that runs by `in_thread`, with the same name, description and arguments."""
+
+    @wraps(tool)
+    async def run(**arguments: Any) -> T:
+        return await in_thread(lambda _: tool(**arguments))
+
+    return run
 
 
 async def with_progress(context: Context[Any, Any], work: Callable[[Budget, Callable[[str], None]], T]) -> T:

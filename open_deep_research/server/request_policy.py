@@ -15,14 +15,10 @@ from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest,
 CAPS = tuple(Caps.model_fields)
 
 
-def main_model(settings: Settings) -> str:
-    return settings.model_id or settings.model_for("manager")
-
-
 class RequestPolicy:
     def __init__(self, settings: Settings, models: Sequence[str] = ()) -> None:
         self.settings = settings
-        self.models = list(dict.fromkeys([main_model(settings), *models]))
+        self.models = list(dict.fromkeys([settings.model_id or settings.model_for("manager"), *models]))
         """The default first."""
 
     def choice(self, model: str) -> ModelChoice:

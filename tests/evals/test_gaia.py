@@ -52,7 +52,7 @@ def test_both_layouts_load_quietly(layout, capfd):
     lines = "\r\n".join(json.dumps(each | {"Level": 2}, ensure_ascii=False) for each in [row("0-0-0-0-0", "?"), *ROWS])
     tables = {"metadata.parquet": parquet(ROWS), "metadata.level2.parquet": parquet(ROWS)}
     folder = copy_with(tables if layout == "parquet" else {"metadata.jsonl": lines.encode("utf-8-sig")})
-    assert load_gaia("validation", Path("my [copy]"), raw=False).tasks == (
+    assert load_gaia("validation", Path("my [copy]")).tasks == (
         Task("a", ROWS[0]["Question"], "2020-01-02", (folder / "a.txt",), "2"),
         Task("b", ROWS[1]["Question"], "2021-03-04", (), "2"),
     )
@@ -61,14 +61,14 @@ def test_both_layouts_load_quietly(layout, capfd):
 
 def test_the_test_split_has_no_answers():
     copy_with({"metadata.parquet": parquet([row("a", "?")])}, "test")
-    assert load_gaia("test", Path("my [copy]"), raw=True).tasks[0].true_answer is None
+    assert load_gaia("test", Path("my [copy]")).tasks[0].true_answer is None
 
 
 @pytest.mark.parametrize(("files", "cause"), [({}, "has no metadata"), ({"metadata.parquet": b"PAR1"}, "Cannot read")])
 def test_a_bad_copy(files, cause):
     copy_with(files)
     with pytest.raises(SetupError, match=cause):
-        load_gaia("validation", Path("my [copy]"), raw=False)
+        load_gaia("validation", Path("my [copy]"))
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def hub(site, monkeypatch):
 
 def download(hub, token):
     """In a process of its own, because the hub's client reads its variables once."""
-    code = "from open_deep_research.evals.gaia import *; print(len(load_gaia('validation', None, raw=False).tasks))"
+    code = "from open_deep_research.evals.gaia import *; print(len(load_gaia('validation', None).tasks))"
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
     variables |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(Path("hf").absolute()), "HF_TOKEN": token}
     return subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)

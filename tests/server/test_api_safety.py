@@ -11,6 +11,7 @@ import requests
 import open_deep_research as odr
 from open_deep_research.core.settings import Settings
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.server.app import create_app
 from open_deep_research.server.listen import Server
 from tests.support.dashboard import dashboard
 from tests.support.scenes import odr_command, script_code
@@ -104,7 +105,7 @@ def test_bodies_uploads_and_the_queue_have_limits(monkeypatch, server):
 
 def test_any_address_but_loopback_needs_a_token():
     with pytest.raises(odr.SetupError, match="ODR_SERVER_TOKEN"):
-        Server(Settings(), host="0.0.0.0")
+        Server(create_app(Settings()), host="0.0.0.0")
 
 
 def test_the_command_takes_a_token_that_a_browser_can_use_and_never_prints_it():

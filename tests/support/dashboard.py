@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 
 from open_deep_research.core.settings import load_settings
+from open_deep_research.server.app import create_app
 from open_deep_research.server.listen import Server
 
 
@@ -14,7 +15,8 @@ def dashboard(*, models=(), concurrency=4, token=None, port=0, **settings):
 
     Leaving interrupts its runs, as stopping `odr serve` does.
     """
-    server = Server(load_settings(**settings), models=models, concurrency=concurrency, token=token, port=port)
+    app = create_app(load_settings(**settings), models=models, concurrency=concurrency, token=token)
+    server = Server(app, port=port)
     thread = threading.Thread(target=server.run_until_stopped, daemon=True)
     thread.start()
     try:
