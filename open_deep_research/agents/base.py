@@ -119,7 +119,7 @@ class BaseAgent(MultiStepAgent):
 
     def _stop(self, stop: Stop) -> Step:
         self.context.span.inform(f"Stopping early: {stop}")
-        outcome = Outcome()
+        outcome = self.environment.outcome_so_far()
         if self.environment.prepare_to_stop(stop) and self.reports_at_limit:
             with suppress(BudgetExceededError, ModelError):
                 outcome = self.environment.last_report(self._ask())

@@ -89,6 +89,10 @@ class Environment(ABC):
         """Finish what must not be left undone. Return whether the model should now be asked for its report."""
         return False
 
+    def outcome_so_far(self) -> Outcome:
+        """Return what stands if the agent stops now, with no further call."""
+        return Outcome()
+
     def last_report(self, reply: Reply) -> Outcome:
         """Read the reply that `prepare_to_stop` asked for."""
         return Outcome()
@@ -153,9 +157,10 @@ class Environment(ABC):
         return not reply.cut_off and (self._prose_turns > 1 or bool(self.context.evidence.cited_in(reply.text)))
 
     def _remind(self, reply: Reply, reminder: str) -> Step:
-        self.lapses += 1
         if reply.cut_off:
             reminder = "Your reply was cut off at its length limit. Be briefer."
+        else:
+            self.lapses += 1
         self.conversation.add(assistant(reply.text), [user(reminder)], reply.text[:600])
         return Step()
 

@@ -5,7 +5,7 @@ import re
 from open_deep_research.core.evidence import GRID_CORNER, Passage, without_links
 
 _TABLE = re.compile(r"(?:^\|.*\n?)+", re.MULTILINE)
-_RULE = re.compile(r"[-:| ]*-[-:| ]*")
+_RULE = re.compile(r"[:| ]*+-[-:| ]*+")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,17})(\.\d+)?")
 

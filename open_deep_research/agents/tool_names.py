@@ -23,8 +23,11 @@ def redefined_tool(code: str, tools: Collection[str]) -> str | None:
 def without_tool_imports(code: str, tools: Collection[str]) -> str:
     """Return code in which importing a tool, from any module or as a module, gives the tool."""
     rewriter = _ImportRewriter(tools)
-    tree = rewriter.visit(parse_python(code))
-    return ast.unparse(tree) if rewriter.has_changed else code
+    try:
+        tree = rewriter.visit(parse_python(code))
+        return ast.unparse(tree) if rewriter.has_changed else code
+    except RecursionError:
+        return code
 
 
 class _ImportRewriter(ast.NodeTransformer):

@@ -13,6 +13,7 @@ from open_deep_research.net.client import HttpClient, HttpLimits
 from open_deep_research.net.policy import check_name
 
 _SECONDS = 5
+_SMALLEST_MODEL = 50e6
 _SIZE_IN_NAME = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
 
 
@@ -87,4 +88,5 @@ def _is_private(url: str) -> bool:
 def _size_in(name: str) -> float | None:
     """Read the number of parameters from a name such as `Qwen3-4B`. Of two sizes, the larger is the whole model's."""
     sizes = (float(number) * (1e9 if unit in "bB" else 1e6) for number, unit in _SIZE_IN_NAME.findall(name))
-    return max(sizes, default=None)
+    # A "1m" is a context window.
+    return max((size for size in sizes if size >= _SMALLEST_MODEL), default=None)

@@ -74,8 +74,10 @@ class Model:
         """Guide this model from now on, unless the settings forbid it. Return whether it will be."""
         if self._registry.settings.guided != "auto":
             return False
-        self._registry.unreliable.add(self.model_id)
-        self.span.warn(f"{self.model_id} twice failed to act, so the run went on in guided steps (--guided).")
+        # Logged, so that a resume with another model does not blame that one.
+        culprit = self.span.observe("unreliable", None, lambda: self.model_id)
+        self._registry.unreliable.add(culprit)
+        self.span.warn(f"{culprit} twice failed to act, so the run went on in guided steps (--guided).")
         return True
 
     def room(self) -> int:

@@ -50,6 +50,7 @@ class Run:
         within: Budget | None = None,
     ) -> "Run":
         tracer = tracer_for_run()
+        registry.unreliable.clear()
         folder = RunFolder.create(registry.settings.storage)
         opening = RunStarted(
             version=open_deep_research.__version__,

@@ -29,7 +29,10 @@ def attribute(context: Context, question: str, answer: str, explanation: str) ->
     if verdict.supported:
         return passages
     is_literal_match = _contains_answer(passages[0], answer) and coverage(question, passages) >= _HALF
-    return passages if is_literal_match and verdict.status != "disputed" else []
+    if not is_literal_match or verdict.status == "disputed":
+        return []
+    context.span.warn(f"The attributed passage holds the answer's words, but the verifier found it {verdict.status}.")
+    return passages
 
 
 def _candidates(shown: list[Passage], question: str, answer: str, explanation: str) -> list[Passage]:

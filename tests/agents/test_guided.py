@@ -9,7 +9,7 @@ import pytest
 import open_deep_research as odr
 from open_deep_research.search.base import Hit
 from tests.support.model_server import call, code
-from tests.support.scenes import FACT, PROJECT, QUESTION, page
+from tests.support.scenes import FACT, PROJECT, QUESTION, filler, page
 from tests.support.search_fakes import FakeSearxng
 
 SAMPLE = PROJECT / "data/sample"
@@ -114,7 +114,14 @@ def test_a_fact_under_its_neighbours_label_is_cited_to_the_passage_that_states_i
     assert "Ilse Varrick" in citation.quote
 
 
-@pytest.mark.parametrize("sentence", ["The lighthouse was designed in 1855.", "Thomas Telford drew the plans."])
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "The lighthouse was designed in 1855.",
+        "Thomas Telford drew the plans.",
+        "Thomas Telford designed the Marrow Point lighthouse.",
+    ],
+)
 def test_a_fact_that_no_passage_states_is_not_cited(server, ask, sentence):
     both = obeying(
         lambda p: {
@@ -128,10 +135,46 @@ def test_a_fact_that_no_passage_states_is_not_cited(server, ask, sentence):
 
 def test_a_fact_that_only_fills_the_reply_is_left_out(server, ask):
     script_designer(server)
-    filler = "The lighthouse has 203 steps."
-    facts = lambda p: [*fact(p, DESIGNED, "designed by"), *fact(p, filler, "203")]  # noqa: E731
+    steps = "The lighthouse has 203 steps."
+    facts = lambda p: [*fact(p, DESIGNED, "designed by"), *fact(p, steps, "203")]  # noqa: E731
     server.script(researcher=obeying(lambda p: {"facts": facts(p), "next": {"final_answer": "Ilse Varrick"}}))
     assert ask().explanation == "The lighthouse was designed by Ilse Varrick [1]."
+
+
+def test_the_writer_cannot_swap_the_teams_answer_for_one_from_memory(server, ask):
+    script_designer(server)
+    server.script(writer=concluding("Thomas Telford"))
+    assert ask().answer == "Ilse Varrick"
+
+
+def test_an_answer_that_its_citations_do_not_hold_gets_a_warning(server, ask):
+    server.script(writer=finishing("Thomas Telford", DESIGNED, "designed by"))
+    assert "in none of the passages" in ask(effort="quick").warnings[0]
+
+
+def test_facts_survive_the_step_limit(server, ask):
+    script_designer(server)
+    server.script(
+        researcher=obeying(lambda p: {"facts": fact(p, DESIGNED, "designed by"), "next": {"web_search": "x"}})
+    )
+    assert ask(max_steps=1).explanation == "The lighthouse was designed by Ilse Varrick [1]."
+
+
+@pytest.mark.parametrize("solo", [False, True])
+def test_a_long_attachment_is_searched(server, ask, tmp_path, solo):
+    (file := tmp_path / "log.txt").write_text("\n\n".join([*filler(60), FACT]))
+    server.script(researcher=finishing("41", FACT, "41 metres"), manager=concluding("41"), writer=concluding("41"))
+    assert FACT in ask(QUESTION, docs=[], web=False, file=file, solo=solo).citations[0].quote
+
+
+def test_a_further_task_for_the_same_agent_gets_evidence_of_its_own(server):
+    script_designer(server)
+    with odr.create_agent(**server.settings(guided="on", docs=SAMPLE, rerank=False)) as agent:
+        assert agent.run(DESIGNER) == "Ilse Varrick"
+        puffins = "The largest puffin colony is on Gannet Stack."
+        server.script(researcher=finishing("Gannet Stack", puffins, "Gannet"), manager=concluding("Gannet Stack"))
+        assert agent.run("Where is the largest puffin colony?", reset=False) == "Gannet Stack"
+        assert [citation.title for citation in agent.result.citations] == ["Skerrow Seabird Survey 2023"]
 
 
 def test_on_the_web_the_host_opens_the_hits(server, site, ask, monkeypatch):

@@ -144,6 +144,9 @@ def test_a_solo_agent_that_answers_from_memory_is_given_a_search(server, ask):
         ("Spell 'stressed' backwards.", ["final_answer('stressed'[::-1])"]),
         ("What is the larger of 37 and 53?", ["print(max(37, 53))", "final_answer('The larger is 53.')"]),
         ("Sort pear, fig and lime.", ["final_answer(', '.join(sorted(['pear', 'fig', 'lime'])))"]),
+        ("What is 15% of 240?", ["final_answer(240 * 0.15)"]),
+        ("What is the area of a circle of radius 17?", ["final_answer(3.14159 * 17 ** 2)"]),
+        ("Add up 520 ones.", [f"final_answer({' + '.join('1' * 520)})"]),
         ("How many seconds are in a week?", ["final_answer(7 * 24 * 3600)"]),
     ],
 )
@@ -195,7 +198,9 @@ def test_a_sentence_is_cut_down_to_the_bare_answer(server, ask, marker):
     assert result.explanation.startswith(sentence)
 
 
-@pytest.mark.parametrize("shortening", ['{"answer": "Thomas Telford"}', "Sure!", error(400, "Not now")])
+@pytest.mark.parametrize(
+    "shortening", ['{"answer": "Thomas Telford"}', '{"answer": "Ilse Varrickson"}', "Sure!", error(400, "Not now")]
+)
 @pytest.mark.parametrize(
     ("question", "sentence", "core"),
     [

@@ -33,7 +33,7 @@ _MOST_CODE_RUNS = 4
 
 
 @dataclass(frozen=True)
-class Tool:
+class GuidedTool:
     """An action with one argument. `run` returns what the model is shown."""
 
     argument: Schema
@@ -62,19 +62,24 @@ class GuidedEnvironment(Environment):
         """Those that this agent has been shown."""
         self._facts: list[str] = []
         self._used: list[str] = []
+        self._answer = ""
         self._is_triaging = self._must_compute = self._has_demanded_python = self._must_finish = False
 
     @abstractmethod
     def _first_search(self) -> str: ...
 
     @abstractmethod
-    def _own_tools(self) -> dict[str, Tool]: ...
+    def _own_tools(self) -> dict[str, GuidedTool]: ...
 
     def system_prompt(self) -> str:
         """Return the prompt that all guided roles share, so that a local server always has it in its cache."""
         return prompt("guided/system", today=self.context.today)
 
     def reset(self, task: str) -> Request:
+        self._passages, self._facts, self._used = [], [], []
+        self._must_compute = self._has_demanded_python = self._must_finish = False
+        if self._calculator:
+            self._calculator.results.clear()
         super().reset(task)
         self._note_shown("\n".join([*self.briefing, task]))
         # A question that states no figure has nothing to calculate with.
@@ -82,7 +87,7 @@ class GuidedEnvironment(Environment):
         if self._is_triaging:
             self.conversation.remark(prompt("guided/triage", question=self.query))
         else:
-            found = self._first_search() if self.needs_sources or not self.leads else ""
+            found = self._first_search() if self.needs_sources or not self.leads or self._has_long_file() else ""
             self.conversation.remark(self._present(found))
         return self.request()
 
@@ -112,8 +117,20 @@ class GuidedEnvironment(Environment):
             return self._go_on(reply, result, Step(code=str(argument), observation=result))
         return self._go_on(reply, result, Step((Call("", name, {"argument": argument}),), observation=result))
 
+    def follow_up(self, task: str) -> None:
+        """Start afresh, since a small model would answer from the old passages. Only the last exchange is kept."""
+        self.reset(f"{task}\n\nThis follows the question: {self.query}\nIts answer was: {self._answer}")
+
     def transcript(self) -> list[str]:
-        return [*self.briefing, self._outcome("").report]
+        return self.briefing
+
+    def outcome_so_far(self) -> Outcome:
+        return self._outcome("")
+
+    def _has_long_file(self) -> bool:
+        """Return whether the briefing shows only the start of an attachment."""
+        ends = {passage.source: passage.end for passage in self._passages}
+        return bool(self.context.attachments) and any(source.text[end:].strip() for source, end in ends.items())
 
     def _triage(self, reply: Reply) -> Step:
         triage, self._is_triaging = parse_as(_Triage, reply.text), False
@@ -129,7 +146,7 @@ class GuidedEnvironment(Environment):
         if self._demands_python(answer):
             return self._go_on(reply, "", Step())
         self.conversation.add(assistant(reply.text), [], "")
-        outcome = self._outcome(answer)
+        self._answer, outcome = answer, self._outcome(answer)
         return Step((Call("", "final_answer", {"answer": answer}),), outcome=outcome, value=answer)
 
     def _outcome(self, answer: str) -> Outcome:
@@ -174,15 +191,15 @@ class GuidedEnvironment(Environment):
     def _note_shown(self, shown: str) -> None:
         self._passages = list(dict.fromkeys([*self._passages, *self.context.evidence.cited_in(shown)]))
 
-    def _tools(self) -> dict[str, Tool]:
+    def _tools(self) -> dict[str, GuidedTool]:
         """Return those that may be used now. Each runs out, so that a small model cannot go round in circles."""
         tools = self._own_tools() | {tool.name: self._users_tool(tool) for tool in self.context.tools}
         tools = {name: tool for name, tool in tools.items() if self._used.count(name) < _MOST_USES}
         if self._calculator and self._used.count("run_python") < _MOST_CODE_RUNS:
-            tools["run_python"] = Tool(text(1200), self._calculator.run)
+            tools["run_python"] = GuidedTool(text(1200), self._calculator.run)
         return {} if self._must_finish else tools
 
-    def _users_tool(self, tool: Any) -> Tool:
+    def _users_tool(self, tool: Any) -> GuidedTool:
         def run(arguments: Any) -> str:
             call = Call("", tool.name, checked_arguments(tool, arguments if isinstance(arguments, dict) else {}))
             with self.context.span.calling(call.name, call.arguments):
@@ -190,9 +207,9 @@ class GuidedEnvironment(Environment):
             self.has_consulted = True
             return as_evidence(self.context, call, value, self.task, _LONGEST_TOOL_VIEW)
 
-        return Tool(schema_of(tool)["function"]["parameters"], run)
+        return GuidedTool(schema_of(tool)["function"]["parameters"], run)
 
-    def _run(self, tool: Tool, argument: Any) -> str:
+    def _run(self, tool: GuidedTool, argument: Any) -> str:
         if tool.argument["type"] == "string" and not isinstance(argument, str):
             argument = json.dumps(argument, ensure_ascii=False)
         try:

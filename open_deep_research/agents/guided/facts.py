@@ -9,11 +9,12 @@ from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.evidence import Passage
 from open_deep_research.models.schemas import Schema, choice, items, record, text
 from open_deep_research.retrieval.hops import coverage
+from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.terms import keywords
 
 # Shares of a fact's keywords.
 _BENEFIT_OF_THE_DOUBT = 0.2
-_LEAST_SUPPORT = 0.5
+_LEAST_SUPPORT = 0.4
 
 
 class Fact(BaseModel):
@@ -49,11 +50,14 @@ def needed_facts(facts: Sequence[str], question: str, answer: str) -> list[str]:
 
 def _source_of(words: str, label: str, passages: Sequence[Passage], question: str) -> Passage | None:
     """Prefer the passage that the model named, but a small one often gives the label of a neighbour."""
-    figures = numbers_in(words) - numbers_in(question)
-    support = {
-        passage: coverage(words, [passage]) + (_BENEFIT_OF_THE_DOUBT if passage.label == label else 0)
-        for passage in passages
-        if figures <= numbers_in(passage.in_context)
-    }
-    best = max(support, key=support.__getitem__, default=None)
-    return best if best and support[best] >= _LEAST_SUPPORT else None
+    figures, asked = numbers_in(words) - numbers_in(question), keywords(question)
+    names = [name for name in map(keywords, names_in(words)) if name and not name & asked]
+
+    def could_state_it(passage: Passage) -> bool:
+        has_names = all(name & keywords(passage.in_context) for name in names)
+        return has_names and figures <= numbers_in(passage.in_context) and coverage(words, [passage]) >= _LEAST_SUPPORT
+
+    def support(passage: Passage) -> float:
+        return coverage(words, [passage]) + (_BENEFIT_OF_THE_DOUBT if passage.label == label else 0)
+
+    return max(filter(could_state_it, passages), key=support, default=None)

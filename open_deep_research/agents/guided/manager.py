@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
-from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
+from open_deep_research.agents.guided.base import GuidedEnvironment, GuidedTool
 from open_deep_research.agents.investigation import Investigation
 from open_deep_research.agents.team import Team
 from open_deep_research.models.schemas import text
@@ -20,13 +20,13 @@ class GuidedManagerEnvironment(GuidedEnvironment):
 
     def _first_search(self) -> str:
         # Before it was guided, it may have had the question researched already.
-        if done := self._team.investigations:
+        if done := [each for each in self._team.investigations if each.task == self.task.strip()]:
             self.has_consulted = True
             return "\n".join(map(self._read, done))
         return self._delegate(self.task)
 
-    def _own_tools(self) -> dict[str, Tool]:
-        return {"search_agent": Tool(text(300), self._delegate)} if self.context.can_search else {}
+    def _own_tools(self) -> dict[str, GuidedTool]:
+        return {"search_agent": GuidedTool(text(300), self._delegate)} if self.context.can_search else {}
 
     def _delegate(self, task: str) -> str:
         self.has_consulted = True

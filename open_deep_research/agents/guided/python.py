@@ -1,7 +1,9 @@
 """Python for a guided model: the tables that it has been shown are loaded for it, and results can be cited."""
 
+import ast
 from collections.abc import Sequence
 
+from open_deep_research.agents.code_blocks import parse_python
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
 from open_deep_research.agents.tables import records_around
@@ -47,7 +49,8 @@ class Calculator:
         if not output:
             return "The code printed nothing. Print the result."
         if result := executor.result_passage(code, execution):
-            read = [passage for name, (passage, _) in self._tables.items() if name in code]
+            used = {node.id for node in ast.walk(parse_python(code)) if isinstance(node, ast.Name)}
+            read = [passage for name, (passage, _) in self._tables.items() if name in used]
             labels = "".join(self._context.views.label(passage) for passage in (result, *read))
             self.results.append(f"Worked out in Python: {clip(output, 300)} {labels}.")
         return f"Output: {output}"

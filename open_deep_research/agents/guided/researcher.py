@@ -1,7 +1,7 @@
 """The guided researcher. The host searches, opens pages and ranks their passages; the model reads and cites."""
 
 from open_deep_research.agents.gatherer import Gatherer
-from open_deep_research.agents.guided.base import GuidedEnvironment, Tool
+from open_deep_research.agents.guided.base import GuidedEnvironment, GuidedTool
 from open_deep_research.agents.guided.facts import facts_schema
 from open_deep_research.browser.views import within
 from open_deep_research.core.evidence import Passage
@@ -29,8 +29,8 @@ class GuidedResearcherEnvironment(GuidedEnvironment):
         given = self.context.evidence.cited_in(self.task)
         return self._show([*given, *search_with_hop(self.query, self._gather, _FIRST_PASSAGES)])
 
-    def _own_tools(self) -> dict[str, Tool]:
-        return {"web_search": Tool(text(200), self._search)} if self.context.can_search else {}
+    def _own_tools(self) -> dict[str, GuidedTool]:
+        return {"web_search": GuidedTool(text(200), self._search)} if self.context.can_search else {}
 
     def _search(self, query: str) -> str:
         self.has_consulted = True

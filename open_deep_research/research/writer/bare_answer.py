@@ -11,7 +11,7 @@ from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.models.base import Request
 from open_deep_research.models.schemas import record, text
 from open_deep_research.models.structured_output import parse_as
-from open_deep_research.retrieval.terms import keywords
+from open_deep_research.retrieval.terms import keywords, plain_words
 
 _FEWEST_WORDS = 5
 _YES_OR_NO = re.compile(r"(yes|no)[,.;:!] ", re.IGNORECASE)
@@ -22,11 +22,15 @@ class _Shortened(BaseModel):
 
 
 def without_sentence(context: Context, question: str, answer: str) -> str:
-    """Return the answer, or its core if it restates the question. Nothing is ever added to it."""
+    """Return the answer, or its core if it restates the question. No word is added to it but "yes" or "no"."""
     words, asked = answer.split(), keywords(question)
     restated = len(keywords(answer) & asked)
     is_sentence = restated >= 2 and (answer.endswith(".") or 2 * restated > len(asked))
-    if len(words) < _FEWEST_WORDS or "\n" in answer or not (is_sentence or _YES_OR_NO.match(answer)):
+    if len(words) < _FEWEST_WORDS or "\n" in answer:
+        return answer
+    if verdict := _YES_OR_NO.match(answer):
+        return verdict[1]
+    if not is_sentence:
         return answer
     writer = context.model("writer")
     messages = [
@@ -36,15 +40,19 @@ def without_sentence(context: Context, question: str, answer: str) -> str:
     schema = record(answer=text(min(len(answer), 1000))) if writer.is_guided() else None
     with suppress(ModelError, BudgetExceededError):
         shortened = parse_as(_Shortened, writer.ask(Request(messages, schema=schema), "bare answer").text)
-        if shortened and (core := shortened.answer.strip()) and keywords(core) <= keywords(f"{answer} yes no"):
+        if shortened and (core := shortened.answer.strip()) and _is_part_of(core, answer):
             return core
-    return _trimmed(answer, asked)
+    # Where the question lists the alternatives, its own words are the answer.
+    return answer if " or " in question else _trimmed(answer, asked)
+
+
+def _is_part_of(core: str, answer: str) -> bool:
+    words = set(plain_words(core).split())
+    return bool(words) and (words <= set(plain_words(answer).split()) or words in ({"yes"}, {"no"}))
 
 
 def _trimmed(answer: str, asked: set[str]) -> str:
     """Drop the question's words from both ends, but never from within a name."""
-    if verdict := _YES_OR_NO.match(answer):
-        return verdict[1]
     words = answer.removesuffix(".").split()
     news = [index for index, word in enumerate(words) if keywords(word) - asked]
     if not news:
