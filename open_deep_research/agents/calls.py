@@ -33,7 +33,7 @@ class Call:
 
 
 class RecordedTool(Tool):
-    """Stands in for a program's tool in a replay, where all its results are on the record."""
+    """A program's tool during a replay, where all its results come from the log."""
 
     output_type = "any"
     skip_forward_signature_validation = True

@@ -39,8 +39,11 @@ class Context:
     """What the library holds on the question, with labels."""
     on_report: "Callable[[Context, str, str], None] | None" = None
     """Is given each researcher's context, task and report."""
-    is_legacy: bool = False
-    """Whether the run began under the first `agent_version`, in which the host never stepped in for a model."""
+
+    @property
+    def is_legacy(self) -> bool:
+        """Whether the run keeps the first release's rules, under which the program never acted for a model."""
+        return self.span.log.is_legacy
 
     @property
     def can_search(self) -> bool:

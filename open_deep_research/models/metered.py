@@ -97,7 +97,7 @@ class Model:
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
         """Call the model. In the log, `purpose` tells apart the calls that one span makes in no fixed order."""
         for _ in range(_ATTEMPTS_WHEN_EMPTY):
-            reply = parse_text_tool_calls(self._recorded(request, purpose), request)
+            reply = parse_text_tool_calls(self._recorded(request, purpose), request, is_legacy=self.span.log.is_legacy)
             if reply.text.strip() or reply.tool_calls or may_be_empty:
                 return reply
         raise ModelError(f"The {self._role}'s model gave {_ATTEMPTS_WHEN_EMPTY} empty replies in a row")
@@ -142,7 +142,7 @@ class Model:
             except ModelError as error:
                 if fallback is None or isinstance(error, ContextOverflowError):
                     raise
-                self.span.warn(f"{fallback.backend.model_id} stood in for {served.backend.model_id}.")
+                self.span.warn(f"{fallback.backend.model_id} was used as a fallback for {served.backend.model_id}.")
                 return self._retrying(fallback, request, key, has_fallback=False)
 
     def _retrying(self, served: ServedModel, request: Request, key: str, *, has_fallback: bool) -> Reply:

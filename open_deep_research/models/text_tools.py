@@ -14,6 +14,7 @@ _HOW_TO_CALL = (
     '{"name": "tool_name", "arguments": {"argument": "value"}}\nThe tools:\n'
 )
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A[^<]*</think>\s*", re.DOTALL)
+_END_OF_THINKING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE)
 _WRAPPING = re.compile(r"</?tool_call>|```(?:json)?|^[ \t]*(?:Action:|[\[\],]+)\s*$", re.MULTILINE)
 _OBJECT_START = re.compile(r"""\{\s*"|^(?=(?P<line>\{'.*\}))\{""", re.MULTILINE)
 _LONGEST_ASIDE = 60
@@ -38,24 +39,28 @@ def in_plain_text(request: Request) -> Request:
     return replace(request, messages=messages, tools=[])
 
 
-def parse_text_tool_calls(reply: Reply, request: Request) -> Reply:
+def parse_text_tool_calls(reply: Reply, request: Request, *, is_legacy: bool = False) -> Reply:
     """Remove inline thinking from the reply, and turn tool calls that it wrote as text into real ones.
 
-    It is cut where it goes on to invent a call's result.
+    It is cut where it goes on to invent a call's result. An `is_legacy` run reads it as the first release did.
     """
     text = _THINKING.sub("", reply.text)
+    if not is_legacy and (end := _END_OF_THINKING.search(text)):
+        # A chat template may open the thinking itself, so that the reply only closes it.
+        text = text[end.end() :]
     names = {tool["function"]["name"] for tool in request.tools}
     if reply.tool_calls or not names:
         return replace(reply, text=text)
     calls: list[ToolCall] = []
     thought, position = text, 0
     for start, end, value in json_objects(text):
-        if not (found := list(_calls_in(value, names))):
+        found = list(_calls_in(value, names))
+        if not found or (is_legacy and text.startswith("{'", start)):
             continue
         between = _WRAPPING.sub("", text[position:start]).strip()
         if not calls:
             thought = between
-        elif _is_invented_result(between, found):
+        elif not is_legacy and _is_invented_result(between, found):
             break
         calls, position = calls + found, end
     return replace(reply, text=thought, tool_calls=tuple(calls))

@@ -86,10 +86,8 @@ class Run:
         # A replay has no limits of its own: where one stopped the run, that is in the log.
         span = Span(log, Budget(limits_for(settings) if registry.live else Limits(), within))
         opener = Opener(settings, WorkFolder(folder.work), folder, evidence=Evidence(folder))
-        is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
-        self.context = Context(
-            settings, span, registry, opener, Searcher(opener), folder.work, "", tools=tools, is_legacy=is_legacy
-        )
+        log.is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
+        self.context = Context(settings, span, registry, opener, Searcher(opener), folder.work, "", tools=tools)
         if past:
             folder.clear_for_another_attempt()
             log.show_again(past[0])

@@ -33,6 +33,8 @@ class EventLog:
         self.warnings: list[str] = []
         self.early_stops: dict[StopReason, str] = {}
         """The first reason of each kind for which an agent could not finish."""
+        self.is_legacy = False
+        """Whether the run began under the first `agent_version`, and so keeps that version's rules."""
         self.has_step_limit = False
         """Whether an agent used up its own steps. That alone does not make a run partial."""
         self._path = path

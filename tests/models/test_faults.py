@@ -115,7 +115,7 @@ def test_a_fallback_model_stands_in(server, site, ask, request):
     server.before = lambda prompt: prompt.body["model"] != "spare" and error(503, "Down")
     result = ask(fallback_model=f"{request.node.callspec.params['ask']}/spare")
     assert result.answer == "41"
-    assert "spare stood in" in result.warnings[0]
+    assert "spare was used as a fallback" in result.warnings[0]
 
 
 @pytest.mark.parametrize("window", [4000, 16000])
@@ -142,6 +142,10 @@ def test_empty_replies_fail_the_run(server, ask, content):
         lambda url: (
             f"<tool_call>{json.dumps({'name': 'visit_page', 'arguments': json.dumps({'url': url})})}</tool_call>"
         ),
+        lambda url: (
+            f"Is it <100 ft? {json.dumps(call('page_up'))}\n</think>\n{json.dumps(call('visit_page', url=url))}"
+        ),
+        lambda url: f"{call('visit_page', url=url)}\nThe page says that it is 90 metres tall.",
         lambda url: call("visit_page", link=url),
         lambda url: call("visit_page", url=url) | {"raw": json.dumps(json.dumps({"url": url}))},
         lambda url: call("visit_page", url=url) | {"raw": url},
