@@ -97,8 +97,10 @@ class Conversation:
         for turn in old:
             self._shorten(turn)
         for turn in self._turns:
-            if too_long and turn.said and size_of([turn.said]) > room // 3:
-                turn.said = _cut_reply(turn.said, room // 4)
+            if turn.said:
+                turn.said = _without_signed_thinking(turn.said)
+                if too_long and size_of([turn.said]) > room // 3:
+                    turn.said = _cut_reply(turn.said, room // 4)
         # Shortened turns pile up too, and are paid for at every step.
         piled_up = size_of([message for turn in self._turns[:-1] for message in turn.messages])
         if piled_up and (piled_up > (self._keep or room) or (too_long and size_of(self.messages()) > room * 0.7)):
@@ -108,6 +110,8 @@ class Conversation:
 
     def _shorten(self, turn: _Turn) -> None:
         turn.shortened = True
+        if turn.said:
+            turn.said = _cut_reasoning(turn.said, _WORTH_SHORTENING)
         for index, result in enumerate(turn.results):
             if len(text := result["content"]) > _WORTH_SHORTENING:
                 turn.results[index] = result | {"content": self._stub(text)}
@@ -157,11 +161,24 @@ class Conversation:
         self._opening = self._opening | {"content": cut_to_bytes(task, max(room - for_results, 1000))}
 
 
+def _without_signed_thinking(said: Message) -> Message:
+    """Drop thinking whose signature covers the messages before it, since those are about to change."""
+    if not said.get("thinking_blocks"):
+        return said
+    return {name: value for name, value in said.items() if name not in ("thinking_blocks", "reasoning_content")}
+
+
+def _cut_reasoning(said: Message, size: int) -> Message:
+    """Shorten plain reasoning but keep its field, which some providers demand."""
+    reasoning = said.get("reasoning_content")
+    return said | {"reasoning_content": cut_to_bytes(reasoning, size)} if reasoning else said
+
+
 def _cut_reply(said: Message, size: int) -> Message:
     """Cut a reply that is too long to send back. Its calls keep their ids, and their arguments stay JSON."""
     calls = said.get("tool_calls", [])
-    share = size // (len(calls) + 1)
-    shorter = said | {"content": cut_to_bytes(said["content"] or "", share) or None}
+    share = size // (len(calls) + 2)
+    shorter = _cut_reasoning(said, share) | {"content": cut_to_bytes(said["content"] or "", share) or None}
     if calls:
         shorter["tool_calls"] = [call | {"function": _cut_arguments(call["function"], share)} for call in calls]
     return shorter

@@ -161,12 +161,17 @@ class Environment(ABC):
             reminder = "Your reply was cut off at its length limit. Be briefer."
         else:
             self.lapses += 1
-        self.conversation.add(assistant(reply.text), [user(reminder)], reply.text[:600])
+        self.conversation.add(without_calls(reply, reply.text), [user(reminder)], reply.text[:600])
         return Step()
 
 
 def assistant(text: str) -> Message:
     return {"role": "assistant", "content": text}
+
+
+def without_calls(reply: Reply, text: str) -> Message:
+    """Return a turn of text alone, with the reasoning that some providers want back on every turn."""
+    return assistant(text) | reply.reasoning
 
 
 def user(text: str) -> Message:

@@ -6,14 +6,14 @@ from typing import Any
 
 from open_deep_research.agents.calls import Call, parse_arguments, schema_of
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.environment import Environment, Step, assistant, user
+from open_deep_research.agents.environment import Environment, Step, user, without_calls
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.toolbox import Toolbox
 from open_deep_research.citations.segments import has_labels
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.text import clip
-from open_deep_research.models.base import Reply, ToolCall
+from open_deep_research.models.base import Reply
 
 _REMINDER = "Call a tool, or call final_answer if you are done."
 _SEARCHED_FOR_YOU = "Not taken: you have consulted no source. Here is a search for your task. Work from sources."
@@ -46,7 +46,10 @@ class ToolEnvironment(Environment):
         else:
             self.lapses += 1
         results = self._without_repeats([[call.name, call.arguments] for call in calls], results)
-        written = tuple(ToolCall(call.id, call.name, json.dumps(call.arguments, ensure_ascii=False)) for call in calls)
+        written = tuple(
+            replace(original, id=call.id, arguments=json.dumps(call.arguments, ensure_ascii=False))
+            for original, call in zip(reply.tool_calls, calls, strict=True)
+        )
         self.conversation.add(
             replace(reply, tool_calls=written).as_message(),
             [{"role": "tool", "tool_call_id": c.id, "content": text} for c, text in zip(calls, results, strict=True)],
@@ -88,7 +91,9 @@ class ToolEnvironment(Environment):
         self.context.span.inform("The model answered without consulting a source, so the run searches for it")
         search = Call("", "web_search", {"query": self.query})
         [found] = self._toolbox.execute([search], self.task)
-        self.conversation.add(assistant(outcome.report), [user(f"{_SEARCHED_FOR_YOU}\n{found}")], str(search))
+        self.conversation.add(
+            without_calls(reply, outcome.report), [user(f"{_SEARCHED_FOR_YOU}\n{found}")], str(search)
+        )
         return Step((search,), observation=found)
 
     def _parse(self, reply: Reply) -> list[Call]:

@@ -38,6 +38,8 @@ class ToolCall:
     name: str
     arguments: str
     """JSON, as the model wrote it."""
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Opaque fields that the provider wants back with this call, such as a thought signature."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,15 @@ class Reply:
     """It ended at the limit on output, not because it was complete."""
     reasoning: dict[str, Any] = field(default_factory=dict)
     """Opaque fields that the provider wants back with this message, such as signed thinking."""
+    refusal: str = ""
+    """Why the model or its provider's filter would not answer."""
 
     def as_message(self) -> Message:
         message: Message = {"role": "assistant", "content": self.text or None, **self.reasoning}
         if self.tool_calls:
             message["tool_calls"] = [
                 {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                | call.extra
                 for call in self.tool_calls
             ]
         return message
@@ -118,6 +123,7 @@ def size_of(messages: list[Message], tools: list[dict[str, Any]] | None = None) 
             size += 16 + byte_size(content)
         else:
             size += sum(size_of([{"content": part["text"]}]) if "text" in part else _PICTURE_SIZE for part in content)
+        size += byte_size(message.get("reasoning_content") or "")
         for call in message.get("tool_calls", ()):
             size += 100 + byte_size(call["function"]["arguments"])
     return size

@@ -18,7 +18,15 @@ _OVERFLOW = re.compile(
     r"|reduce the length of the (messages|prompt)|exceed\w* (the )?model('s)? token limit|range of input length",
     re.IGNORECASE,
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota, please check your plan|credit balance", re.I)
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|exceeded your current quota, please check your plan|credit balance|API usage limits", re.I
+)
+# Gemini words a limit per minute like one per day, and tells them apart only in the details.
+_STATED_WAIT = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s|retry in (\d+(?:\.\d+)?)s")
+_LASTING_QUOTA = re.compile(r"PerDay|limit: 0\b")
+_ABOVE_RATE_LIMIT = re.compile(r"request too large", re.IGNORECASE)
+_BAD_SAMPLE = re.compile(r"tool_use_failed|error parsing tool call")
+_MOST_WRAPPERS = 3
 _BAD_KEY = re.compile(r"api[ _-]key (is )?(not valid|invalid)|(invalid|incorrect) (x-)?api[ _-]key", re.IGNORECASE)
 _LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w*(?:Error|Exception|Timeout)\s*[:-]\s*)+")
 _KEY_VARIABLES = {
@@ -44,6 +52,11 @@ def is_overflow(error: Exception) -> bool:
     )
 
 
+def is_bad_sample(error: Exception) -> bool:
+    """Return whether the server rejected what its own model wrote, so that another sample may do."""
+    return bool(_BAD_SAMPLE.search(_whole_body(error)))
+
+
 def classify(error: Exception, model_id: str, provider: str = "") -> ResearchError:
     if isinstance(error, ResearchError):
         return error
@@ -51,10 +64,16 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
     if status == 401 or _BAD_KEY.search(said):
         return CredentialsError(f"The key for {model_id} was refused: check {key_variable(provider)}")
-    if status == 402 or (_NO_CREDIT.search(str(error)) and "retry" not in said.lower()):
+    # `said` is cut short, so the whole body decides.
+    body = _whole_body(error)
+    passes = _STATED_WAIT.search(body) and not _LASTING_QUOTA.search(body)
+    if status == 402 or (_NO_CREDIT.search(body) and not passes):
         return CredentialsError(f"The account behind {key_variable(provider)} has no credit left: {said}")
-    if status == 429:
-        return TransientError(f"{model_id} is rate limited", _retry_after(error), rate_limited=True)
+    # A request that is larger than the limit per minute can never pass, however long one waits.
+    if status == 429 and not _ABOVE_RATE_LIMIT.search(body):
+        return TransientError(f"{model_id} is rate limited: {said}", _retry_after(error), rate_limited=True)
+    if is_bad_sample(error):
+        return TransientError(f"{model_id} wrote a tool call that its server could not read")
     if is_overflow(error):
         return ContextOverflowError(f"The prompt is too long for {model_id}: {said}")
     if status == 403:
@@ -66,6 +85,15 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
     if "Connection" in kinds or (isinstance(status, int) and (status >= 500 or status == 409)):
         return TransientError(f"{model_id} is unavailable: {said}", _retry_after(error))
     return ModelError(f"{model_id} failed: {said}")
+
+
+def _whole_body(error: BaseException | None) -> str:
+    """Return the error's text with the provider's fields, which LiteLLM leaves on the exception that it wraps."""
+    parts = []
+    while error is not None and len(parts) < _MOST_WRAPPERS:
+        parts.append(f"{error} {getattr(error, 'body', None) or ''}")
+        error = error.__context__
+    return " ".join(parts)
 
 
 def _message(error: Exception) -> str:
@@ -86,7 +114,8 @@ def _retry_after(error: Exception) -> float | None:
     ]
     value = next((headers.get("retry-after") for headers in places if headers and headers.get("retry-after")), None)
     if value is None:
-        return None
+        stated = _STATED_WAIT.search(_whole_body(error))
+        return float(stated[1] or stated[2]) if stated else None
     try:
         return max(0.0, float(value))
     except ValueError:

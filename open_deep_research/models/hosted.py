@@ -11,11 +11,11 @@ from dataclasses import replace
 from typing import Any
 
 from open_deep_research.core.budget import Price
-from open_deep_research.core.errors import CredentialsError, SetupError
+from open_deep_research.core.errors import CredentialsError, ModelError, SetupError
 from open_deep_research.core.secrets import MASK
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, ModelInfo, Reply, Request, ToolCall, runs_in_process
-from open_deep_research.models.failures import classify, is_overflow, key_variable
+from open_deep_research.models.failures import classify, is_bad_sample, is_overflow, key_variable
 from open_deep_research.models.local_server import LocalServer, describe_server
 from open_deep_research.models.text_tools import in_plain_text
 
@@ -25,9 +25,10 @@ _OLLAMA_WINDOW = 16_384
 _OLLAMA_ADDRESS = "http://localhost:11434"
 _REFUSAL = re.compile(
     r"support|unknown|unrecognized|not (allowed|permitted|enabled)|deprecated|requires|extra input"
-    r"|invalid (temperature|schema)"
+    r"|invalid (temperature|schema|`signature`)|may only be"
 )
-_REASONING_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_content")
+_REASONING_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_content", "reasoning_details")
+_UNFINISHED = ("length", "insufficient_system_resource")
 
 
 @functools.cache
@@ -111,6 +112,11 @@ class HostedModel:
             try:
                 return self._reply(self._send(options, request))
             except Exception as error:
+                if _refuses_pictures(error, request):
+                    self.info.sees = False
+                    raise ModelError(
+                        f"{self.model_id} takes no pictures: name one that does with --vision-model"
+                    ) from None
                 if most := _stated_most_output(error, request.max_tokens):
                     self.info.most_output, request = most, replace(request, max_tokens=most)
                 elif refused := _refused_parameter(error, options):
@@ -142,6 +148,11 @@ class HostedModel:
             optional["temperature"] = optional["temperature"] or 0
         # A copy, since LiteLLM edits messages in place, and without lone surrogates, which cannot be sent.
         messages = json.loads(json.dumps(request.messages, ensure_ascii=False).encode(errors="replace"))
+        for message in messages:
+            if "thinking_blocks" in self._refused and message.pop("thinking_blocks", None):
+                message.pop("reasoning_content", None)
+            if "reasoning_content" in self._refused:
+                message.pop("reasoning_content", None)
         if request.continued and "claude" in self._name and "cache_control" not in self._refused:
             _mark_for_cache(messages)
         return {name: value for name, value in optional.items() if value is not None and name not in self._refused} | {
@@ -152,28 +163,40 @@ class HostedModel:
 
     def _reply(self, response: Any) -> Reply:
         usage = response.usage
-        cost = None
-        if self.info.price is not None:
+        # OpenRouter states what it billed.
+        cost = None if self._given_price else getattr(usage, "cost", None)
+        if cost is None and self.info.price is not None:
             # LiteLLM's own figure knows about cached tokens and price tiers.
             listed_cost = None if self._given_price else response._hidden_params.get("response_cost")
             cost = listed_cost or self.info.price.of(usage.prompt_tokens, usage.completion_tokens)
-        choice = response.choices[0] if response.choices else None
-        # What a filter cut short would pass for a whole reply.
-        message = None if getattr(choice, "finish_reason", "") == "content_filter" else getattr(choice, "message", None)
-        reasoning = {name: value for name in _REASONING_FIELDS if (value := getattr(message, name, None))}
+        choice = _as_data(response.choices[0]) if response.choices else {"message": {}}
+        message = (choice["message"].get("provider_specific_fields") or {}) | choice["message"]
+        endings = [choice.get("finish_reason"), choice.get("provider_specific_fields", {}).get("native_finish_reason")]
+        refusal = message.get("refusal") or ""
+        if "content_filter" in endings:
+            # What a filter cut short would pass for a whole reply.
+            message, refusal = {}, refusal or f"its provider's filter stopped the reply ({endings[1] or endings[0]})"
         return Reply(
-            text=getattr(message, "content", None) or "",
-            tool_calls=tuple(
-                ToolCall(call.id or "", call.function.name or "", call.function.arguments or "{}")
-                for call in getattr(message, "tool_calls", None) or ()
-            ),
+            text=message.get("content") or "",
+            tool_calls=tuple(map(_tool_call, message.get("tool_calls", ()))),
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
             cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0,
             cost=cost,
-            cut_off=getattr(choice, "finish_reason", None) == "length",
-            reasoning=json.loads(json.dumps(reasoning, default=dict)),
+            cut_off=any(ending in _UNFINISHED for ending in endings),
+            reasoning={name: message[name] for name in _REASONING_FIELDS if message.get(name) not in (None, [])},
+            refusal=refusal,
         )
+
+
+def _as_data(choice: Any) -> dict[str, Any]:
+    data: dict[str, Any] = json.loads(json.dumps(choice.model_dump(exclude_none=True, warnings=False), default=dict))
+    return data
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    function, extra = call["function"], {"extra_content": call["extra_content"]} if "extra_content" in call else {}
+    return ToolCall(call.get("id") or "", function.get("name") or "", function.get("arguments") or "{}", extra)
 
 
 def response_format(schema: dict[str, Any]) -> dict[str, Any]:
@@ -222,13 +245,26 @@ def _stated_most_output(error: Exception, asked: int | None) -> int | None:
     return None
 
 
+def _refuses_pictures(error: Exception, request: Request) -> bool:
+    has_picture = any(isinstance(message.get("content"), list) for message in request.messages)
+    text = str(error).lower()
+    return has_picture and getattr(error, "status_code", None) in (400, 404) and "image input" in text
+
+
 def _refused_parameter(error: Exception, options: dict[str, Any]) -> str | None:
     text = str(error).lower()
     if getattr(error, "status_code", None) not in (400, 404, 422, 500) or not _REFUSAL.search(text):
         return None
+    if is_bad_sample(error):
+        # It quotes the model's own words, which may be anything.
+        return None
     optional = ("temperature", "reasoning_effort", "max_tokens", "num_ctx", "response_format")
     sent: list[str] = [name for name in optional if name in options]
-    sent += ["cache_control"] if any("cache_control" in message for message in options["messages"]) else []
+    fields = {name for message in options["messages"] for name in message}
+    if "thinking_blocks" in fields and "signature" in text:
+        # A resumed run may shorten its history otherwise than it did when the thinking was signed.
+        return "thinking_blocks"
+    sent += sorted(fields & {"cache_control", "reasoning_content"})
     if named := [name for name in sent if name in text]:
         return min(named, key=text.index)
     return (

@@ -14,6 +14,7 @@ from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.core.result import Usage
 from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.core.settings import SMALLEST_WINDOW, Role
+from open_deep_research.core.text import clip
 from open_deep_research.models.base import (
     ContextOverflowError,
     ForbiddenError,
@@ -37,6 +38,7 @@ _ATTEMPTS_BEFORE_FALLBACK = 3
 _ATTEMPTS_WHEN_EMPTY = 3
 _ATTEMPTS_WHEN_TOO_LONG = 8
 _LONGEST_WAIT = 120
+_LONGEST_REPLY = 64_000
 _rate_limiter = RateLimiter()
 _IN_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cost")
 _MOST_CONTINUATIONS = 4
@@ -97,10 +99,20 @@ class Model:
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
         """Call the model. In the log, `purpose` tells apart the calls that one span makes in no fixed order."""
         for _ in range(_ATTEMPTS_WHEN_EMPTY):
-            reply = parse_text_tool_calls(self._recorded(request, purpose), request, is_legacy=self.span.log.is_legacy)
+            reply = self._recorded(request, purpose)
+            if reply.refusal and self._registry.settings.fallback_model:
+                self.span.warn(f"The {self._role}'s model refused, so the fallback model was used: {reply.refusal}")
+                reply = self._recorded(request, f"{purpose} after a refusal", use_fallback=True)
+            if reply.refusal:
+                raise ModelError(f"The {self._role}'s model refused: {clip(reply.refusal, 300)}")
+            reply = parse_text_tool_calls(reply, request, is_legacy=self.span.log.is_legacy)
             if reply.text.strip() or reply.tool_calls or may_be_empty:
                 return reply
-        raise ModelError(f"The {self._role}'s model gave {_ATTEMPTS_WHEN_EMPTY} empty replies in a row")
+            if reply.cut_off:
+                # Its thinking used up the whole reply.
+                self.info.most_output = max(self.info.most_output, min(4 * self.info.most_output, _LONGEST_REPLY))
+        cause = ", because its thinking used up the limit on a reply" if reply.cut_off else ""
+        raise ModelError(f"The {self._role}'s model gave {_ATTEMPTS_WHEN_EMPTY} empty replies in a row{cause}")
 
     def write(self, messages: list[Message], purpose: str = "") -> str:
         """Return a whole text, asking the model to go on if its reply is cut off."""
@@ -128,7 +140,7 @@ class Model:
                 self.span.inform("The prompt was too long for the model; shortening it")
         return attempt()
 
-    def _recorded(self, request: Request, purpose: str) -> Reply:
+    def _recorded(self, request: Request, purpose: str, *, use_fallback: bool = False) -> Reply:
         key = self.span.key("model", [self._role, purpose])
         if isinstance(record := self.span.recall("model", key), ModelCalled):
             self.span.budget.charge(record.usage)
@@ -137,6 +149,8 @@ class Model:
             return replace(Reply(**record.reply), tool_calls=calls)
         with self.span.recording_failure("model", key):
             served, fallback = self._registry.serving(self._role), self._registry.fallback()
+            if use_fallback and fallback:
+                served, fallback = fallback, None
             try:
                 return self._retrying(served, request, key, has_fallback=fallback is not None)
             except ModelError as error:

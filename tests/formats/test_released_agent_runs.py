@@ -1,5 +1,6 @@
-"""Runs that release 0.1.0 stored with a scripted model, each ending in a way that later releases may handle otherwise.
+"""Runs that release 0.1.0 stored, each ending in a way that later releases may handle otherwise.
 
+The model was scripted, except in call-in-python-spelling, where it was SmolLM3-3B.
 However new runs behave, these must replay and resume as they were. Never edit them: add newer ones.
 """
 

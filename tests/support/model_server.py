@@ -46,6 +46,8 @@ class Said:
     text: str | None = None
     calls: tuple = ()
     cut_off: bool = False
+    fields: dict | None = None
+    """Further fields of the message, or with Anthropic of the thinking block that opens it."""
     pause: float = 0
     """Seconds before each word, if the reply is streamed."""
 
@@ -197,13 +199,14 @@ def _call_id(each):
 
 
 def _openai(said, read, written):
-    message = {"role": "assistant", "content": said.text}
+    message = {"role": "assistant", "content": said.text, **(said.fields or {})}
     if said.calls:
         message["tool_calls"] = [
             {
                 "id": _call_id(each),
                 "type": "function",
                 "function": {"name": each["name"], "arguments": each.get("raw") or json.dumps(each["arguments"])},
+                **each.get("fields", {}),
             }
             for each in said.calls
         ]
@@ -219,7 +222,8 @@ def _openai(said, read, written):
 
 
 def _anthropic(said, read, written):
-    content = [{"type": "text", "text": said.text}] if said.text else []
+    content = [{"type": "thinking", **said.fields}] if said.fields else []
+    content += [{"type": "text", "text": said.text}] if said.text else []
     content += [{"type": "tool_use", "id": _call_id(c), "name": c["name"], "input": c["arguments"]} for c in said.calls]
     return {
         "id": "reply",
