@@ -86,6 +86,8 @@ def browse(docs):
         script_code(server, "print(search_agent('Read the page on os, and say what it has on file descriptors.'))")
         turns = [call("visit_page", url=serve(site, docs, "os")), *[call("page_down")] * 19]
         server.script(researcher=[*turns, call("final_answer", answer="Read.")])
+        # The scripted answer cites nothing, so the run has a verifier look at the likeliest passage.
+        server.script(check="1: disputed | it does not say so")
         odr.ask("What does os offer for file descriptors?", **server.settings())
     shortest = min(len(prompt.last) for prompt in server.seen_by("researcher")[1:])
     print(

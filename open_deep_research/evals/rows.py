@@ -7,6 +7,7 @@ from typing import Any
 
 from open_deep_research.core import events
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.text import cut_middle
 from open_deep_research.evals.results import FORMAT_VERSION, Row
@@ -31,6 +32,7 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
     """Make a task's unscored row. Time and cost cover all the run's attempts, and not the pauses between them."""
     usage, steps, times = Usage(), list[dict[str, Any]](), list[float]()
     seconds, misread = 0.0, False
+    outcomes: dict[str, Outcome] = {}
     for event in read_events(folder.events) if folder else ():
         if times and not isinstance(event, events.RunResumed):
             seconds += event.time - times[-1]
@@ -38,8 +40,15 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
         if isinstance(event, events.ModelCalled):
             usage += event.usage
             steps += _steps(event)
+        elif isinstance(event, events.SpanEnded) and event.outcome:
+            outcomes[event.span] = event.outcome
         misread = misread or (isinstance(event, events.CodeEnded) and "SyntaxError" in (event.error or ""))
     times = times or [time.time()]
+    if outcomes:
+        is_out_of_steps = any(outcome.stop and outcome.stop.kind == "step" for outcome in outcomes.values())
+    else:
+        # A log of the first release has no outcomes, only this wording.
+        is_out_of_steps = any("step limit" in warning for warning in result.warnings)
     return {
         "format_version": FORMAT_VERSION,
         "task_id": task.task_id,
@@ -55,7 +64,7 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
         "agent_name": model,
         "agent_error": result.error,
         "parsing_error": misread,
-        "iteration_limit_exceeded": any("step limit" in warning for warning in result.warnings),
+        "iteration_limit_exceeded": is_out_of_steps,
         "run_id": folder.id if folder else "",
         "start_time": _clock(times[0]),
         "end_time": _clock(times[-1]),
