@@ -89,7 +89,7 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
 
 def _whole_body(error: BaseException | None) -> str:
     """Return the error's text with the provider's fields, which LiteLLM leaves on the exception that it wraps."""
-    parts = []
+    parts: list[str] = []
     while error is not None and len(parts) < _MOST_WRAPPERS:
         parts.append(f"{error} {getattr(error, 'body', None) or ''}")
         error = error.__context__

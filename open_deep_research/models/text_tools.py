@@ -45,9 +45,9 @@ def parse_text_tool_calls(reply: Reply, request: Request, *, is_legacy: bool = F
     It is cut where it goes on to invent a call's result. An `is_legacy` run reads it as the first release did.
     """
     text = _THINKING.sub("", reply.text)
-    if not is_legacy and (end := _END_OF_THINKING.search(text)):
+    if not is_legacy and (closing := _END_OF_THINKING.search(text)):
         # A chat template may open the thinking itself, so that the reply only closes it.
-        text = text[end.end() :]
+        text = text[closing.end() :]
     names = {tool["function"]["name"] for tool in request.tools}
     if reply.tool_calls or not names:
         return replace(reply, text=text)
