@@ -47,7 +47,7 @@ class BatchConfig:
     max_cost: float = math.inf
     """Over all resumes."""
     max_time: float = math.inf
-    """For this session."""
+    """For this invocation of the batch."""
     scheduler: str | None = None
     allow_changes: bool = False
 
