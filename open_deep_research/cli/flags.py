@@ -32,6 +32,9 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--search", action="append", metavar="NAMES", help="search providers to try, in order")
     group.add_argument("--deny", action="append", metavar="SITES", help="never show or open these hosts or paths")
     group.add_argument("--only", action="append", metavar="SITES", help="show and open only these hosts or paths")
+    group.add_argument(
+        "--interactive", action="store_true", default=None, help="let researchers click buttons and send POST forms"
+    )
     add_allow_host(group)
 
 
@@ -74,6 +77,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     )
     models.add_argument("--fallback-model", metavar="ID", help="is used when a model keeps failing")
     models.add_argument("--context-window", metavar="TOKENS", help="for models that LiteLLM does not list")
+    models.add_argument("--max-reply-tokens", metavar="N", help="the limit on one reply, thinking included")
     models.add_argument("--price", metavar="IN,OUT", help="dollars per million tokens")
     models.add_argument("--temperature", metavar="T")
     models.add_argument("--reasoning-effort", metavar="LEVEL")

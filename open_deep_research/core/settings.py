@@ -104,6 +104,7 @@ class Settings(BaseSettings):
     price: Annotated[Prices | None, NoDecode] = None
     requests_per_minute: Amount | None = None
     calls_at_once: Count | None = None
+    max_reply_tokens: Count | None = None
     idle_seconds: Amount = 600
     guided: Literal["auto", "on", "off"] = "auto"
 
@@ -132,6 +133,7 @@ class Settings(BaseSettings):
     cache_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 24
     robots: bool = True
     browser: str | None = None
+    interactive: bool = False
     rerank: bool | None = None
     mcp_servers: Commands = Field(default=[], repr=False)
     mcp_seconds: Amount = 60
