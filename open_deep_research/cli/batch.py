@@ -7,13 +7,13 @@ import sys
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from tqdm import tqdm
 
 from open_deep_research.cli.output import harmless, say, say_json, settings_in, tell
 from open_deep_research.core.errors import ResearchError
-from open_deep_research.core.settings import EMBEDDED, Settings, load_settings
+from open_deep_research.core.settings import EMBEDDED, Role, Settings, load_settings
 from open_deep_research.core.text import clip, count
 from open_deep_research.evals.plan import Tally, select
 from open_deep_research.evals.results import Row
@@ -30,6 +30,17 @@ def gaia(arguments: argparse.Namespace) -> int:
     settings = load_settings(**settings_in(arguments))
     data_dir = Path(arguments.data_dir).expanduser() if arguments.data_dir else None
     tasks = load_gaia(arguments.set_to_run, data_dir)
+    if arguments.use_open_models:
+        models = ", ".join(dict.fromkeys(map(settings.model_for, get_args(Role))))
+        tell(
+            f"--use-open-models chooses no model, and this run uses {models}. "
+            "--model-id names an open one, such as ollama/qwen3."
+        )
+    if settings.uses_web and not settings.contact.strip():
+        tell(
+            "Warning: many GAIA questions need Wikipedia, which slows down or blocks clients that give no contact. "
+            "Set ODR_CONTACT to your e-mail address, and check the set-up with `odr doctor --live`."
+        )
     return _run(arguments, settings, tasks, arguments.set_to_run, arguments.run_name)
 
 

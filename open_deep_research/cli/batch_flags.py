@@ -13,6 +13,13 @@ def add_batches(commands: Any) -> None:
     gaia.add_argument("--set-to-run", choices=["validation", "test"], default="validation", help="the split")
     gaia.add_argument("--data-dir", metavar="DIR", help="holds 2023/SPLIT/ (default: data/gaia, downloaded)")
     gaia.add_argument("--use-raw-dataset", action="store_true", help="changes nothing: the official set is always used")
+    gaia.add_argument(
+        "--use-open-models",
+        nargs="?",
+        const="true",
+        metavar="TRUE",
+        help="only says which models the run uses: --model-id chooses an open one",
+    )
     gaia.add_argument("--level", action="append", choices=["1", "2", "3"], help="only this level; repeatable")
 
     batch = add_command(commands, "batch", "batch:batch", "answer a file of questions")
@@ -27,14 +34,16 @@ def add_batches(commands: Any) -> None:
         group.add_argument(
             "--concurrency", type=whole_number, default=8, metavar="N", help="tasks at once (default: 8)"
         )
-        group.add_argument("--max-batch-cost", type=_amount, metavar="DOLLARS", help="for all tasks, over all resumes")
-        group.add_argument("--max-batch-time", type=_amount, metavar="SECONDS", help="stop after this long")
+        group.add_argument(
+            "--max-batch-cost", type=amount_above_zero, metavar="DOLLARS", help="for all tasks, over all resumes"
+        )
+        group.add_argument("--max-batch-time", type=amount_above_zero, metavar="SECONDS", help="stop after this long")
         group.add_argument("--allow-changes", action="store_true", help="resume with another model or other questions")
         group.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster; an address or scheduler file")
         add_research(parser)
 
 
-def _amount(text: str) -> float:
+def amount_above_zero(text: str) -> float:
     try:
         amount = float(text)
     except ValueError:
