@@ -80,9 +80,9 @@ class _Server(ThreadingHTTPServer):
 class Site:
     """`site.add("/a", "<p>text")` serves a body, a `Response`, or a function from `Request` to either."""
 
-    def __init__(self):
+    def __init__(self, port=0):
         self.pages, self.requests = {}, []
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.site = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
