@@ -32,9 +32,6 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--search", action="append", metavar="NAMES", help="search providers to try, in order")
     group.add_argument("--deny", action="append", metavar="SITES", help="never show or open these hosts or paths")
     group.add_argument("--only", action="append", metavar="SITES", help="show and open only these hosts or paths")
-    group.add_argument(
-        "--interactive", action="store_true", default=None, help="let researchers click buttons and send POST forms"
-    )
     add_allow_host(group)
 
 
@@ -51,6 +48,9 @@ def add_research(parser: argparse.ArgumentParser) -> None:
         "--library",
         action=argparse.BooleanOptionalAction,
         help="start from the library and save to it (default: reports, deep and heavy, but no batch)",
+    )
+    parser.add_argument(
+        "--interactive", action="store_true", default=None, help="let researchers click buttons and send POST forms"
     )
     add_output(parser)
     add_sources(parser)

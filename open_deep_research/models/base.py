@@ -30,6 +30,8 @@ class Request:
     """A JSON Schema that the reply is bound to, where the model's server can do that."""
     check: Callable[[], None] = lambda: None
     """Raises when nobody waits for the reply any more. Backends call it between tokens."""
+    inform: Callable[[str], None] = lambda message: None
+    """Tells the user how the request had to be changed."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Reply:
     """Opaque fields that the provider wants back with this message, such as signed thinking."""
     refusal: str = ""
     """Why the model or its provider's filter would not answer."""
+    warnings: tuple[str, ...] = ()
+    """What had to be left out of the request, where that may change the result."""
 
     def as_message(self) -> Message:
         message: Message = {"role": "assistant", "content": self.text or None, **self.reasoning}
@@ -83,7 +87,11 @@ class ModelInfo:
     window: int = 128_000
     """Tokens of prompt and reply together."""
     most_output: int = 4096
+    sends_reply_limit: bool = False
+    """Whether `most_output` is sent in a run without caps too, because the provider's default does not suit."""
     price: Price | None = None
+    long_prompt_prices: dict[int, Price] = field(default_factory=dict)
+    """Higher prices, each under the prompt size in tokens from which it applies."""
     sees: bool = True
     """False only if it is known to take no pictures."""
     tokens_per_byte: float = 1 / 3
@@ -93,6 +101,14 @@ class ModelInfo:
     """The size of a model that runs on the user's own machines, if it is known."""
     calls_at_once: int | None = None
     """How many calls its server works on at a time, if that is limited."""
+
+    def set_reply_limit(self, tokens: int) -> None:
+        self.most_output, self.sends_reply_limit = tokens, True
+
+    def price_at(self, prompt_tokens: int) -> Price:
+        """Return the price of a call with a prompt of this size. An unknown price counts as free."""
+        reached = [size for size in self.long_prompt_prices if prompt_tokens >= size]
+        return self.long_prompt_prices[max(reached)] if reached else self.price or Price()
 
     def estimate(self, request: Request) -> int:
         return int(size_of(request.messages, request.tools) * self.tokens_per_byte) + 1

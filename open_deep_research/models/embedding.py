@@ -45,8 +45,8 @@ class HostedEmbedder:
         self._model_id, self._api_base, self._credentials = model_id, api_base, credentials
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        from open_deep_research.models.catalog import load_litellm, route
         from open_deep_research.models.failures import classify, key_variable
-        from open_deep_research.models.hosted import load_litellm, route
 
         # Ollama has no embeddings under its chat endpoint.
         name, provider = (part.replace("ollama_chat", "ollama") for part in route(self._model_id, self._api_base))

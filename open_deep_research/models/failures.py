@@ -48,7 +48,7 @@ def is_overflow(error: Exception) -> bool:
     return (
         getattr(error, "status_code", None) == 413
         or any("ContextWindowExceeded" in kind for kind in kinds)
-        or bool(_OVERFLOW.search(_message(error)))
+        or bool(_OVERFLOW.search(provider_message(error)))
     )
 
 
@@ -60,10 +60,10 @@ def is_bad_sample(error: Exception) -> bool:
 def classify(error: Exception, model_id: str, provider: str = "") -> ResearchError:
     if isinstance(error, ResearchError):
         return error
-    status, said = getattr(error, "status_code", None), _message(error)
+    status, said = getattr(error, "status_code", None), provider_message(error)
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
     if status == 401 or _BAD_KEY.search(said):
-        return CredentialsError(f"The key for {model_id} was refused: check {key_variable(provider)}")
+        return CredentialsError(f"The key for {model_id} was refused: check {key_variable(provider)} ({said})")
     # `said` is cut short, so the whole body decides.
     body = _whole_body(error)
     passes = _STATED_WAIT.search(body) and not _LASTING_QUOTA.search(body)
@@ -96,7 +96,8 @@ def _whole_body(error: BaseException | None) -> str:
     return " ".join(parts)
 
 
-def _message(error: Exception) -> str:
+def provider_message(error: Exception) -> str:
+    """Return the provider's own words, short and without secrets."""
     text = _LIBRARY_PREFIX.sub("", str(error))
     if quoted := re.search(r'"message":\s*("(?:[^"\\]|\\.)*")', text):
         try:

@@ -1,12 +1,7 @@
 """Any model that LiteLLM can reach."""
 
-import functools
 import json
-import logging
-import os
-import re
-import warnings
-from contextlib import closing, suppress
+import threading
 from dataclasses import replace
 from typing import Any
 
@@ -14,49 +9,37 @@ from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import CredentialsError, ModelError, SetupError
 from open_deep_research.core.secrets import MASK
 from open_deep_research.core.settings import Settings
+from open_deep_research.models import rejections
 from open_deep_research.models.base import Message, ModelInfo, Reply, Request, ToolCall, runs_in_process
-from open_deep_research.models.failures import classify, is_bad_sample, is_overflow, key_variable
+from open_deep_research.models.catalog import listed_prices, listing, load_litellm, route
+from open_deep_research.models.failures import classify, key_variable, provider_message
 from open_deep_research.models.local_server import LocalServer, describe_server
+from open_deep_research.models.streaming import NotStreamedError, read_stream
 from open_deep_research.models.text_tools import in_plain_text
 
+# Enough for a reasoning model to think before it writes.
+_USUAL_REPLY = 16_384
 _LONGEST_REPLY = 32_000
 # Ollama cuts a long prompt without a word, so it is told the window that we keep to.
 _OLLAMA_WINDOW = 16_384
 _OLLAMA_ADDRESS = "http://localhost:11434"
-_REFUSAL = re.compile(
-    r"support|unknown|unrecognized|not (allowed|permitted|enabled)|deprecated|requires|extra input"
-    r"|invalid (temperature|schema|`signature`)|may only be"
-)
 _REASONING_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_content", "reasoning_details")
-_UNFINISHED = ("length", "insufficient_system_resource")
-
-
-@functools.cache
-def load_litellm() -> Any:
-    # Importing it would otherwise download a price table.
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    import litellm
-
-    litellm.suppress_debug_info = True
-    if "LITELLM_LOG" not in os.environ:
-        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    warnings.filterwarnings(
-        "ignore", category=UserWarning, message="Pydantic serializer warnings|.*`ReadOnly` qualifier"
-    )
-    return litellm
+_CHANGES_RESULTS = ("tools", "temperature", "reasoning_effort", "num_ctx", "response_format")
 
 
 class HostedModel:
     def __init__(self, model_id: str, settings: Settings) -> None:
         self.model_id = model_id
         self._name, self._provider = route(model_id, settings.api_base)
+        self._given_name, bare_name = self._name, self._name.removeprefix(f"{self._provider}/")
+        can_switch = self._provider in ("openai", "azure") and not bare_name.startswith("responses/")
+        self._responses_name = f"{self._provider}/responses/{bare_name}" if can_switch else None
         main_model = settings.model_for("manager")
         main_provider = self._provider if runs_in_process(main_model) else route(main_model, settings.api_base)[1]
         # Another provider's key must not be sent to this address.
         self._api_base = settings.api_base if self._provider == main_provider else None
         self._credentials = settings.credentials
-        self._listed = _listing(self._name, self._provider)
+        self._listed = listing(self._name, self._provider)
         self._given_price = Price.per_million(*settings.price) if settings.price else None
         self._fixed = self._connection()
         self._server = self._describe_server()
@@ -68,6 +51,8 @@ class HostedModel:
             "num_ctx": self.info.window if self._provider == "ollama_chat" else None,
         }
         self._refused: set[str] = set() if self._listed.get("supports_function_calling", True) else {"tools"}
+        self._warnings: list[str] = []
+        self._lock = threading.Lock()
 
     def _describe_server(self) -> LocalServer | None:
         is_ollama, address = self._provider == "ollama_chat", self._api_base
@@ -82,10 +67,12 @@ class HostedModel:
         listed, server = self._listed, self._server or LocalServer()
         usual_window = _OLLAMA_WINDOW if self._provider == "ollama_chat" else ModelInfo.window
         listed_as_seeing = bool(listed.get("supports_vision")) or not listed
+        prices = {0: self._given_price} if self._given_price else listed_prices(self._name, self._provider)
         return ModelInfo(
             window=settings.context_window or server.window or listed.get("max_input_tokens") or usual_window,
-            most_output=min(listed.get("max_output_tokens") or ModelInfo.most_output, _LONGEST_REPLY),
-            price=self._given_price or listed_price(self._name, self._provider),
+            most_output=min(listed.get("max_output_tokens") or _USUAL_REPLY, _LONGEST_REPLY),
+            price=prices.pop(0, None),
+            long_prompt_prices=prices,
             sees=listed_as_seeing if server.sees is None else server.sees,
             parameters=server.parameters,
             calls_at_once=server.slots,
@@ -107,41 +94,78 @@ class HostedModel:
         return {"api_base": self._api_base, "api_key": key if is_plain_key else None}
 
     def complete(self, request: Request) -> Reply:
+        """Call the model. What it rejects of the request is changed or left out, for the rest of the run."""
+        left_out_once: set[str] = set()
         while True:
-            options = self._options(in_plain_text(request) if "tools" in self._refused else request)
+            name = self._name
+            options = self._options(in_plain_text(request) if "tools" in self._refused else request, left_out_once)
             try:
-                return self._reply(self._send(options, request))
+                return replace(self._reply(self._send(name, options, request)), warnings=self._take_warnings())
+            except NotStreamedError:
+                self._refused.add("stream")
             except Exception as error:
-                if _refuses_pictures(error, request):
-                    self.info.sees = False
-                    raise ModelError(
-                        f"{self.model_id} takes no pictures: name one that does with --vision-model"
-                    ) from None
-                if most := _stated_most_output(error, request.max_tokens):
-                    self.info.most_output, request = most, replace(request, max_tokens=most)
-                elif refused := _refused_parameter(error, options):
-                    self._refused.add(refused)
+                if rejections.leaves_no_room_to_think(error) and "reasoning_effort" in options:
+                    left_out_once.add("reasoning_effort")
+                    request.inform(f"The limits leave {self.model_id} no room to think, so it is asked not to")
+                elif most := rejections.stated_reply_limit(error, request.max_tokens):
+                    self.info.set_reply_limit(most)
+                    request = replace(request, max_tokens=most)
+                    request.inform(f"Replies of {self.model_id} are limited to {most:,} tokens by its provider")
                 else:
-                    raise classify(error, self.model_id, self._provider) from None
+                    self._adapt(error, name, options, request)
 
-    def _send(self, options: dict[str, Any], request: Request) -> Any:
-        """Make the call. A local server's reply is streamed, so that the time-out counts only silence."""
-        litellm, options = load_litellm(), self._fixed | options
-        if self._server is None:
-            return litellm.completion(model=self._name, **options)
-        if self._server.reports_progress:
+    def _adapt(self, error: Exception, name: str, options: dict[str, Any], request: Request) -> None:
+        """Change how the model is called so that the error does not recur, or raise what it means."""
+        if rejections.rejects_pictures(error, request):
+            self.info.sees = False
+            raise ModelError(f"{self.model_id} takes no pictures: name one that does with --vision-model") from None
+        if rejections.wants_responses_api(error) and self._responses_name not in (None, name):
+            self._name = self._responses_name or name
+            request.inform(f"{self.model_id} is called through the Responses API")
+        elif name != self._given_name and getattr(error, "status_code", None) in (404, 405):
+            # A gateway may serve chat completions alone.
+            self._name, self._responses_name = self._given_name, None
+        elif refused := rejections.rejected_parameter(error, options):
+            if refused == "reasoning_effort" and "tools" in options and rejections.wants_responses_api(error):
+                refused = "tools"
+            self._leave_out(refused, error, request)
+        else:
+            raise classify(error, self.model_id, self._provider) from None
+
+    def _leave_out(self, parameter: str, error: Exception, request: Request) -> None:
+        with self._lock:
+            if parameter in self._refused:
+                return
+            self._refused.add(parameter)
+            effect = "they are described in the prompt" if parameter == "tools" else "it is left out"
+            message = f"{self.model_id} rejected `{parameter}`, so {effect}: {provider_message(error)}"
+            if parameter in _CHANGES_RESULTS:
+                self._warnings.append(message)
+                return
+        request.inform(message)
+
+    def _take_warnings(self) -> tuple[str, ...]:
+        with self._lock:
+            warnings, self._warnings = tuple(self._warnings), []
+        return warnings
+
+    def _send(self, name: str, options: dict[str, Any], request: Request) -> Any:
+        """Make the call. The reply is streamed, so that the time-out counts only silence."""
+        options = self._fixed | options
+        if "reasoning_effort" in options and self._responses_name and not self._listed:
+            # LiteLLM would refuse it for a name that it does not know, such as an Azure deployment's.
+            options["allowed_openai_params"] = ["reasoning_effort"]
+        if "stream" not in options:
+            return load_litellm().completion(model=name, **options)
+        if self._server and self._server.reports_progress:
             options["extra_body"] = {"return_progress": True}
-        stream = litellm.completion(model=self._name, stream=True, stream_options={"include_usage": True}, **options)
-        chunks = []
-        with closing(stream.completion_stream):
-            for chunk in stream:
-                request.check()
-                chunks.append(chunk)
-        return litellm.stream_chunk_builder(chunks)
+        return read_stream(load_litellm().completion(model=name, **options), request.check)
 
-    def _options(self, request: Request) -> dict[str, Any]:
+    def _options(self, request: Request, left_out_once: set[str]) -> dict[str, Any]:
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         optional = self._optional | {"tools": request.tools or None, limit_name: request.max_tokens}
+        if "stream" not in self._refused:
+            optional |= {"stream": True, "stream_options": {"include_usage": True}}
         if request.schema:
             optional["response_format"] = response_format(request.schema)
             # Servers default to lively sampling, under which a small model copies names and figures badly.
@@ -155,20 +179,23 @@ class HostedModel:
                 message.pop("reasoning_content", None)
         if request.continued and "claude" in self._name and "cache_control" not in self._refused:
             _mark_for_cache(messages)
-        return {name: value for name, value in optional.items() if value is not None and name not in self._refused} | {
+        left_out = self._refused | left_out_once
+        return {name: value for name, value in optional.items() if value is not None and name not in left_out} | {
             "messages": messages,
             "timeout": min(request.timeout or self._idle_seconds, self._idle_seconds),
             "max_retries": 0,
         }
 
     def _reply(self, response: Any) -> Reply:
-        usage = response.usage
+        usage = getattr(response, "usage", None) or load_litellm().Usage()
         # OpenRouter states what it billed.
         cost = None if self._given_price else getattr(usage, "cost", None)
         if cost is None and self.info.price is not None:
             # LiteLLM's own figure knows about cached tokens and price tiers.
             listed_cost = None if self._given_price else response._hidden_params.get("response_cost")
-            cost = listed_cost or self.info.price.of(usage.prompt_tokens, usage.completion_tokens)
+            cost = listed_cost or self.info.price_at(usage.prompt_tokens).of(
+                usage.prompt_tokens, usage.completion_tokens
+            )
         choice = _as_data(response.choices[0]) if response.choices else {"message": {}}
         message = (choice["message"].get("provider_specific_fields") or {}) | choice["message"]
         endings = [choice.get("finish_reason"), choice.get("provider_specific_fields", {}).get("native_finish_reason")]
@@ -183,7 +210,7 @@ class HostedModel:
             output_tokens=usage.completion_tokens,
             cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0,
             cost=cost,
-            cut_off=any(ending in _UNFINISHED for ending in endings),
+            cut_off="length" in endings,
             reasoning={name: message[name] for name in _REASONING_FIELDS if message.get(name) not in (None, [])},
             refusal=refusal,
         )
@@ -202,76 +229,6 @@ def _tool_call(call: dict[str, Any]) -> ToolCall:
 def response_format(schema: dict[str, Any]) -> dict[str, Any]:
     """Wrap a schema in the option that llama.cpp, vLLM and OpenAI take. LiteLLM turns it into Ollama's `format`."""
     return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
-
-
-def route(model_id: str, api_base: str | None) -> tuple[str, str]:
-    """Return the name under which LiteLLM knows a model, and its provider."""
-    # Only Ollama's chat endpoint takes tools.
-    name = re.sub(r"^ollama/", "ollama_chat/", model_id)
-    prefix = name.partition("/")[0]
-    if prefix != name and prefix in load_litellm().provider_list:
-        return name, prefix
-    with suppress(Exception):
-        return name, load_litellm().get_llm_provider(name)[1]
-    if api_base:
-        return f"openai/{name}", "openai"
-    raise SetupError(f"No provider is known for {model_id}: write it as PROVIDER/NAME, such as ollama/{model_id}")
-
-
-def listed_price(name: str, provider: str) -> Price | None:
-    listed = _listing(name, provider)
-    if listed.get("input_cost_per_token") is None:
-        return Price() if provider == "ollama_chat" else None
-    dearest = max(listed["input_cost_per_token"], listed.get("cache_creation_input_token_cost") or 0)
-    return Price(dearest, listed.get("output_cost_per_token") or 0)
-
-
-def _listing(name: str, provider: str) -> dict[str, Any]:
-    # Not `get_model_info`, which asks some providers over the network and calls unknown models free.
-    table = load_litellm().model_cost
-    bare = name.removeprefix(f"{provider}/")
-    if entry := table.get(f"{provider}/{bare}"):
-        return dict(entry)
-    entry = table.get(bare, {})
-    return dict(entry) if entry.get("litellm_provider", "").startswith(provider) else {}
-
-
-def _stated_most_output(error: Exception, asked: int | None) -> int | None:
-    """Return the model's own limit on a reply, if the error says that more was asked for."""
-    text = str(error)
-    if asked and getattr(error, "status_code", None) in (400, 422) and re.search(r"max_\w*tokens", text):
-        stated = [number for number in map(int, re.findall(r"\b\d{4,6}\b", text)) if number < asked]
-        return None if is_overflow(error) else max(stated, default=None)
-    return None
-
-
-def _refuses_pictures(error: Exception, request: Request) -> bool:
-    has_picture = any(isinstance(message.get("content"), list) for message in request.messages)
-    text = str(error).lower()
-    return has_picture and getattr(error, "status_code", None) in (400, 404) and "image input" in text
-
-
-def _refused_parameter(error: Exception, options: dict[str, Any]) -> str | None:
-    text = str(error).lower()
-    if getattr(error, "status_code", None) not in (400, 404, 422, 500) or not _REFUSAL.search(text):
-        return None
-    if is_bad_sample(error):
-        # It quotes the model's own words, which may be anything.
-        return None
-    optional = ("temperature", "reasoning_effort", "max_tokens", "num_ctx", "response_format")
-    sent: list[str] = [name for name in optional if name in options]
-    fields = {name for message in options["messages"] for name in message}
-    if "thinking_blocks" in fields and "signature" in text:
-        # A resumed run may shorten its history otherwise than it did when the thinking was signed.
-        return "thinking_blocks"
-    sent += sorted(fields & {"cache_control", "reasoning_content"})
-    if named := [name for name in sent if name in text]:
-        return min(named, key=text.index)
-    return (
-        "tools"
-        if "tools" in options and re.search(r"\btools\b|tool[ _](choice|use|call)|function.call", text)
-        else None
-    )
 
 
 def _mark_for_cache(messages: list[Message]) -> None:

@@ -38,7 +38,7 @@ _ATTEMPTS_BEFORE_FALLBACK = 3
 _ATTEMPTS_WHEN_EMPTY = 3
 _ATTEMPTS_WHEN_TOO_LONG = 8
 _LONGEST_WAIT = 120
-_LONGEST_REPLY = 64_000
+_LONGEST_REPLY = 128_000
 _rate_limiter = RateLimiter()
 _IN_USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cost")
 _MOST_CONTINUATIONS = 4
@@ -94,7 +94,8 @@ class Model:
         return int(min(self.room(), min(left.tokens, by_cost) * 2 / 3 / info.tokens_per_byte))
 
     def limit_in_reach(self, request: Request, calls: int) -> Limit | None:
-        return self.span.budget.affords(self.info.estimate(request), self.info.price or Price(), calls)
+        estimate = self.info.estimate(request)
+        return self.span.budget.affords(estimate, self.info.price_at(estimate), calls)
 
     def ask(self, request: Request, purpose: str = "", *, may_be_empty: bool = False) -> Reply:
         """Call the model. In the log, `purpose` tells apart the calls that one span makes in no fixed order."""
@@ -103,15 +104,17 @@ class Model:
             if reply.refusal and self._registry.settings.fallback_model:
                 self.span.warn(f"The {self._role}'s model refused, so the fallback model was used: {reply.refusal}")
                 reply = self._recorded(request, f"{purpose} after a refusal", use_fallback=True)
+            for warning in reply.warnings:
+                self.span.warn(warning)
             if reply.refusal:
                 raise ModelError(f"The {self._role}'s model refused: {clip(reply.refusal, 300)}")
             reply = parse_text_tool_calls(reply, request, is_legacy=self.span.log.is_legacy)
             if reply.text.strip() or reply.tool_calls or may_be_empty:
                 return reply
-            if reply.cut_off:
+            if reply.cut_off and not self._registry.settings.max_reply_tokens:
                 # Its thinking used up the whole reply.
-                self.info.most_output = max(self.info.most_output, min(4 * self.info.most_output, _LONGEST_REPLY))
-        cause = ", because its thinking used up the limit on a reply" if reply.cut_off else ""
+                self.info.set_reply_limit(max(self.info.most_output, min(4 * self.info.most_output, _LONGEST_REPLY)))
+        cause = ", because its thinking used up the limit on a reply (--max-reply-tokens)" if reply.cut_off else ""
         raise ModelError(f"The {self._role}'s model gave {_ATTEMPTS_WHEN_EMPTY} empty replies in a row{cause}")
 
     def write(self, messages: list[Message], purpose: str = "") -> str:
@@ -190,12 +193,11 @@ class Model:
         budget, info = self.span.budget, served.info
         estimate, left = info.estimate(request), budget.left()
         most_output = min(info.most_output, max(info.window - estimate, info.window // 5))
-        with budget.hold(estimate, most_output, info.price or Price()) as hold:
+        with budget.hold(estimate, most_output, info.price_at(estimate)) as hold:
             capped = math.isfinite(left.tokens) or math.isfinite(left.cost)
             timeout = left.seconds + 1 if math.isfinite(left.seconds) else None
-            sent = replace(
-                request, max_tokens=hold.output_tokens if capped else None, timeout=timeout, check=budget.check
-            )
+            most = hold.output_tokens if capped or info.sends_reply_limit else None
+            sent = replace(request, max_tokens=most, timeout=timeout, check=budget.check, inform=self.span.inform)
             started = time.monotonic()
             try:
                 reply = budget.wait_for(lambda: served.backend.complete(sent))

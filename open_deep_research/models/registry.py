@@ -81,6 +81,8 @@ class ModelRegistry:
         with self._lock:
             if model_id not in self._served:
                 served = self._set_up(model_id)
+                if self.settings.max_reply_tokens and model_id != EMBEDDED:
+                    served.info.set_reply_limit(self.settings.max_reply_tokens)
                 if self.settings.max_cost and served.info.price is None:
                     raise SetupError(
                         f"--max-cost cannot hold, because the price of {served.backend.model_id} is unknown: "

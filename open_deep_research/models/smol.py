@@ -15,8 +15,9 @@ from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import Message, ModelInfo, Reply, Request, ToolCall
+from open_deep_research.models.catalog import listed_prices, route
 from open_deep_research.models.failures import classify
-from open_deep_research.models.hosted import listed_price, response_format, route
+from open_deep_research.models.hosted import response_format
 from open_deep_research.models.text_tools import in_plain_text
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class SmolagentsModel:
 def _listed_price(model: Any) -> Price | None:
     if isinstance(model, LiteLLMModel):
         with suppress(SetupError):
-            return listed_price(*route(model.model_id, model.api_base))
+            return listed_prices(*route(model.model_id, model.api_base)).get(0)
     return None
 
 

@@ -11,8 +11,8 @@ from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.core.settings import EMBEDDED, Settings
 from open_deep_research.documents.media import RATE, Samples
 from open_deep_research.documents.sound import pieces
+from open_deep_research.models.catalog import load_litellm, route
 from open_deep_research.models.failures import classify, key_variable
-from open_deep_research.models.hosted import load_litellm, route
 
 # Ten minutes are 19 MB, and services take 25. A model without timestamps gets short pieces, timed by their starts.
 _TIMED_SECONDS, _UNTIMED_SECONDS = 600, 30

@@ -106,7 +106,7 @@ def _settings_to_go_on_with(stored: dict[str, Any], present: Settings, options: 
     if old != new:
         stored = stored | {"price": None, "context_window": None}
         if (api_base := stored.get("api_base")) and not (runs_in_process(old) or runs_in_process(new)):
-            from open_deep_research.models.hosted import route
+            from open_deep_research.models.catalog import route
 
             stored["api_base"] = api_base if route(old, api_base)[1] == route(new, api_base)[1] else None
     return Settings.from_stored(stored, present, **options)

@@ -233,10 +233,10 @@ def test_prompts_only_grow_and_anthropics_carry_cache_markers(server, site, ask,
 
 def test_a_models_own_limit_on_replies_is_learnt(ask, server):
     script_code(server)
-    too_large = error(400, "max_tokens is too large: 4096. This model supports at most 2048 completion tokens.")
+    too_large = error(400, "max_tokens is too large: 16384. This model supports at most 2048 completion tokens.")
     server.before = lambda prompt: prompt.body["max_tokens"] > 2048 and too_large
     assert ask(max_tokens=100_000, web=False).answer == "done"
-    assert [prompt.body["max_tokens"] for prompt in server.prompts] == [4096, 2048, 2048]
+    assert [prompt.body["max_tokens"] for prompt in server.prompts] == [16384, 2048, 2048]
 
 
 @pytest.mark.parametrize(

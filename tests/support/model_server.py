@@ -48,6 +48,8 @@ class Said:
     cut_off: bool = False
     fields: dict | None = None
     """Further fields of the message, or with Anthropic of the thinking block that opens it."""
+    ending: str | None = None
+    """A provider's own finish reason."""
     pause: float = 0
     """Seconds before each word, if the reply is streamed."""
 
@@ -105,6 +107,7 @@ class ModelServer(Site):
         self.script(researcher=call("final_answer", answer="Nothing was found."))
         self.before = lambda prompt: None
         """May give an entry in place of the script's, without using it up."""
+        self.streams, self.usage = True, {}
         # Its own name, since what a process learns of a model's pace outlives a test.
         self.name = f"scripted-{uuid.uuid4().hex[:6]}"
         self.add("/v1/chat/completions", lambda request: self._answer(request, _openai))
@@ -159,11 +162,13 @@ class ModelServer(Site):
             self.output_tokens += written
             self.replies += 1
         whole = wire(entry, prompt.tokens, written)
-        if not prompt.body.get("stream"):
+        whole.get("usage", {}).update(self.usage)
+        if not (self.streams and prompt.body.get("stream")):
             return whole
         if wire is _ollama:
             return Response(_paced(_ollama_lines(whole), entry.pause), content_type="application/x-ndjson")
-        return Response(_paced(_openai_events(whole), entry.pause), content_type="text/event-stream")
+        events = _anthropic_events(whole) if wire is _anthropic else _openai_events(whole, not entry.pause)
+        return Response(_paced(events, entry.pause), content_type="text/event-stream")
 
 
 def _paced(chunks, pause):
@@ -172,15 +177,17 @@ def _paced(chunks, pause):
         yield chunk.encode()
 
 
-def _openai_events(whole):
+def _openai_events(whole, whole_text):
     [choice] = whole["choices"]
-    deltas = [{"role": "assistant", "content": word} for word in _words(choice["message"]["content"])]
+    deltas = [{name: value for name, value in choice["message"].items() if name not in ("content", "tool_calls")}]
+    deltas += [{"content": piece} for piece in _pieces(choice["message"]["content"], whole_text)]
     deltas += [{"tool_calls": [each | {"index": n}]} for n, each in enumerate(choice["message"].get("tool_calls", ()))]
     parts = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     parts.append({"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]})
     parts.append({"choices": [], "usage": whole["usage"]})
+    head = {"id": "reply", "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
     for part in parts:
-        yield f"data: {json.dumps({'id': 'reply', 'object': 'chat.completion.chunk', 'created': 1} | part)}\n\n"
+        yield f"data: {json.dumps(head | part)}\n\n"
     yield "data: [DONE]\n\n"
 
 
@@ -188,6 +195,30 @@ def _ollama_lines(whole):
     for word in _words(whole["message"]["content"]):
         yield json.dumps({"model": "scripted", "message": {"role": "assistant", "content": word}, "done": False}) + "\n"
     yield json.dumps(whole | {"message": whole["message"] | {"content": ""}, "done_reason": "stop"}) + "\n"
+
+
+def _anthropic_events(whole):
+    events = [{"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}]
+    for index, block in enumerate(whole["content"]):
+        if block["type"] == "tool_use":
+            start, deltas = (
+                block | {"input": {}},
+                [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}],
+            )
+        else:
+            names = [name for name in block if name != "type"]
+            start = block | dict.fromkeys(names, "")
+            deltas = [{"type": f"{name}_delta", name: block[name]} for name in names]
+        events.append({"type": "content_block_start", "index": index, "content_block": start})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    events.append({"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": whole["usage"]})
+    for event in [*events, {"type": "message_stop"}]:
+        yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+
+
+def _pieces(text, whole_text):
+    return [text] if text and whole_text else _words(text)
 
 
 def _words(text):
@@ -216,7 +247,7 @@ def _openai(said, read, written):
         "object": "chat.completion",
         "created": 1,
         "model": "scripted",
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "choices": [{"index": 0, "message": message, "finish_reason": said.ending or finish}],
         "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
 
