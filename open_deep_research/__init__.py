@@ -32,6 +32,7 @@ _HOMES = {
     "MarkdownConverter": "documents.converter",
     "SimpleTextBrowser": "browser.text_browser",
     "VisualQATool": "agents.visualizer",
+    "visualizer": "agents.visualizer",
     "TextInspectorTool": "agents.inspector",
     "WebSearchTool": "agents.tools",
     "VisitTool": "agents.tools",

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from smolagents import Tool
+from smolagents import Tool, tool
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
@@ -96,6 +96,18 @@ class VisualQATool(Tool):
         except Exception as error:  # Decoders raise anything at all on damaged input.
             raise DocumentError(f"Cannot look at {name}: it seems damaged ({clip(str(error), 200)})") from error
         return still, name, origin.partition("#")[0] if is_web(origin) else origin
+
+
+@tool  # type: ignore[untyped-decorator]
+def visualizer(image_path: str, question: str | None = None) -> str:
+    """Answer a question about a picture, a page of a PDF or a frame of a video.
+
+    Args:
+        image_path: A path or a web address, such as a.png, a.pdf#page=3 or a.mp4#t=12.
+        question: What to find out. Without one, the picture is described.
+    """
+    # Made at each call, since a program may set its keys after its imports.
+    return VisualQATool().forward(image_path, question)
 
 
 def _data_url(picture: "Image") -> str:

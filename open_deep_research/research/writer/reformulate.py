@@ -43,19 +43,21 @@ _SEARCH_LINE = re.compile(r"^[^\w\n]*SEARCH:\s*(.+)", re.MULTILINE)
 _MOST_BARE_WORDS = 12
 
 
-def prepare_response(task: str, messages: Sequence[Any], model: Any) -> str:
+def prepare_response(task: str, messages: Sequence[Any], model: Any = None, *, reformulation_model: Any = None) -> str:
     """Return the bare answer to a task, from the messages of any agent that worked on it.
 
     Args:
         task: The question.
         messages: smolagents `ChatMessage`s, or dicts with `role` and `content`.
-        model: A smolagents model or a model id.
+        model: A smolagents model or a model id. Without one, the writer's model of the settings is used.
+        reformulation_model: The name that `model` has in Hugging Face's example.
 
     Raises:
         ResearchError: The model cannot be set up, or gives no reply.
     """
     from open_deep_research.models.smol import role_of, text_of
 
+    model = reformulation_model if model is None else model
     registry = (
         ModelRegistry(load_settings(writer_model=model))
         if isinstance(model, str)
