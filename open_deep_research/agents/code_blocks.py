@@ -5,12 +5,18 @@ import re
 import textwrap
 import warnings
 from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 _OPENING = re.compile(r"<code>")
 _CLOSING = re.compile(r"</code>")
 _FENCE_END = re.compile(r"^[ \t]*```|```[ \t]*$", re.MULTILINE)
 _FENCED = re.compile(rf"```(\w*)[ \t]*\n(.*?)(?:{_FENCE_END.pattern})", re.DOTALL | re.MULTILINE)
+_LEADING = re.compile(r"^[ \t]*<code>", re.MULTILINE)
+# What is left of a closing tag or fence: on a line of its own, or at the end of the reply, where it may be nothing.
+_CUT_CLOSING = re.compile(
+    r"(?P<own_line>^[ \t]*(?:<|</(?!code>)\w*>?|``?)[ \t\r]*$)|(?:<|</(?:c|co|cod|code)?|(?<!`)``?)?\Z", re.MULTILINE
+)
 _PYTHON = ("", "py", "python", "python3", "tool_code")
 _MOST_TAGS = 20
 
@@ -46,6 +52,32 @@ def find_action(reply: str, *, complete: bool = True) -> Action | None:
     meant = leading or [(start, code) for start, code in sorted(others, reverse=True) if "(" in code]
     start, code = next(valid, meant[0] if meant else (0, ""))
     return Action(reply[:start].strip(), code) if code else None
+
+
+def find_mended_action(reply: str, *, complete: bool = True) -> Action | None:
+    """Return the action as `find_action` does, also if its closing tag or fence is cut.
+
+    In a reply that is not `complete`, what is left of the closing must show that the code had ended.
+    """
+    reply = reply.rstrip()
+    for cut in islice(_CUT_CLOSING.finditer(reply), _MOST_TAGS):
+        before = reply[: cut.start()]
+        # Python has `</` only in comments and strings, and an open string does not parse.
+        has_ended = cut["own_line"] or (cut[0].startswith("</") and "#" not in before.rpartition("\n")[2])
+        if (complete or has_ended) and (action := _action_ending_at(before)):
+            return action
+    if not complete and (opening := _LEADING.search(reply)) and not _CLOSING.search(reply, opening.end()):
+        # The action was cut, and other code in the reply is only a draft or a part of it.
+        return None
+    return find_action(reply, complete=complete)
+
+
+def _action_ending_at(text: str) -> Action | None:
+    for closing in ("\n</code>", "\n```\n</code>"):
+        action = find_action(text + closing, complete=False)
+        if action and _is_python(action.code) and text.rstrip("` \t\r\n").endswith(action.code.rpartition("\n")[2]):
+            return action
+    return None
 
 
 def call_in_thought(action: Action, tools: Collection[str]) -> Action | None:

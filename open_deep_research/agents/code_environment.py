@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from smolagents import Tool
 
-from open_deep_research.agents.calls import parse_arguments
-from open_deep_research.agents.code_blocks import Action, call_in_thought, find_action
+from open_deep_research.agents.calls import parse_arguments, schema_of
+from open_deep_research.agents.code_blocks import Action, call_in_thought, find_action, find_mended_action
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment, Step, assistant, user
 from open_deep_research.agents.executor import SandboxExecutor
@@ -19,13 +19,18 @@ from open_deep_research.core.errors import ModelError
 from open_deep_research.core.events import CodeEnded, CodeStarted
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.text import clip, cut_middle
-from open_deep_research.models.base import Reply
+from open_deep_research.models.base import Reply, ToolCall
+from open_deep_research.models.text_tools import with_written_calls
 from open_deep_research.sandbox.base import Execution
 
 _REMINDER = "Write your next action as Python between <code> and </code>. To finish, call final_answer there."
 _REDEFINED = "Nothing was run. {0} exists already, so do not define it: just call {0}(...) and read what it returns."
 _DELEGATED_FOR_YOU = "Not taken: no source was consulted for that answer. A researcher has now been given the question."
 _LOOK_FURTHER = "That answer cites no evidence, and there is budget left to look further."
+_DELEGATES = [
+    {"function": {"name": "search_agent", "parameters": {"properties": {"task": {"type": "string"}}}}},
+    {"function": {"name": "search_agents", "parameters": {"properties": {"tasks": {"type": "array"}}}}},
+]
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,7 @@ class CodeEnvironment(Environment):
         return self._setup.system_prompt
 
     def step(self, reply: Reply) -> Step:
-        action = find_action(reply.text, complete=not reply.cut_off) or self._called_as_tools(reply)
-        if not self.context.is_legacy:
-            tools = self._executor.function_names - {"final_answer"}
-            action = call_in_thought(action or Action(reply.text, ""), tools) or action
+        action = self._action_in(reply)
         if action is None:
             if self._prose_is_answer(reply):
                 return self._finish(Action(reply.text, ""), "", reply.text)
@@ -110,16 +112,44 @@ class CodeEnvironment(Environment):
         self.has_consulted = True
         self._team.search_agent(self.task)
 
+    def _action_in(self, reply: Reply) -> Action | None:
+        if self.context.is_legacy:
+            return find_action(reply.text, complete=not reply.cut_off) or self._called_as_tools(reply)
+        action = find_mended_action(reply.text, complete=not reply.cut_off)
+        action = self._written_as_calls(reply, action) or action or self._called_as_tools(reply)
+        if action is None and reply.cut_off:
+            return None
+        tools = self._executor.function_names - {"final_answer"}
+        return call_in_thought(action or Action(reply.text, ""), tools) or action
+
+    def _written_as_calls(self, reply: Reply, action: Action | None) -> Action | None:
+        """Turn calls that are written as XML or JSON into code, unless they follow the reply's code or are in it."""
+        if reply.tool_calls:
+            return None
+        written = with_written_calls(reply, [*_DELEGATES, *map(schema_of, self._setup.tools.values())])
+        thought = written.text.removesuffix("<code>").strip()
+        is_in_tags = thought != written.text
+        if action is None and "<code>" in thought and reply.cut_off:
+            return None
+        if action and len(action.thought) < len(thought) and not is_in_tags:
+            return None
+        # An answer that comes with other calls was written without their results.
+        calls = [call for call in written.tool_calls if call.name != "final_answer"] or written.tool_calls[:1]
+        lines = [self._as_code(call, is_printed=len(calls) > 1) for call in calls]
+        return Action(thought, "\n".join(lines)) if lines else None
+
     def _called_as_tools(self, reply: Reply) -> Action | None:
         """Turn tool calls into code. Models that are trained on them make them even when none is offered."""
-        lines = []
-        for call in reply.tool_calls:
-            arguments = parse_arguments(call.arguments, self._setup.tools.get(call.name))
-            if call.name in self._executor.function_names:
-                lines.append(f"{call.name}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})")
-            elif isinstance(arguments.get("code"), str):
-                lines.append(arguments["code"])
+        names = self._executor.function_names
+        lines = [self._as_code(call) for call in reply.tool_calls if call.name in names or _code_in(call) is not None]
         return Action(reply.text.strip(), "\n".join(lines)) if lines else None
+
+    def _as_code(self, call: ToolCall, *, is_printed: bool = False) -> str:
+        if call.name not in self._executor.function_names and (code := _code_in(call)) is not None:
+            return code
+        arguments = parse_arguments(call.arguments, self._setup.tools.get(call.name))
+        code = f"{call.name}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
+        return f"print({code})" if is_printed else code
 
     def _gives_up_early(self, answer: str) -> bool:
         """Return whether to send an uncited answer back. That is done once, and only while replans are left."""
@@ -149,6 +179,11 @@ class CodeEnvironment(Environment):
         printed = "\n".join(filter(None, [execution.output.rstrip(), value]))
         error = execution.error and f"Error: {execution.error}"
         return "\n".join(filter(None, [printed, *self._team.unread_reports(printed), error]))
+
+
+def _code_in(call: ToolCall) -> str | None:
+    code = parse_arguments(call.arguments, None).get("code")
+    return code if isinstance(code, str) else None
 
 
 def _as_written(action: Action) -> str:

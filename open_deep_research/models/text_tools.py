@@ -8,16 +8,25 @@ from dataclasses import replace
 from typing import Any
 
 from open_deep_research.models.base import Message, Reply, Request, ToolCall
+from open_deep_research.models.xml_calls import WRAPPING, xml_calls
 
 _HOW_TO_CALL = (
     "\n\nTo call a tool, write one JSON object on a line of its own, then stop: "
     '{"name": "tool_name", "arguments": {"argument": "value"}}\nThe tools:\n'
 )
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A[^<]*</think>\s*", re.DOTALL)
-_END_OF_THINKING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE)
+_END_OF_THINKING = re.compile(
+    r"^</think(?:ing)?>\s*|</think>[ \t]*\n\s*"
+    # Within a line it counts only if nothing opened it and it is not quoted, since code or prose may speak of it.
+    r"""|\A(?:(?!<think|</think)[\s\S])*+(?<![`'"])</think(?:ing)?>(?=\s*[<A-Z]|\w)\s*""",
+    re.MULTILINE,
+)
 _WRAPPING = re.compile(r"</?tool_call>|```(?:json)?|^[ \t]*(?:Action:|[\[\],]+)\s*$", re.MULTILINE)
 _OBJECT_START = re.compile(r"""\{\s*"|^(?=(?P<line>\{'.*\}))\{""", re.MULTILINE)
 _LONGEST_ASIDE = 60
+
+_Written = tuple[int, int, list[ToolCall]]
+"""Calls, after their start and end in the text."""
 
 
 def in_plain_text(request: Request) -> Request:
@@ -48,22 +57,51 @@ def parse_text_tool_calls(reply: Reply, request: Request, *, is_legacy: bool = F
     if not is_legacy and (closing := _END_OF_THINKING.search(text)):
         # A chat template may open the thinking itself, so that the reply only closes it.
         text = text[closing.end() :]
-    names = {tool["function"]["name"] for tool in request.tools}
-    if reply.tool_calls or not names:
-        return replace(reply, text=text)
+    reply = replace(reply, text=text)
+    if reply.tool_calls or not request.tools:
+        return reply
+    return with_written_calls(reply, request.tools, is_legacy=is_legacy)
+
+
+def with_written_calls(reply: Reply, tools: list[dict[str, Any]], *, is_legacy: bool = False) -> Reply:
+    """Return the reply with the calls that its text holds as JSON or XML, and only the text that precedes them."""
+    text = reply.text
     calls: list[ToolCall] = []
     thought, position = text, 0
-    for start, end, value in json_objects(text):
-        found = list(_calls_in(value, names))
-        if not found or (is_legacy and text.startswith("{'", start)):
+    written = list(_json_calls(text, tools, is_legacy=is_legacy))
+    if not is_legacy:
+        written = sorted([*written, *_xml_calls(reply, tools)], key=lambda each: each[0])
+    for start, end, found in written:
+        if start < position:
+            # It is part of another call's argument.
             continue
-        between = _WRAPPING.sub("", text[position:start]).strip()
+        between = text[position:start] if is_legacy else WRAPPING.sub("", text[position:start])
+        between = _WRAPPING.sub("", between).strip()
         if not calls:
             thought = between
         elif not is_legacy and _is_invented_result(between, found):
             break
         calls, position = calls + found, end
     return replace(reply, text=thought, tool_calls=tuple(calls))
+
+
+def _json_calls(text: str, tools: list[dict[str, Any]], *, is_legacy: bool) -> Iterator[_Written]:
+    names = {tool["function"]["name"] for tool in tools}
+    for start, end, value in json_objects(text):
+        found = list(_calls_in(value, names))
+        if found and not (is_legacy and text.startswith("{'", start)):
+            yield start, end, found
+
+
+def _xml_calls(reply: Reply, tools: list[dict[str, Any]]) -> Iterator[_Written]:
+    functions = (tool["function"] for tool in tools)
+    properties = {each["name"]: each.get("parameters", {}).get("properties", {}) for each in functions}
+    calls = list(xml_calls(reply.text, properties))
+    if reply.cut_off and calls and not calls[-1].is_closed:
+        # The reply's limit may have taken an argument, or the end of one.
+        calls.pop()
+    for call in calls:
+        yield call.start, call.end, [ToolCall("", call.name, json.dumps(call.arguments))]
 
 
 def json_objects(text: str) -> Iterator[tuple[int, int, Any]]:
