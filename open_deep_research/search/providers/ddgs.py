@@ -1,6 +1,7 @@
 """Search without a key: the ddgs package reads the result pages of several engines."""
 
 import math
+from urllib.parse import parse_qs, urlsplit
 
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.retry import TransientError
@@ -25,7 +26,10 @@ class Ddgs:
     def search(self, query: str, year: int | None) -> list[Hit]:
         from ddgs import DDGS
         from ddgs.exceptions import DDGSException, TimeoutException
+        from ddgs.results import BaseResult, TextResult
 
+        # ddgs decodes each address, which cannot be undone, and has no option to leave it alone.
+        TextResult._normalizers = {**BaseResult._normalizers, "href": _address_in}
         engines = DDGS(timeout=min(_ENGINE_TIMEOUT, math.ceil(self._timeout)))
         try:
             items = Deadline(self._timeout).run(lambda: engines.text(query, max_results=10))
@@ -38,3 +42,10 @@ class Ddgs:
                 return []
             raise TransientError(f"its engines could not be reached ({error})") from None
         return read_hits(items, url="href", snippet="body")
+
+
+def _address_in(link: str) -> str:
+    """Return a result's address as its engine gave it. Google's is encoded once more, inside a link of its own."""
+    if link.startswith("/url?"):
+        link = parse_qs(urlsplit(link).query).get("q", [link])[0]
+    return link.replace(" ", "%20")
