@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import requests
 
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError
 from open_deep_research.core.evidence import Document
 from open_deep_research.core.text import clip
@@ -43,13 +44,20 @@ def video_id(url: str) -> str | None:
     return found if address.scheme in ("http", "https") and _ID.fullmatch(found) else None
 
 
-def read_transcript(video_id: str, client: HttpClient) -> Document:
-    """Fetch the captions in the spoken language, preferring uploaded ones to automatic ones."""
+def read_transcript(video_id: str, client: HttpClient, budget: Budget | None = None) -> Document:
+    """Fetch the captions in the spoken language, preferring uploaded ones to automatic ones.
+
+    If there are none to be had, the document holds the title and description, and a note with the reason.
+
+    Raises:
+        FetchError: YouTube gave not even the title.
+        BudgetExceededError: The `budget` ran out of time.
+    """
     from youtube_transcript_api import CouldNotRetrieveTranscript, YouTubeTranscriptApi
 
     if not _ID.fullmatch(video_id):
         raise FetchError(f"{clip(video_id, 40)!r} is not the id of a YouTube video")
-    relay = _Relay(client)
+    relay = _Relay(client, budget or Budget())
     try:
         tracks = list(YouTubeTranscriptApi(http_client=relay.session()).list(video_id))
         track = _best(tracks) if tracks else None
@@ -66,7 +74,11 @@ def read_transcript(video_id: str, client: HttpClient) -> Document:
         reason = _REASONS.get(type(error).__name__) or getattr(error, "reason", None) or "YouTube's reply has changed"
     except (SyntaxError, ValueError, LookupError, TypeError, AttributeError):  # Its parsers' errors come unwrapped.
         reason = "YouTube's reply could not be understood"
-    raise FetchError(f"No transcript of the YouTube video {video_id}: {clip(reason, 300)}")
+    failure = f"No transcript of the YouTube video {video_id}: {clip(reason, 300)}"
+    if not (title := clip(str(relay.details.get("title") or ""), 200)):
+        raise FetchError(failure)
+    note = f"{failure}. This is only its title and description, not what is said or shown in it."
+    return transcript([], preface=f"- Title: {title}\n{_preface(relay.details)}".strip(), title=title, notes=(note,))
 
 
 def _best(tracks: list[Any]) -> Any:
@@ -91,8 +103,8 @@ def _preface(details: dict[str, Any]) -> str:
 class _Relay:
     """A `requests` adapter that gives the library's requests, which have no timeout, to our client."""
 
-    def __init__(self, client: HttpClient) -> None:
-        self._client = client
+    def __init__(self, client: HttpClient, budget: Budget) -> None:
+        self._client, self._budget = client, budget
         self.details: dict[str, Any] = {}
         """The title and so on, which the library receives and discards."""
 
@@ -112,7 +124,7 @@ class _Relay:
             name: str(request.headers[name]) for name in ("Accept-Language", "Cookie") if name in request.headers
         }
         sent = json.loads(request.body) if isinstance(request.body, bytes | str) else None
-        reply = self._client.call(str(request.method), url, headers=headers, json=sent)
+        reply = self._budget.wait_for(lambda: self._client.call(str(request.method), url, headers=headers, json=sent))
         if reply.status >= 300:
             raise FetchError(_BLOCKED if reply.status == 429 else f"YouTube answered HTTP {reply.status}")
         if sent:

@@ -3,7 +3,8 @@ import threading
 import pytest
 
 from open_deep_research.browser.youtube import read_transcript, video_id
-from open_deep_research.core.errors import FetchError
+from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.errors import BudgetExceededError, FetchError
 from open_deep_research.net.client import HttpClient, HttpLimits
 from tests.support.site import Response
 
@@ -21,13 +22,14 @@ class ToLoopback(HttpClient):
         return super().call(method, self.site.url + url.removeprefix(YOUTUBE), **options)
 
 
-def serve(site, *tracks, status=None, host=YOUTUBE):
+def serve(site, *tracks, status=None, host=YOUTUBE, description=""):
     listed = [
         {"baseUrl": f"{host}/{code}{kind}", "name": {"runs": [{"text": code}]}, "languageCode": code, "kind": kind}
         for code, _, kind in (track.partition(" ") for track in tracks)
     ]
     site.add("/watch", '<script>{"INNERTUBE_API_KEY":"abc"}</script>')
-    player = {"playabilityStatus": status or {"status": "OK"}, "videoDetails": {"title": "Birds", "author": "Reef"}}
+    details = {} if status else {"title": "Birds", "author": "Reef", "shortDescription": description}
+    player = {"playabilityStatus": status or {"status": "OK"}, "videoDetails": details}
     site.add(
         PLAYER, player | {"captions": {"playerCaptionsTracklistRenderer": {"captionTracks": listed}} if listed else {}}
     )
@@ -82,13 +84,9 @@ def test_the_spoken_languages_captions_are_given_with_their_times(site, tracks, 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda site: serve(site), "no captions"),
         (lambda site: serve(site, status={"status": "ERROR", "reason": "This video is unavailable"}), "unavailable"),
         (lambda site: serve(site, status={"status": "LOGIN_REQUIRED", "reason": "It is\nprivate"}), "It is private"),
-        (lambda site: serve(site, "en", host=site.url), "outside YouTube"),
         (lambda site: site.add("/watch", Response("", 429)), "blocking"),
-        (lambda site: site.add("/en", ""), "could not be understood"),
-        (lambda site: site.add("/en", "<transcript/>"), "no captions"),
         (lambda site: site.add(PLAYER, "<html>"), "could not be understood"),
     ],
 )
@@ -97,6 +95,31 @@ def test_a_failure_gives_its_reason(site, change, reason):
     change(site)
     with pytest.raises(FetchError, match=f"^No transcript of the YouTube video {ID}: .*{reason}.*$"):
         read_transcript(ID, ToLoopback(site))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda site: serve(site, description="Gulls at dawn."), "no captions"),
+        (lambda site: serve(site, "en", host=site.url, description="Gulls at dawn."), "outside YouTube"),
+        (lambda site: site.add("/en", ""), "could not be understood"),
+        (lambda site: site.add("/en", "<transcript/>"), "no captions"),
+    ],
+)
+def test_without_captions_the_title_and_description_are_kept(site, change, reason):
+    serve(site, "en", description="Gulls at dawn.")
+    change(site)
+    document = read_transcript(ID, ToLoopback(site))
+    assert document.text_content == "- Title: Birds\n- Channel: Reef\n- Description: Gulls at dawn."
+    assert reason in document.notes[0]
+
+
+def test_the_end_of_the_runs_time_ends_the_wait(site):
+    done = threading.Event()
+    site.add("/watch", lambda request: str(done.wait(20)))
+    with pytest.raises(BudgetExceededError):
+        read_transcript(ID, ToLoopback(site), Budget(Limits(seconds=0.2)))
+    done.set()
 
 
 def test_a_stalled_reply_meets_the_deadline(site):
