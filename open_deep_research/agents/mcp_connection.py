@@ -6,18 +6,20 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import IO, Any, TextIO, cast
 from urllib.parse import parse_qsl, urlsplit
 
 import anyio
+import httpx2
 from anyio.abc import TaskStatus
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult, Tool
 
 from open_deep_research.core.errors import ResearchError, SetupError
@@ -25,12 +27,15 @@ from open_deep_research.core.secrets import MASK, redact
 from open_deep_research.core.text import clip
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_HEADER = re.compile(r"([\w-]+):\s*(.+)", re.ASCII)
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)")
+_HOW_TO_ADD_A_HEADER = "--header 'Authorization: Bearer ${NAME}'"
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|header|cookie", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
 class Launch:
-    """How a server is reached: an address, or a command with its variables. No shell is involved."""
+    """How a server is reached: an address with its headers, or a command with its variables. No shell is involved."""
 
     url: str
     words: list[str]
@@ -38,20 +43,26 @@ class Launch:
     secrets: list[str]
     shown: str
     """For a person, without the secrets."""
+    headers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, line: str) -> "Launch":
+    def parse(cls, line: str, variable: Callable[[str], str | None] = os.getenv) -> "Launch":
+        """Read one `--mcp-server`. `variable` gives the values of the variables that its headers name."""
         try:
-            return cls._address(line) if line.lower().startswith(("http://", "https://")) else cls._command(line)
+            if line.lower().startswith(("http://", "https://")):
+                return cls._address(line, variable)
+            return cls._command(line)
         except ValueError as error:
             raise SetupError(f"--mcp-server takes a command line or an http(s) address: {error}") from None
 
     @classmethod
-    def _address(cls, url: str) -> "Launch":
+    def _address(cls, line: str, variable: Callable[[str], str | None]) -> "Launch":
+        url, *options = re.split(r"\s+(?=-)", line.strip(), maxsplit=1)
         parts = urlsplit(url)
+        headers, hidden = _headers(shlex.split("".join(options)), variable)
         # Some services put the key in the path, so only the host is ever shown.
-        secrets = [url, parts.password or "", *(value for _, value in parse_qsl(parts.query))]
-        return cls(url, [], {}, secrets, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}")
+        secrets = [url, parts.password or "", *(value for _, value in parse_qsl(parts.query)), *hidden]
+        return cls(url, [], {}, secrets, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", headers)
 
     @classmethod
     def _command(cls, line: str) -> "Launch":
@@ -71,6 +82,29 @@ class Launch:
             shown.append(word)
         variables = {name: value for name, _, value in (word.partition("=") for word in assignments)}
         return cls("", words[len(assignments) :], variables, secrets, redact(shlex.join(shown)))
+
+
+def _headers(words: list[str], variable: Callable[[str], str | None]) -> tuple[dict[str, str], list[str]]:
+    """Return the headers that follow an address, and the secrets in them. No error quotes a value."""
+    headers, secrets = {}, []
+
+    def fill_in(reference: re.Match[str]) -> str:
+        name = reference[1] or reference[2]
+        if not (value := variable(name)):
+            raise SetupError(f"A header of --mcp-server needs {name}: set it in the environment or in .env")
+        secrets.append(value)
+        return value
+
+    for flag, written in zip_longest(words[::2], words[1::2], fillvalue=""):
+        if flag not in ("--header", "-H") or not (header := _HEADER.fullmatch(written)):
+            raise ValueError(f"only headers may follow an address, each as {_HOW_TO_ADD_A_HEADER}")
+        name, value = header[1], _VARIABLE.sub(fill_in, header[2]).strip()
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"the header {name} may hold only printable ASCII characters")
+        if _SECRET_NAME.search(name):
+            secrets += [value, value.rpartition(" ")[2]]
+        headers[name] = value
+    return headers, secrets
 
 
 @dataclass(frozen=True)
@@ -119,8 +153,10 @@ def connect(launch: Launch, seconds: float) -> Iterator[Connection]:
 async def _hold(
     launch: Launch, seconds: float, complaints: IO[bytes], done: anyio.Event, *, task_status: TaskStatus[Any]
 ) -> None:
-    server: Any = launch.url
-    if not server:
+    server: Any
+    if launch.url:
+        server = _over_http(launch, seconds, complaints)
+    else:
         program, *arguments = launch.words
         command = StdioServerParameters(command=os.path.expanduser(program), args=arguments, env=launch.variables)  # noqa: PTH111
         server = stdio_client(command, cast(TextIO, complaints))
@@ -135,6 +171,23 @@ async def _hold(
             task_status.started((client, tools))
             await done.wait()
             patience.deadline = anyio.current_time() + 10
+
+
+@asynccontextmanager
+async def _over_http(launch: Launch, seconds: float, complaints: IO[bytes]) -> AsyncIterator[Any]:
+    async def note_refusal(response: httpx2.Response) -> None:
+        # The SDK's error leaves out the status.
+        if response.status_code in (401, 403):
+            advice = "Check its headers" if launch.headers else f"After its address, add {_HOW_TO_ADD_A_HEADER}"
+            complaints.write(f"HTTP {response.status_code}. {advice}\n".encode())
+
+    # Reads have no limit here, since a server may keep a stream open and each call has its own.
+    timeout, hooks = httpx2.Timeout(seconds, read=None), {"response": [note_refusal]}
+    async with (
+        httpx2.AsyncClient(headers=launch.headers, timeout=timeout, event_hooks=hooks) as http,
+        streamable_http_client(launch.url, http_client=http) as streams,
+    ):
+        yield streams
 
 
 def _reason(error: BaseException, seconds: float) -> str:

@@ -3,6 +3,7 @@
 import builtins
 import json
 import keyword
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -63,9 +64,16 @@ class ServerTool(Tool):
 
 @contextmanager
 def server_tools(
-    servers: Sequence[str], seconds: float, taken: Iterable[str], announce: Callable[[str], object] | None = None
+    servers: Sequence[str],
+    seconds: float,
+    taken: Iterable[str],
+    announce: Callable[[str], object] | None = None,
+    variable: Callable[[str], str | None] = os.getenv,
 ) -> Iterator[list[Tool]]:
-    """Start the servers for the length of the block. `announce` is told each command before it runs."""
+    """Start the servers for the length of the block. `announce` is told each command before it runs.
+
+    `variable` gives the values of the variables that headers name.
+    """
     try:
         from open_deep_research.agents.mcp_connection import Launch, connect
     except ImportError:
@@ -73,7 +81,7 @@ def server_tools(
 
     names, tools = {*BUILT_IN, *dir(builtins), *taken}, list[Tool]()
     with ExitStack() as running:
-        for launch in [Launch.parse(line) for line in dict.fromkeys(servers)]:
+        for launch in [Launch.parse(line, variable) for line in dict.fromkeys(servers)]:
             if announce:
                 announce(f"Starting the MCP server: {launch.shown}")
             connection = running.enter_context(connect(launch, seconds))

@@ -30,5 +30,6 @@ def with_servers(
         return
     from open_deep_research.agents.mcp_tools import server_tools
 
-    with server_tools(settings.mcp_servers, settings.mcp_seconds, (tool.name for tool in tools), announce) as served:
+    taken = [tool.name for tool in tools]
+    with server_tools(settings.mcp_servers, settings.mcp_seconds, taken, announce, settings.credentials.get) as served:
         yield [*tools, *served]
