@@ -29,10 +29,11 @@ from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.net import block_pages, policy
 from open_deep_research.net.client import Response
+from open_deep_research.net.services import contact_advice
 from open_deep_research.runs.span import Span
 
 T = TypeVar("T")
-_DEAD_LINK_SECONDS = 12.0
+_FALLBACK_SECONDS = 12.0
 
 
 class Archive:
@@ -42,7 +43,7 @@ class Archive:
         self._settings, self._pages = settings, pages
         self._private_hosts = policy.AllowList(private_hosts)
         self._wayback = Wayback(settings.credentials)
-        self._wikipedia = WikipediaHistory(settings.credentials, bool(settings.contact))
+        self._wikipedia = WikipediaHistory(settings.credentials, settings.contact)
         self._copies: dict[str, Source] = {}
         self._copying: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -78,19 +79,37 @@ class Archive:
         is_dead = isinstance(error, UnreachableError) or status in (404, 410) or status >= 500
         if not is_dead or isinstance(error, RefusedError):
             return None
-        budget = Budget(Limits(seconds=_DEAD_LINK_SECONDS), span.budget)
+        try:
+            source = self._latest(span, url)
+        except (FetchError, DocumentError, BudgetExceededError):
+            return None
+        note = f"The link is dead ({f'HTTP {status}' if status else 'its host cannot be reached'})."
+        return replace(source, document=replace(source.document, notes=(note, *source.document.notes)))
+
+    def replace_blocked_page(self, span: Span, url: str, error: FetchError) -> Source:
+        """Return the latest copy of a page that its site refused. Raises the error again if none can be had at once."""
+        try:
+            source = self._latest(span, url)
+        except (RefusedError, BudgetExceededError):
+            raise error from None
+        except (FetchError, DocumentError) as failure:
+            raise type(error)(f"{error}. Its latest copy was tried: {failure}", error.status) from None
+        cause = f"HTTP {error.status}" if error.status else "a paywall, login form or bot check"
+        advice = contact_advice(url, error.status, self._settings.contact)
+        note = f"The live page is blocked ({cause}{advice}). This is an archived copy, which may be out of date."
+        # In the title, the reason reaches the citation.
+        title = f"{source.title} (archived copy; the live page is blocked)"
+        return replace(source, document=replace(source.document, title=title, notes=(note, *source.document.notes)))
+
+    def _latest(self, span: Span, url: str) -> Source:
+        budget = Budget(Limits(seconds=_FALLBACK_SECONDS), span.budget)
         caller = ArchiveClient(self._pages.client, span, budget, may_wait=False)
 
         def latest() -> Source:
             self._check_wayback_may_know(url)
             return self._copy(caller, self._wayback.find(caller, url, datetime.now(UTC)).address)
 
-        try:
-            source = caller.budget.wait_for(latest)
-        except (FetchError, DocumentError, BudgetExceededError):
-            return None
-        note = f"The link is dead ({f'HTTP {status}' if status else 'its host cannot be reached'})."
-        return replace(source, document=replace(source.document, notes=(note, *source.document.notes)))
+        return budget.wait_for(latest)
 
     def _caller(self, span: Span) -> ArchiveClient:
         return ArchiveClient(self._pages.client, span, span.budget)

@@ -1,4 +1,4 @@
-"""What the archives share: how a copy is described, and requests with rate limits and retries."""
+"""What archives and sites' APIs share: how a copy is described, and requests with rate limits and retries."""
 
 import json
 from collections.abc import Mapping
@@ -8,17 +8,16 @@ from urllib.parse import urlsplit
 
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError
-from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.core.retry import RetryPolicy, TransientError, retry
 from open_deep_research.net.client import HttpClient, Response
+from open_deep_research.net.services import is_wikimedia
+from open_deep_research.net.services import limiter as _limiter
 from open_deep_research.runs.span import Span
 
 _PAUSE_AFTER_429 = 60.0
 _LONGEST_PAUSE = 180.0
 _BACKOFF = 1.0
 _ATTEMPTS = 3
-
-_limiter = RateLimiter()
 
 
 class ArchiveBusyError(FetchError):
@@ -56,7 +55,14 @@ class ArchiveClient:
     may_wait: bool = True
 
     def get(
-        self, archive: str, url: str, params: Mapping[str, Any], *, rate_limit: tuple[str, float], retry_failures: bool
+        self,
+        archive: str,
+        url: str,
+        params: Mapping[str, Any],
+        *,
+        rate_limit: tuple[str, float],
+        retry_failures: bool,
+        headers: Mapping[str, str] | None = None,
     ) -> Response:
         """Ask an archive. A 429 pauses every thread's requests to that host.
 
@@ -66,16 +72,19 @@ class ArchiveClient:
             params: The query.
             rate_limit: The limit's key and its interval in seconds.
             retry_failures: Whether to try again after a 5xx or a lost connection. A 429 is always retried.
+            headers: More headers to send.
 
         Raises:
             FetchError: No attempt succeeded. It is an ArchiveBusyError if a rate limit was the cause.
         """
-        host = urlsplit(url).netloc
+        self.client.check_not_denied(url)
+        # Wikimedia counts the requests to all its sites together.
+        host = "wikimedia.org" if is_wikimedia(url) else urlsplit(url).netloc
 
         def attempt() -> Response:
             self._wait_turn(archive, host, *rate_limit)
             try:
-                response = self.client.call("GET", url, params=params, headers={"Accept": "*/*"})
+                response = self.client.call("GET", url, params=params, headers={"Accept": "*/*", **(headers or {})})
             except FetchError as error:
                 if retry_failures and not error.status:
                     raise TransientError(str(error)) from None

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from open_deep_research.browser.archive_dates import parse_date
-from open_deep_research.browser.archive_service import ArchiveClient, Copy, Version, json_of
+from open_deep_research.browser.archive_service import ArchiveClient, Copy, Version
+from open_deep_research.browser.mediawiki_api import MediaWikiApi, own_wiki
 from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import FetchError
 
@@ -42,12 +43,8 @@ class _Article(NamedTuple):
 
 
 class WikipediaHistory:
-    def __init__(self, credentials: Credentials, has_contact: bool) -> None:
-        own = credentials.address("WIKIPEDIA_BASE_URL").removesuffix("/w/api.php")
-        # The variable may only pick the language for searches. An article's history is on its own language's site.
-        self._own = "" if _HOST.fullmatch(urlsplit(own).hostname or "") else own
-        # Wikimedia allows 200 requests a minute to a client that names a contact, and 10 to others.
-        self._rate_limit = (self._own, 0.0) if self._own else ("wikipedia", 0.3 if has_contact else 6.0)
+    def __init__(self, credentials: Credentials, contact: str) -> None:
+        self._own, self._contact = own_wiki(credentials), contact
         self._listed: dict[str, tuple[_Article, Version]] = {}
         """Saves asking again for the date of a revision that has been listed."""
 
@@ -135,12 +132,7 @@ class WikipediaHistory:
             return list(listed.values()), dict(reply.get("continue", {}))
 
     def _ask(self, caller: ArchiveClient, article: _Article, **query: Any) -> Any:
-        query |= {"format": "json", "formatversion": 2}
-        address = f"{article.site}/w/api.php"
-        reply = json_of(_NAME, caller.get(_NAME, address, query, rate_limit=self._rate_limit, retry_failures=True))
-        if error := reply.get("error"):
-            raise FetchError(f"{_NAME} refused: {' '.join(str(error.get('info') or error.get('code')).split())[:200]}")
-        return reply
+        return MediaWikiApi(_NAME, caller, article.site, self._contact).ask(**query)
 
 
 @contextmanager

@@ -8,10 +8,11 @@ from urllib.parse import urldefrag
 
 from open_deep_research.browser.archive import Archive
 from open_deep_research.browser.archive_dates import parse_date
+from open_deep_research.browser.sites.reader import SiteApis
 from open_deep_research.browser.web_pages import WebPages
 from open_deep_research.core.addresses import refusal
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import FetchError
+from open_deep_research.core.errors import BlockedError, FetchError, RobotsError
 from open_deep_research.core.evidence import Source
 from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.settings import Settings
@@ -29,11 +30,18 @@ class Fetcher:
         settings: The address rules, the cache, the collections and the credentials.
         whole_page: Whether to keep the menus and footers of web pages.
         private_hosts: Hosts that are never named to the public archive. By default, those in `allow_host`.
+        archive_if_blocked: Whether a page that its site refuses gives way to its latest archived copy.
     """
 
     def __init__(
-        self, settings: Settings, *, whole_page: bool = False, private_hosts: Sequence[str] | None = None
+        self,
+        settings: Settings,
+        *,
+        whole_page: bool = False,
+        private_hosts: Sequence[str] | None = None,
+        archive_if_blocked: bool = True,
     ) -> None:
+        self._archive_if_blocked = archive_if_blocked
         self.settings, self.whole_page = settings, whole_page
         self._private_hosts = settings.allow_host if private_hosts is None else private_hosts
         self._hosted_speech = None
@@ -41,14 +49,18 @@ class Fetcher:
             from open_deep_research.models.transcription import HostedSpeech
 
             self._hosted_speech = HostedSpeech.from_settings(settings.transcription_model, settings)
-        self._pages = WebPages(settings, self.converter, whole_page=whole_page)
-        self.client = self._pages.client
+        self.pages = WebPages(settings, self.converter, whole_page=whole_page)
+        self.client = self.pages.client
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @lazy_property
     def archive(self) -> Archive:
-        return Archive(self.settings, self._pages, self._private_hosts)
+        return Archive(self.settings, self.pages, self._private_hosts)
+
+    @lazy_property
+    def _apis(self) -> SiteApis:
+        return SiteApis(self.settings, self.pages)
 
     @lazy_property
     def collections(self) -> list[Collection]:
@@ -78,7 +90,10 @@ class Fetcher:
         self.require_web(url)
         if self.archive.original_of(url):
             self.archive.check(url)
-        return self._pages.response(url, budget)
+        try:
+            return self.pages.response(url, budget)
+        except RobotsError as error:
+            return self._apis.response(urldefrag(url).url, budget, error)
 
     def document(self, address: str) -> Source | None:
         """Return the document at that address in one of the collections, unless the deny list hides it."""
@@ -98,8 +113,14 @@ class Fetcher:
         if self.archive.original_of(url):
             return self.archive.copy(span, url)
         try:
-            return self._pages.load(url, span.budget)
+            return self.pages.load(url, span.budget)
+        except RobotsError as error:
+            return self._apis.load(span, url, error)
         except FetchError as error:
+            if isinstance(error, BlockedError) or error.status == 403:
+                if not self._archive_if_blocked:
+                    raise
+                return self.archive.replace_blocked_page(span, url, error)
             if copy := self.archive.replace_dead_link(span, url, error):
                 return copy
             raise

@@ -97,7 +97,8 @@ class WebPages:
         if isinstance(rendered, str):
             note = f"It was not rendered: {rendered}; {block_pages.ADVICE}."
             return page, replace(document, notes=(*document.notes, note))
-        return rendered if len(rendered[1].text_content) >= len(document.text_content) else (page, document)
+        # A figure may take the place of a longer "Loading…".
+        return rendered if len(rendered[1].text_content) >= 0.9 * len(document.text_content) else (page, document)
 
     def _render(self, shell: Response, budget: Budget) -> tuple[FetchedPage, Document] | str:
         """Return the rendered page, or why there is none."""
@@ -130,11 +131,27 @@ class WebPages:
         response = Response(url, 200, {}, document.text_content.encode())
         return FetchedPage(response, rendered_by="Firecrawl", title=document.title)
 
+    def render(self, url: str, budget: Budget) -> Document:
+        """Fetch a page anew and run its scripts, whether it seems to need them or not."""
+        rendered = self._render(self.client.fetch(url, budget), budget)
+        if isinstance(rendered, str):
+            raise DocumentError(f"Cannot render {clip(redact(url), 200)}: {rendered}")
+        return rendered[1]
+
+    def read(self, response: Response, budget: Budget) -> Document:
+        """Convert a reply under the size limits, and refuse it if it is a paywall, login form or bot check."""
+        return self._convert(FetchedPage(response), budget)
+
+    def document_of(self, page: FetchedPage, budget: Budget) -> Document:
+        """Convert what came from a site's API, which is never a block page. Raises DocumentError."""
+        if page.title is not None:
+            return Document(page.response.body.decode(), page.title)
+        _check_size(page.response)
+        return self.convert(page.response, page.response.filename, budget)
+
     def _convert(self, page: FetchedPage, budget: Budget) -> Document:
         response = page.response
-        if limit := _limit_passed(response.body):
-            remedy = "download it and work on the file"
-            raise DocumentError(f"Cannot read {response.filename}: it is over the limit of {limit}; {remedy}")
+        _check_size(response)
         if page.title is not None:
             document = Document(response.body.decode(), page.title)
             _refuse(block_pages.detect_in_text(document), response)
@@ -146,6 +163,12 @@ class WebPages:
             raise
         _refuse(block_pages.detect(response, document), response)
         return document
+
+
+def _check_size(response: Response) -> None:
+    if limit := _limit_passed(response.body):
+        remedy = "download it and work on the file"
+        raise DocumentError(f"Cannot read {response.filename}: it is over the limit of {limit}; {remedy}")
 
 
 def _limit_passed(body: bytes) -> str:

@@ -30,6 +30,7 @@ from open_deep_research.net.policy import AllowList, check_name
 from open_deep_research.net.response import Response, header_text
 from open_deep_research.net.robots import MAX_BYTES as ROBOTS_BYTES
 from open_deep_research.net.robots import PRODUCT, Robots
+from open_deep_research.net.services import contact_advice
 
 __all__ = ["HttpClient", "HttpLimits", "Response"]
 
@@ -54,6 +55,7 @@ class HttpLimits:
     retries: int = 2
     backoff: float = 0.4  # the first pause; it doubles
     host_interval: float = 0.5  # between requests for pages of one host
+    longest_crawl_wait: float = 120.0  # in the queue of a host with a Crawl-delay; `timeout` does not count it
 
     @property
     def retry_policy(self) -> RetryPolicy:
@@ -93,12 +95,18 @@ class HttpClient:
         robots: Robots | None = None,
     ) -> None:
         self.limits = limits or HttpLimits()
-        self.user_agent = _user_agent(contact)
+        self.contact, self.user_agent = contact, _user_agent(contact)
         self.scope = repr([sorted(allow_hosts), sorted(deny), sorted(only), robots is not None])
         """Equal for clients that may open the same addresses."""
         self._allowed = AllowList(allow_hosts)
         self._deny, self._only, self._robots = deny, only, robots
         self._headers = {"User-Agent": self.user_agent, "Accept-Encoding": ACCEPT_ENCODING}
+        self._given_headers: dict[str, str] = {}
+
+    def add_headers(self, headers: Mapping[str, str]) -> None:
+        """Send these with each request for a page. Only the User-Agent follows a redirect to another site."""
+        self._given_headers = {name.title(): value for name, value in headers.items()}
+        self.user_agent = self._headers["User-Agent"] = self._given_headers.get("User-Agent", self.user_agent)
 
     def fetch(self, url: str, budget: Budget | None = None) -> Response:
         """Get an address that a model or a page chose. No request is begun once `budget` is cancelled or out of time.
@@ -106,7 +114,7 @@ class HttpClient:
         Raises:
             FetchError: The address is refused, cannot be reached, or answers 4xx or 5xx.
         """
-        request = requests.Request("GET", url.strip(), headers=self._headers | _PAGE_HEADERS)
+        request = requests.Request("GET", url.strip(), headers=self._headers | _PAGE_HEADERS | self._given_headers)
         return self._within_deadline(url, partial(self._with_retries, request, purpose=_Purpose.PAGE), budget)
 
     def fetch_for_page(
@@ -131,11 +139,22 @@ class HttpClient:
         def job(deadline: Deadline) -> Response:
             if method not in ("GET", "POST"):
                 raise RefusedError(f"a page may not make a {method} request")
-            if navigation:
+            if not navigation:
+                return client._follow(request, deadline, _Purpose.PART)
+            if method == "GET":
                 return client._with_retries(request, deadline, _Purpose.PAGE)
-            return client._follow(request, deadline, _Purpose.PART)
+            # A form must not be posted twice.
+            response = client._follow(request, deadline, _Purpose.PAGE)
+            if response.status >= 300:
+                raise _failure_from(response, self.contact)
+            return response
 
         return self._within_deadline(url, job, budget)
+
+    def check_not_denied(self, url: str) -> None:
+        """Refuse a service's address if it is on the deny list. The `only` list is for pages."""
+        if error := refusal(_without_credentials(url), self._deny, ()):
+            raise type(error)(f"Refused: {redact(str(error))}")
 
     def is_own(self, url: str) -> bool:
         """Return whether the operator has allowed its host."""
@@ -191,7 +210,7 @@ class HttpClient:
                 raise failure_of(error) from None
             if response.status < 300:
                 return response
-            failure = _failure_from(response)
+            failure = _failure_from(response, self.contact)
             if response.status not in _RETRY_STATUSES or isinstance(failure, BlockedError):
                 raise failure
             if response.retry_after:
@@ -254,9 +273,19 @@ class HttpClient:
             delay = self._robots.check(url, lambda address: self._robots_file(address, deadline), self.scope)
         if host not in visited and not self.is_own(url):
             check_name(host)
-            interval = max(self.limits.host_interval, delay)
-            if not _limiter.wait_turn(host, interval, deadline.budget.sleep, deadline.remaining * 0.8):
-                raise FetchError(f"too many requests are waiting for {host}; try again later")
+            self._wait_turn(host, delay, deadline)
+
+    def _wait_turn(self, host: str, crawl_delay: float, deadline: Deadline) -> None:
+        interval = self.limits.host_interval
+        if crawl_delay > interval:
+            longest = min(self.limits.longest_crawl_wait, deadline.budget.left().seconds)
+            if not _limiter.wait_turn(host, crawl_delay, deadline.sleep_uncounted, longest):
+                raise FetchError(
+                    f"the robots.txt of {host} asks for {crawl_delay:g} s between requests, and the next turn is too "
+                    f"far off; come back later, or {block_pages.ADVICE}"
+                )
+        elif not _limiter.wait_turn(host, interval, deadline.budget.sleep, deadline.remaining * 0.8):
+            raise FetchError(f"too many requests are waiting for {host}; try again later")
 
     def _check_lists(self, url: str) -> None:
         if error := refusal(_without_credentials(url), self._deny, self._only):
@@ -334,10 +363,12 @@ def _without_credentials(url: str) -> str:
     return re.sub(r"^(https?://)[^/?#]*@", r"\1", url)
 
 
-def _failure_from(response: Response) -> FetchError:
+def _failure_from(response: Response, contact: str) -> FetchError:
     text = f"HTTP {response.status}"
     with suppress(ValueError):
         text += f" {HTTPStatus(response.status).phrase}"
+    if advice := contact_advice(response.url, response.status, contact):
+        return FetchError(text + advice, response.status)
     if block := block_pages.detect(response) or {401: block_pages.LOGIN, 402: block_pages.PAYWALL}.get(response.status):
         return BlockedError(f"{text}: {block} came in place of the page; {block_pages.ADVICE}", response.status)
     if response.retry_after:

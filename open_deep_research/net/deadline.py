@@ -41,6 +41,13 @@ class Deadline:
         # Time cannot be saved up, or a fast start would pay for minutes of dripping.
         self._end = min(self._end + seconds, time.monotonic() + self._seconds, self._last_end)
 
+    def sleep_uncounted(self, seconds: float) -> None:
+        """Wait on the budget, and give the job that time back."""
+        self._start += seconds
+        self._end += seconds
+        self._last_end += seconds
+        self.budget.sleep(seconds)
+
     def run(self, job: Callable[[], T]) -> T:
         """Return what `job` returns, or raise TimeoutError and cut the connection that it waits on."""
         outcome: Future[T] = Future()

@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 from protego import Protego
 
 from open_deep_research.core.errors import RobotsError
+from open_deep_research.net.block_pages import ADVICE
 from open_deep_research.net.cache import DiskCache
 
 PRODUCT = "OpenDeepResearch"
 MAX_BYTES = 500 * 1024
 _MAX_AGE = 24 * 3600
-_LONGEST_DELAY = 5.0
 
 
 class Robots:
@@ -34,8 +34,10 @@ class Robots:
         parts = urlsplit(url)
         rules = self._rules(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/robots.txt", get, scope)
         if parts.path != "/robots.txt" and not rules.can_fetch(url, PRODUCT):
-            raise RobotsError("the site's robots.txt forbids it; use another source")
-        return min(rules.crawl_delay(PRODUCT) or 0, _LONGEST_DELAY)
+            raise RobotsError(
+                f"the site's robots.txt forbids it; {ADVICE}. The user can set ODR_ROBOTS=false to ignore robots.txt"
+            )
+        return rules.crawl_delay(PRODUCT) or 0
 
     def _rules(self, address: str, get: Callable[[str], bytes], scope: str) -> Protego:
         def read() -> bytes:

@@ -18,6 +18,7 @@ from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.net.cache import cache_for
 from open_deep_research.net.client import HttpLimits
+from open_deep_research.net.services import limiter as _limiter
 from open_deep_research.search.base import (
     BadKeyError,
     Hit,
@@ -36,8 +37,6 @@ _SHORT_COOL_DOWN = 60.0
 # Part of each key, so that entries of another layout are never read.
 _CACHE_FORMAT = "search-1"
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-
-_limiter = RateLimiter()
 
 
 class ManagedProvider:

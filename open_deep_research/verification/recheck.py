@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from open_deep_research.browser.fetcher import Fetcher
 from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.reading import best_passages
 from open_deep_research.browser.work_folder import WorkFolder
@@ -58,7 +59,8 @@ def recheck_citations(citations: list[Citation], settings: Settings) -> list[Rec
     fresh = settings.changed(
         cache_hours=0, web=True, rerank=False, docs=[path for path in settings.docs if path.exists()]
     )
-    opener, span = Opener(fresh, WorkFolder(None)), Span()
+    # An archived copy says nothing of what a blocked page holds today.
+    opener, span = Opener(fresh, WorkFolder(None), fetcher=Fetcher(fresh, archive_if_blocked=False)), Span()
 
     def load(url: str) -> Source | FetchError | DocumentError:
         try:

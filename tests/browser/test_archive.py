@@ -13,12 +13,14 @@ from open_deep_research.browser.archive_dates import parse_date
 from open_deep_research.browser.opener import Opener
 from open_deep_research.cli.main import main
 from open_deep_research.core.budget import Budget, Limits
-from open_deep_research.core.errors import Cancelled, FetchError, RefusedError
+from open_deep_research.core.errors import BlockedError, Cancelled, FetchError, RefusedError
 from open_deep_research.core.events import Notice
+from open_deep_research.core.result import Citation
 from open_deep_research.core.settings import Settings
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import EventLog
 from open_deep_research.runs.span import Span
+from open_deep_research.verification.recheck import recheck_citations
 from tests.support.archive_fakes import FakeMediaWiki, FakeWayback
 from tests.support.model_server import call
 from tests.support.scenes import FACT, QUESTION, filler, final, page, report, script_calls
@@ -213,12 +215,48 @@ def test_a_private_address_is_not_named_to_the_public_archive(wayback, site, mon
     assert not wayback.asked
 
 
-def test_a_refused_or_forbidden_address_is_not_rescued(wayback, site):
+PAYWALL = page("Subscribe to continue reading.")
+
+
+@pytest.mark.parametrize(
+    "reply", [Response("No", 403), Response("Wait", 503, headers={"cf-mitigated": "challenge"}), PAYWALL]
+)
+def test_a_blocked_page_gives_its_latest_copy_and_says_so(wayback, site, server, reply):
+    url = site.add("/locked", reply)
+    address = wayback.capture(url, "20210101", page(FACT))
+    script_calls(server, call("visit_page", url=url), report)
+    server.script(writer=final)
+    [citation] = odr.ask(QUESTION, **server.settings(allow_host="127.0.0.1")).citations
+    assert "Note: The live page is blocked" in server.seen_by("researcher")[-1].last
+    assert citation.url == address
+    assert citation.title == "Lighthouses (as of 2021-01-01) (archived copy; the live page is blocked)"
+
+
+def test_a_copy_that_is_blocked_too_is_no_source(wayback, site):
+    url = site.add("/locked", PAYWALL)
+    wayback.capture(url, "20210101", PAYWALL)
+    with pytest.raises(BlockedError, match="latest copy was tried: The copy from 2021-01-01 shows a paywall"):
+        opened(url, allow_host="127.0.0.1")
+
+
+def test_a_blocked_page_is_not_named_to_an_archive_that_may_not_know_it(wayback, site, monkeypatch):
     url = site.add("/locked", Response("No", 403))
-    for settings in ({}, {"allow_host": "127.0.0.1"}):
-        with pytest.raises(FetchError, match=r"not a public address|403"):
-            opened(url, **settings)
+    with pytest.raises(RefusedError, match="not a public address"):
+        opened(url)
+    with pytest.raises(FetchError, match=r"403 Forbidden$"):
+        opened(url, allow_host="127.0.0.1", deny=wayback.url)
+    monkeypatch.setattr("open_deep_research.browser.archive_wayback.Wayback.is_own", False)
+    with pytest.raises(FetchError, match=r"403 Forbidden$"):
+        opened(url, allow_host="127.0.0.1")
     assert not wayback.asked
+
+
+def test_a_recheck_does_not_take_a_blocked_page_for_a_gone_one(wayback, site):
+    url = site.add("/locked", Response("No", 403))
+    wayback.capture(url, "20210101", page(FACT))
+    citation = Citation(url=url, title="", quote=FACT, locator="", source_id="", start=0, end=0, retrieved_at="")
+    [outcome] = recheck_citations([citation], Settings(allow_host="127.0.0.1"))
+    assert outcome.status == "unreachable"
 
 
 def test_the_first_error_stands_if_the_archive_is_silent_or_busy(wayback, site, monkeypatch):
@@ -228,7 +266,7 @@ def test_the_first_error_stands_if_the_archive_is_silent_or_busy(wayback, site, 
         over.wait(30)
         yield b""
 
-    monkeypatch.setattr("open_deep_research.browser.archive._DEAD_LINK_SECONDS", 0.3)
+    monkeypatch.setattr("open_deep_research.browser.archive._FALLBACK_SECONDS", 0.3)
     for reply in (Response(stalled()), slow_down()):
         wayback.faults["availability"] = [reply]
         with pytest.raises(FetchError, match="HTTP 404"):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError, RefusedError, RobotsError, UnreachableError
 from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.net.cache import DiskCache
@@ -99,6 +100,32 @@ def test_clients_share_a_hosts_pace(proxy, rules, interval):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda client: client.fetch("http://one.example/a"), clients))
     assert time.monotonic() - start >= 0.4
+
+
+def test_a_crawl_delay_is_waited_in_full_even_if_it_is_longer_than_the_timeout(proxy):
+    proxy.add("/robots.txt", "User-agent: *\nCrawl-delay: 15")
+    proxy.add("/a", "text")
+    client, budget, waits = HttpClient(limits=HttpLimits(timeout=5), robots=Robots()), Budget(), []
+    budget.sleep = waits.append
+    for _ in range(3):
+        client.fetch("http://one.example/a", budget)
+    assert waits == pytest.approx([0, 15, 30], abs=4)
+
+
+def test_waiting_for_a_crawl_delay_does_not_count_as_a_timeout(proxy):
+    proxy.add("/robots.txt", "User-agent: *\nCrawl-delay: 1.5")
+    proxy.add("/a", "text")
+    client = HttpClient(limits=HttpLimits(timeout=1), robots=Robots())
+    assert [client.fetch("http://one.example/a").body for _ in range(2)] == [b"text", b"text"]
+
+
+def test_a_crawl_delay_that_is_too_long_to_wait_for_is_named(proxy):
+    proxy.add("/robots.txt", "User-agent: *\nCrawl-delay: 3600")
+    proxy.add("/a", "text")
+    client = HttpClient(robots=Robots())
+    client.fetch("http://one.example/a")
+    with pytest.raises(FetchError, match="asks for 3600 s between requests"):
+        client.fetch("http://one.example/a")
 
 
 def test_a_long_queue_holds_up_no_other_host_and_none_of_ones_own(proxy):

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.xml_tree import attribute, parse_xml, text_of
+from open_deep_research.net.services import ARXIV, ARXIV_INTERVAL
 from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
 from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.papers import ARXIV_DOI, paper
@@ -13,9 +14,9 @@ from open_deep_research.search.query import keywords_of
 
 
 class Arxiv(HttpProvider):
-    name = "arxiv"
+    name = ARXIV
     address = "https://export.arxiv.org"
-    traits = ProviderTraits(filters_by_year=True, interval=3.0)
+    traits = ProviderTraits(filters_by_year=True, interval=ARXIV_INTERVAL)
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         if not (terms := [f"all:{term}" for term in keywords_of(query)]):

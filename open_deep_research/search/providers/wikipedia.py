@@ -2,8 +2,8 @@
 
 from urllib.parse import quote
 
-from open_deep_research.core.addresses import host_of
 from open_deep_research.core.errors import SearchError
+from open_deep_research.net.services import WIKIMEDIA, contact_advice, is_wikimedia, wikimedia_interval
 from open_deep_research.search.base import Hit, ProviderTraits, RateLimitError
 from open_deep_research.search.providers.http_provider import HttpProvider
 from open_deep_research.search.providers.replies import (
@@ -16,14 +16,13 @@ from open_deep_research.search.query import keywords_of
 
 
 class Wikipedia(HttpProvider):
-    name = "wikipedia"
+    name = WIKIMEDIA
     address = "https://en.wikipedia.org"
     api_path = "/w/api.php"
 
     @property
     def traits(self) -> ProviderTraits:
-        # Wikimedia allows 200 requests a minute to a client that gives a contact, and 10 to others.
-        interval = (0.3 if self.contact else 6.0) if host_of(self.address).endswith("wikipedia.org") else 0.02
+        interval = wikimedia_interval(self.contact) if is_wikimedia(self.address) else 0.02
         note = "Wikipedia's search needs every word in one article, and covers no other site."
         return ProviderTraits(max_query_chars=300, interval=interval, empty_note=note)
 
@@ -43,6 +42,8 @@ class Wikipedia(HttpProvider):
             raise RateLimitError("its search is too busy", response.retry_after)
         if response.status == 403:
             raise SearchError("it refuses this client (HTTP 403); set ODR_CONTACT to your e-mail address")
+        if advice := contact_advice(self.address, response.status, self.contact):
+            raise RateLimitError(f"too many requests (HTTP {response.status}){advice}", response.retry_after)
         raise failure(response, message)
 
     def _article(self, title: str) -> str:
