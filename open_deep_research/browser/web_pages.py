@@ -49,7 +49,7 @@ class WebPages:
         if video := video_id(url):
             self.client.check(url)
             self.client.check(f"https://www.youtube.com/watch?v={video}")
-            return Source(url, read_transcript(video, self.client), now())
+            return Source(url, read_transcript(video, self.client, budget), now())
         converted: list[Document] = []
 
         def fetch() -> tuple[FetchedPage, bool]:

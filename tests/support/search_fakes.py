@@ -389,12 +389,14 @@ class FakeDdgs(_Fake):
 
     def __init__(self, hits=(VOLES,)):
         super().__init__(hits)
+        self.backends = []
 
     def install(self, monkeypatch):
         monkeypatch.setattr(ddgs, "DDGS", lambda *, timeout: self)
         return self
 
-    def text(self, query, *, max_results):
+    def text(self, query, *, max_results, backend):
+        self.backends.append(backend)
         state, hits = self._next(query)
         if state != "ok":
             raise {"timeout": TimeoutException("timed out"), "down": DDGSException("ConnectError")}[state]

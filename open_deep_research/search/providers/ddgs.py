@@ -1,12 +1,15 @@
 """Search without a key: the ddgs package reads the result pages of several engines."""
 
 import math
+import random
+import time
 from urllib.parse import parse_qs, urlsplit
 
 from open_deep_research.core.errors import SearchError
 from open_deep_research.core.retry import TransientError
 from open_deep_research.net.client import HttpClient
 from open_deep_research.net.deadline import Deadline
+from open_deep_research.net.services import WIKIMEDIA, limiter, wikimedia_interval
 from open_deep_research.search.base import Hit, ProviderTraits
 from open_deep_research.search.providers.replies import read_hits
 
@@ -22,6 +25,8 @@ class Ddgs:
 
     def __init__(self, client: HttpClient, *_: object) -> None:
         self._timeout = client.limits.timeout
+        # ddgs names no contact, so Wikimedia counts its requests together with ours only if we name none either.
+        self._wikimedia_key = "wikipedia without a contact" if client.contact else WIKIMEDIA
 
     def search(self, query: str, year: int | None) -> list[Hit]:
         from ddgs import DDGS
@@ -32,7 +37,7 @@ class Ddgs:
         TextResult._normalizers = {**BaseResult._normalizers, "href": _address_in}
         engines = DDGS(timeout=min(_ENGINE_TIMEOUT, math.ceil(self._timeout)))
         try:
-            items = Deadline(self._timeout).run(lambda: engines.text(query, max_results=10))
+            items = Deadline(self._timeout).run(lambda: engines.text(query, max_results=10, backend=self._backend()))
         except TimeoutError:
             raise SearchError("timed out waiting for its engines") from None
         except TimeoutException:
@@ -42,6 +47,15 @@ class Ddgs:
                 return []
             raise TransientError(f"its engines could not be reached ({error})") from None
         return read_hits(items, url="href", snippet="body")
+
+    def _backend(self) -> str:
+        """Choose the engines. Wikipedia's makes two requests to its API, so it is used only if a turn is free."""
+        from ddgs.engines import ENGINES
+
+        if limiter.wait_turn(self._wikimedia_key, 2 * wikimedia_interval(contact=""), time.sleep, longest=0):
+            return "auto"
+        others = [name for name in ENGINES["text"] if name != "wikipedia"]
+        return ",".join(random.sample(others, len(others)))
 
 
 def _address_in(link: str) -> str:
