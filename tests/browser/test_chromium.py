@@ -29,7 +29,7 @@ def redirect(target):
     return Response(status=302, headers={"Location": target})
 
 
-def test_a_page_is_drawn_through_our_client_and_cached(site):
+def test_a_page_is_rendered_through_our_client_and_cached(site):
     site.add("/data", lambda request: {"text": f"{request.json()['city']}: {PROSE}"})
     site.add("/api", Response(status=307, headers={"Location": "/data"}))
     script = """const reply = await fetch("/api", {method: "POST", body: JSON.stringify({city: "Zürich"})});
@@ -77,5 +77,5 @@ def test_a_script_cannot_lead_to_a_denied_page(site):
 def test_a_script_that_never_ends_is_given_up(site):
     web = pages()
     web.client.limits = HttpLimits(timeout=2)
-    with pytest.raises(DocumentError, match=r"drawn by script.*Chromium (ran out of time|did not answer)"):
+    with pytest.raises(DocumentError, match=r"needs JavaScript rendering.*Chromium (ran out of time|did not answer)"):
         web.load(site.add("/a", shell("while (true) {}")))

@@ -131,7 +131,9 @@ def test_huge_text_is_refused_but_can_be_downloaded(site, piece, times, limit):
 
 
 def test_with_nothing_to_draw_a_page_the_error_offers_other_ways(site):
-    with pytest.raises(DocumentError, match=r'drawn by script.*"render" extra.*FIRECRAWL_API_KEY.*archived copy'):
+    with pytest.raises(
+        DocumentError, match=r'needs JavaScript rendering.*"render" extra.*FIRECRAWL_API_KEY.*archived copy'
+    ):
         pages().load(site.add("/a", SHELL))
 
 
@@ -179,6 +181,6 @@ def test_what_firecrawl_fails_at_is_no_source(site, scrape, reply, cause):
 def test_the_hosted_firecrawl_hears_of_no_private_host(site, scrape, monkeypatch):
     monkeypatch.setattr(firecrawl, "_SERVICE", f"{site.url}/v2")
     monkeypatch.delenv("FIRECRAWL_BASE_URL")
-    with pytest.raises(DocumentError, match="drawn by script"):
+    with pytest.raises(DocumentError, match="needs JavaScript rendering"):
         pages().load(site.add("/a", SHELL))
     assert len(site.requests) == 1

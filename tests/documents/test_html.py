@@ -207,7 +207,7 @@ def test_content_that_looks_like_furniture_stays(content):
         ),
         (
             '<form><h2>Rope</h2><p>£12 a metre</p><input name="length"><button>Buy</button></form>',
-            "## Rope\n\n£12 a metre",
+            "## Rope\n\n£12 a metre\n\n[Form: GET ? | length]",
         ),
         ('<p><span class="sr-only">£4.50</span><span aria-hidden="true">£4<sup>50</sup></span>', "£4.50"),
         ('<p><span aria-hidden="true">Mon</span><span class="visually-hidden">Monday</span>', "Monday"),
@@ -319,6 +319,6 @@ def test_a_span_wider_than_the_table_keeps_the_table():
 
 def test_menus_around_an_empty_application_come_with_a_note():
     assert (
-        "script" in read(f'<nav>{MENU}</nav><div id="app"></div><footer>Ltd</footer><script src="a"></script>').notes[0]
+        "Script" in read(f'<nav>{MENU}</nav><div id="app"></div><footer>Ltd</footer><script src="a"></script>').notes[0]
     )
     assert read(f"{PROSE}<script>x</script>").notes == ()

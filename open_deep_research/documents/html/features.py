@@ -9,6 +9,8 @@ from selectolax.lexbor import LexborNode
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 PARAGRAPH = 200
+PLACEHOLDER = "odr-control"
+"""The tag of an empty element that keeps a control's place while the page is pruned."""
 # A price, a percentage or a decimal. Dates, counts and telephone numbers are as common in boilerplate as in content.
 _AMOUNT = re.compile(r"[$€£¥₹] ?\d|\d\s?(?:[%$€£¥₹]|[A-Z]{3}\b)|(?<![\d.])\d++[.,]\d++(?![.,]\d)")
 _WORD = re.compile(r"[^\W\d_]{2}")
@@ -50,11 +52,16 @@ def is_link_list(node: LexborNode, weight: Weight) -> bool:
     return alone >= 2
 
 
+def is_element(node: LexborNode) -> bool:
+    """Tell whether it is one of the page's own elements."""
+    return node.is_element_node and node.tag != PLACEHOLDER
+
+
 def earlier_siblings(node: LexborNode) -> Iterator[LexborNode]:
     """Return the elements before it, nearest first."""
     sibling = node.prev
     while sibling is not None:
-        if sibling.is_element_node:
+        if is_element(sibling):
             yield sibling
         sibling = sibling.prev
 
@@ -62,7 +69,7 @@ def earlier_siblings(node: LexborNode) -> Iterator[LexborNode]:
 def neighbours(node: LexborNode) -> list[LexborNode]:
     """Return the elements just before and after it."""
     following = node.next
-    while following is not None and not following.is_element_node:
+    while following is not None and not is_element(following):
         following = following.next
     return [*islice(earlier_siblings(node), 1), *([] if following is None else [following])]
 

@@ -35,6 +35,10 @@ class Links:
             return target.replace("(", "%28").replace(")", "%29")
         return target
 
+    def action(self, written: str | None) -> str:
+        """Return the address that a form is sent to, which is the page's own if it names none."""
+        return self.target((written or "").partition("#")[0]) or self._page
+
     def _resolve(self, address: str) -> str:
         address = address.replace("\n", "").replace("\t", "")
         if scheme := _SCHEME.match(address):

@@ -18,6 +18,7 @@ from open_deep_research.documents.html.features import (
     Weight,
     ancestors,
     earlier_siblings,
+    is_element,
     is_link_list,
     is_within,
     neighbours,
@@ -266,7 +267,7 @@ class Pruner:
             return
         node, weight = self.root, page
         for _ in range(40):
-            children = [child for child in node.iter() if child.is_element_node]
+            children = [child for child in node.iter() if is_element(child)]
             if not any(child.tag in _WRAPPERS for child in children):
                 return
             if any(child.tag in ("h2", "h3", "pre", "dl") for child in children):

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document, without_links
+from open_deep_research.documents.html.controls import CONTROL_LINE, SCRIPTS, Controls
 from open_deep_research.documents.html.draft import BLOCK, lift_anchors, render
 from open_deep_research.documents.html.links import Links
 from open_deep_research.documents.html.parse import keep_readable, parse
@@ -24,7 +25,9 @@ _ASKS_FOR_SCRIPT = re.compile(
 )
 _REFRESH_TARGET = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 
-MAYBE_DRAWN_BY_SCRIPT = "The page may be drawn by script (JavaScript): its HTML holds little content."
+MAY_NEED_RENDERING = "The page may need JavaScript rendering: its HTML seems to lack content."
+EMPTY_CONTAINER = "A table or container on the page is empty, and a script may fill it."
+MAYBE_DRAWN_BY_SCRIPT = MAY_NEED_RENDERING
 
 
 class NeedsJavaScriptError(DocumentError):
@@ -37,13 +40,16 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     tree = parse(markup)
     title = _title(tree)
     links = Links(url, _attribute(tree, "base[href]", "href"))
-    has_script = tree.css_first('script:not([type*="json"])') is not None
+    has_script = tree.css_first(SCRIPTS) is not None
     refresh = _REFRESH_TARGET.search(_attribute(tree, 'meta[http-equiv="refresh" i]', "content"))
     moved_to = links.target(refresh[1]) if refresh else ""
     writer = Writer(links)
     notes: list[str] = []
 
+    controls = Controls(tree, links)
     body = _readable_body(tree)
+    if whole_page:
+        controls.write_into(body)
     if whole_page and body.tag == "body":
         from open_deep_research.documents.html.whole import write_whole
 
@@ -51,23 +57,32 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     elif whole_page:
         draft = writer.write_page(body)
     else:
-        draft = _write_main(body, title, writer)
+        draft = _write_main(body, title, writer, controls)
         if not draft:
-            draft = writer.write_page(_readable_body(parse(markup)))
-            notes = [MAYBE_DRAWN_BY_SCRIPT] if has_script else []
+            unpruned = parse(markup)
+            controls = Controls(unpruned, links)
+            body = _readable_body(unpruned)
+            controls.write_into(body)
+            draft = writer.write_page(body)
+            notes = [MAY_NEED_RENDERING] if has_script else []
     text, anchors = lift_anchors(render(draft), writer.anchor_names)
     text = text.rstrip()
 
-    words = without_links(text) if len(text) < 8 * _LITTLE_TEXT else text
+    words = without_links(CONTROL_LINE.sub("", text)) if len(text) < 8 * _LITTLE_TEXT else text
     if len(words) < _LITTLE_TEXT:
+        is_only_a_form = bool(text) and not words.strip()
         if moved_to:
             text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
-        elif has_script and _is_only_a_notice(words) and not (whole_page and text):
-            raise NeedsJavaScriptError("the page is drawn by script (JavaScript), and its HTML holds no text")
+        elif has_script and _is_only_a_notice(words) and not (whole_page and text) and not is_only_a_form:
+            raise NeedsJavaScriptError("the page needs JavaScript rendering, since its HTML holds no text")
         elif has_script and (
             tree.css_first(_EMPTY_APPLICATION) or len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)
         ):
-            notes = [MAYBE_DRAWN_BY_SCRIPT]
+            notes = [MAY_NEED_RENDERING]
+    if controls.needs_rendering:
+        notes = [MAY_NEED_RENDERING]
+    if controls.has_gap:
+        notes.append(EMPTY_CONTAINER)
     if not text:
         raise DocumentError("the page has no text")
     anchors = {unquote(name): offset for name, offset in anchors.items() if "%" in name} | anchors
@@ -80,7 +95,7 @@ def _is_only_a_notice(words: str) -> bool:
     return sum(len(line) for line in words.splitlines() if not _ASKS_FOR_SCRIPT.search(line)) < 30
 
 
-def _write_main(body: LexborNode, title: str, writer: Writer) -> str:
+def _write_main(body: LexborNode, title: str, writer: Writer, controls: Controls) -> str:
     """Return the draft of the main content; empty if pruning leaves too little."""
     before = len(body.text(strip=True))
     headline = body.css_first("h1")
@@ -90,6 +105,7 @@ def _write_main(body: LexborNode, title: str, writer: Writer) -> str:
     after = len(root.text(strip=True))
     if not after or (after < _LITTLE_TEXT and after < before / 10):
         return ""
+    controls.write_into(root)
     draft = writer.write_page(root)
     if headline is not None and not has_headline and headline.css_first("a, img") is None:
         draft = f"# {writer.write(headline).replace(BLOCK, ' ')}{BLOCK}{draft}" if headline.text(strip=True) else draft
