@@ -95,8 +95,7 @@ class DownloadTool(BrowserTool):
     inputs: ClassVar[Inputs] = {"url": parameter()}
 
     def forward(self, url: str) -> str:
-        name = self.browser.opener.download(self.browser.span, self.browser.resolve(url))
-        return f"Saved in the work folder as {name}"
+        return self.browser.download(url)
 
 
 def browser_tools(browser: SimpleTextBrowser) -> list[Tool]:

@@ -2,15 +2,20 @@
 
 import json
 import os
+import re
 import shutil
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from urllib.parse import urldefrag
 
+from open_deep_research.browser.actions import Action
+from open_deep_research.browser.interaction import Interaction
+from open_deep_research.core.addresses import host_of
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError
 from open_deep_research.core.text import clip
@@ -41,6 +46,9 @@ _ENVIRONMENT = ("PATH", "HOME", "LANG", "TMPDIR", "TEMP", "SYSTEMROOT", "LOCALAP
 _NEEDED = frozenset({"document", "script", "stylesheet", "xhr", "fetch"})
 _PASSED_ON = ("content-type", "access-control-allow-origin", "access-control-allow-credentials")
 _MAX_REQUESTS = 200
+_REQUESTS_PER_ACTION = 20
+_ACTION_SECONDS = 60  # for all of a visit's clicks and fields together
+_NEXT_COOKIE = re.compile(r",\s*(?=[^;,=\s]+=)")
 _MAX_BYTES = 50_000_000
 _LONGEST_MARKUP = 10_000_000
 _QUIET_SECONDS = 0.6
@@ -62,14 +70,24 @@ def find_browser(setting: str | None) -> str | None:
 
 def render(shell: Response, client: HttpClient, program: str, budget: Budget) -> Response:
     """Run the scripts of `shell` until they come to rest or the client's timeout is up, and return the HTML."""
+    return interact(shell, (), client, program, budget)[0]
+
+
+def interact(
+    shell: Response, actions: Sequence[Action], client: HttpClient, program: str, budget: Budget
+) -> tuple[Response, list[str]]:
+    """Render `shell` and do the actions on it. Return the HTML, and notes on what was done."""
+    seconds = client.limits.timeout + _GRACE_SECONDS + (_ACTION_SECONDS if actions else 0)
     with _slots:
         try:
-            return Deadline(client.limits.timeout + _GRACE_SECONDS).run(lambda: _render(shell, client, program, budget))
+            return Deadline(seconds).run(lambda: _render(shell, actions, client, program, budget))
         except TimeoutError:
             raise FetchError("Chromium did not answer") from None
 
 
-def _render(shell: Response, client: HttpClient, program: str, budget: Budget) -> Response:
+def _render(
+    shell: Response, actions: Sequence[Action], client: HttpClient, program: str, budget: Budget
+) -> tuple[Response, list[str]]:
     from playwright import sync_api
 
     try:
@@ -88,7 +106,7 @@ def _render(shell: Response, client: HttpClient, program: str, budget: Budget) -
                 )
                 with closing(_Visit(context.new_page(), shell, client, budget)) as visit:
                     context.route("**/*", visit.take)
-                    return visit.run()
+                    return visit.run(actions)
     except sync_api.TimeoutError:
         raise FetchError("Chromium ran out of time") from None
     except sync_api.Error as error:
@@ -108,9 +126,28 @@ class _Visit:
         self._waiting: dict[Future[Response], Route] = {}
         self._requests = self._bytes = 0
         self._failure: FetchError | None = None
+        self._keeps_cookies = False
 
-    def run(self) -> Response:
+    def run(self, actions: Sequence[Action]) -> tuple[Response, list[str]]:
+        # Most POST forms are refused without the cookie that came with them. It ends with this visit.
+        self._keeps_cookies = bool(actions)
         self._page.goto(self._shown.url, wait_until="commit", timeout=self._milliseconds_left())
+        self._settle(_EMPTY_PAGE_SECONDS)
+        notes = []
+        if actions:
+            self._end = time.monotonic() + _ACTION_SECONDS
+            notes = Interaction(self._page, self._settle_after_action).perform(actions)
+        return self._markup(), notes
+
+    def _settle_after_action(self) -> bool:
+        if time.monotonic() >= self._end:
+            raise FetchError(f"The actions took more than {_ACTION_SECONDS} s; ask for fewer")
+        self._requests -= _REQUESTS_PER_ACTION
+        self._settle(_QUIET_SECONDS)
+        return time.monotonic() < self._end
+
+    def _settle(self, seconds_if_empty: float) -> None:
+        """Answer the page's requests until it is at rest, or time is up."""
         length, changed = 0, time.monotonic()
         while time.monotonic() < self._end and not self._failure:
             self._budget.check()
@@ -123,11 +160,13 @@ class _Visit:
             if latest != length:
                 length, changed = latest, time.monotonic()
             elif not self._waiting and time.monotonic() - changed > (
-                _QUIET_SECONDS if length > 100 else _EMPTY_PAGE_SECONDS
+                _QUIET_SECONDS if length > 100 else seconds_if_empty
             ):
                 break
         if self._failure:
             raise self._failure
+
+    def _markup(self) -> Response:
         markup = self._ask(_MARKUP, self._milliseconds_left())
         if len(markup) > _LONGEST_MARKUP:
             raise FetchError(f"its scripts made more than {_LONGEST_MARKUP:,} characters of HTML")
@@ -151,7 +190,7 @@ class _Visit:
                     self._shown.url,
                     request.method,
                     request.url,
-                    request.headers,
+                    request.headers | self._cookies_for(request.url),
                     request.post_data_buffer,
                     navigation=request.is_navigation_request(),
                     budget=self._budget,
@@ -176,6 +215,7 @@ class _Visit:
         address = urldefrag(response.url).url
         if not navigation:
             headers = {name: response.headers[name] for name in _PASSED_ON if name in response.headers}
+            headers |= self._cookies_from(response, route)
             route.fulfill(status=response.status, headers=headers, body=response.body)
         elif address == route.request.url:
             self._show(route, response)
@@ -187,7 +227,19 @@ class _Visit:
 
     def _show(self, route: "Route", page: Response) -> None:
         self._shown = page
-        route.fulfill(content_type=page.content_type or "text/html", body=page.body)
+        headers = self._cookies_from(page, route)
+        route.fulfill(content_type=page.content_type or "text/html", headers=headers, body=page.body)
+
+    def _cookies_for(self, url: str) -> dict[str, str]:
+        cookies = self._page.context.cookies(url) if self._keeps_cookies else []
+        return {"cookie": "; ".join(f"{each['name']}={each['value']}" for each in cookies)} if cookies else {}
+
+    def _cookies_from(self, response: Response, route: "Route") -> dict[str, str]:
+        cookies = response.headers.get("Set-Cookie")
+        if not cookies or not self._keeps_cookies or host_of(response.url) != host_of(route.request.url):
+            return {}
+        # The client joins repeated headers with commas, and Playwright wants them on separate lines.
+        return {"set-cookie": _NEXT_COOKIE.sub("\n", cookies)}
 
     def _text_length(self) -> int | None:
         """Measure the page's text. None if it is busy, perhaps with a navigation that waits for our answer."""

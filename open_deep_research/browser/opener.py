@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+from open_deep_research.browser.actions import has_actions, normalised
 from open_deep_research.browser.archive import Archive
 from open_deep_research.browser.fetcher import Fetcher
+from open_deep_research.browser.page_states import load_state, with_button_note
 from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.clock import now
 from open_deep_research.core.errors import FetchError, SetupError
@@ -66,7 +68,8 @@ class Opener:
 
     def remember(self, source: Source, address: str = "") -> None:
         """Keep the run from fetching this source again."""
-        self.fetcher.remember(source, address)
+        if not has_actions(source.url):
+            self.fetcher.remember(source, address)
 
     def working_in(self, path: Path) -> "Opener":
         """Return an opener with the same sources and its own work folder, which starts with this one's files."""
@@ -123,8 +126,13 @@ class Opener:
         return self._folder, self.work_folder
 
     def _load(self, span: Span, address: str, at: str | None) -> Source:
-        if at is not None or is_web(address):
+        if at is not None:
+            if has_actions(address):
+                raise FetchError("An archived copy cannot be rendered, clicked or filled in")
             return self.fetcher.page(span, address, at)
+        if is_web(address):
+            page = self._state(span, address) if has_actions(address) else self.fetcher.page(span, address)
+            return with_button_note(page, interactive=self.settings.interactive)
         if source := self.fetcher.document(address):
             return source
         data, name, origin = self._local(address)
@@ -132,6 +140,12 @@ class Opener:
             data, name=name, url=origin if is_web(origin) else "", whole_page=self.fetcher.whole_page
         )
         return Source(origin, document, now())
+
+    def _state(self, span: Span, address: str) -> Source:
+        """Return the page after its address's actions. Asking for the same state again sends no form again."""
+        address = normalised(address)
+        known = next((source for source in self.evidence.sources if source.url == address), None)
+        return known or load_state(self.fetcher, address, span.budget)
 
     def _bytes(self, span: Span, address: str) -> tuple[bytes, str, str]:
         if is_web(address):

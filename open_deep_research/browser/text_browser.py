@@ -1,23 +1,31 @@
 """A browser that shows any document as pages of labelled text."""
 
+import mimetypes
 import re
 from bisect import bisect_right
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
+from open_deep_research.browser import downloads
 from open_deep_research.browser.archive_dates import lateness
 from open_deep_research.browser.find import find_all, with_context
 from open_deep_research.browser.opener import Opener, is_web
+from open_deep_research.browser.page_states import hints
 from open_deep_research.browser.reading import best_passages, outline_of
+from open_deep_research.browser.request_options import apply_request_kwargs, credentials_with, has_own_headers
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.views import Views, with_short_links, within
+from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.addresses import canonical
-from open_deep_research.core.errors import DocumentError, FetchError
+from open_deep_research.core.errors import DocumentError, FetchError, SetupError
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.settings import load_settings
-from open_deep_research.core.text import count
+from open_deep_research.core.text import clip, count
+from open_deep_research.documents.html.controls import CONTROL_LINE
 from open_deep_research.retrieval.passages import cut
 from open_deep_research.runs.span import Span
 
@@ -54,34 +62,51 @@ class SimpleTextBrowser:
     Args:
         start_page: An address to visit at once.
         viewport_size: About how many characters one part of a document has.
+        downloads_folder: Where `download`, and a visit to a file that is not text, save it. Its files can be visited.
+        serpapi_key: A key for SerpApi, in place of `SERPAPI_API_KEY`.
+        request_kwargs: The `headers` and the `timeout` in seconds for each request for a page. A header other than
+            User-Agent turns the page cache off.
         opener: A run's opener. A run hands in this and the next two; a program leaves them out.
         searcher: A run's searcher.
         span: Where the browser's work is logged, and which budget it uses.
         **settings: Fields of `Settings`, such as `allow_host` and `docs`.
 
     Raises:
-        SetupError: A setting is unknown or not valid.
+        SetupError: A setting, or something in `request_kwargs`, is unknown or not valid.
     """
 
     def __init__(
         self,
         start_page: str | None = None,
-        viewport_size: int = VIEWPORT_SIZE,
+        viewport_size: int | None = VIEWPORT_SIZE,
+        downloads_folder: str | Path | None = None,
+        serpapi_key: str | None = None,
+        request_kwargs: Mapping[str, Any] | None = None,
         *,
         opener: Opener | None = None,
         searcher: Searcher | None = None,
         span: Span | None = None,
         **settings: Any,
     ) -> None:
-        self.viewport_size = viewport_size
-        self.opener = opener or Opener(load_settings(**settings))
+        self.viewport_size = viewport_size or VIEWPORT_SIZE
+        self.downloads_folder = downloads.make_folder(downloads_folder) if downloads_folder else None
+        if serpapi_key:
+            if settings.get("credentials"):
+                raise SetupError("Give serpapi_key or credentials, not both")
+            settings["credentials"] = credentials_with(serpapi_key)
+        if request_kwargs and has_own_headers(request_kwargs):
+            settings["cache_hours"] = 0
+        work_folder = WorkFolder(self.downloads_folder) if self.downloads_folder else None
+        self.opener = opener or Opener(load_settings(**settings), work_folder)
+        if request_kwargs:
+            apply_request_kwargs(self.opener.fetcher.client, request_kwargs)
         self.searcher = searcher or Searcher(self.opener)
         self.span = span or Span()
         self.views = Views(self.opener.evidence, self.span)
         self._tab = _Tab()
         self._visited: dict[Source, str | None] = {}
         """In order, each with the date at which its links open; None for today."""
-        if start_page:
+        if start_page and start_page != "about:blank":
             self.visit_page(start_page)
 
     @property
@@ -131,10 +156,38 @@ class SimpleTextBrowser:
         """
         try:
             source, offset, at = self._open(url.strip(), at)
-        except (FetchError, DocumentError) as error:
+        except FetchError as error:
             return self._view(_Tab(url, problem=f"Error: {error}"))
+        except DocumentError as error:
+            saved = self._save_if_file(url.strip()) if at is None else ""
+            return self._view(_Tab(url, problem=f"Error: {error}\n{saved}".rstrip()))
         self._visited[source] = at
-        return f"{lateness(source, at)}\n{self.show(source, offset, goal)}".lstrip()
+        # Web pages have no marks, so they are not fetched again to learn their type.
+        kind = mimetypes.guess_type(urlsplit(source.url).path)[0] or "text/"
+        saved = self._save_if_file(source.url) if source.document.marks or not kind.startswith("text/") else ""
+        return "\n".join(filter(None, [lateness(source, at), saved, self.show(source, offset, goal)]))
+
+    def download(self, url: str) -> str:
+        """Save what is at an address in `downloads_folder` or the run's work folder, and say where.
+
+        Raises:
+            FetchError: There is no such folder, or the address cannot be fetched.
+        """
+        if self.downloads_folder is None:
+            return f"Saved in the work folder as {self.opener.download(self.span, self.resolve(url))}"
+        data, name, _ = self.opener.load_bytes(self.span, self.resolve(url))
+        return downloads.save(self.downloads_folder, name, data)
+
+    def _save_if_file(self, url: str) -> str:
+        if self.downloads_folder is None or not is_web(address := self.resolve(url)):
+            return ""
+        try:
+            response = self.opener.fetcher.response(address, self.span.budget)
+            if response.content_type.startswith("text/") or "html" in response.content_type:
+                return ""
+            return downloads.save(self.downloads_folder, response.filename, response.body)
+        except FetchError as error:
+            return f"It was not saved: {error}"
 
     def show(self, source: Source, offset: int = 0, goal: str | None = None) -> str:
         """Show a source that is already open, from an offset or for a goal."""
@@ -236,19 +289,28 @@ class SimpleTextBrowser:
         self._tab = tab
         if not tab.pages:
             return tab.problem
-        return f"Part {tab.index + 1} of {len(tab.pages)}.\n{self.views.page(tab.pages[tab.index])}"
+        page = tab.pages[tab.index]
+        view = f"Part {tab.index + 1} of {len(tab.pages)}.\n{self.views.page(page)}"
+        return self._with_hints(view, tab.source, page[0].start, page[-1].end)
+
+    def _with_hints(self, view: str, source: Source, start: int, end: int) -> str:
+        controls = [line[0] for line in CONTROL_LINE.finditer(source.text) if line.end() > start and line.start() < end]
+        return "\n".join([view, *hints(source, "\n".join(controls), interactive=self.opener.settings.interactive)])
 
     def _view_for_goal(self, tab: _Tab, goal: str) -> str:
         ranked = best_passages(tab.source, goal, 12)
         if not ranked:
             return f"Nothing here has the goal's words. {self._view(tab)}"
         self._tab = tab.at(ranked[0].start)
-        outline = outline_of(tab.source, goal)
+        # What the goal asks for may lie behind a form that has none of its words.
+        forms = [clip(line[0], 600) for line in CONTROL_LINE.finditer(tab.source.text) if line[1] == "Form"]
+        outline = "\n".join(filter(None, [outline_of(tab.source, goal), *forms[:2]]))
         room = min(self.viewport_size, _GOAL_VIEW_SIZE) - len(outline) - len(tab.address) - 300
-        return (
+        view = (
             f"Only the best passages; the document has {len(tab.pages)} parts. Visit a label to read on from it.\n"
             + self.views.excerpts(sorted(within(ranked, room), key=lambda passage: passage.start), outline)
         )
+        return self._with_hints(view, tab.source, 0, len(tab.source.text))
 
     def _list_hits(self, tab: _Tab, summary: str) -> str:
         listed = within(tab.unlisted_hits, self.viewport_size * 3 // 5)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from urllib.parse import urljoin
 
+from open_deep_research.browser.page_states import gap_notes
 from open_deep_research.browser.searcher import SearchResult
 from open_deep_research.core.evidence import Passage, Source, without_links
 from open_deep_research.core.text import clip
@@ -66,6 +67,8 @@ class Views:
             source = passage.source
             place = ", ".join(dict.fromkeys(filter(None, [clip(source.name, 80), source.heading_at(passage.start)])))
             lines.append(f"[@{passage.label}] {place}:\n{without_links(_under_header(passage, passage.text.strip()))}")
+        for source in dict.fromkeys(passage.source for passage in passages):
+            lines += [f"Note on {clip(source.name, 80)}: {note}" for note in gap_notes(source)]
         return framed("\n\n".join(lines))
 
     def search(self, found: SearchResult) -> str:
