@@ -16,7 +16,7 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
 from open_deep_research.documents.charset import looks_like_text
 from open_deep_research.documents.converter import MarkdownConverter
-from open_deep_research.documents.html.reader import MAYBE_DRAWN_BY_SCRIPT, NeedsJavaScriptError
+from open_deep_research.documents.html.reader import MAY_NEED_RENDERING, NeedsJavaScriptError
 from open_deep_research.net import block_pages
 from open_deep_research.net.cache import cache_for
 from open_deep_research.net.client import HttpClient, Response
@@ -55,12 +55,12 @@ class WebPages:
         def fetch() -> tuple[FetchedPage, bool]:
             page, document = self._fetch(url, budget)
             converted.append(document)
-            return page, bool(page.rendered_by) or MAYBE_DRAWN_BY_SCRIPT not in document.notes
+            return page, bool(page.rendered_by) or MAY_NEED_RENDERING not in document.notes
 
         page = self._cache.get_or_fetch(urldefrag(url).url, self._whole_page, fetch)
         document = converted[0] if converted else self._convert(page, budget)
         if page.rendered_by:
-            notes = [note for note in document.notes if note != MAYBE_DRAWN_BY_SCRIPT]
+            notes = [note for note in document.notes if note != MAY_NEED_RENDERING]
             document = replace(document, notes=(*notes, f"The page needs JavaScript; {page.rendered_by} rendered it."))
         return Source(urldefrag(page.response.url).url, document, page.fetched_at)
 
@@ -91,7 +91,7 @@ class WebPages:
             if isinstance(rendered, str):
                 raise DocumentError(f"{error}: {rendered}; {block_pages.ADVICE}") from None
             return rendered
-        if MAYBE_DRAWN_BY_SCRIPT not in document.notes:
+        if MAY_NEED_RENDERING not in document.notes:
             return page, document
         rendered = self._render(page.response, budget)
         if isinstance(rendered, str):

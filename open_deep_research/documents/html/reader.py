@@ -27,7 +27,6 @@ _REFRESH_TARGET = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 
 MAY_NEED_RENDERING = "The page may need JavaScript rendering: its HTML seems to lack content."
 EMPTY_CONTAINER = "A table or container on the page is empty, and a script may fill it."
-MAYBE_DRAWN_BY_SCRIPT = MAY_NEED_RENDERING
 
 
 class NeedsJavaScriptError(DocumentError):
