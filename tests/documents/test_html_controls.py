@@ -37,6 +37,10 @@ def select(values):
             "<button>Show</button><input type=submit value=Count></form>",
             "POST https://example.org/a/c | k: 1 (Bank), Nest | s: m (Male), f | button “Show” | button “Count”",
         ),
+        (
+            "<table><form action=/find><tr><td>Name<td><input name=q></form></table>",
+            "GET https://example.org/find? | q",
+        ),
         (select(range(2020, 1900, -1)), "GET https://example.org/a/b? | n: 1901 to 2020"),
         (f"<select id=year><option>1990<option>2000</select>{SCRIPT}", "script | year: 1990, 2000"),
     ],
@@ -44,6 +48,12 @@ def select(values):
 @pytest.mark.parametrize("whole_page", [False, True])
 def test_a_form_is_one_line(markup, line, whole_page):
     assert f"[Form: {line}]" in read(markup, whole_page=whole_page).text_content.splitlines()
+
+
+def test_a_search_box_under_long_text_is_shown_but_one_above_it_is_not():
+    markup = f"<html><div>{SEARCH}</div><h1>Voles</h1>{PROSE * 12}<form action=/rows><input name=q></form>"
+    text = MarkdownConverter().convert_bytes(markup.encode()).text_content
+    assert [line for line in text.splitlines() if "[Form" in line] == ["[Form: GET /rows? | q]"]
 
 
 def test_a_long_list_of_options_is_cut():
@@ -77,6 +87,10 @@ def test_forms_that_look_nothing_up_are_left_out(markup):
     [
         f"<ul>{ROWS}</ul><button>もっと見る</button>",
         f'<div>{CARDS}</div><p>10 / 37</p><div><a href="#">もっと見る</a></div>',
+        f'<ul>{ROWS}</ul><div class="list-footer"><button>もっと見る</button></div>',
+        f"<ul>{ROWS}</ul></main><button>もっと見る</button>",
+        f"<div>{'<p>A burrow</p>' * 10}</div><button>もっと見る</button>",
+        "<table><tr><th>A<th>B<tr><td>1<td>2<tfoot><tr><td colspan=2><button>もっと見る</button></table>",
         f'<div>{CARDS}<span role="button">もっと見る</span></div>',
         '<table><tr><th>A<th>B<tr><td>1<td>2</table><input type="button" value="もっと見る">',
     ],
@@ -88,7 +102,8 @@ def test_a_button_after_a_list_is_shown(markup):
 @pytest.mark.parametrize(
     "markup",
     [
-        f"<button>Share</button>{SCRIPT}",
+        f"{PROSE * 6}<button>Share</button>{SCRIPT}",
+        f"<ul>{ROWS}</ul></main><footer><button>Cookies</button></footer>{SCRIPT}",
         f"<ul>{ROWS}</ul><button>Dead without a script</button>",
         f"<ul>{ROWS}</ul><button disabled>More</button>{SCRIPT}",
         f"<ul>{ROWS}</ul><button hidden>More</button>{SCRIPT}",
@@ -105,6 +120,9 @@ def test_other_buttons_are_not(markup):
         (f"<table><tr><th>A<th>B</table>{SCRIPT}", (MAY_NEED_RENDERING, EMPTY_CONTAINER)),
         (f"<table><tr><th>A<th>B<tr><td colspan=2>Lädt</table>{SCRIPT}", (MAY_NEED_RENDERING, EMPTY_CONTAINER)),
         ('<div id="x"></div><script>fill("#x")</script>', (MAY_NEED_RENDERING, EMPTY_CONTAINER)),
+        ('<div><div class="x"></div></div><script>fill(".x")</script>', (MAY_NEED_RENDERING, EMPTY_CONTAINER)),
+        (f"<table><tbody id=x></tbody></table>{SCRIPT}", (MAY_NEED_RENDERING, EMPTY_CONTAINER)),
+        (f'<div class="clear"></div>{SCRIPT}', ()),
         (f'<div id="x">Chargement…</div>{SCRIPT}', (MAY_NEED_RENDERING, EMPTY_CONTAINER)),
         (f'<div id="x"></div>{SCRIPT}', (EMPTY_CONTAINER,)),
         (f'<div id="ad-slot"></div>{SCRIPT}', ()),

@@ -18,19 +18,22 @@ from open_deep_research.documents.html.features import (
     ancestors,
     earlier_siblings,
     is_element,
-    weigh,
 )
 from open_deep_research.documents.html.hidden import hidden_from
 from open_deep_research.documents.html.links import Links
-from open_deep_research.documents.html.names import has_boilerplate_name, names_of
+from open_deep_research.documents.html.names import BOILERPLATE, has_boilerplate_name, names_of
 
 CONTROL_LINE = re.compile(r"\[(Form|Button): (.*)\]$", re.MULTILINE)
 BUTTONS = 'button, input[type="button"], [role="button"], a[href="#"], a[href^="javascript:"], a[onclick]:not([href])'
 SCRIPTS = 'script:not([type*="json"])'
 
 _OPENS_MENU = ("aria-haspopup", "aria-expanded", "aria-pressed", "popovertarget", "disabled")
-_ITEMS = ("li", "tr", "div", "article", "section", "a", "dd", "figure")
+_ITEMS = ("li", "tr", "div", "article", "section", "a", "dd", "figure", "p")
 _HEADINGS = ("h1", "h2", "h3", "h4")
+# What one of these fills stays empty however long the browser waits.
+_SENDERS = ("form", "button", "select")
+_QUOTED_NAME = re.compile(r"""["'`]([#.]?[\w-]{1,60})(?=["'`])""")
+_SHORT_ROWS = 5
 _LOADING = re.compile(r".{0,30}(?:…|\.\.\.)")
 _LONGEST_LABEL = 40
 _LONG_ARTICLE = 3000
@@ -78,6 +81,8 @@ class Controls:
     def _mark(self, node: LexborNode, kind: str, line: str = "") -> None:
         placeholder = self._tree.create_node(PLACEHOLDER)
         placeholder.attrs["number"] = str(len(self._found))
+        while (following := node.next) is not None and following.tag == PLACEHOLDER:
+            node = following
         node.insert_after(placeholder)
         self._found.append((kind, line))
 
@@ -85,15 +90,17 @@ class Controls:
         candidates = body.css("form, select:not(form select)" if has_script else "form")[:_MOST_CANDIDATES]
         labels = forms.labels_by_id(body) if candidates else {}
         for form in candidates:
-            fields = form.css(forms.FIELDS)
-            if _is_hidden(form) or forms.is_personal(form) or not (fields or _follows_list(form)):
+            extent = forms.extent_of(form)
+            fields = extent.css(forms.FIELDS)
+            if _is_hidden(form) or forms.is_personal(form) or not (fields or _list_before(form)):
                 continue
             if not (line := forms.describe(form, links, labels)):
                 continue
             is_in_content = any(outer.tag in ("main", "article") for outer in ancestors(form, 30))
+            is_in_content |= _block_before(form) in ("p", "h1", "h2")
             is_site_search = len(fields) == 1 and fields[0].tag == "input" and not is_in_content
             # Some sites wrap the whole page in one form.
-            place = fields[-1] if fields and form.css_first("main, h1") else form
+            place = fields[-1] if fields and form.css_first("main, h1") else extent
             around = [outer for outer in ancestors(place, 4) if outer.attributes.get("role") == "search"]
             self._mark(around[-1] if around else place, "site search" if is_site_search else "form", f"[Form: {line}]")
 
@@ -105,25 +112,36 @@ class Controls:
         for button, label in rare[:_MOST_CANDIDATES]:
             if any(name in button.attributes for name in _OPENS_MENU) or _is_hidden(button) or _is_in_form(button):
                 continue
-            if _follows_list(button) or _precedes_table(button):
+            rows = _list_before(button)
+            if rows is not None and not _is_site_furniture(button):
+                # It stays or goes with its list.
+                self._mark(_end_of(rows), "button", f"[Button: {label}]")
+            elif rows is not None or _precedes_table(button):
                 self._mark(button, "button", f"[Button: {label}]")
 
     def _mark_gaps(self, body: LexborNode, code: str) -> None:
         for table in body.css("table")[:_MOST_CANDIDATES]:
             if _lacks_rows(table) and not _is_hidden(table):
                 self._mark(table, "likely gap")
-        containers = body.css(":is(div, section, ul, ol):is([id], [aria-busy], [data-src], [data-url])")
+        quoted = set(_QUOTED_NAME.findall(code))
+        containers = body.css(":is(div, section, ul, ol):is([id], [class], [aria-busy])")
         for node in islice(filter(_is_empty, containers), _MOST_CANDIDATES):
-            before = next(_earlier(node), None)
-            if before is None or before.tag not in (*_HEADINGS, "p", "form", "button"):
+            attributes = node.attributes
+            selectors = {node.id, f"#{node.id}", *(f".{name}" for name in (attributes.get("class") or "").split())}
+            is_awaited = bool(quoted & selectors or attributes.get("aria-busy") == "true" or node.text(strip=True))
+            if not (node.id or is_awaited) or (before := _block_before(node)) not in (*_HEADINGS, "p", *_SENDERS):
                 continue
-            if _is_hidden(node) or has_boilerplate_name(names_of(node.attributes)):
+            if _is_hidden(node) or has_boilerplate_name(names_of(attributes)):
                 continue
-            is_named = bool(node.id) and any(f"{mark}{node.id}{end}" in code for mark in "\"'#" for end in "\"'")
-            is_awaited = node.attributes.get("aria-busy") == "true" or bool(node.text(strip=True))
-            is_likely = is_named or is_awaited or before.tag in _HEADINGS or node.tag in ("ul", "ol")
-            # What a form or a button fills stays empty however long the browser waits.
-            self._mark(node, "likely gap" if is_likely and before.tag not in ("form", "button") else "gap")
+            is_likely = is_awaited or before in _HEADINGS or node.tag in ("ul", "ol")
+            self._mark(node, "likely gap" if is_likely and before not in _SENDERS else "gap")
+
+
+def _end_of(rows: LexborNode) -> LexborNode:
+    """Return the node after which a line about the rows belongs: outside their table, but inside the main content."""
+    if rows.tag == "tbody":
+        return rows.parent or rows
+    return (rows.last_child or rows) if rows.tag == "main" else rows
 
 
 def _is_hidden(node: LexborNode) -> bool:
@@ -137,15 +155,16 @@ def _is_in_form(button: LexborNode) -> bool:
 
 
 def _is_empty(node: LexborNode) -> bool:
-    if sum(1 for _ in islice(node.traverse(), 6)) > 4 or node.css_first("img, iframe, video, a, input, script, svg"):
+    if len(list(islice(node.traverse(), 5))) > 4 or node.css_first("img, iframe, video, a, input, script, svg"):
         return False
     text = node.text(strip=True)
     return not text or bool(_LOADING.fullmatch(text))
 
 
 def _lacks_rows(table: LexborNode) -> bool:
-    """Tell whether it has a header or a name but no data. One cell across the table says "Loading" in some language."""
-    if not (table.id or table.css_first("th, thead, caption")) or table.css_first("img, input, svg"):
+    """Tell whether it has no data. One cell across the table says "Loading" in some language."""
+    is_spacer = table.css_first("td") and not (table.id or table.css_first("th, thead, caption, tbody[id]"))
+    if is_spacer or table.css_first("img, input, svg"):
         return False
     filled = list(islice((cell for cell in table.css("td:not(thead td)") if cell.text(strip=True)), 2))
     if not filled:
@@ -166,17 +185,32 @@ def _with_wrappers(node: LexborNode) -> Iterator[LexborNode]:
         yield outer
 
 
-def _follows_list(node: LexborNode) -> bool:
+def _list_before(node: LexborNode) -> LexborNode | None:
+    """Return the list or table that it follows or closes, or the last of the items before it."""
     for level in _with_wrappers(node):
-        before = list(islice(_earlier(level), 4))
-        if _is_series(before[:3]):
-            return True
+        if level.tag == "tfoot":
+            return level.parent
+        before = list(islice(_earlier(level), _SHORT_ROWS))
+        if _is_series(before):
+            return level.parent if level.tag == "tr" else before[0]
         for block in before:
             if _holds_series(block):
-                return True
+                return block
             if len(block.text(strip=True)) > PARAGRAPH / 2:
-                return False
-    return False
+                return None
+    return None
+
+
+def _is_site_furniture(button: LexborNode) -> bool:
+    """Tell whether it is in a menu, a sharing bar or the like. A list may have a "footer" of its own."""
+    levels = list(_with_wrappers(button))
+    names = " ".join(names_of(level.attributes) for level in levels).replace("footer", "")
+    return any(level.tag in ("nav", "header", "footer", "aside") for level in levels) or bool(BOILERPLATE.search(names))
+
+
+def _block_before(node: LexborNode) -> str:
+    """Return the tag of the element before it or before its wrapper, or ""."""
+    return next((block.tag or "" for level in _with_wrappers(node) for block in _earlier(level)), "")
 
 
 def _precedes_table(node: LexborNode) -> bool:
@@ -193,21 +227,26 @@ def _precedes_table(node: LexborNode) -> bool:
 
 
 def _holds_series(block: LexborNode) -> bool:
-    """Tell whether it is a table, a list or a grid of cards, perhaps in wrappers."""
+    """Tell whether it is, or ends with, a table, a list or a grid of cards."""
     for _ in range(4):
-        if block.tag == "table" or (block.tag in ("ul", "ol") and weigh(block).characters > _LONGEST_LABEL / 2):
+        if block.tag == "table" or (block.tag in ("ul", "ol") and len(block.text(strip=True)) > _LONGEST_LABEL / 2):
             return True
         children = [child for child in block.iter() if is_element(child)]
-        if _is_series(children[-3:]) or (block.id and len(children) > 2 and children[-1].tag == "p"):
+        if _is_series(children[::-1]):
             return True
-        if not children or block.tag == "pre":
+        last = next((child for child in children[::-1] if len(child.text(strip=True)) > _LONGEST_LABEL), None)
+        if last is None or block.tag == "pre":
             return False
-        block = max(children, key=lambda child: len(child.text(strip=True)))
+        block = last
     return False
 
 
 def _is_series(items: list[LexborNode]) -> bool:
-    kinds = {(item.tag, *(item.attributes.get("class") or "").split()[:1]) for item in items}
-    return (
-        len(items) == 3 and len(kinds) == 1 and items[0].tag in _ITEMS and all(each.text(strip=True) for each in items)
-    )
+    """Tell whether the first few are alike. Paragraphs are alike in any prose, so they must be many and short."""
+    are_paragraphs = bool(items) and items[0].tag == "p"
+    needed = _SHORT_ROWS if are_paragraphs else 3
+    kinds = {(item.tag, *(item.attributes.get("class") or "").split()[:1]) for item in items[:needed]}
+    if len(items) < needed or len(kinds) > 1 or items[0].tag not in _ITEMS:
+        return False
+    lengths = [len(item.text(strip=True)) for item in items[:needed]]
+    return min(lengths) > 0 and (not are_paragraphs or max(lengths) < PARAGRAPH / 2)

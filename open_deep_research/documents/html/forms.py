@@ -37,17 +37,25 @@ def asks_for_secret(node: LexborNode) -> bool:
     return False
 
 
+def extent_of(form: LexborNode) -> LexborNode:
+    """Return the element that holds its fields. A form written between a table's rows is parsed as empty."""
+    if form.parent is None or form.parent.tag not in ("table", "tbody", "tr"):
+        return form
+    return next((outer for outer in ancestors(form, 3) if outer.tag == "table"), form)
+
+
 def is_personal(form: LexborNode) -> bool:
     """Tell whether it is for logging in, paying, subscribing or writing to someone, and so looks nothing up."""
-    if asks_for_secret(form) or form.css_first(_PERSONAL):
+    if asks_for_secret(extent := extent_of(form)) or extent.css_first(_PERSONAL):
         return True
-    return _method(form) != "GET" and form.css_first("textarea") is not None
+    return _method(form) != "GET" and extent.css_first("textarea") is not None
 
 
 def describe(form: LexborNode, links: Links, labels: dict[str, str]) -> str:
     """Return the line for a form, or for a field that stands alone. `labels` has the page's labels by field id."""
     groups: dict[str, list[LexborNode]] = {}
-    for field in form.css(FIELDS):
+    extent = extent_of(form)
+    for field in extent.css(FIELDS):
         if name := field.attributes.get("name") or field.id:
             groups.setdefault(name, []).append(field)
     parts = [_field(name, fields, labels) for name, fields in list(groups.items())[:_MOST_FIELDS]]
@@ -56,11 +64,11 @@ def describe(form: LexborNode, links: Links, labels: dict[str, str]) -> str:
     method = _method(form)
     if method == "script":
         return " | ".join([method, *parts]) if parts else ""
-    submits = form.css(_SUBMITS)
+    submits = extent.css(_SUBMITS)
     action = links.action(form.attributes.get("action"))
     if method == "GET":
         # A browser replaces the action's query with the hidden fields, the first button and what is filled in.
-        sent = [each.attributes for each in (*form.css('input[type="hidden" i]'), *submits[:1])]
+        sent = [each.attributes for each in (*extent.css('input[type="hidden" i]'), *submits[:1])]
         query = urlencode([(name, each.get("value") or "") for each in sent if (name := each.get("name"))])
         action = clip(f"{action.partition('?')[0]}?{query}", 500)
     if len(buttons := list(filter(None, map(label_of, submits)))) > 1 or not parts:
@@ -84,7 +92,7 @@ def _method(form: LexborNode) -> str:
     if (attributes.get("method") or "").lower() == "post":
         return "POST"
     # Only a script can send a field that has no name.
-    return "GET" if form.css_first("[name]") else "script"
+    return "GET" if extent_of(form).css_first("[name]:not(form)") else "script"
 
 
 def _field(name: str, fields: list[LexborNode], labels: dict[str, str]) -> str:
