@@ -63,6 +63,9 @@ def build_parser() -> argparse.ArgumentParser:
     view.add_argument("--find", metavar="TEXT", help="list the places where this text stands")
     read.add_argument("--whole-page", action="store_true", help="keep a web page's menus and footers")
     read.add_argument("--at", metavar="DATE", help="the page as it was then: 2020, 2020-03, 2020-03-01, 1 March 2020")
+    read.add_argument(
+        "--interactive", action="store_true", default=None, help="allow clicks and forms: ADDRESS#do:click=LABEL"
+    )
     add_allow_host(read)
     _add_timeline(commands)
 
