@@ -73,7 +73,7 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
         if moved_to:
             text = f"{text}\n\n[This page redirects]({moved_to})".lstrip()
         elif has_script and _is_only_a_notice(words) and not (whole_page and text) and not is_only_a_form:
-            raise NeedsJavaScriptError("the page needs JavaScript rendering, since its HTML holds no text")
+            raise NeedsJavaScriptError("the page needs JavaScript rendering, since its HTML holds scripts but no text")
         elif has_script and (
             tree.css_first(_EMPTY_APPLICATION) or len(markup) > _MUCH_MARKUP or _ASKS_FOR_SCRIPT.search(words)
         ):
