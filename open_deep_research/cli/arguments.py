@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from open_deep_research import __version__
 from open_deep_research.cli.batch_flags import add_batches
+from open_deep_research.cli.doctor_flags import add_doctor
 from open_deep_research.cli.flags import (
     add_allow_host,
     add_command,
@@ -75,10 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_library(commands)
     _add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
-    doctor = add_command(commands, "doctor", "doctor:doctor", "say what is set up, what is missing and how to get it")
-    summary = "make two small calls to each model: is it reachable, does it call tools, does it obey a schema?"
-    doctor.add_argument("--try", dest="try_models", action="store_true", help=summary)
-    add_models(doctor)
+    add_doctor(commands)
     return parser
 
 

@@ -14,7 +14,7 @@ def findings(**environment):
 
 def test_it_knows_every_extra_and_finds_them_installed():
     extras = set(tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["optional-dependencies"]) - {"dev"}
-    found = findings(ODR_MODEL_ID="openai/gpt-4o", OPENAI_API_KEY="dummy-key-0123")
+    found = findings(ODR_MODEL_ID="openai/gpt-4o", OPENAI_API_KEY="dummy-key-0123", ODR_CONTACT="me@example.org")
     assert {name for name in found if name.startswith("extra")} == {f"extra {name}" for name in extras}
     assert {finding["status"] for name, finding in found.items() if name != "extra render"} == {"ok"}
 
@@ -27,3 +27,9 @@ def test_it_says_what_would_stop_a_run_and_what_to_do():
     assert list(problems) == ["model", "search", "runs"]
     for name, variable in {"model": "ANTHROPIC_API_KEY", "search": "SERPER_API_KEY", "runs": "ODR_OUTPUT_DIR"}.items():
         assert variable in problems[name]
+
+
+def test_it_asks_for_a_contact():
+    contact = findings()["contact"]
+    assert contact["status"] == "missing"
+    assert "ODR_CONTACT" in contact["remedy"]
