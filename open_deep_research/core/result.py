@@ -8,6 +8,7 @@ from open_deep_research.core.errors import BudgetExceededError, SetupError
 
 Status = Literal["answered", "partial", "unanswered", "failed"]
 StopReason = Literal["limit", "failure", "setup"]
+VerdictCode = Literal["contradicted", "not found", "uncited", "not a claim", "caveat", "no verdict", "check failed"]
 
 
 def stop_reason_of(error: Exception) -> StopReason:
@@ -89,12 +90,14 @@ class Verdict(BaseModel):
     Attributes:
         status: How much of the claim the evidence supports. It is `unchecked` unless a check reached a decision.
         reason: An explanation for people. Its wording may change, so programs should read `status` and `code`.
-        code: Why the claim is `unchecked`, if it is for one of these causes. Otherwise None.
+        code: Why the claim is `disputed` or `unchecked`, if it is for one of these causes. Otherwise None.
+        quote: The words of the evidence that the verifier pointed to, if it was asked for them and they are there.
     """
 
     status: Literal["supported", "partly supported", "disputed", "unchecked"]
     reason: str
-    code: Literal["uncited", "not a claim", "check failed"] | None = None
+    code: VerdictCode | None = None
+    quote: str = ""
 
     @property
     def supported(self) -> bool:

@@ -1,4 +1,4 @@
-"""Checks whether evidence supports a claim: first in code, then with a model."""
+"""Checks whether evidence supports a claim: with a model if there is one, and else by rule."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,13 +8,11 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.result import Citation, Verdict
 from open_deep_research.core.settings import EMBEDDED, load_settings
-from open_deep_research.core.text import clip
 from open_deep_research.models.metered import Model
 from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.span import Span
 from open_deep_research.verification.embedded_judge import judge_locally
-from open_deep_research.verification.literals import missing_literals
-from open_deep_research.verification.verifier import NO_EVIDENCE, Case, ask_verifier
+from open_deep_research.verification.verifier import NO_EVIDENCE, Case, ask_verifier, by_rule, lacking
 
 Evidence = str | Passage | Citation
 _NO_MODEL = Verdict(status="unchecked", reason="No model checked it.")
@@ -23,7 +21,7 @@ _NO_MODEL = Verdict(status="unchecked", reason="No model checked it.")
 def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: Any = None, **settings: Any) -> Verdict:
     """Check whether the evidence supports the whole claim.
 
-    The claim's numbers, dates and quotations are checked in code. If none is missing, the verifier's model decides.
+    The verifier's model decides. It is told which of the claim's numbers, dates and quotations the evidence lacks.
 
     Args:
         claim: The statement to check.
@@ -43,30 +41,32 @@ def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: A
     texts = [_text_of(each) for each in (evidence if isinstance(evidence, list | tuple) else [evidence])]
     registry, span = ModelRegistry(load_settings(**settings), model), Span()
     registry.check("verifier")
-    return check_claims(Model(registry, "verifier", span), [(claim, texts)], span.budget)[0]
+    return check_claims(Model(registry, "verifier", span), [(claim, texts)], span.budget, with_quotes=True)[0]
 
 
-def check_claims(model: Model | None, claims: Sequence[tuple[str, Sequence[str]]], budget: Budget) -> list[Verdict]:
-    """Return a verdict for each claim and its evidence, in order. One that could not be checked is `unchecked`."""
+def check_claims(
+    model: Model | None, claims: Sequence[tuple[str, Sequence[str]]], budget: Budget, *, with_quotes: bool = False
+) -> list[Verdict]:
+    """Return a verdict for each claim and its evidence, in order. One that could not be checked is `unchecked`.
+
+    `with_quotes` asks a chat model for the words of the evidence that decide each claim.
+    """
     cases = [Case(claim, tuple(dict.fromkeys(filter(str.strip, evidence)))) for claim, evidence in claims]
-    verdicts = {case: verdict for case in dict.fromkeys(cases) if (verdict := _by_literals(case))}
+    verdicts: dict[Case, Verdict] = {}
+    # The first release never showed a model what the rules had failed, so its logs hold no such verdicts.
+    if model is None or model.span.log.is_legacy or model.model_id == EMBEDDED:
+        verdicts = {case: by_rule(missing) for case in dict.fromkeys(cases) if (missing := lacking(case))}
     rest = [case for case in dict.fromkeys(cases) if case not in verdicts]
-    verdicts.update(zip(rest, _by_model(model, rest, budget), strict=True))
+    verdicts.update(zip(rest, _by_model(model, rest, budget, with_quotes), strict=True))
     return [verdicts[case].model_copy() for case in cases]
 
 
-def _by_literals(case: Case) -> Verdict | None:
-    if case.evidence and (missing := missing_literals(*case)):
-        return Verdict(status="disputed", reason=f"The evidence lacks {'; '.join(clip(m, 120) for m in missing)}.")
-    return None
-
-
-def _by_model(model: Model | None, cases: Sequence[Case], budget: Budget) -> list[Verdict]:
+def _by_model(model: Model | None, cases: Sequence[Case], budget: Budget, with_quotes: bool) -> list[Verdict]:
     if model is None:
         return [_NO_MODEL if case.evidence else NO_EVIDENCE for case in cases]
     if model.model_id == EMBEDDED:
         return [judge_locally(case, budget) for case in cases]
-    return ask_verifier(model, cases, budget)
+    return ask_verifier(model, cases, budget, with_quotes=with_quotes)
 
 
 def _text_of(evidence: object) -> str:

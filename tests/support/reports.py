@@ -16,9 +16,11 @@ TOPIC = "The towers of Skerrow"
 
 
 def approve(prompt):
-    """A verifier's model that finds nothing wrong, so that only the checks in code stand in a claim's way."""
+    """A verifier's model that finds nothing wrong but what it is given a hint about."""
+    claims = re.findall(r"^Claim (\d+):.*\n.*(?:\nHint: .*? missed (.*))?", prompt.last, re.MULTILINE)
     return "\n".join(
-        f"{number}: supported | Fine." for number in re.findall(r"^Claim (\d+):", prompt.last, re.MULTILINE)
+        f"{number}: not found | The evidence lacks {missed}." if missed else f"{number}: supported | Fine."
+        for number, missed in claims
     )
 
 

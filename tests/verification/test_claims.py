@@ -28,10 +28,52 @@ def by_wording(prompt):
     return "\n".join(f"{n}: {'disputed' if 'wood' in claim else 'supported'} | on {claim}" for n, claim in claims[::-1])
 
 
-def test_no_model_can_pass_an_altered_number(server):
-    (verdict,) = check(server, [("It is 401 metres long.", [BRIDGE])], "1: supported | fine")
-    assert (verdict.status, verdict.reason) == ("disputed", "The evidence lacks 401.")
-    assert not server.prompts
+@pytest.mark.parametrize("guided", ["on", "off"])
+@pytest.mark.parametrize(
+    ("claim", "evidence"),
+    [
+        ("The crossing takes 1.5 hours.", "The crossing takes 90 minutes."),
+        ("Sales fell in fiscal 2017.", "Sales fell in FY17."),
+        ("The north tower is 13 metres taller.", "The north tower is 41 metres tall, and the south tower 28."),
+    ],
+)
+def test_a_model_may_pass_a_figure_that_the_evidence_gives_in_another_form(server, claim, evidence, guided):
+    server.script(check='{"verdict": "supported"}' if guided == "on" else "1: supported | the same")
+    assert odr.check_claim(claim, evidence, **server.settings(guided=guided)).supported
+
+
+@pytest.mark.parametrize(
+    ("reply", "guided", "status", "code"),
+    [
+        ("1: contradicted | it is 410, not 401", "off", "disputed", "contradicted"),
+        ("1: not found | nothing on 401", "off", "disputed", "not found"),
+        ("Hard to say.", "off", "unchecked", "no verdict"),
+        (error(400, "bad request"), "off", "disputed", "not found"),
+        ('{"evidence_states": "410, not 401", "verdict": "Disputed"}', "on", "disputed", "contradicted"),
+        ('{"evidence_states": "410", "verdict": "maybe"}', "on", "unchecked", "no verdict"),
+    ],
+)
+def test_the_model_is_told_of_an_altered_number_and_the_rule_decides_if_it_fails(server, reply, guided, status, code):
+    (verdict,) = check(server, [("It is 401 metres long.", [BRIDGE])], reply, guided=guided)
+    assert server.prompts[0].last.endswith("Hint: a text search of the evidence missed 401")
+    assert (verdict.status, verdict.code) == (status, code)
+    assert "401" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("quoted", "quote"),
+    [
+        ('"is made of STEEL."', "is made of steel"),
+        ("“the Varde bridge opened”", "The [Varde](https://example.org/varde) bridge opened"),
+        ('"is made of iron"', ""),
+        ('"s made of stee"', ""),
+    ],
+)
+def test_a_quote_is_the_evidences_own_words_or_empty(server, quoted, quote):
+    server.script(check=f"1: supported | it says so | {quoted}")
+    evidence = BRIDGE.replace("Varde", "[Varde](https://example.org/varde)")
+    verdict = odr.check_claim("It is steel.", ["Other text.", evidence], **server.settings())
+    assert (verdict.reason, verdict.quote) == ("it says so", quote)
 
 
 def test_claims_go_in_batches_with_shared_evidence_once_and_come_back_in_order(server):
@@ -107,7 +149,9 @@ def test_evidence_may_be_texts_passages_or_citations(server):
     claim = "It opened in 1932 and is 410 metres long."
     assert odr.check_claim(claim, BRIDGE, **server.settings()).supported
     assert odr.check_claim(claim, [passage, citation], **server.settings()).supported
-    assert odr.check_claim(claim, passage, **server.settings()).reason == "The evidence lacks 410."
+    assert "Hint" not in server.prompts[-1].last
+    odr.check_claim(claim, passage, **server.settings())
+    assert server.prompts[-1].last.endswith("missed 410")
 
 
 @pytest.mark.parametrize(("claim", "evidence"), [(" ", BRIDGE), (None, BRIDGE), ("It is steel.", [7])])
