@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
 from itertools import permutations
 
 from open_deep_research.citations.segments import Labels, Marker, Segment, addresses_in, rewrite
@@ -12,6 +14,7 @@ from open_deep_research.retrieval.terms import keywords
 from open_deep_research.verification.dates import Day, hinted_days, take_dates
 from open_deep_research.verification.numbers import Number, hinted_values, is_ordinal, numbers_in, stated_scales
 from open_deep_research.verification.quotations import is_quoted, quotations_in
+from open_deep_research.verification.units import Quantity, quantities_in
 
 _MOST_CITATIONS = 1000
 _BEFORE_FOOTNOTE = (".", ",", ";", '"', "”", "]")
@@ -54,6 +57,9 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     given = _EvidenceValues(_without_footnotes("\n".join(texts)))
     missing += [date.text for date in dates if not any(map(given.has_day, date.readings))]
     absent = [number for number in numbers if not given.has(number, rest)]
+    if absent:
+        converted = [each for each in quantities_in(rest, numbers) if given.equal_to(each, numbers, rest)]
+        absent = [number for number in absent if not any(each.start <= number.start < each.end for each in converted)]
     operands = [number.values[0] for number in numbers if not number.is_name and number not in absent]
     operands += [Decimal(date.readings[0].year) for date in dates if date.readings[0].year]
     results = set(_derived_values(operands[:_MOST_OPERANDS])) if absent else set()
@@ -117,6 +123,27 @@ class _EvidenceValues:
             number.is_measure and not self._exact.isdisjoint(number.values)
         )
 
+    def equal_to(self, wanted: Quantity, numbers: Sequence[Number], claim: str) -> Quantity | None:
+        """Return a quantity that is the claim's in another unit, rounded no more than the claim's wording allows."""
+        parts = [number for number in numbers if wanted.start <= number.start < wanted.end]
+        if not parts:
+            return None
+        number = replace(parts[0], values=(wanted.value,))
+        for given in self._quantities:
+            if given.unit.dimension != wanted.unit.dimension:
+                continue
+            # The claim may be the original, and the evidence its rounded conversion: 1,000 feet are 305 metres.
+            is_original = _significant_digits(wanted.value) < _significant_digits(given.value) and (
+                given.unit != wanted.unit and abs(wanted.in_unit(given.unit) - given.value) <= _step(given.value) / 2
+            )
+            if is_original or _is_rounding_of(number, claim, given.in_unit(wanted.unit)):
+                return given
+        return None
+
+    @cached_property
+    def _quantities(self) -> list[Quantity]:
+        return quantities_in(self._text, self._numbers)
+
     def counts_otherwise(self, number: Number, claim: str) -> bool:
         """Return whether the evidence has a count of the same things.
 
@@ -152,7 +179,7 @@ def _normalised(text: str) -> str:
 def _is_literal(number: Number, claim: str) -> bool:
     """Return whether a number must be checked. The digits of "sha256" or "km^2", and "one" or "first", need not be."""
     before = claim[max(number.start - 3, 0) : number.start]
-    if number.digits:
+    if number.digits and not number.is_short_year:
         in_word = re.search(r"[A-Za-z_^]$", before) and not re.search(r"\bv$|USD|EUR|GBP", before)
         return not in_word and not (number.digits == "00" and before.endswith(":"))
     return not is_ordinal(number) and number.text.lower() not in ("zero", "one")
@@ -176,9 +203,9 @@ def _is_rounding_of(number: Number, claim: str, actual: Decimal) -> bool:
     hedge = _HEDGE.search(claim[max(number.start - 24, 0) : number.start].lower())
     kind = hedge.lastgroup if hedge else "over" if claim.startswith("+", number.end) else None
     for value in number.values[:1] if "%" in number.text else number.values:
-        error, step = actual - value, Decimal(1).scaleb(int(value.as_tuple().exponent))
+        error, step = actual - value, _step(value)
         # A whole number must also be within 5%: 41 may stand for 41.3, but 2 not for 2.4.
-        if abs(error) <= step / 2 and (re.search(r"[.,]", number.digits) or abs(error) <= value / 20):
+        if abs(error) <= step / 2 and (re.search(r"[.,]", number.digits) or abs(error) <= abs(value) / 20):
             return True
         if kind and value:
             is_year = _is_year(value) and number.text.isdigit() and not _counted(number, claim)
@@ -193,6 +220,15 @@ def _is_rounding_of(number: Number, claim: str, actual: Decimal) -> bool:
             if bounds[kind][0] <= error <= bounds[kind][1]:
                 return True
     return False
+
+
+def _step(value: Decimal) -> Decimal:
+    """Return the worth of the last digit that was written."""
+    return Decimal(1).scaleb(int(value.as_tuple().exponent))
+
+
+def _significant_digits(value: Decimal) -> int:
+    return len(value.normalize().as_tuple().digits)
 
 
 def _rounding_unit(value: Decimal) -> Decimal:

@@ -61,6 +61,8 @@ _UNIT = re.compile(
     r"|seconds|minutes|hours|days|years|points|degrees|dollars|euros)\b)"
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?i:versions?|release|section|v)|\b([A-Z][A-Za-z+#]*))[ -]?$")
+_SHORT_YEAR_BEFORE = re.compile(r"(?:(?:[FC]Y|\b[1-4]Q|\b[12]H) ?'?|\b(?:Q[1-4]|H[12])'|(?<![\w.,'])')$")
+_CLOCK = re.compile(r"(?<![\d:.])(?:(\d\d?)(?:[:.]\d\d)? ?p\.?m\b|(1[3-9]|2[0-3]):[0-5]\d)", re.IGNORECASE)
 _MOST_DIGITS = 60
 
 
@@ -77,6 +79,10 @@ class Number:
     """Whether it has a unit, a currency or a scale."""
     is_name: bool = False
     """Whether it is a version or a similar identifier, and not a quantity."""
+    is_short_year: bool = False
+    """Whether it is a year without its century, as in "FY17"."""
+    bare_value: Decimal = Decimal(0)
+    """The likeliest value of its digits alone."""
 
 
 def numbers_in(text: str) -> list[Number]:
@@ -96,6 +102,8 @@ def hinted_values(text: str) -> set[Decimal]:
     """Return the values in ambiguous forms such as "both" or "12 345". They count in evidence, not in claims."""
     values = {Decimal(_LOOSE_WORDS[word]) for word in _LOOSE.findall(text.lower())}
     values |= {Decimal(_han_value(run)) for run in _HAN.findall(text)}
+    # An hour of the afternoon, on the other clock.
+    values |= {Decimal(int(pm) % 12 + 12 if pm else int(late) - 12) for pm, late in _CLOCK.findall(text)}
     # "12 345" and "2020,15" may be two cells, and "1,2" a list.
     for run in re.findall(
         r"(?<![\d.,])(?:\d{1,3}(?: \d{3})+|\d,\d|\d{4,20},\d{1,20}|\d{1,3},\d{4,20})(?!\d|[.,]\d)", text
@@ -114,7 +122,8 @@ def _in_digits(match: re.Match[str]) -> Number:
     if match["dotted"] or len(digits) > _MOST_DIGITS:
         return Number(digits, start, end, (), digits, is_name=True)
     values, before = _readings(match), text[max(start - 30, 0) : start]
-    is_money = before.rstrip().endswith(tuple("$€£¥₹"))
+    is_money, bare_value = before.rstrip().endswith(tuple("$€£¥₹")), values[0]
+    is_short_year = False
     if exponent := _EXPONENT.match(text, end):
         values, end = [value.scaleb(int(exponent[1].replace("−", "-"))) for value in values], exponent.end()
     elif scale := _SCALE_AFTER.match(text, end):
@@ -127,10 +136,12 @@ def _in_digits(match: re.Match[str]) -> Number:
         values.append(values[0].scaleb(_power(scale)))
     elif re.fullmatch(r"\d\d", digits) and (year := re.search(r"\b(1\d|20)\d\d[-–/]$", before)):
         values.append(Decimal(year[1] + digits))
+    elif is_short_year := len(digits) == 2 and digits.isdigit() and bool(_SHORT_YEAR_BEFORE.search(before)):
+        values = [bare_value + 2000, bare_value + 1900, bare_value]
     is_measure = is_money or end > match.end() or bool(_UNIT.match(text, end))
     name = _NAME_BEFORE.search(before) if "." in digits and not is_measure and not match["group"] else None
     is_name = bool(name and (name[1] or "").lower() not in STOP_WORDS)
-    return Number(text[start:end], start, end, tuple(values), digits, is_measure, is_name)
+    return Number(text[start:end], start, end, tuple(values), digits, is_measure, is_name, is_short_year, bare_value)
 
 
 def _readings(match: re.Match[str]) -> list[Decimal]:

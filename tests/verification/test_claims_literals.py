@@ -72,6 +72,30 @@ SAME = [
     ('It is in "Tides: The Return".', "The Return is the sequel to Tides."),
     ("彼は「東京に行く」と言った。", "明日東京に行くつもりだ"),
     ("| Oslo | **709,037** | 2023 [3] |", "Oslo had 709 037 people in 2023."),
+    ("It takes 1.5 hours.", "a 90-minute crossing"),
+    ("It takes 90 minutes.", "It takes an hour and a half."),
+    ("It takes 30 minutes.", "Half an hour is enough."),
+    ("It takes 95 minutes.", "1 hour and 35 minutes"),
+    ("It takes 2 hours 15 minutes.", "135 min"),
+    ("It took 18 months.", "1.5 years"),
+    ("It took 20 years.", "two decades"),
+    ("It is 0.41 km long.", "410m long"),
+    ("It is about 5 miles long.", "8.2 kilometres"),
+    ("It is 1,000 feet high.", "305 metres"),
+    ("It covers 250 hectares.", "2.5 km²"),
+    ("It runs at 100 km/h.", "62 mph"),
+    ("It weighs 2.5 tonnes.", "2,500 kg"),
+    ("It boils at 212 °F.", "100°C"),
+    ("It fell to -20 °C.", "a low of −4 °F"),
+    ("It holds 64 KiB.", "65536 bytes"),
+    ("It yields 1.2 GW.", "1,200 megawatts"),
+    ("It rose by 25 basis points.", "up 0.25%"),
+    ("It rose by 0.25 percentage points.", "25 bps"),
+    ("It grew in fiscal 2017.", "FY17"),
+    ("It grew in FY17.", "fiscal year 2017"),
+    ("It grew in the third quarter of 1998.", "3Q98"),
+    ("It closes at 3 pm.", "15:00"),
+    ("It closes at 15:30.", "3:30 p.m."),
 ]
 PROSE = [
     "It is one of the first of its kind.",
@@ -121,6 +145,16 @@ ALTERED = [
     ("It has 77 rooms.", "[rooms](https://example.org/77)", ["77"]),
     ("It has 77 rooms.", "It has rooms.[77]", ["77"]),
     ("It grew 12.5% to 45.", "It grew to 45 by 21.5%.", ["12.5%"]),
+    ("It takes 1.6 hours.", "90 minutes", ["1.6"]),
+    ("It takes 91 minutes.", "1.5 hours", ["91"]),
+    ("It takes 2 hours.", "90 minutes", ["2"]),
+    ("It takes 2 hours 20 minutes.", "135 minutes", ["2", "20"]),
+    ("It is 1.5 km long.", "1500 grams", ["1.5"]),
+    ("It covers 2500 square metres.", "2.5 km", ["2500"]),
+    ("It fell to -20 °C.", "68 °F", ["20"]),
+    ("It grew in fiscal 2018.", "FY17", ["2018"]),
+    ("It grew in FY18.", "fiscal 2017", ["18"]),
+    ("It grew in 2017.", "17 rooms", ["2017"]),
 ]
 
 
@@ -178,6 +212,10 @@ def test_any_text_is_evidence_for_its_own_literals():
         "twenty ",
         "about ",
         "e999",
+        " hours ",
+        " km",
+        "°F",
+        "FY",
     ]
     for _ in range(2000):
         text = "x " + "".join(chance.choices(pieces, k=chance.randint(1, 12)))
