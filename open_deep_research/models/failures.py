@@ -84,6 +84,9 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
         return UnansweredError(f"{model_id} did not answer in time")
     if "Connection" in kinds or (isinstance(status, int) and (status >= 500 or status == 409)):
         return TransientError(f"{model_id} is unavailable: {said}", _retry_after(error))
+    if "unexpected response from Ollama" in body:
+        # An error in the middle of its stream, which has no status.
+        return TransientError(f"{model_id} is unavailable: {said}")
     return ModelError(f"{model_id} failed: {said}")
 
 

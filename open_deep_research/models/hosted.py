@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
@@ -159,7 +160,12 @@ class HostedModel:
             return load_litellm().completion(model=name, **options)
         if self._server and self._server.reports_progress:
             options["extra_body"] = {"return_progress": True}
-        return read_stream(load_litellm().completion(model=name, **options), request.check)
+        with ExitStack() as cleanup:
+            if self._provider == "bedrock":
+                # LiteLLM gives no way to close this stream, and one left open can deadlock a shared connection pool.
+                client = load_litellm().llms.custom_httpx.http_handler.HTTPHandler(timeout=options["timeout"])
+                options["client"] = cleanup.enter_context(closing(client))
+            return read_stream(load_litellm().completion(model=name, **options), request.check)
 
     def _options(self, request: Request, left_out_once: set[str]) -> dict[str, Any]:
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"

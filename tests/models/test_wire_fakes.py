@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import requests
 
-from open_deep_research.models.hosted import load_litellm
+from open_deep_research.models.catalog import load_litellm
 from tests.support.wire.base import Call, Turn
 from tests.support.wire.formats import FORMATS
 from tests.support.wire.server import WireServer
@@ -52,8 +52,8 @@ _FAULTS = [
     ("openai-chat", "messages.1.content", None, "expected a string"),
     ("openai-chat", "messages.2.thinking_blocks", [], "Unknown parameter"),
     ("openai-chat", "stream_options", {"include_usage": True}, "only allowed when 'stream' is enabled"),
-    ("openai-responses", "input.1", _GONE, "without its required 'reasoning' item"),
-    ("openai-responses", "input.1.encrypted_content", "other", "could not be verified"),
+    ("openai-responses", "input.2", _GONE, "without its required 'reasoning' item"),
+    ("openai-responses", "input.2.encrypted_content", "other", "could not be verified"),
     ("openai-responses", "input.-1", _GONE, "No tool output found"),
     ("openai-responses", "input.-1.call_id", "other", "No tool call found"),
     ("openai-responses", "max_tokens", 100, "Unsupported parameter"),

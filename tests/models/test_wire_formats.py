@@ -6,23 +6,31 @@ import os
 import signal
 import threading
 from collections import Counter
-from itertools import pairwise, takewhile
+from contextlib import suppress
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
+import httpx
 import pytest
 
 import open_deep_research as odr
 from open_deep_research.cli.main import main
-from open_deep_research.models.hosted import load_litellm
+from open_deep_research.core.retry import TransientError
+from open_deep_research.models.base import Request
+from open_deep_research.models.catalog import load_litellm
+from open_deep_research.models.hosted import HostedModel
 from tests.support.model_server import code
 from tests.support.scenes import FACT, PROJECT, QUESTION
-from tests.support.wire.base import Turn
+from tests.support.site import Response
+from tests.support.wire.base import KEY, Call, Turn
 from tests.support.wire.formats import FORMATS
+from tests.support.wire.openai_chat import OpenAIChat
 from tests.support.wire.openrouter import cost_of
 from tests.support.wire.script import STEPS, LongResearch, researchers_step
 from tests.support.wire.server import WireServer
 
 _KILLED_AT = 17
+_SUM = "What is 6 times 7?"
 _COMMAND = """
 import os, sys
 from open_deep_research.cli.main import main
@@ -50,6 +58,10 @@ def start_command(*arguments):
         patch.setenv("PYTHONPATH", str(PROJECT), prepend=os.pathsep)
         process.start()
     return process
+
+
+def multiply(texts):
+    return Turn(code("final_answer(6 * 7)") if texts[0].startswith("You lead") else "FINAL ANSWER: 42")
 
 
 def times_shortened(wire):
@@ -88,8 +100,11 @@ def assert_whole_research(result, wire):
     assert result.usage.cost_usd == pytest.approx(billed(wire))
 
 
-def test_a_long_research_breaks_no_rule_and_is_counted_right(wire):
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "plain"])
+def test_a_long_research_breaks_no_rule_and_is_counted_right(wire, streams):
+    wire.streams = streams
     result = odr.ask(QUESTION, max_steps=STEPS + 5, **wire.settings())
+    assert {each.streamed for each in wire.exchanges} == {streams}
     assert_whole_research(result, wire)
 
 
@@ -118,11 +133,11 @@ def test_a_killed_research_resumes_and_repeats_no_finished_call(wire, site, caps
     assert set(Counter(request.path for request in site.requests).values()) == {1}
 
 
-def test_an_effort_a_temperature_and_a_cap_go_together(wire):
-    options = {"reasoning_effort": "high", "max_cost": 50, "price": (2, 10)}
-    result = odr.ask(QUESTION, max_steps=STEPS + 5, **options, **wire.settings())
+def test_an_effort_and_a_cap_break_no_rule(wire):
+    wire.script = multiply
+    result = odr.ask(_SUM, web=False, reasoning_effort="high", max_tokens=9000, **wire.settings())
     assert wire.broken_rules == []
-    assert result.answer == "41"
+    assert result.answer == "42"
 
 
 @pytest.mark.parametrize("wire", [name for name in FORMATS if name != "ollama"], indirect=True)
@@ -137,13 +152,13 @@ def test_a_refusal_is_named_and_not_sent_again(wire):
 def test_a_text_that_is_cut_off_is_continued(wire):
     def script(texts):
         if texts[0].startswith("You lead"):
-            return Turn(code("final_answer(6 * 7)"))
+            return multiply(texts)
         if "cut off" in texts[-1]:
             return Turn("WER: 42")
         return Turn("It is the product.\nFINAL ANS", ending="cut off")
 
     wire.script = script
-    result = odr.ask("What is 6 times 7?", web=False, **wire.settings())
+    result = odr.ask(_SUM, web=False, **wire.settings())
     assert wire.broken_rules == []
     assert "cut off" in wire.exchanges[-1].texts[-1]
     assert result.answer == "42"
@@ -151,15 +166,79 @@ def test_a_text_that_is_cut_off_is_continued(wire):
 
 
 def test_a_stream_that_stops_short_is_asked_for_again(wire, quick_retries):
-    def stop_short(chunks):
-        if len(wire.exchanges) != 2:
-            return chunks
-        return takewhile(lambda chunk: b"ANSWER" not in chunk, chunks)
-
-    answer = "Six sevens are added up, one after the other, and that is all.\nFINAL ANSWER: 42"
-    wire.script = lambda texts: Turn(code("final_answer(6 * 7)") if texts[0].startswith("You lead") else answer)
-    wire.alter_stream = stop_short
-    result = odr.ask("What is 6 times 7?", web=False, **wire.settings())
+    wire.script = multiply
+    wire.alter_stream = lambda chunks: islice(chunks, 4) if len(wire.exchanges) == 2 else chunks
+    result = odr.ask(_SUM, web=False, **wire.settings())
     assert len(wire.exchanges) == 3
     assert wire.exchanges[2].body == wire.exchanges[1].body
     assert result.answer == "42"
+
+
+@pytest.mark.parametrize("says_why", [False, True], ids=["in silence", "with an error"])
+def test_wherever_a_stream_ends_a_part_never_passes_for_the_whole(wire, says_why):
+    turn = Turn("I will look twice.", (Call("look", {"place": "tower"}), Call("page_down", {})))
+    wire.script = lambda texts: turn
+    model = HostedModel(wire.format.model_id, odr.Settings(**wire.settings()))
+    ending = [wire.format.overloaded()] if says_why else []
+
+    def cut(chunks):
+        """Keep one chunk more with each call."""
+        chunks, kept = list(chunks), len(wire.exchanges) - 1
+        return iter(chunks[:kept] + ending if kept < len(chunks) else chunks)
+
+    wire.alter_stream = cut
+    for _ in range(100):
+        with suppress(TransientError):
+            reply = model.complete(Request([{"role": "user", "content": QUESTION}]))
+            break
+    assert reply.text == turn.text
+    assert [json.loads(call.arguments) for call in reply.tool_calls] == [{"place": "tower"}, {}]
+    assert all(each.streamed for each in wire.exchanges)
+
+
+def test_a_failed_stream_leaves_no_connection_to_the_garbage_collector(wire, monkeypatch):
+    """Collected while httpcore holds its pool's lock, an open response deadlocks the process."""
+    send, opened = httpx.Client.send, []
+
+    def noting_send(client, *arguments, **options):
+        opened.append((client, response := send(client, *arguments, **options)))
+        return response
+
+    monkeypatch.setattr(httpx.Client, "send", noting_send)
+    wire.script = multiply
+    wire.alter_stream = lambda chunks: chain(islice(chunks, 3), [wire.format.overloaded()])
+    model = HostedModel(wire.format.model_id, odr.Settings(**wire.settings()))
+    with pytest.raises(TransientError, match="Overloaded"):
+        model.complete(Request([{"role": "user", "content": QUESTION}]))
+    assert {client.is_closed or response.is_closed for client, response in opened} == {True}
+
+
+@pytest.mark.parametrize("wire", ["openai-responses"], indirect=True)
+@pytest.mark.parametrize(
+    ("model_id", "base", "chat", "responses"),
+    [
+        ("openai/unlisted", "/v1", "/v1/chat/completions", "/v1/responses"),
+        ("azure/my-deployment", "", "/openai/deployments/my-deployment/chat/completions", "/openai/v1/responses"),
+    ],
+    ids=["gateway", "azure"],
+)
+def test_tools_and_effort_are_kept_for_a_model_that_wants_the_responses_api(
+    wire, model_id, base, chat, responses, monkeypatch
+):
+    monkeypatch.setenv("AZURE_API_KEY", KEY)
+    words = (
+        "Function tools with reasoning_effort are not supported for this model in /v1/chat/completions. "
+        "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
+    )
+    with WireServer(OpenAIChat, wire.script) as older:
+        answer, refusal = older.pages[OpenAIChat.path], Response(older.format.error(words), 400)
+        wire.add(chat, lambda request: refusal if "tools" in request.json() else answer(request))
+        wire.add(responses, wire.pages[wire.format.path])
+        settings = wire.settings() | {"model_id": model_id, "api_base": wire.url + base}
+        result = odr.ask(QUESTION, max_steps=STEPS + 5, reasoning_effort="high", **settings)
+    assert result.warnings == []
+    assert result.answer == "41"
+    steps = [each.body for each in wire.exchanges if researchers_step(each.texts)]
+    assert len(steps) == STEPS
+    assert all(body["tools"] for body in steps)
+    assert {body["reasoning"]["effort"] for body in steps} == {"high"}

@@ -27,6 +27,9 @@ class Anthropic(Format):
     def error(self, message):
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
 
+    def overloaded(self):
+        return _event("error", error={"type": "overloaded_error", "message": "Overloaded"})
+
     def texts(self, body):
         return [text_of(body.get("system")), *(text_of(message["content"]) for message in body["messages"])]
 
@@ -67,6 +70,8 @@ def _event(name, **fields):
 
 def _taken_apart(block):
     """Return the fields that a block starts with, and the deltas that fill them."""
+    if block["type"] == "redacted_thinking":
+        return {}, []
     if block["type"] == "text":
         return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(block["text"])]
     if block["type"] == "thinking":

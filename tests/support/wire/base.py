@@ -23,6 +23,8 @@ class Turn:
     calls: tuple = ()
     thoughts: tuple = ("Let me think about the next step.",)
     """An empty one is thinking that the provider signs but does not show."""
+    redacted: bool = False
+    """Whether Claude's thinking has a further, encrypted block."""
     ending: str = "done"
     """Or "cut off", or "refused"."""
 
@@ -54,8 +56,8 @@ class Format:
     """One provider's side of a conversation.
 
     A subclass gives `check(body)`, which raises `BrokenRuleError`; `error(message)`, the body of a 400; `texts(body)`,
-    the system prompt and then the text of each message; `reply(body, turn, tokens)`, the whole reply; and
-    `stream(body, reply)`, the same reply in pieces of bytes.
+    the system prompt and then the text of each message; `reply(body, turn, tokens)`, the whole reply;
+    `stream(body, reply)`, the same reply in pieces of bytes; and `overloaded()`, the piece that ends a failing stream.
     """
 
     model_id: str

@@ -1,5 +1,6 @@
 """Amazon Bedrock's Converse API, serving Claude. It streams in AWS's binary event frames."""
 
+import base64
 import json
 import struct
 import zlib
@@ -43,6 +44,10 @@ class Bedrock(Format):
 
     def error(self, message):
         return {"message": f"The model returned the following errors: {message}"}
+
+    def overloaded(self):
+        named = {":exception-type": "serviceUnavailableException", ":message-type": "exception"}
+        return _encoded(named, {"message": "Overloaded"})
 
     def texts(self, body):
         request = _for_claude(body)
@@ -97,6 +102,8 @@ def _block_for_claude(block):
     if result := block.get("toolResult"):
         return {"type": "tool_result", "tool_use_id": result["toolUseId"], "content": result["content"]}
     if reasoning := block.get("reasoningContent"):
+        if "redactedContent" in reasoning:
+            return {"type": "redacted_thinking", "data": base64.b64decode(reasoning["redactedContent"]).decode()}
         thought = reasoning["reasoningText"]
         return {"type": "thinking", "thinking": thought["text"], "signature": thought.get("signature")}
     return {"type": "text", "text": block["text"]}
@@ -105,6 +112,8 @@ def _block_for_claude(block):
 def _from_claude(block):
     if block["type"] == "tool_use":
         return {"toolUse": {"toolUseId": block["id"], "name": block["name"], "input": block["input"]}}
+    if block["type"] == "redacted_thinking":
+        return {"reasoningContent": {"redactedContent": base64.b64encode(block["data"].encode()).decode()}}
     if block["type"] == "thinking":
         return {"reasoningContent": {"reasoningText": {"text": block["thinking"], "signature": block["signature"]}}}
     return {"text": block["text"]}
@@ -115,6 +124,8 @@ def _deltas(block):
         arguments = pieces(json.dumps(call["input"])) if call["input"] else []
         return [{"toolUse": {"input": piece}} for piece in ["", *arguments]]
     if reasoning := block.get("reasoningContent"):
+        if "redactedContent" in reasoning:
+            return [block]
         thought = reasoning["reasoningText"]
         parts = [*({"text": piece} for piece in pieces(thought["text"])), {"signature": thought["signature"]}]
         return [{"reasoningContent": part} for part in parts]
@@ -122,8 +133,12 @@ def _deltas(block):
 
 
 def _frame(kind, **fields):
+    return _encoded({":event-type": kind, ":message-type": "event"}, fields)
+
+
+def _encoded(named, fields):
     """Encode an event: two lengths and their checksum, the headers, the JSON, and a checksum of it all."""
-    named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    named = named | {":content-type": "application/json"}
     headers = b"".join(
         bytes([len(name)]) + name.encode() + struct.pack(">BH", _STRING_HEADER, len(value)) + value.encode()
         for name, value in named.items()

@@ -44,6 +44,8 @@ def content_of(request, turn, issued):
         {"type": "thinking", "thinking": thought, "signature": signature_of(prefix, thought)}
         for thought in turn.thoughts
     ]
+    if turn.redacted:
+        thinking.append({"type": "redacted_thinking", "data": signature_of(prefix)})
     if turn.calls:
         issued[turn.calls[0].id] = (prefix, thinking)
     text = [{"type": "text", "text": turn.text}] if turn.text else []

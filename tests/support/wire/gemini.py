@@ -36,6 +36,9 @@ class Gemini(Format):
     def error(self, message):
         return {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}
 
+    def overloaded(self):
+        return event({"error": {"code": 503, "message": "Overloaded", "status": "UNAVAILABLE"}})
+
     def texts(self, body):
         contents = [_field(body, "system_instruction") or {"parts": []}, *body["contents"]]
         return ["\n".join(map(_text, content["parts"])) for content in contents]

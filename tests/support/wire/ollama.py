@@ -36,6 +36,9 @@ class Ollama(Format):
     def error(self, message):
         return {"error": message}
 
+    def overloaded(self):
+        return _line({"error": "Overloaded"})
+
     def texts(self, body):
         return [message.get("content", "") for message in body["messages"]]
 

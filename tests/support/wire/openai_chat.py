@@ -24,6 +24,9 @@ class OpenAIChat(Format):
     def error(self, message):
         return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": None}}
 
+    def overloaded(self):
+        return event({"error": {"message": "Overloaded", "type": "server_error", "param": None, "code": None}})
+
     def texts(self, body):
         return [text_of(message.get("content")) for message in body["messages"]]
 

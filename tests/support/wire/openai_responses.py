@@ -40,6 +40,11 @@ class OpenAIResponses(Format):
                 waiting.remove(item["call_id"])
         require(not waiting, f"No tool output found for function call {min(waiting, default='')}.")
 
+    def overloaded(self):
+        failed = {"id": "resp_1", "object": "response", "created_at": 1, "status": "failed", "output": []}
+        failed["error"] = {"code": "server_error", "message": "Overloaded"}
+        return event({"type": "response.failed", "sequence_number": 99, "response": failed}, "response.failed")
+
     def texts(self, body):
         texts = [text_of(item.get("content") or item.get("output")) for item in body["input"]]
         return [body["instructions"], *texts] if body.get("instructions") else texts

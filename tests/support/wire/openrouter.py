@@ -3,7 +3,7 @@
 import json
 from typing import ClassVar
 
-from tests.support.wire.base import KEY, pieces, require, signature_of
+from tests.support.wire.base import KEY, event, pieces, require, signature_of
 from tests.support.wire.openai_chat import OpenAIChat, check_chat
 
 
@@ -30,6 +30,11 @@ class OpenRouter(OpenAIChat):
         upstream = json.dumps({"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}})
         metadata = {"raw": upstream, "provider_name": "Google"}
         return {"error": {"message": "Provider returned error", "code": 400, "metadata": metadata}}
+
+    def overloaded(self):
+        choice = {"index": 0, "delta": {"content": ""}, "finish_reason": "error"}
+        chunk = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "choices": [choice]}
+        return event(chunk | {"error": {"code": 502, "message": "Overloaded"}})
 
     def reply(self, body, turn, tokens):
         reply = super().reply(body, turn, tokens)

@@ -30,7 +30,7 @@ class LongResearch:
         return Turn(f"The tower is 41 metres tall {_label(texts)}.\nFINAL ANSWER: 41")
 
     def _research(self, step, texts):
-        """Vary the turns: with and without text, with one call or two, and with thinking hidden or in two parts."""
+        """Vary the turns: text or none, one call or two, and thinking hidden, redacted or in parts."""
         if step == STEPS:
             return Turn(calls=(Call("final_answer", {"answer": f"It is 41 metres tall {_label(texts)}."}),))
         calls = [Call("visit_page", {"url": f"{self._url}/leaf/{step}"})]
@@ -38,7 +38,7 @@ class LongResearch:
             calls.insert(0, Call("visit_page", {"url": f"{self._url}/note/{step}"}))
         thought = f"Leaf {step} may say more — “à voir”. " * 8
         thoughts = [(thought,), ("",), (thought, "On second thought, it is worth a look.")][step % 3]
-        return Turn(f"I turn to leaf {step}." if step % 2 else "", tuple(calls), thoughts)
+        return Turn(f"I turn to leaf {step}." if step % 2 else "", tuple(calls), thoughts, redacted=step % 5 == 0)
 
 
 def researchers_step(texts):

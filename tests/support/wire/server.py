@@ -1,6 +1,6 @@
 """A loopback server that plays a script in one wire format."""
 
-import itertools
+import uuid
 from dataclasses import dataclass, replace
 
 from tests.support.site import Response, Site
@@ -23,8 +23,9 @@ class WireServer(Site):
         super().__init__()
         self.format, self.script = wire_format(), script
         self.exchanges, self.broken_rules = [], []
+        self.streams = True
+        """False for a gateway or an account that refuses to stream."""
         self.alter_stream = lambda chunks: chunks
-        self._numbers = itertools.count(1)
         self.pages |= self.format.other_pages
         self.add(self.format.path, self._answer)
         if self.format.stream_path:
@@ -51,6 +52,9 @@ class WireServer(Site):
 
     def _answer(self, request):
         body = request.json()
+        streamed = request.path == self.format.stream_path or bool(body.get("stream"))
+        if streamed and not self.streams:
+            return Response(self.format.error("Unsupported value: 'stream' does not support true."), 400)
         try:
             self.format.check(body)
         except BrokenRuleError as broken:
@@ -59,10 +63,10 @@ class WireServer(Site):
         texts = self.format.texts(body)
         if (turn := self.script(texts)) is None:
             return Response(None)
-        turn = replace(turn, calls=tuple(replace(call, id=f"call_{next(self._numbers):04}") for call in turn.calls))
-        tokens, streamed = self._count(request, turn), request.path == self.format.stream_path or body.get("stream")
+        turn = replace(turn, calls=tuple(replace(call, id=f"call_{uuid.uuid4().hex[:24]}") for call in turn.calls))
+        tokens = self._count(request, turn)
         reply = self.format.reply(body, turn, tokens)
-        self.exchanges.append(Exchange(body, texts, turn, tokens, bool(streamed)))
+        self.exchanges.append(Exchange(body, texts, turn, tokens, streamed))
         if not streamed:
             return Response(reply)
         return Response(self.alter_stream(self.format.stream(body, reply)), content_type=self.format.stream_type)
