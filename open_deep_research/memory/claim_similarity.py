@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from open_deep_research.retrieval import names
+from open_deep_research.retrieval.numbers import numbers_in
 from open_deep_research.retrieval.terms import fold, keywords, stems
 from open_deep_research.verification.literals import bare_claim
-from open_deep_research.verification.numbers import numbers_in
 
 # Only words that cannot change the meaning are ignored. "From" and "to", "is" and "was", or a sign can change it.
 _FILLER = frozenset({"a", "an", "the"})

@@ -10,9 +10,9 @@ from itertools import permutations
 
 from open_deep_research.citations.segments import Labels, Marker, Segment, addresses_in, rewrite
 from open_deep_research.core.evidence import without_links
+from open_deep_research.retrieval.numbers import Number, hinted_values, is_ordinal, numbers_in, stated_scales
 from open_deep_research.retrieval.terms import keywords
 from open_deep_research.verification.dates import Day, hinted_days, take_dates
-from open_deep_research.verification.numbers import Number, hinted_values, is_ordinal, numbers_in, stated_scales
 from open_deep_research.verification.quotations import is_quoted, quotations_in
 from open_deep_research.verification.units import Quantity, quantities_in
 

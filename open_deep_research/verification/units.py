@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from open_deep_research.verification.numbers import Number
+from open_deep_research.retrieval.numbers import Number
 
 
 class Unit(NamedTuple):
