@@ -17,7 +17,7 @@ def read_stream(stream: Any, check: Callable[[], None]) -> Any:
     """Return LiteLLM's response for a whole stream, calling `check` after each chunk."""
     events = getattr(stream.completion_stream, "streaming_response", None)
     with stream, ExitStack() as cleanup:
-        if hasattr(events, "completed_response"):
+        if events is not None and hasattr(events, "completed_response"):
             # LiteLLM leaves a stream of the Responses API open. If the garbage collector closes it while another
             # call holds the connection pool's lock, that call hangs for ever.
             cleanup.callback(events.response.close)
