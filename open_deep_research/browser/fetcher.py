@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 from urllib.parse import urldefrag
 
 from open_deep_research.browser.archive import Archive
@@ -53,6 +54,8 @@ class Fetcher:
         self.client = self.pages.client
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._collections: list[Collection] = []
+        self._indexing = threading.Lock()
 
     @lazy_property
     def archive(self) -> Archive:
@@ -62,11 +65,20 @@ class Fetcher:
     def _apis(self) -> SiteApis:
         return SiteApis(self.settings, self.pages)
 
-    @lazy_property
+    @property
     def collections(self) -> list[Collection]:
         """Those in `docs`. The first use brings their indexes up to date."""
-        rerank, storage = self.settings.rerank, self.settings.storage
-        return [Collection(path, reranker="auto" if rerank else None, storage=storage) for path in self.settings.docs]
+        return self.index(Budget())
+
+    def index(self, budget: Budget) -> list[Collection]:
+        """Return the collections, and index within the budget those that are not open yet."""
+        reranker: Literal["auto"] | None = "auto" if self.settings.rerank else None
+        with self._indexing:
+            for path in self.settings.docs[len(self._collections) :]:
+                self._collections.append(
+                    Collection(path, reranker=reranker, storage=self.settings.storage, budget=budget)
+                )
+        return self._collections
 
     def converter(self, budget: Budget) -> IsolatedConverter:
         """Return a converter whose calls to a transcription service end with the budget."""

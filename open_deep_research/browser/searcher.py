@@ -72,7 +72,7 @@ class Searcher:
                 _ = self.web
             if self._settings.docs:
                 span.inform("Checking the index of the documents (the first time, this builds it)")
-            return [entry for collection in self._fetcher.collections for entry in collection.skipped_entries]
+            return [entry for collection in self._fetcher.index(span.budget) for entry in collection.skipped_entries]
 
         skipped = [_recorded_entry(value) for value in span.observe("skipped", None, look)]
         for is_document, say in ((True, span.warn), (False, span.inform)):
@@ -119,10 +119,10 @@ class Searcher:
 
     def _search(self, span: Span, queries: list[str], year: int | None, top: int) -> SearchResult:
         notes = [f"Only the first {_MOST_QUERIES} queries were run."] if len(queries) > _MOST_QUERIES else []
-        queries = queries[:_MOST_QUERIES]
+        queries, collections = queries[:_MOST_QUERIES], self._fetcher.index(span.budget)
         most = top + 2 * (len(queries) - 1)
         passages = in_turn([self._best_passages(scholarly(query) or query, 2 * most) for query in queries])[:most]
-        if year and self._fetcher.collections:
+        if year and collections:
             notes.append("Local documents cannot be filtered by year.")
         if not self._settings.uses_web:
             return SearchResult(passages, [], notes)

@@ -30,6 +30,10 @@ class DocumentError(ResearchError):
     """Bytes that cannot be read as a document."""
 
 
+class TransientDocumentError(DocumentError):
+    """A conversion that failed for a cause that may lie outside the file, so that another try may succeed."""
+
+
 class FetchError(ResearchError):
     """An address that was refused or could not be fetched. `status` is the HTTP status, if a reply came."""
 

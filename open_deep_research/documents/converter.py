@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from open_deep_research.core.errors import DocumentError, ResearchError
+from open_deep_research.core.errors import DocumentError, ResearchError, TransientDocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.backends import LocalSpeech, MediaBackends
 from open_deep_research.documents.charset import without_surrogates
@@ -51,8 +51,10 @@ class MarkdownConverter:
         path = Path(path)
         try:
             data = self._load(path)
-        except (OSError, ValueError, DocumentError) as error:
-            raise _refusal(str(path), getattr(error, "strerror", None) or str(error)) from error
+        except OSError as error:
+            raise _refusal(str(path), error.strerror or str(error), TransientDocumentError) from error
+        except (ValueError, DocumentError) as error:
+            raise _refusal(str(path), str(error)) from error
         return self.convert_bytes(data, name=path.name, whole_page=whole_page)
 
     def convert_bytes(
@@ -96,6 +98,8 @@ class MarkdownConverter:
             raise _refusal(subject, str(error), type(error)) from error
         except ResearchError:
             raise
+        except MemoryError as error:
+            raise _refusal(subject, "there was not enough memory", TransientDocumentError) from error
         except Exception as error:  # Parsers raise anything at all on damaged input.
             raise _refusal(subject, f"it seems damaged ({type(error).__name__}: {str(error)[:200]})") from error
         return replace(

@@ -10,14 +10,26 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from open_deep_research.core.errors import DocumentError, ResearchError
+from open_deep_research.core.errors import DocumentError, ResearchError, TransientDocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.converter import MarkdownConverter
 
+if TYPE_CHECKING:
+    from open_deep_research.core.budget import Budget
+
 _START = "import sys; sys.path.insert(0, sys.argv[1]); from open_deep_research.documents.worker import serve; serve()"
+
+
+class IncompleteDocument(Document):
+    """A document in which OCR or speech failed for a cause that may pass. Its notes say what is missing."""
+
+
+class _WorkerDiedError(TransientDocumentError):
+    """The parser crashed, or the system killed its process."""
 
 
 class _Worker:
@@ -68,6 +80,8 @@ class IsolatedConverter(MarkdownConverter):
 
     seconds: float = 60
     """For any document, with three more for each megabyte."""
+    budget: "Budget | None" = None
+    """When it is cancelled or out of time, the worker is stopped."""
 
     def convert_bytes(
         self, data: bytes, *, name: str = "", content_type: str = "", url: str = "", whole_page: bool = False
@@ -77,16 +91,26 @@ class IsolatedConverter(MarkdownConverter):
         backends = {kind: use for kind, use in vars(self.senses).items() if use}
         limits = {each.name: getattr(self, each.name) for each in fields(MarkdownConverter) if each.name != "senses"}
         hints = {"name": name, "content_type": content_type, "url": url, "whole_page": whole_page}
+        job = (data, hints, limits, list(backends), seconds)
+        # A parser that crashes does so again. A worker that the system killed says nothing about the file.
+        with suppress(_WorkerDiedError):
+            return self._in_worker(job, backends, name, seconds)
+        return self._in_worker(job, backends, name, seconds)
+
+    def _in_worker(self, job: Any, backends: dict[str, Callable[[Any], Any]], name: str, seconds: float) -> Document:
         with _places:
             worker = _take_worker()
+            converse = partial(_converse, worker, job, backends)
             try:
-                outcome = _converse(worker, (data, hints, limits, list(backends), seconds), backends)
+                outcome = self.budget.wait_for(converse) if self.budget else converse()
             except (EOFError, OSError, pickle.UnpicklingError):
                 # Not by its exit status: the watchdog itself can crash while it reads the running parser's stack.
                 hung = time.monotonic() - worker.asked_at >= seconds
                 worker.stop()
-                cause = f"reading it took more than {seconds:.0f} s" if hung else "it crashed the parser"
-                raise DocumentError(f"Cannot read {name or 'the document'}: {cause}") from None
+                subject = f"Cannot read {name or 'the document'}"
+                if hung:
+                    raise TransientDocumentError(f"{subject}: reading it took more than {seconds:.0f} s") from None
+                raise _WorkerDiedError(f"{subject}: it crashed the parser, or the parser was killed") from None
             except BaseException:
                 worker.stop()
                 raise
@@ -98,15 +122,22 @@ class IsolatedConverter(MarkdownConverter):
 
 def _converse(worker: _Worker, job: Any, backends: dict[str, Callable[[Any], Any]]) -> Document | DocumentError:
     """Return the document, or why there is none."""
+    is_incomplete = False
     while isinstance(reply := worker.exchange(job), tuple):
         kind, argument = reply
         try:
             job = backends[kind](argument)
         except DocumentError as error:
+            is_incomplete |= isinstance(error, TransientDocumentError)
             job = DocumentError(str(error))
         except ResearchError:
             raise
         except Exception as error:
+            is_incomplete = True
             job = DocumentError(f"{kind} failed ({type(error).__name__}: {error})")
     outcome: Document | DocumentError = reply
-    return outcome
+    if not is_incomplete:
+        return outcome
+    if isinstance(outcome, DocumentError):
+        return TransientDocumentError(str(outcome))
+    return IncompleteDocument(**vars(outcome))

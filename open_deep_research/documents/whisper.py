@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from open_deep_research.core import pretrained
-from open_deep_research.core.errors import DocumentError, SetupError
+from open_deep_research.core.errors import DocumentError, MissingExtraError, SetupError, TransientDocumentError
 from open_deep_research.documents.media import RATE, Samples
 from open_deep_research.documents.sound import pieces, trim_silence
 
@@ -27,7 +27,8 @@ def _load(model: str) -> pretrained.Pretrained:
     try:
         return pretrained.load(model, "WhisperForConditionalGeneration", processor="WhisperProcessor")
     except SetupError as error:
-        raise DocumentError(f"it cannot be transcribed. {error}") from None
+        kind = DocumentError if isinstance(error, MissingExtraError) else TransientDocumentError
+        raise kind(f"it cannot be transcribed. {error}") from None
 
 
 def _hear(loaded: pretrained.Pretrained, samples: Samples) -> Iterator[tuple[float, str]]:

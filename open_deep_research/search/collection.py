@@ -3,25 +3,28 @@
 import hashlib
 import json
 import sqlite3
-import time
 import unicodedata
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, TypeVar, cast
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import BudgetExceededError, SetupError
 from open_deep_research.core.evidence import Source
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.storage import Storage
 from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
 from open_deep_research.retrieval.reranker import local_reranker
-from open_deep_research.search.collection_files import Converter, Skipped, list_files, name_of, read_entries
+from open_deep_research.search.collection_files import Converter, Skipped
 from open_deep_research.search.collection_store import CollectionPassage, Store
+from open_deep_research.search.collection_update import Update
 from open_deep_research.search.zim import Zim, is_zim
 
 __all__ = ["Collection", "CollectionPassage"]
@@ -36,7 +39,9 @@ _CODE_BEHIND_AN_INDEX = (
     "retrieval/terms.py",
     "search/collection_*.py",
 )
-_SECONDS_BETWEEN_COMMITS = 2
+_OPTIONAL_READERS = ("av", "rapidocr", "transformers")
+# Any other code, such as that of a full disk, says nothing against the index. ERROR is that of a missing table.
+_SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_ERROR)
 
 
 class Collection:
@@ -49,6 +54,7 @@ class Collection:
         home: The folder whose cache holds the index. By default, the `home` setting.
         converter: An object with `convert(path)`, in place of the built-in converter.
         storage: Where the cache lies, for a caller that has loaded its settings. It overrides `home`.
+        budget: A run's budget. Indexing stops when that is cancelled or out of time, and goes on from there next time.
 
     Attributes:
         skipped: One line for each file or record that could not be read.
@@ -65,6 +71,7 @@ class Collection:
         home: Path | None = None,
         converter: Converter | None = None,
         storage: Storage | None = None,
+        budget: Budget | None = None,
     ) -> None:
         try:
             if not str(path):
@@ -80,7 +87,7 @@ class Collection:
         self._folder = (storage or Settings(home=home).storage).cache.resolve() / "collections"
         self._name = _digest(f"{self.path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
         self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
-        self.refresh()
+        self.refresh(budget)
 
     def search(self, query: str, top: int = 10, *, hop: bool = True) -> list[CollectionPassage]:
         """Return up to `top` passages, the best first.
@@ -112,34 +119,43 @@ class Collection:
             lambda store: store.source(f"{file}#{quote(unquote(fragment), safe='')}") or store.source(file)
         )
 
-    def refresh(self) -> None:
+    def refresh(self, budget: Budget | None = None) -> None:
         """Index the files that are new or changed, and forget those that are gone."""
-        if not self._zim:
-            self._write(rebuild_if=None)
+        if self._zim:
+            return
+        try:
+            self._write(budget or Budget(), rebuild_if=None)
+        except BudgetExceededError as error:
+            progress = "the next run goes on from there, and `odr search` indexes with no limit"
+            raise BudgetExceededError(f"{error} while {self.path} was being indexed: {progress}", error.limit) from None
 
     def _read(self, action: Callable[[Store], T]) -> T:
         try:
             return self._with_store(action)
         except (sqlite3.DatabaseError, json.JSONDecodeError):
-            self._write(rebuild_if=action)
+            self._write(Budget(), rebuild_if=action)
             return self._with_store(action)
 
-    def _write(self, rebuild_if: Callable[[Store], object] | None) -> None:
+    def _write(self, budget: Budget, rebuild_if: Callable[[Store], object] | None) -> None:
         """Update the index. Rebuild it if it is damaged, unless another process has done so meanwhile."""
+        update = partial(self._update, budget=budget)
         try:
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with FileLock(self._folder / f"{self._name}.lock"):
+            with _holding(FileLock(self._folder / f"{self._name}.lock"), budget):
                 if not self._index.exists():
                     self._discard()
                 try:
-                    self._with_store(self._update)
+                    self._with_store(update)
                     if rebuild_if:
                         self._with_store(rebuild_if)
-                except (sqlite3.DatabaseError, json.JSONDecodeError):
+                except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+                    if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in _SIGNS_OF_DAMAGE:
+                        raise
                     self._discard()
-                    self._with_store(self._update)
+                    self._with_store(update)
         except (OSError, sqlite3.DatabaseError) as error:
-            raise SetupError(f"Could not write an index in {self._folder} ({error}); ODR_HOME moves it") from error
+            remedy = "what was indexed is kept. Make room there, or move it with ODR_HOME"
+            raise SetupError(f"Could not write an index in {self._folder} ({error}); {remedy}") from error
 
     def _with_store(self, action: Callable[[Store], T]) -> T:
         # A connection costs a fraction of a millisecond, and one for each use needs no lock and no closing by callers.
@@ -152,35 +168,33 @@ class Collection:
             with suppress(OSError):
                 file.unlink()
 
-    def _update(self, store: Store) -> None:
-        store.create()
-        listing, indexed = list_files(self.path), store.versions()
-        cache = self._folder.as_uri() + "/"
-        current = {url: version for url, version in listing.versions.items() if not url.startswith(cache)}
-        for url, _ in indexed.items() - current.items():
-            store.remove_file(url)
-        committed = time.monotonic()
-        for url, version in sorted(current.items() - indexed.items()):
-            path, skipped = Path(listing.paths[url]), list[Skipped]()
-            store.add_documents(url, read_entries(path, name_of(path, self.path), self._converter, skipped.append))
-            store.finish_file(url, version, skipped)
-            # An interrupted build goes on from here.
-            if time.monotonic() - committed > _SECONDS_BETWEEN_COMMITS:
-                store.commit()
-                committed = time.monotonic()
-        store.commit()
-        self.skipped_entries = sorted(listing.skipped) + store.skipped()
+    def _update(self, store: Store, budget: Budget) -> None:
+        self.skipped_entries = Update(store, self.path, self._converter, budget).run(leave_out=self._folder)
         self.skipped = [entry.line for entry in self.skipped_entries]
         if store.is_empty():
             cause = f" ({self.skipped[0]})" if self.skipped else ""
             raise SetupError(f"Nothing to search in {self.path}: it holds no readable document{cause}")
 
 
+@contextmanager
+def _holding(lock: FileLock, budget: Budget) -> Iterator[None]:
+    """Hold the lock. The wait for another run's indexing ends with the budget."""
+    while not lock.is_locked:
+        budget.check()
+        with suppress(Timeout):
+            lock.acquire(timeout=0.1)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def _code_version() -> str:
     """Hash the code that converts, cuts and indexes, so that nobody has to remember a version number."""
     package = Path(__file__).parent.parent
     files = sorted(file for pattern in _CODE_BEHIND_AN_INDEX for file in package.glob(pattern))
-    return _digest(unicodedata.unidata_version.encode() + b"".join(file.read_bytes() for file in files))
+    installed = [unicodedata.unidata_version, *filter(find_spec, _OPTIONAL_READERS)]
+    return _digest(" ".join(installed).encode() + b"".join(file.read_bytes() for file in files))
 
 
 def _digest(content: bytes) -> str:

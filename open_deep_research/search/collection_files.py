@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 from urllib.parse import quote
 
-from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import DocumentError, TransientDocumentError
 from open_deep_research.core.evidence import Document
 
 _RECORD_SUFFIXES = (".jsonl", ".ndjson")
@@ -44,7 +45,7 @@ class Listing(NamedTuple):
     skipped: list[Skipped]
 
 
-def list_files(root: Path) -> Listing:
+def list_files(root: Path, budget: Budget) -> Listing:
     """List the regular files at or under `root`, which must be resolved. Hidden ones are left out."""
     listing = Listing({}, {}, [])
     pending = [(str(root), root.as_uri().rstrip("/"))]
@@ -59,6 +60,7 @@ def list_files(root: Path) -> Listing:
                     line = f"{name_of(Path(path), root)}: a link that leads out of the folder"
                     listing.skipped.append(Skipped(line, is_document=False))
             elif stat.S_ISDIR(status.st_mode):
+                budget.check()
                 pending += [
                     (entry.path, f"{url}/{quote(os.fsencode(entry.name))}")
                     for entry in os.scandir(path)
@@ -76,29 +78,44 @@ def name_of(path: Path, root: Path) -> str:
     return _storable(path.name if path == root else path.relative_to(root).as_posix())
 
 
-def read_entries(
-    path: Path, name: str, converter: Converter | None, skip: Callable[[Skipped], None]
-) -> Iterator[Entry]:
-    """Yield the file as one document, or its records. What cannot be read is passed to `skip`."""
-    try:
-        if path.suffix.lower() in _RECORD_SUFFIXES and any(_is_record(line) for line in _lines(path)):
-            yield from _records(path, name, skip)
-            return
-        if path.suffix.lower() == ".zim":
-            raise DocumentError("a ZIM file is searched only when it has a --docs of its own")
-        if converter is None:
-            from open_deep_research.documents.isolated import IsolatedConverter
+class FileReader:
+    """Reads one file as a document, or as its records.
 
-            converter = IsolatedConverter()
-        document = converter.convert(path)
+    Attributes:
+        skipped: What could not be read.
+        may_read_more_later: Whether some of it failed for a cause that may lie outside the file.
+    """
+
+    def __init__(self, path: Path, name: str, converter: Converter | None, budget: Budget) -> None:
+        self._path, self._name, self._converter, self._budget = path, name, converter, budget
+        self.skipped: list[Skipped] = []
+        self.may_read_more_later = False
+
+    def entries(self) -> Iterator[Entry]:
+        path, name = self._path, self._name
+        try:
+            if path.suffix.lower() in _RECORD_SUFFIXES and any(_is_record(line) for line in _lines(path)):
+                yield from _records(path, name, self.skipped.append)
+            else:
+                yield Entry(name, path.as_uri(), self._convert())
+        except OSError as error:
+            self.may_read_more_later = True
+            self.skipped.append(Skipped(f"{name}: {error.strerror or error}"))
+        except DocumentError as error:
+            self.may_read_more_later |= isinstance(error, TransientDocumentError)
+            cause = str(error).removeprefix(f"Cannot read {path.name}: ")
+            self.skipped.append(Skipped(_storable(" ".join(f"{name}: {cause}".split())), _has_known_format(path)))
+
+    def _convert(self) -> Document:
+        from open_deep_research.documents.isolated import IncompleteDocument, IsolatedConverter
+
+        if self._path.suffix.lower() == ".zim":
+            raise DocumentError("a ZIM file is searched only when it has a --docs of its own")
+        document = (self._converter or IsolatedConverter(budget=self._budget)).convert(self._path)
+        self.may_read_more_later = isinstance(document, IncompleteDocument)
         if not document.text_content.strip():
             raise DocumentError(document.notes[0] if document.notes else "no text in it")
-        yield Entry(name, path.as_uri(), document)
-    except OSError as error:
-        skip(Skipped(f"{name}: {error.strerror or error}"))
-    except DocumentError as error:
-        cause = str(error).removeprefix(f"Cannot read {path.name}: ")
-        skip(Skipped(_storable(" ".join(f"{name}: {cause}".split())), _has_known_format(path)))
+        return document
 
 
 def _has_known_format(path: Path) -> bool:

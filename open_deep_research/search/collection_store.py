@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from open_deep_research.core.clock import now
@@ -13,7 +13,7 @@ from open_deep_research.search.collection_files import Entry, Skipped
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE files (url TEXT PRIMARY KEY, version TEXT, skipped TEXT) WITHOUT ROWID;
+CREATE TABLE files (url TEXT PRIMARY KEY, version TEXT, skipped TEXT, retry_at REAL) WITHOUT ROWID;
 CREATE TABLE documents (id INTEGER PRIMARY KEY, file TEXT, url TEXT UNIQUE, name TEXT, indexed_at TEXT, content TEXT);
 CREATE INDEX documents_by_file ON documents (file);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, document INTEGER, start INTEGER, stop INTEGER);
@@ -47,7 +47,14 @@ class Store:
         self._db.commit()
 
     def versions(self) -> dict[str, str]:
+        """Return the version of each file that is indexed, in whole or in part."""
         return dict(self._db.execute("SELECT url, version FROM files"))
+
+    def unfinished(self) -> set[str]:
+        return {url for (url,) in self._db.execute("SELECT url FROM files WHERE skipped IS NULL")}
+
+    def due_for_retry(self, time: float) -> set[str]:
+        return {url for (url,) in self._db.execute("SELECT url FROM files WHERE retry_at <= ?", (time,))}
 
     def skipped(self) -> list[Skipped]:
         rows = self._db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY url")
@@ -56,32 +63,41 @@ class Store:
     def is_empty(self) -> bool:
         return not self._db.execute("SELECT 1 FROM passages").fetchone()
 
-    def add_documents(self, file: str, entries: Iterable[Entry]) -> None:
-        indexed_at = now()
-        for name, url, document in entries:
-            content = [document.text_content, document.title, document.marks, dict(document.anchors), document.notes]
-            document_row = self._db.execute(
-                "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", (file, url, name, indexed_at, json.dumps(content))
+    def begin_file(self, file: str, version: str) -> int:
+        """Mark a file as unfinished. Return how many of its documents are indexed already."""
+        self._db.execute("REPLACE INTO files VALUES (?, ?, NULL, NULL)", (file, version))
+        return int(self._db.execute("SELECT count(*) FROM documents WHERE file = ?", (file,)).fetchone()[0])
+
+    def add_document(self, file: str, entry: Entry) -> None:
+        name, url, document = entry
+        content = [document.text_content, document.title, document.marks, dict(document.anchors), document.notes]
+        document_row = self._db.execute(
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", (file, url, name, now(), json.dumps(content))
+        ).lastrowid
+        for passage in cut(Source(url, document)):
+            row = self._db.execute(
+                "INSERT INTO passages VALUES (NULL, ?, ?, ?)", (document_row, passage.start, passage.end)
             ).lastrowid
-            for passage in cut(Source(url, document)):
-                row = self._db.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?)", (document_row, passage.start, passage.end)
-                ).lastrowid
-                assert row is not None
-                fulltext.add(self._db, row, passage)
+            assert row is not None
+            fulltext.add(self._db, row, passage)
 
-    def finish_file(self, file: str, version: str, skipped: list[Skipped]) -> None:
-        self._db.execute("INSERT INTO files VALUES (?, ?, ?)", (file, version, json.dumps(skipped)))
+    def finish_file(self, file: str, skipped: list[Skipped], retry_at: float | None) -> None:
+        self._db.execute(
+            "UPDATE files SET skipped = ?, retry_at = ? WHERE url = ?", (json.dumps(skipped), retry_at, file)
+        )
 
-    def remove_file(self, file: str) -> None:
+    def remove_file(self, file: str, check: Callable[[], None]) -> None:
+        """Remove a file's documents. If `check` raises between two, the rest are left under a version of no file."""
+        self._db.execute("UPDATE files SET version = '' WHERE url = ?", (file,))
         for document, url in self._db.execute("SELECT id, url FROM documents WHERE file = ?", (file,)).fetchall():
+            check()
             source = self.source(url)
             assert source is not None
             spans = self._db.execute("SELECT id, start, stop FROM passages WHERE document = ?", (document,))
             for row, start, end in spans.fetchall():
                 fulltext.remove(self._db, row, Passage(source, start, end))
             self._db.execute("DELETE FROM passages WHERE document = ?", (document,))
-        self._db.execute("DELETE FROM documents WHERE file = ?", (file,))
+            self._db.execute("DELETE FROM documents WHERE id = ?", (document,))
         self._db.execute("DELETE FROM files WHERE url = ?", (file,))
 
     def source(self, url: str) -> Source | None:
