@@ -13,6 +13,8 @@ _HOMES = {
     "create_agent": "research.standalone",
     "prepare_response": "research.writer.reformulate",
     "check_claim": "verification.check",
+    "check_file": "research.check",
+    "check_text": "research.check",
     "Verdict": "core.result",
     "question_scorer": "evals.scoring",
     "export": "exports.files",

@@ -50,6 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
         _add_document(command)
         add_research(command)
+    _add_check(commands)
 
     search = add_command(commands, "search", "search:search", "search the web or your documents")
     search.add_argument("query", help="keywords; several queries go one on a line, or in a JSON list")
@@ -84,6 +85,20 @@ def _add_document(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="write the result as .md, .html, .pdf, .docx, .json or .bib"
     )
+
+
+def _add_check(commands: Any) -> None:
+    parser = add_command(commands, "check", "check:check", "check a text's claims against the sources that it cites")
+    parser.add_argument("text", metavar="FILE", help="a document, a web address, or - for standard input")
+    parser.add_argument("--file", dest="files", action="append", metavar="F", help="a source of the text; repeatable")
+    _add_document(parser)
+    add_output(parser)
+    add_sources(parser)
+    add_models(parser)
+    limits = parser.add_argument_group("limits")
+    limits.add_argument("--max-cost", metavar="DOLLARS")
+    limits.add_argument("--max-tokens", metavar="N")
+    limits.add_argument("--max-time", metavar="SECONDS")
 
 
 def _add_timeline(commands: Any) -> None:

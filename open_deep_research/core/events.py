@@ -10,7 +10,7 @@ from open_deep_research.core.result import Result, Usage
 
 FORMAT_VERSION = 1
 AGENT_VERSION = 2
-RunKind = Literal["ask", "report", "agent"]
+RunKind = Literal["ask", "report", "agent", "check"]
 
 
 class BaseEvent(BaseModel):

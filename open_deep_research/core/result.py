@@ -9,6 +9,7 @@ from open_deep_research.core.errors import BudgetExceededError, SetupError
 Status = Literal["answered", "partial", "unanswered", "failed"]
 StopReason = Literal["limit", "failure", "setup"]
 VerdictCode = Literal["contradicted", "not found", "uncited", "not a claim", "caveat", "no verdict", "check failed"]
+Finding = Literal["supported", "partly supported", "contradicted", "not stated", "source missing", "unchecked"]
 
 
 def stop_reason_of(error: Exception) -> StopReason:
@@ -115,6 +116,10 @@ class Claim(Verdict):
     """How many independent sources it cites. Copies of one text count once."""
     challenge: Literal["stands", "refuted"] | None = None
     """The result of a verifier's search for evidence against the claim, or None if none reached a verdict."""
+    finding: Finding | None = None
+    """In a check of someone else's text, what the claim's sources turned out to say. Otherwise None."""
+    references: list[str] = []
+    """In such a check, what the text itself cites for the claim: addresses, or entries of its reference list."""
 
 
 class Figure(BaseModel):

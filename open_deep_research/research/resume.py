@@ -19,12 +19,13 @@ from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.research.ask import as_tools, registry_for, report, research
 from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run
+from open_deep_research.research.strategies.check.pipeline import check
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.journal import Rewind
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.tracing import tracer_for_run
 
-_STRATEGIES: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report}
+_STRATEGIES: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report, "check": check}
 
 
 def resume(

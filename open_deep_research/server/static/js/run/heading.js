@@ -20,7 +20,9 @@ export function heading(run, status, ...actions) {
         h("details.asked", h("summary", "The whole question"), h("p", { dir: "auto" }, run.question)),
       facts(
         status,
-        capital([run.effort, run.kind === "report" ? "report" : "answer"].filter(Boolean).join(" ")),
+        run.kind === "check"
+          ? "Check"
+          : capital([run.effort, run.kind === "report" ? "report" : "answer"].filter(Boolean).join(" ")),
         run.model,
         moment(run.started),
         usage &&

@@ -1,0 +1,1 @@
+"""Checks someone else's text against the sources that it cites."""
