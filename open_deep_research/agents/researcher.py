@@ -15,7 +15,7 @@ from open_deep_research.core.settings import Role
 
 
 class Researcher(BaseAgent, ToolCallingAgent):
-    """Searches and reads. If it has `choices`, guided steps allow only those as its conclusion."""
+    """Searches and reads. If it has `choices`, its conclusion must be one of them."""
 
     role: Role = "researcher"
     reports_at_limit = True
@@ -29,7 +29,8 @@ class Researcher(BaseAgent, ToolCallingAgent):
     def _new_environment(self, *, guided: bool) -> Environment:
         if guided:
             return GuidedResearcherEnvironment(self.context, self.executor, self._choices)
-        return ToolEnvironment(self.context, self._toolbox, leads=self.executor is not None)
+        choices = () if self.context.is_legacy else self._choices
+        return ToolEnvironment(self.context, self._toolbox, leads=self.executor is not None, choices=choices)
 
 
 class Verifier(Researcher):

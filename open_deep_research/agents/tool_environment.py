@@ -14,17 +14,21 @@ from open_deep_research.core.effort import preset_for
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.text import clip
 from open_deep_research.models.base import Reply
+from open_deep_research.models.schemas import choice
 
 _REMINDER = "Call a tool, or call final_answer if you are done."
 _SEARCHED_FOR_YOU = "Not taken: you have consulted no source. Here is a search for your task. Work from sources."
 
 
 class ToolEnvironment(Environment):
-    def __init__(self, context: Context, toolbox: Toolbox, *, leads: bool = False) -> None:
+    def __init__(
+        self, context: Context, toolbox: Toolbox, *, leads: bool = False, choices: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(context, leads=leads)
         self.kept_characters = preset_for(context.settings).kept_characters
         self._toolbox = toolbox
-        self._schemas = [schema_of(tool) for tool in toolbox.tools.values()]
+        self._choices = choices
+        self._schemas = [_with_verdict(schema_of(tool), choices) for tool in toolbox.tools.values()]
         self._call_ids: set[str] = set()
 
     def system_prompt(self) -> str:
@@ -37,7 +41,7 @@ class ToolEnvironment(Environment):
             if self._prose_is_answer(reply):
                 return self._finish(reply, [])
             return self._remind(reply, _REMINDER)
-        if all(call.name == "final_answer" for call in calls) and _outcome_of(reply, calls).report:
+        if all(call.name == "final_answer" for call in calls) and str(self._outcome(reply, calls)):
             return self._finish(reply, calls)
         results = self._toolbox.execute(calls, self.task)
         self.has_consulted |= self._toolbox.has_looked
@@ -67,7 +71,7 @@ class ToolEnvironment(Environment):
     def last_report(self, reply: Reply) -> Outcome:
         calls = self._parse(reply)
         finals = [call for call in calls if call.name == "final_answer"]
-        return _outcome_of(reply, finals) if finals or not calls else Outcome()
+        return self._outcome(reply, finals) if finals or not calls else Outcome()
 
     def transcript(self) -> list[str]:
         # Its results are whole pages, so the writer gets their best passages.
@@ -82,7 +86,7 @@ class ToolEnvironment(Environment):
         return self._schemas
 
     def _finish(self, reply: Reply, finals: list[Call]) -> Step:
-        outcome, executor = _outcome_of(reply, finals), self._toolbox.executor
+        outcome, executor = self._outcome(reply, finals), self._toolbox.executor
         is_grounded = self.context.evidence.cited_in(outcome.report) and not executor
         if not self.needs_sources or is_grounded or (executor and executor.has_computed(self.task, outcome.report)):
             return Step(tuple(finals), outcome=outcome)
@@ -96,6 +100,15 @@ class ToolEnvironment(Environment):
         )
         return Step((search,), observation=found)
 
+    def _outcome(self, reply: Reply, finals: list[Call]) -> Outcome:
+        if not self._choices:
+            return _outcome_of(reply, finals)
+        verdicts = [str(call.arguments.get("verdict") or "") for call in finals]
+        rest = [replace(call, arguments=call.arguments | {"verdict": None}) for call in finals]
+        # The verdict or its reason may be in the message alone.
+        report = f"{reply.text}\n{_outcome_of(replace(reply, text=''), rest).report}"
+        return Outcome(report=report.strip(), answer="\n".join(verdicts).strip())
+
     def _parse(self, reply: Reply) -> list[Call]:
         calls = []
         for call in reply.tool_calls:
@@ -104,6 +117,15 @@ class ToolEnvironment(Environment):
             self._call_ids.add(call_id)
             calls.append(Call(call_id, call.name, parse_arguments(call.arguments, self._toolbox.tools.get(call.name))))
         return calls
+
+
+def _with_verdict(schema: dict[str, Any], choices: tuple[str, ...]) -> dict[str, Any]:
+    """Give `final_answer` an argument that takes only the choices, if there are any."""
+    if choices and schema["function"]["name"] == "final_answer":
+        parameters = schema["function"]["parameters"]
+        parameters["properties"]["verdict"] = choice(choices)
+        parameters["required"].append("verdict")
+    return schema
 
 
 def _outcome_of(reply: Reply, finals: list[Call]) -> Outcome:

@@ -135,6 +135,8 @@ class Report(BaseModel):
     figures: list[Figure] = []
     audit: str = ""
     """A paragraph that summarises the audit of the claims."""
+    removed_claims: int = 0
+    """How many claims the audit took out of the draft, because no source supports them."""
     language: str = ""
 
 

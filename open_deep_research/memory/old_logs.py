@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from open_deep_research.core.events import Event, ModelCalled, SpanStarted
 from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Result
-from open_deep_research.verification.audit import challenge_verdict
+from open_deep_research.verification.challenge import ruling_in
 
 
 def recovered_outcomes(events: Sequence[Event]) -> dict[str, Outcome]:
@@ -27,8 +27,8 @@ def with_challenges(result: Result, events: Sequence[Event]) -> Result:
     for event in events:
         if isinstance(event, SpanStarted) and event.span.startswith("audit-") and event.span in outcomes:
             named = [claim for claim in result.claims if claim.text in event.task]
-            if named and (word := challenge_verdict(outcomes[event.span])[0]):
-                max(named, key=lambda claim: len(claim.text)).challenge = "stands" if word == "STANDS" else "refuted"
+            if named and (ruling := ruling_in(outcomes[event.span], is_legacy=True)[0]):
+                max(named, key=lambda claim: len(claim.text)).challenge = ruling
     return result
 
 

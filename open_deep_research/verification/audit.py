@@ -4,35 +4,34 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import NamedTuple
 
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.invented import without_invented_addresses, without_invented_labels, without_labels
-from open_deep_research.agents.investigation import investigate
+from open_deep_research.agents.invented import without_invented_addresses, without_invented_labels
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.writing import write_from
 from open_deep_research.citations.numbering import as_labels, numbered
-from open_deep_research.citations.segments import Flag, Marker, Segment, as_flag, rewrite
+from open_deep_research.citations.segments import Flag, Marker, Segment, as_flag, has_labels, rewrite
 from open_deep_research.citations.statements import Statement, statements
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage
-from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Citation, Claim, Verdict
 from open_deep_research.core.text import clip, count
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.ranking import independent_sources, rank
+from open_deep_research.verification.challenge import Ruling, challenge
 from open_deep_research.verification.check import check_claims
 from open_deep_research.verification.literals import missing_literals
 
 _UNCITED = Verdict(status="unchecked", reason="It cites no source.", code="uncited")
 _FAILED = ("partly supported", "disputed")
 _MIN_COVERAGE = 0.6
-_REPAIR_LINE = re.compile(r"^\s*(\d+)[:.] *(.+)$", re.MULTILINE)
+_REPAIR_LINE = re.compile(r"^[ \t]*(\d{1,4})[:.] *(.+)$", re.MULTILINE)
 _SENTENCE_CONTINUES = re.compile(r" +[a-z=]")
-_VERDICTS = ("STANDS", "DISPUTED")
-_CHALLENGE_VERDICT = re.compile(r"\W*(STANDS|DISPUTED)\b\W*")
-_DELETE = re.compile(r"\W*DELETE\W*")
+_DELETE = re.compile(r"\W*DELETE\b")
+_YEAR = re.compile(r"(?<![\d.,])(?:1[5-9]|20)\d\d(?!\d)")
+_PASSAGES_A_HEADING = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,13 @@ class _Checked:
     passages: tuple[Passage, ...]
     verdict: Verdict
     against: tuple[Passage, ...] = ()
-    challenge: Literal["stands", "refuted"] | None = None
+    challenge: Ruling | None = None
+    may_repair: bool = True
+
+
+class _Repairs(NamedTuple):
+    rewritten: int = 0
+    removed: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Audited:
     citations: list[Citation]
     claims: list[Claim]
     summary: str
+    removed: int
+    """How many claims the repair took out of the text."""
 
 
 class Auditor:
@@ -62,11 +69,11 @@ class Auditor:
     def audit(self, text: str, *, repair_from: Sequence[Passage] = (), answer: str = "") -> Audited:
         """Check and mark a text's claims. If `repair_from` has passages, failed claims are first rewritten once."""
         text = self._cleaned(text)
-        checked, repaired = self.check(text), 0
-        failing = [each for each in checked if each.verdict.code == "uncited" or each.verdict.status in _FAILED]
+        checked, repairs = self.check(text), _Repairs()
+        failing = [each for each in checked if each.may_repair]
         # A guided model would only swap one doubtful sentence for another, so its claims keep their marks.
         if failing and repair_from and self._preset.model_checks and not self._context.model("writer").is_guided():
-            text, repaired = self._repaired(text, failing, repair_from)
+            text, repairs = self._repaired(text, failing, repair_from)
             checked = self.check(text)
         checked = self._challenged(checked)
         for each in reversed(checked):
@@ -82,27 +89,48 @@ class Auditor:
             )
             for each in checked
         ]
-        if failed := [claim.reason for claim in claims if claim.code == "check failed"]:
-            self._context.span.warn(f"{count(len(failed), 'claim')} could not be checked. {failed[0]}.")
-        summary = self._summary(claims, repaired, len(failed))
+        for code in ("check failed",) if self._context.is_legacy else ("check failed", "no verdict"):
+            if reasons := [claim.reason.rstrip(".") for claim in claims if claim.code == code]:
+                self._context.span.warn(f"{count(len(reasons), 'claim')} could not be checked. {reasons[0]}.")
+        summary = self._summary(claims, repairs)
         self._context.span.inform(summary)
-        return Audited(text, citations, claims, summary)
+        return Audited(text, citations, claims, summary, repairs.removed)
 
     def check(self, text: str) -> list[_Checked]:
-        """Return the text's claims with their verdicts. Verdicts are cached, so each is paid for once."""
-        context, found = self._context, list(statements(text))
+        """Return the text's claims with their verdicts."""
+        found, cited = list(statements(text)), self._context.evidence.cited_in(text)
+        known = [self._question, *(passage.in_context for passage in cited)]
         pairs = [(each, self._passages_of(each)) for each in found if each.kind != "heading"]
-        new = list(dict.fromkeys(key for each, cited in pairs if (key := (each.words, cited)) not in self._verdicts))
-        model = context.model("verifier") if self._preset.model_checks else None
-        asked = [(words, [passage.in_context for passage in cited]) for words, cited in new]
-        self._verdicts |= zip(new, check_claims(model, asked, context.span.budget), strict=True)
-        checked = [self._outcome(each, cited) for each, cited in pairs]
-        known = [self._question, *(passage.in_context for passage in context.evidence.cited_in(text))]
-        for heading in (each for each in found if each.kind == "heading"):
-            if missing := missing_literals(re.sub(r"^\d+[.)] ", "", heading.words), known):
+        headings = {
+            each: missing
+            for each in found
+            if each.kind == "heading" and (missing := missing_literals(re.sub(r"^\d+[.)] ", "", each.words), known))
+        }
+        near = {each: tuple(rank(each.words, cited)[:_PASSAGES_A_HEADING]) for each in headings}
+        self._judge(pairs + ([] if self._context.is_legacy else list(near.items())))
+        checked = [self._outcome(each, passages, known) for each, passages in pairs]
+        for heading, missing in headings.items():
+            said = self._verdicts.get((heading.words, near[heading]), _UNCITED)
+            if not said.supported and not is_plain_caveat(heading.words, said, known):
                 verdict = Verdict(status="disputed", reason=f"No cited source has {', '.join(missing)}.")
                 checked.append(_Checked(heading, (), verdict))
         return sorted(filter(None, checked), key=lambda each: each.statement.start)
+
+    def _judge(self, pairs: Sequence[tuple[Statement, tuple[Passage, ...]]]) -> None:
+        """Get the verdicts that are not cached yet, so that each is paid for once."""
+        context, model = self._context, self._context.model("verifier")
+        new = {
+            (each.words, cited): (each.words, [passage.in_context for passage in cited])
+            for each, cited in pairs
+            if (each.words, cited) not in self._verdicts
+        }
+        if not self._preset.model_checks:
+            by_rules = dict(zip(new, check_claims(None, list(new.values()), context.span.budget), strict=True))
+            self._verdicts |= by_rules
+            # The model is spared what the rules pass, but has the last word on what they fail.
+            new = {key: new[key] for key in new if by_rules[key].status == "disputed" and not context.is_legacy}
+        if new:
+            self._verdicts |= zip(new, check_claims(model, list(new.values()), context.span.budget), strict=True)
 
     def _cleaned(self, text: str) -> str:
         text = without_invented_labels(self._context, _without_forged_marks(text))
@@ -112,15 +140,22 @@ class Auditor:
         cited = tuple(filter(None, map(self._context.evidence.passage, statement.labels or statement.nearby)))
         return cited if statement.labels or coverage(statement.words, cited) >= _MIN_COVERAGE else ()
 
-    def _outcome(self, statement: Statement, cited: tuple[Passage, ...]) -> _Checked | None:
+    def _outcome(self, statement: Statement, cited: tuple[Passage, ...], known: Sequence[str]) -> _Checked | None:
         verdict = self._verdicts[statement.words, cited]
+        if verdict.code == "caveat":
+            if not is_plain_caveat(statement.words, verdict, known):
+                verdict = Verdict(status="unchecked", reason="It admits a gap, with a figure that no source has.")
+            return _Checked(statement, cited if statement.labels else (), verdict, may_repair=False)
         if statement.labels or verdict.supported:
-            return _Checked(statement, cited, verdict)
+            return _Checked(statement, cited, verdict, may_repair=verdict.status in _FAILED)
         is_aside = verdict.code == "not a claim" or statement.words.rstrip("*_").endswith((":", "：", "?", "？"))
-        has_figures = missing_literals(statement.words, [self._question])
-        return None if is_aside and not has_figures else _Checked(statement, (), _UNCITED)
+        if is_aside and not missing_literals(statement.words, [self._question]):
+            return None
+        # A sentence that the verifier did not take for a fact may be a gap, which the repair could delete.
+        is_fact = verdict.code not in ("not a claim", "no verdict", "check failed")
+        return _Checked(statement, (), _UNCITED, may_repair=is_fact or self._context.is_legacy)
 
-    def _repaired(self, text: str, failing: list[_Checked], pool: Sequence[Passage]) -> tuple[str, int]:
+    def _repaired(self, text: str, failing: list[_Checked], pool: Sequence[Passage]) -> tuple[str, _Repairs]:
         failing = [each for each in failing if each.statement.kind != "heading"]
         passages = [p for each in failing for p in (*each.passages, *rank(each.statement.words, pool)[:2])]
         passages += [passage for passage in pool if passage.source.is_computed]
@@ -137,30 +172,31 @@ class Auditor:
                 else ""
             )
         except (ModelError, BudgetExceededError):
-            return text, 0
-        lines, changed = {int(line[1]): line[2].strip() for line in _REPAIR_LINE.finditer(reply)}, 0
+            return text, _Repairs()
+        lines, rewritten, removed = {int(line[1]): line[2].strip() for line in _REPAIR_LINE.finditer(reply)}, 0, 0
         for number, each in reversed(list(enumerate(failing, 1))):
             start, end = each.statement.start, each.statement.end
-            if _DELETE.fullmatch(line := lines.get(number, "")):
-                text, changed = _without_statement(text, start, end), changed + 1
+            if _DELETE.match(line := lines.get(number, "")) and not has_labels(line):
+                text, removed = _without_statement(text, start, end), removed + 1
             elif line and line != text[start:end] and ("|" in line or each.statement.kind != "row"):
-                text, changed = text[:start] + self._cleaned(line) + text[end:], changed + 1
-        return text, changed
+                text, rewritten = text[:start] + self._cleaned(line) + text[end:], rewritten + 1
+        return text, _Repairs(rewritten, removed)
 
     def _challenged(self, checked: list[_Checked]) -> list[_Checked]:
         """Search for evidence against the first claims, which state the answer. This can only lower a verdict."""
-        decisive = [each for each in checked if each.passages and each.verdict.status != "disputed"]
-        decisive, evidence = decisive[: self._preset.challenged_claims], self._context.evidence
-        template = "guided/challenge" if decisive and self._context.model("verifier").is_guided() else "challenge"
-        tasks = [prompt(template, claim=each.statement.words, labels=as_labels(each.passages)) for each in decisive]
-        challenged = {}
-        for each, done in zip(decisive, investigate(self._context, tasks, "verifier", _VERDICTS), strict=True):
-            word, reason = challenge_verdict(done.outcome)
-            if word == "DISPUTED" and (against := tuple(evidence.cited_in(done.outcome.report))):
-                verdict = Verdict(status="disputed", reason=clip(without_labels(evidence, reason), 300))
-                challenged[each.statement] = replace(each, verdict=verdict, against=against, challenge="refuted")
-            elif word == "STANDS":
-                challenged[each.statement] = replace(each, challenge="stands")
+        decisive = [
+            each
+            for each in checked
+            if each.passages and each.verdict.status != "disputed" and each.verdict.code != "caveat"
+        ][: self._preset.challenged_claims]
+        found, challenged = challenge(self._context, [(each.statement.words, each.passages) for each in decisive]), {}
+        for each, result in zip(decisive, found, strict=True):
+            verdict = each.verdict
+            if result.ruling == "refuted":
+                verdict = Verdict(status="disputed", reason=result.reason, code="contradicted")
+            elif result.ruling is None and verdict.supported and not self._context.is_legacy:
+                verdict = Verdict(status="unchecked", reason=result.reason, code="no verdict")
+            challenged[each.statement] = replace(each, verdict=verdict, against=result.against, challenge=result.ruling)
         return [challenged.get(each.statement, each) for each in checked]
 
     def _marked(self, text: str, each: _Checked) -> str:
@@ -172,35 +208,42 @@ class Auditor:
             addition += f" {as_flag(verdict.status, clip(verdict.reason, 200))}"
             if each.against:
                 addition += f" {as_labels(each.against)}"
-        elif verdict.status == "unchecked" and self._preset.model_checks:
+        elif verdict.code == "no verdict" and not self._context.is_legacy:
+            addition += f" {as_flag('unchecked', clip(verdict.reason, 200))}"
+        elif verdict.status == "unchecked" and verdict.code != "caveat" and self._preset.model_checks:
             addition += f" {as_flag('unchecked')}"
-        at = len(text[: statement.end].removesuffix("|").rstrip())
-        if text[at : at + 2] == "](":
-            # Brackets inside a picture's caption would hide the mark.
-            at = text.index(")", at) + 1
-        return text[:at] + addition + text[at:]
+        return with_mark(text, statement, addition)
 
-    def _summary(self, claims: list[Claim], repaired: int, failed: int) -> str:
-        counts = Counter[str](claim.status for claim in claims)
-        uncited = sum(claim.code == "uncited" for claim in claims)
+    def _summary(self, sentences: list[Claim], repairs: _Repairs) -> str:
+        claims = [claim for claim in sentences if claim.code != "caveat"]
+        counts, codes = Counter[str](claim.status for claim in claims), Counter(each.code for each in sentences)
         tally = ", ".join(f"{counts[status]} {status}" for status in ("supported", *_FAILED, "unchecked"))
-        depth = "by code and by a model" if self._preset.model_checks else "by code alone, for figures and quotations"
+        tally += f" ({codes['uncited']} uncited)" if codes["uncited"] else ""
+        tally += f", and {repairs.removed} removed for lack of support" if repairs.removed else ""
+        depth = "by code and by a model" if self._preset.model_checks else "only for figures and quotations"
         parts = [
-            f"{count(len(claims), 'claim')}: {tally}" + (f" ({uncited} uncited)." if uncited else "."),
+            f"{count(len(claims) + repairs.removed, 'claim')}: {tally}.",
             f"They were compared with their sources {depth}.",
-            f"The model's check of {failed} could not be made." if failed else "",
-            f"{repaired} that failed at first were rewritten or removed." if repaired else "",
+            f"The model's check of {codes['check failed']} could not be made." if codes["check failed"] else "",
+            f"The writer rewrote {repairs.rewritten} that failed at first." if repairs.rewritten else "",
+            f"The count leaves out {count(codes['caveat'], 'sentence')} on gaps or doubts." if codes["caveat"] else "",
             "Every quote is taken from the stored copy of its source.",
         ]
         return " ".join(filter(None, parts))
 
 
-def challenge_verdict(outcome: Outcome) -> tuple[str, str]:
-    """Return the verifier's verdict (STANDS, DISPUTED or "") and its reason."""
-    if said := _CHALLENGE_VERDICT.match(outcome.report):
-        return said[1], outcome.report[said.end() :]
-    said = _CHALLENGE_VERDICT.match(outcome.answer)
-    return (said[1] if said else ""), outcome.report.removesuffix(outcome.answer)
+def is_plain_caveat(words: str, verdict: Verdict, known: Sequence[str]) -> bool:
+    """Return whether a sentence only admits a gap. It may name the year that it lacks, but no other new figure."""
+    return verdict.code == "caveat" and all(map(_YEAR.search, missing_literals(words, known)))
+
+
+def with_mark(text: str, statement: Statement, mark: str) -> str:
+    """Return the text with a mark at the end of one of its statements."""
+    at = len(text[: statement.end].removesuffix("|").rstrip())
+    if text[at : at + 2] == "](":
+        # Brackets inside a picture's caption would hide the mark.
+        at = text.index(")", at) + 1
+    return text[:at] + mark + text[at:]
 
 
 def _without_forged_marks(text: str) -> str:

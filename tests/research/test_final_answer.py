@@ -3,7 +3,7 @@
 import pytest
 
 import open_deep_research as odr
-from tests.support.model_server import code
+from tests.support.model_server import call, code
 from tests.support.scenes import QUESTION, script_lookup
 from tests.support.site import Response
 
@@ -69,6 +69,7 @@ def test_deep_effort_notices_a_figure_that_changed_on_the_last_line(server, site
         writer=lambda prompt: f"It is 41 metres tall {prompt.label('41 metres')}.\nFINAL ANSWER: {answer}",
         check="1: supported - it says so",
     )
+    server.before = lambda prompt: prompt.task.startswith("Try to refute") and call("final_answer", verdict="STANDS")
     result = odr.ask(QUESTION, effort="deep", **server.settings())
     assert [claim.status for claim in result.claims] == ["supported"]
     assert any("neither its explanation" in warning for warning in result.warnings) == is_warned

@@ -85,7 +85,7 @@ def test_claims_that_fail_are_rewritten_and_checked_again(server, write):
     )
     result = write()
     assert result.report.body.startswith("The north tower is 41 metres tall [1].\n\n- It is 9 m wide. [⚠ uncited]")
-    assert "3 that failed at first" in result.report.audit
+    assert "rewrote 2 that failed at first" in result.report.audit
 
 
 def test_only_a_real_check_makes_a_claim_supported(server, write, quick_retries):

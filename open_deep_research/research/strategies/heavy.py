@@ -88,7 +88,8 @@ def _weighed(context: Context, question: str, attempt: _Attempt) -> _Attempt:
     cited = "\n\n".join(line for line in attempt.notes.splitlines() if has_labels(line))
     if not attempt.answer or not cited:
         return replace(attempt, support="It cites no evidence.")
-    verdicts = [each.verdict for each in Auditor(context, question).check(cited) if each.passages]
+    checked = Auditor(context, question).check(cited)
+    verdicts = [each.verdict for each in checked if each.passages and each.verdict.code != "caveat"]
     holding = sum(verdict.supported for verdict in verdicts)
     problems = " ".join(verdict.reason for verdict in verdicts if verdict.status == "disputed")
     support = f"{holding} of its {len(verdicts)} cited claims hold. {problems}".strip()

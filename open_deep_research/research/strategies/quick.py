@@ -7,7 +7,8 @@ from open_deep_research.core.result import Result
 from open_deep_research.keyless.reader import read_answer
 from open_deep_research.models.base import Reply, Request
 from open_deep_research.research.run import RESERVE
-from open_deep_research.research.writer.reformulate import checked, result_of, write_draft
+from open_deep_research.research.strategies.standard import screened_result
+from open_deep_research.research.writer.reformulate import checked, write_draft
 from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.passages import best_quote, cut
 from open_deep_research.retrieval.ranking import in_turn
@@ -69,4 +70,4 @@ def _with_writer(context: Context, question: str, gather: Gatherer) -> Result:
         draft = write_draft(context, question, [context.background], passages)
     if draft.searches:
         return Result(status="unanswered", explanation="Two rounds of search did not find it: try --effort standard.")
-    return result_of(context, checked(context, question, draft))
+    return screened_result(context, question, checked(context, question, draft))

@@ -1,5 +1,7 @@
 """The standard strategy: the manager works, then the writer answers."""
 
+from dataclasses import replace
+
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.invented import without_invented_labels, without_labels
 from open_deep_research.agents.manager import Manager
@@ -14,6 +16,7 @@ from open_deep_research.research.writer.final_answer import Draft, parse_draft
 from open_deep_research.research.writer.reformulate import checked, result_of, write_draft
 from open_deep_research.verification.audit import Auditor
 from open_deep_research.verification.literals import missing_literals
+from open_deep_research.verification.screening import screened
 
 
 def manager_context(context: Context, question: str) -> Context:
@@ -61,8 +64,13 @@ def conclude(context: Context, question: str, notes: list[str], outcome: Outcome
     if draft.answer and preset_for(context.settings).challenged_claims and context.evidence.cited_in(draft.explanation):
         result = _audited(context, question, draft)
     else:
-        result = result_of(context, draft)
+        result = screened_result(context, question, draft)
     return result if is_complete or not result.answer else result.model_copy(update={"status": "partial"})
+
+
+def screened_result(context: Context, question: str, draft: Draft) -> Result:
+    """Return a checked draft that gets no audit as a result, with any figure from nowhere marked."""
+    return result_of(context, replace(draft, explanation=screened(context, question, draft.answer, draft.explanation)))
 
 
 def _unless_failed(outcome: Outcome) -> Outcome:

@@ -82,6 +82,7 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
         body=audited.text + (f"\n\n## Assumptions\n{assumed}" if assumed else ""),
         figures=figures,
         audit=audited.summary,
+        removed_claims=audited.removed,
         language=context.settings.language or "",
     )
     complete = not failures and not material.unwritten

@@ -51,7 +51,8 @@ function prose({ html, result }, reader) {
   return text;
 }
 
-function audit({ claims, attempts, agreement, confidence }) {
+function audit({ claims, report, attempts, agreement, confidence }) {
+  const removed = report?.removed_claims ?? 0;
   const groups = Map.groupBy(claims, (claim) => claim.status);
   const statuses = WORST_FIRST.filter((status) => groups.has(status)).reverse();
   const slice = (status) => {
@@ -66,7 +67,7 @@ function audit({ claims, attempts, agreement, confidence }) {
         "section",
         h("h2.label", "Claims", h("span", claims.length)),
         h(".tally", { "aria-hidden": "true" }, statuses.map(slice)),
-        h("ul.legend", statuses.map(line)),
+        h("ul.legend", statuses.map(line), removed > 0 && h("li", "Removed as unsupported", h("span", removed))),
       ),
     attempts.length > 0 &&
       h(
