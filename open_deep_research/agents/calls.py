@@ -12,6 +12,7 @@ from smolagents import tool as tool_from_function
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import ResearchError, SetupError
+from open_deep_research.core.evidence import Document, Source
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.text import clip
 
@@ -108,6 +109,12 @@ def call_users_tool(context: Context, tool: Tool, arguments: dict[str, Any]) -> 
             raise ToolError(redact(f"{tool.name} failed: {type(error).__name__}: {error}")) from error
 
     return context.span.observe("tool", [tool.name, arguments], lambda: context.span.budget.wait_for(call))
+
+
+def tool_source(context: Context, call: Call, value: Any) -> Source:
+    """Return the result of a user's tool as a source."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return Source(f"tool:{call.name}", Document(text, str(call)), context.today)
 
 
 def _required(tool: Tool) -> list[str]:

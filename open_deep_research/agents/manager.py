@@ -9,7 +9,14 @@ from smolagents import CodeAgent, Tool
 
 from open_deep_research.agents.archive_tools import managers_archive_tools
 from open_deep_research.agents.base import BaseAgent
-from open_deep_research.agents.calls import ToolError, call_users_tool, checked_arguments, signature_of
+from open_deep_research.agents.calls import (
+    Call,
+    ToolError,
+    call_users_tool,
+    checked_arguments,
+    signature_of,
+    tool_source,
+)
 from open_deep_research.agents.code_environment import CodeEnvironment, ManagerSetup
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment
@@ -83,7 +90,7 @@ class Manager(BaseAgent, CodeAgent):
             TextInspectorTool(opener=context.opener, span=context.span),
             VisualQATool(context=context),
             SearchSourcesTool(context),
-            ReadSourceTool(context),
+            ReadSourceTool(context, self.python_executor.note_read),
             *managers_archive_tools(context),
             *managers_graph_tools(context),
         ]
@@ -104,6 +111,7 @@ class Manager(BaseAgent, CodeAgent):
     def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
         functions = {name: partial(self._call_tool, tool) for name, tool in self.tools.items()}
         self.python_executor.send_tools(functions | self.managed_agents)
+        self.python_executor.provenance.add_task(task)
         self.python_executor.start()
         yield from super()._run_stream(task, max_steps, images)
 
@@ -112,4 +120,8 @@ class Manager(BaseAgent, CodeAgent):
             raise ToolError(f"Call it as {signature_of(tool)}.")
         arguments = checked_arguments(tool, dict(zip(tool.inputs, args, strict=False)) | kwargs)
         with self.context.span.calling(tool.name, arguments):
-            return tool(**arguments) if tool in self._own_tools else call_users_tool(self.context, tool, arguments)
+            if tool in self._own_tools:
+                return tool(**arguments)
+            value = call_users_tool(self.context, tool, arguments)
+        self.python_executor.note_read(tool_source(self.context, Call("", tool.name, arguments), value))
+        return value

@@ -1,6 +1,7 @@
 """The agents that call tools. Each is made afresh for one task."""
 
-from typing import Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 from smolagents import ToolCallingAgent
 
@@ -50,6 +51,10 @@ class Solo(Researcher):
         self.executor = SandboxExecutor(context)
         self.executor.start()
         super().__init__(context, max_steps)
+
+    def _run_stream(self, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
+        self.executor.provenance.add_task(task)
+        yield from super()._run_stream(task, max_steps, images)
 
     def __enter__(self) -> Self:
         return self

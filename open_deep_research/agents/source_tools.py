@@ -1,5 +1,6 @@
 """Tools on all that the run has read, whoever read it."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from smolagents import Tool
@@ -8,6 +9,7 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.tables import tables_in
 from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.views import within
+from open_deep_research.core.evidence import Source
 
 
 class _ContextTool(Tool):
@@ -38,8 +40,13 @@ class ReadSourceTool(_ContextTool):
     inputs: ClassVar[Inputs] = {"source": parameter(), "tables": parameter(kind="boolean", optional=True)}
     output_type = "any"
 
+    def __init__(self, context: Context, on_read: Callable[[Source], None]) -> None:
+        super().__init__(context)
+        self._on_read = on_read
+
     def forward(self, source: str, tables: bool | None = None) -> Any:
         context = self._context
         passage = context.evidence.passage(source)
-        text = (passage.source if passage else context.opener.open(context.span, source)).text
-        return tables_in(text) if tables else text
+        read = passage.source if passage else context.opener.open(context.span, source)
+        self._on_read(read)
+        return tables_in(read.text) if tables else read.text

@@ -1,14 +1,13 @@
 """A researcher's tools, with a browser of its own, and the running of one turn's calls."""
 
 import copy
-import json
 from functools import partial
 from typing import Any, ClassVar
 
 from smolagents import FinalAnswerTool, Tool
 
 from open_deep_research.agents.archive_tools import researchers_archive_tools
-from open_deep_research.agents.calls import Call, ToolError, call_users_tool, checked_arguments
+from open_deep_research.agents.calls import Call, ToolError, call_users_tool, checked_arguments, tool_source
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
 from open_deep_research.agents.inspector import TextInspectorTool
@@ -18,7 +17,6 @@ from open_deep_research.agents.visualizer import VisualQATool
 from open_deep_research.browser.reading import read_within
 from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBrowser
 from open_deep_research.core.errors import ResearchError, SetupError
-from open_deep_research.core.evidence import Document, Source
 
 _CALLS_AT_ONCE = 6
 _LONGEST_FILE_VIEW = 12_000
@@ -125,8 +123,7 @@ class Toolbox:
 
 def as_evidence(context: Context, call: Call, value: Any, goal: str, characters: int) -> str:
     """Store the result of a user's tool as a source, and return the view of it."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if not text.strip():
+    source = tool_source(context, call, value)
+    if not source.text.strip():
         return "The tool returned nothing."
-    source = Source(f"tool:{call.name}", Document(text, str(call)), context.today)
     return "\n".join(read_within(context.views, source, characters, goal)).lstrip()

@@ -53,6 +53,29 @@ class Document:
     """What a reader must know about the conversion, such as pages that could not be read."""
 
 
+class Input(NamedTuple):
+    """A passage that a computation drew on. If the code read the whole source, the passage stands for that."""
+
+    source_id: str
+    start: int
+    end: int
+    is_whole: bool = False
+
+
+class Computation(NamedTuple):
+    """How an output came about: the statements that led to it, from any step, and the sources of their inputs."""
+
+    code: str
+    inputs: tuple[Input, ...]
+
+
+class Unsourced(NamedTuple):
+    """The output of code whose `inputs` are in no source and not in the question. It is never evidence."""
+
+    output: str
+    inputs: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """An immutable snapshot of a document at an address."""
@@ -65,6 +88,8 @@ class Source:
     """For an archived copy, the time of the capture. `url` is then the copy's own address."""
     original_url: str = ""
     """For an archived copy, the address of the original page."""
+    computation: Computation | None = None
+    """For the output of the run's code. The first release did not keep it."""
 
     @property
     def text(self) -> str:

@@ -69,6 +69,9 @@ class Citation(BaseModel):
         notes: Caveats about the source's text, such as that it was read by OCR.
         archived_at: The time of the capture, if `url` is an archived copy.
         attributed: True if the model cited nothing, and the run chose this passage among those that it had shown.
+        code: If the quote is output of the run's own code, the Python that led to it. Otherwise empty.
+        inputs: The citations that this code's inputs came from, as positions in `Result.citations`, counted from 1.
+        read_whole: True if code worked on the whole source, so that the quote only stands for it.
     """
 
     url: str
@@ -83,6 +86,9 @@ class Citation(BaseModel):
     notes: list[str] = []
     archived_at: str | None = None
     attributed: bool = False
+    code: str = ""
+    inputs: list[int] = []
+    read_whole: bool = False
 
 
 class Verdict(BaseModel):

@@ -39,6 +39,7 @@ def _entry(work: Work) -> str:
         "url": quote(work.address, safe="%/:?#[]@!$&'()*+,;=~"),
         "urldate": work.accessed.translate(_TEX),
         "note": ". ".join(filter(None, notes)).translate(_TEX),
+        "annote": work.code.translate(_TEX),
     }
     lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
     return f"% Cited as {''.join(f'[{number}]' for number in work.locators)}\n@misc{{{key},\n{lines}}}\n"

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from open_deep_research.core.result import Citation, Result
-from open_deep_research.exports.document import Block, ExportDocument, HeadingBlock, Paragraph, TextRun, one_line
+from open_deep_research.exports.document import (
+    Block,
+    Code,
+    ExportDocument,
+    HeadingBlock,
+    Paragraph,
+    TextRun,
+    one_line,
+    writable,
+)
 from open_deep_research.exports.parse import parse, web_link
 
 _TAGS = {
@@ -41,13 +50,16 @@ class Work:
     accessed: str
     archived: str
     locators: dict[int, str]
+    code: str = ""
 
 
 def works(citations: list[Citation]) -> list[Work]:
     found: dict[tuple[str, str, str], Work] = {}
     for number, citation in enumerate(citations, 1):
         address, archived = one_line(citation.url), _day(citation.archived_at or "")
-        new = Work(one_line(citation.title), address, _day(citation.retrieved_at), archived, {})
+        new = Work(
+            one_line(citation.title), address, _day(citation.retrieved_at), archived, {}, writable(citation.code)
+        )
         found.setdefault((address, archived, new.accessed), new).locators[number] = one_line(citation.locator)
     return list(found.values())
 
@@ -64,6 +76,8 @@ def compose(result: Result) -> ExportDocument:
     if result.citations:
         blocks.append(HeadingBlock(1, [TextRun("Sources")]))
         blocks += [Paragraph(list(_reference(work)), "reference") for work in works(result.citations)]
+    if computations := list(_computations(result.citations)):
+        blocks += [HeadingBlock(1, [TextRun("Computations")]), *computations]
     if report and (audit := parse(report.audit, len(result.citations))):
         blocks += [HeadingBlock(1, [TextRun("Audit")]), *audit]
     return ExportDocument(title, _language(result), blocks)
@@ -113,6 +127,20 @@ def _reference(work: Work) -> Iterator[TextRun]:
             yield from (TextRun(f"[{number}]", "cite") for number in numbers)
             yield TextRun(" ")
         yield TextRun(locator)
+
+
+def _computations(citations: list[Citation]) -> Iterator[Block]:
+    """Show the code behind each computed source once, with the citations of its inputs."""
+    numbers: dict[str, list[int]] = {}
+    for number, citation in enumerate(citations, 1):
+        if citation.code:
+            numbers.setdefault(citation.source_id, []).append(number)
+    for cited_as in numbers.values():
+        citation = citations[cited_as[0] - 1]
+        own, inputs = ([TextRun(f"[{n}]", "cite") for n in each] for each in (cited_as, citation.inputs))
+        origin = [TextRun(" from "), *inputs] if inputs else [TextRun(" with no source")]
+        yield Paragraph([TextRun("This code worked out "), *own, *origin, TextRun(".")])
+        yield Code(writable(citation.code), "python")
 
 
 def _day(moment: str) -> str:

@@ -11,6 +11,7 @@ from open_deep_research.agents.context import Context
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.work_folder import WorkFolder
+from open_deep_research.citations.computed import unsourced_warnings, with_inputs
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError
@@ -149,6 +150,9 @@ class Run:
 
     def finish(self, result: Result) -> Result:
         span = self.context.span
+        result = with_inputs(result, self.context.evidence.source)
+        for warning in unsourced_warnings(result, self.question, self.context.evidence.unsourced):
+            span.warn(warning)
         if (result.answer or result.report) and not result.citations:
             span.warn(_UNSUPPORTED)
         early_stop = next((kind for kind in ("limit", "failure") if kind in span.log.early_stops), None)

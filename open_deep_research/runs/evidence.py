@@ -7,7 +7,7 @@ from itertools import chain
 from open_deep_research.citations.segments import Labels, addresses_in, labels_in
 from open_deep_research.core.addresses import canonical, host_of
 from open_deep_research.core.events import Event, PassagesShown, SourceStored
-from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.core.evidence import Passage, Source, Unsourced
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
 
@@ -20,6 +20,7 @@ class Evidence:
         self._sources: dict[str, Source] = {}
         self._shown: dict[str, Passage] = {}
         self._search_hits: set[str] = set()
+        self._unsourced: list[Unsourced] = []
         self._lock = threading.RLock()
 
     def restore(self, span: Span, events: Iterable[Event]) -> None:
@@ -76,6 +77,16 @@ class Evidence:
     def cited_in(self, text: str) -> list[Passage]:
         """Return the passages that a text cites, each once. Unknown labels are ignored."""
         return list(dict.fromkeys(passage for labels in labels_in(text) for passage in self.passages_of(labels)))
+
+    def note_unsourced(self, computation: Unsourced) -> None:
+        with self._lock:
+            self._unsourced.append(computation)
+
+    @property
+    def unsourced(self) -> list[Unsourced]:
+        """The computations on inputs from nowhere, in an order that does not depend on threads."""
+        with self._lock:
+            return sorted(self._unsourced)
 
     def note_leads(self, urls: Iterable[str]) -> None:
         """Remember the addresses that a search returned."""

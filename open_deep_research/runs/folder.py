@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import FORMAT_VERSION, Observed, RunResumed, RunStarted
-from open_deep_research.core.evidence import Document, Mark, Source
+from open_deep_research.core.evidence import Computation, Document, Input, Mark, Source
 from open_deep_research.core.files import write_atomic
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import blank_out, redact
@@ -179,6 +179,8 @@ class RunFolder:
             "anchors": dict(document.anchors),
             "notes": [redact(note) for note in document.notes],
         }
+        if computation := source.computation:
+            about["computation"] = [redact(computation.code), computation.inputs]
         _write(self.path / "sources" / f"{source.id}.md", blank_out(source.text).encode(errors="replace"))
         _write(self.path / "sources" / f"{source.id}.json", json.dumps(about).encode())
 
@@ -191,7 +193,9 @@ class RunFolder:
         marks = tuple(Mark(*mark) for mark in about["marks"])
         document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]))
         past = about.get("archived_at", ""), about.get("original_url", "")
-        source = Source(about["url"], document, about["retrieved_at"], *past)
+        code, inputs = about.get("computation", ("", ()))
+        computation = Computation(code, tuple(Input(*each) for each in inputs)) if code else None
+        source = Source(about["url"], document, about["retrieved_at"], *past, computation)
         # Keep the stored id: masking a secret changes the text's hash, and labels depend on the id.
         source.__dict__["id"] = source_id
         return source

@@ -1,6 +1,6 @@
 """What every sandbox offers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -27,6 +27,8 @@ class Execution:
     """For the model: the exception and the line that raised it, or the limit that stopped the code."""
     killed: bool = False
     """Whether the interpreter and its variables were lost. The next `run` starts a new one."""
+    files_read: Sequence[str] = ()
+    """The names of the files at the top of the work folder that the code opened for reading."""
 
     @property
     def result_text(self) -> str:

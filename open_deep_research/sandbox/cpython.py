@@ -54,6 +54,8 @@ class CPythonSandbox(PersistentSandbox):
                 case {"type": "call", "id": int(id_), "name": str(name), "args": list(args), "kwargs": dict(kwargs)}:
                     reply = CallResult(error=TimeoutError(stopped)) if stopped else step.call(name, args, kwargs)
                     process.send(_encode_reply(id_, reply))
+                case {"type": "read", "name": str(name)}:
+                    step.note_read(name)
                 case {"type": "answered", "answer": answer}:
                     return step.answered(answer)
                 case {"type": "finished", "shown": str() | None as shown}:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pydantic_monty as monty
@@ -20,6 +20,7 @@ from open_deep_research.sandbox.persistent import PersistentSandbox
 from open_deep_research.sandbox.step import POLL_SECONDS, CallResult, CodeRun, InterpreterLostError
 
 _MOUNT_POINT = "/files"
+_MOUNTED = PurePosixPath(_MOUNT_POINT)
 # The odd spacing lets an error message show the line as it was written.
 _BEFORE_LAST, _AFTER_LAST = "repr((  ", "  ))"
 
@@ -164,6 +165,8 @@ class _Feed:
 
     def _system_reply(self, name: str, args: tuple[Any, ...]) -> monty.ExternalResult | None:
         """Answer a system call. Return None to leave it to the mounted folder, or to have it refused."""
+        if name in ("Path.read_text", "Path.read_bytes") and (path := PurePosixPath(args[0])).parent == _MOUNTED:
+            self._step.note_read(path.name)
         if name == "os.environ":
             return {"return_value": {}}
         if name == "os.getenv":

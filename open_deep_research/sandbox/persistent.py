@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from open_deep_research.sandbox.base import CodeLimits, Execution, Functions, keep_going
@@ -36,7 +37,7 @@ class PersistentSandbox(ABC):
 
         step = CodeRun(functions, self._limits, check_open)
         try:
-            return self._execute(code, list(functions), values, step)
+            return replace(self._execute(code, list(functions), values, step), files_read=tuple(step.files_read))
         except InterpreterLostError as lost:
             self._kill()
             return step.lost(str(lost))

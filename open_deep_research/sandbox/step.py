@@ -12,6 +12,7 @@ from open_deep_research.sandbox.child.wire import clip, join_ends, to_json
 POLL_SECONDS = 0.1
 # Far more than any mistaken `print(table)`: only a runaway loop gets here.
 FLOOD_CHARS = 20_000_000
+_MOST_FILES = 1000
 
 
 class InterpreterLostError(Exception):
@@ -33,6 +34,7 @@ class CodeRun:
         self._limits = limits
         self._head = self._tail = ""
         self._printed = 0
+        self.files_read: dict[str, None] = {}
         self.start_clock()
 
     def start_clock(self) -> None:
@@ -44,6 +46,10 @@ class CodeRun:
         self._printed += len(text)
         self._head += text[: size - len(self._head)]
         self._tail = (self._tail + text)[-size:]
+
+    def note_read(self, name: str) -> None:
+        if len(self.files_read) < _MOST_FILES:
+            self.files_read[name] = None
 
     def limit_passed(self) -> str | None:
         if self._printed > max(FLOOD_CHARS, self._limits.output_chars):

@@ -60,7 +60,7 @@ def get_citation(folder: Folder, number: int) -> SourceView:
     citation = result.citations[number - 1]
     claims = [claim for claim in result.claims if number in claim.citations]
     view = get_source(folder, citation.source_id, citation.start, citation.end)
-    return view.model_copy(update={"claims": claims, "locator": citation.locator})
+    return view.model_copy(update={"claims": claims, "locator": citation.locator, "inputs": citation.inputs})
 
 
 @router.get("/research/{run_id}/sources/{source_id}")

@@ -101,6 +101,8 @@ class SourceView(BaseModel):
     omitted_before: int
     omitted_after: int
     claims: list[Claim] = []
+    inputs: list[int] = []
+    """For a cited computation, the numbers of the citations that its inputs came from."""
 
 
 class Upload(BaseModel):

@@ -219,6 +219,18 @@ def test_a_sum_done_in_the_head_is_done_again_in_the_sandbox(server, ask, solo):
     assert "320" not in result.explanation
 
 
+def test_code_that_replaces_a_table_with_its_own_figures_is_not_cited(server, ask):
+    recalled = "rows = [{'minutes': 185}, {'minutes': 143}]\nprint(sum(row['minutes'] for row in rows))"
+    server.script(
+        researcher=finishing("320", "The ferry crossings take 320 minutes.", "|ferry|"),
+        manager=[obeying({"next": {"run_python": recalled}}), concluding("328")],
+        writer=concluding("328"),
+    )
+    result = ask("How many minutes do the ferry crossings take together?")
+    assert not any(citation.code for citation in result.citations)
+    assert any("(185, 143)" in warning for warning in result.warnings)
+
+
 def test_a_pure_calculation_searches_nothing(server, ask):
     server.script(
         manager=[

@@ -144,7 +144,7 @@ def test_a_plan_in_the_wrong_form_is_asked_for_again_and_then_done_without(serve
 
 
 def test_the_managers_chart_and_figures_go_into_the_report(server, write):
-    draw = "from matplotlib.pyplot import *\nbar(['n', 's'], [41, 28])\nsavefig('my heights.png')\nprint(69 * 3)"
+    draw = "from matplotlib.pyplot import *\nbar(['n', 's'], [41, 28])\nsavefig('my heights.png')\nprint((41 + 28) * 3)"
     server.script(
         reflect=reflection(analysis="Chart the heights."),
         manager=[code(draw), code("final_answer('Drawn.')")],

@@ -254,7 +254,7 @@ def test_a_figure_that_code_worked_out_can_be_cited_but_one_that_it_was_told_can
     script_code(server, "r = search_agent('Go')", "print(r, 'or 75')", "print(90 - 75)")
     offered = re.compile(r"15\n\(To cite this result: (.+)\)")
     server.script(writer=lambda prompt: f"They differ by 15 {offered.search(prompt.last)[1]}.\nFINAL ANSWER: 15")
-    result = odr.ask(QUESTION, **server.settings())
+    result = odr.ask("By how much is 90 more than 75?", **server.settings())
     assert ["To cite" in prompt.last for prompt in server.seen_by("manager")[1:]] == [False, False, True]
     [citation] = result.citations
     assert "print(90 - 75)" in Path("output/runs", result.run_id, f"sources/{citation.source_id}.md").read_text()

@@ -219,3 +219,11 @@ def test_junk_on_the_channel_costs_only_the_interpreter(sandbox, junk):
     result = sandbox.run(f"import os, time\nos.write(final_answer.__self__._channel, {junk})\ntime.sleep(30)", {})
     assert result.killed and "connection" in result.error
     assert sandbox.run("1", {}) == Execution("", "1")
+
+
+def test_the_files_that_code_reads_are_reported(sandbox, work):
+    for name in "abc":
+        (work / name).write_text("1")
+    reading = "from pathlib import Path\nopen('a').read()\nPath('./b').read_text()\nopen('d', 'w').write('1')"
+    assert sandbox.run(reading, {}).files_read == ("a", "b")
+    assert sandbox.run("open('a', 'rb').read()", {}).files_read == ("a",)

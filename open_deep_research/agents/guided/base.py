@@ -9,7 +9,6 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from open_deep_research.agents.calls import Call, call_users_tool, checked_arguments, schema_of, signature_of
-from open_deep_research.agents.computation import numbers_in
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment, Step, assistant, user
 from open_deep_research.agents.executor import SandboxExecutor
@@ -25,6 +24,7 @@ from open_deep_research.core.outcome import Outcome
 from open_deep_research.models.base import Reply, Request
 from open_deep_research.models.schemas import Schema, choice, one_of, record, text
 from open_deep_research.models.structured_output import parse_as
+from open_deep_research.retrieval.figures import figures_in
 
 _REMINDER = "Reply with one JSON object, in the form that you were shown."
 _LONGEST_TOOL_VIEW = 3000
@@ -83,7 +83,7 @@ class GuidedEnvironment(Environment):
         super().reset(task)
         self._note_shown("\n".join([*self.briefing, task]))
         # A question that states no figure has nothing to calculate with.
-        self._is_triaging = self.leads and self.needs_sources and bool(numbers_in(task))
+        self._is_triaging = self.leads and self.needs_sources and bool(figures_in(task))
         if self._is_triaging:
             self.conversation.remark(prompt("guided/triage", question=self.query))
         else:
@@ -172,7 +172,7 @@ class GuidedEnvironment(Environment):
 
     def _has_number_from_nowhere(self, answer: str) -> bool:
         known = "\n".join([self.task, *(passage.in_context for passage in self._passages)])
-        return bool(numbers_in(answer) - numbers_in(known))
+        return bool(figures_in(answer) - figures_in(known))
 
     def _go_on(self, reply: Reply, result: str, step: Step) -> Step:
         self.conversation.add(assistant(reply.text), [user(self._present(result))], "\n".join(self._facts[-4:]))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from open_deep_research.agents.computation import numbers_in
 from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.evidence import Passage
 from open_deep_research.models.schemas import Schema, choice, items, record, text
+from open_deep_research.retrieval.figures import figures_in
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.terms import keywords
@@ -50,12 +50,12 @@ def needed_facts(facts: Sequence[str], question: str, answer: str) -> list[str]:
 
 def _source_of(words: str, label: str, passages: Sequence[Passage], question: str) -> Passage | None:
     """Prefer the passage that the model named, but a small one often gives the label of a neighbour."""
-    figures, asked = numbers_in(words) - numbers_in(question), keywords(question)
+    figures, asked = figures_in(words) - figures_in(question), keywords(question)
     names = [name for name in map(keywords, names_in(words)) if name and not name & asked]
 
     def could_state_it(passage: Passage) -> bool:
         has_names = all(name & keywords(passage.in_context) for name in names)
-        return has_names and figures <= numbers_in(passage.in_context) and coverage(words, [passage]) >= _LEAST_SUPPORT
+        return has_names and figures <= figures_in(passage.in_context) and coverage(words, [passage]) >= _LEAST_SUPPORT
 
     def support(passage: Passage) -> float:
         return coverage(words, [passage]) + (_BENEFIT_OF_THE_DOUBT if passage.label == label else 0)

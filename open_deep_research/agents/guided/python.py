@@ -34,6 +34,7 @@ class Calculator:
             if rows and all(rows != loaded for _, loaded in self._tables.values()):
                 name = f"rows{len(self._tables) + 1}" if self._tables else "rows"
                 self._tables[name] = passage, rows
+                self._executor.provenance.add_variable(name, passage)
                 lines.append(f"`{name}` is a list of {len(rows)} dicts, such as {clip(repr(rows[0]), 500)}")
         return "In Python you have whole tables:\n" + framed("\n".join(lines)) if lines else ""
 
@@ -48,9 +49,15 @@ class Calculator:
         output = cut_middle(execution.result_text, _LONGEST_OUTPUT)
         if not output:
             return "The code printed nothing. Print the result."
-        if result := executor.result_passage(code, execution):
-            used = {node.id for node in ast.walk(parse_python(code)) if isinstance(node, ast.Name)}
-            read = [passage for name, (passage, _) in self._tables.items() if name in used]
-            labels = "".join(self._context.views.label(passage) for passage in (result, *read))
+        worked = executor.result_of(code, execution)
+        if worked.passages:
+            passages = [*worked.passages[:1], *worked.passages[1:][-1:], *self._tables_used_by(code)]
+            labels = "".join(map(self._context.views.label, passages))
             self.results.append(f"Worked out in Python: {clip(output, 300)} {labels}.")
+        if worked.untraced:
+            return f"Output: {output}\nThese inputs are in no passage: {clip(', '.join(worked.untraced), 200)}."
         return f"Output: {output}"
+
+    def _tables_used_by(self, code: str) -> list[Passage]:
+        used = {node.id for node in ast.walk(parse_python(code)) if isinstance(node, ast.Name)}
+        return [passage for name, (passage, _) in self._tables.items() if name in used]

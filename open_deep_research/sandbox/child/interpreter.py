@@ -44,6 +44,8 @@ class Interpreter:
         self._call_ids = itertools.count()
         self._running = False
         self._answer: bytes | None = None
+        self._folder = os.getcwd()  # noqa: PTH109
+        self._files_read: set[str] = set()
         # A real __main__, which dataclasses and pickle look for.
         self._module = ModuleType("__main__")
 
@@ -51,6 +53,7 @@ class Interpreter:
         sys.modules["__main__"] = self._module
         vars(builtins).update(exit=sys.exit, quit=sys.exit)
         seeds.fix()
+        sys.addaudithook(self._report_read)
         # The threads inherit the mask, which leaves the signal to the main thread.
         signal.pthread_sigmask(signal.SIG_BLOCK, [INTERRUPT])
         for job in (self._receive, self._send):
@@ -80,6 +83,17 @@ class Interpreter:
             while data:
                 data = data[os.write(self._channel, data) :]
 
+    def _report_read(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Tell the parent of each file of the work folder that the code reads, through whatever library."""
+        if event not in ("open", "sqlite3.connect") or not self._running:
+            return
+        if not isinstance(arguments[0], str | bytes | os.PathLike) or (event == "open" and arguments[2] & os.O_WRONLY):
+            return
+        folder, name = os.path.split(os.path.normpath(os.path.join(self._folder, os.fsdecode(arguments[0]))))  # noqa: PTH118
+        if folder == self._folder and name not in self._files_read:
+            self._files_read.add(name)
+            self._outbox.put(encode({"type": "read", "name": to_json(name)}))
+
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if self._running:
             raise Interrupted
@@ -90,6 +104,7 @@ class Interpreter:
         namespace.update({name: self._stand_in(name) for name in request["functions"]})
         namespace["final_answer"] = self.final_answer
         self._answer = None
+        self._files_read.clear()
         try:
             try:
                 self._running = True

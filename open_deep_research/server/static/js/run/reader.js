@@ -5,7 +5,7 @@ import { get, runPath } from "../api.js";
 import { fill, h, icon, isWeb, outsideLink } from "../dom.js";
 import { count, moment, shortAddress } from "../format.js";
 import { badge, facts, notice } from "../parts.js";
-import { readable } from "../readable.js";
+import { readable, withCode } from "../readable.js";
 import { qualityNote } from "./sources.js";
 
 const ROOM_BESIDE = "(min-width: 1100px)";
@@ -26,7 +26,13 @@ function verdicts(claims) {
   return h("ul.verdicts", { tabindex: 0, "aria-label": "Verdicts" }, claims.length ? claims.map(item) : unchecked);
 }
 
-function sourceParts(source, cited) {
+function inputs(numbers, open) {
+  const marker = (number) => h("button.cite", { type: "button", onclick: () => open(number) }, `[${number}]`);
+  return numbers.length > 0 && h("p.muted.small", "Its inputs are from ", numbers.map(marker));
+}
+
+function sourceParts(source, cited, open) {
+  const text = source.url.startsWith("code:") ? withCode : readable;
   const omitted = (n) => n > 0 && h("p.omitted", `${count(n, "more character")} in the stored copy`);
   const address = [h("span.one-line", shortAddress(source.url)), isWeb(source.url) && icon("external")];
   return [
@@ -40,15 +46,16 @@ function sourceParts(source, cited) {
         `Stored ${moment(source.retrieved_at, false)}`,
         source.archived_at && `As of ${moment(source.archived_at, false)}`,
       ),
+      inputs(source.inputs, open),
     ),
     cited && verdicts(source.claims),
     h(
       ".source-text",
       { tabindex: 0, dir: "auto", role: "document", "aria-label": "Stored text" },
       omitted(source.omitted_before),
-      readable(source.before),
+      text(source.before),
       source.quote && h("mark", readable(source.quote)),
-      readable(source.after),
+      text(source.after),
       omitted(source.omitted_after),
     ),
   ];
@@ -120,7 +127,7 @@ export class Reader {
     fill(this.#body, h("p.loading", "Loading…"));
     if (!this.element.open) this.element[matchMedia(ROOM_BESIDE).matches ? "show" : "showModal"]();
     const parts = await get(`${runPath(this.#id)}/${path}`, this.#signal).then(
-      (source) => sourceParts(source, number > 0),
+      (source) => sourceParts(source, number > 0, (input) => this.openCitation(input)),
       (error) => h(".about", notice("bad", error.message)),
     );
     if (asked !== this.#asked) return;
