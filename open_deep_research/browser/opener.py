@@ -9,7 +9,8 @@ from open_deep_research.browser.fetcher import Fetcher
 from open_deep_research.browser.page_states import load_state, with_button_note
 from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.clock import now
-from open_deep_research.core.errors import FetchError, SetupError
+from open_deep_research.core.disk import write_or_wait
+from open_deep_research.core.errors import FetchError, SetupError, StorageError
 from open_deep_research.core.evidence import Source
 from open_deep_research.core.settings import Settings
 from open_deep_research.runs.evidence import Evidence
@@ -74,7 +75,7 @@ class Opener:
     def working_in(self, path: Path) -> "Opener":
         """Return an opener with the same sources and its own work folder, which starts with this one's files."""
         folder, work_folder = self._folders()
-        path.mkdir(exist_ok=True)
+        write_or_wait(path, lambda: path.mkdir(exist_ok=True))
         own = WorkFolder(path)
         for kept, name, origin in work_folder.placed():
             own.place(folder.kept_file(kept), name, origin)
@@ -86,6 +87,8 @@ class Opener:
         def keep() -> list[str]:
             try:
                 return [self._folders()[0].keep_file(path), path.name, path.as_uri()]
+            except StorageError:
+                raise
             except OSError as error:
                 raise SetupError(f"Cannot attach {path}: {error.strerror}") from None
 

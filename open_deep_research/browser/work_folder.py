@@ -9,7 +9,8 @@ from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from open_deep_research.core.errors import DocumentError, FetchError
+from open_deep_research.core.disk import NO_ROOM, write_or_wait
+from open_deep_research.core.errors import DocumentError, FetchError, StorageError
 from open_deep_research.core.files import write_atomic
 
 _LARGEST_FILE = 500_000_000
@@ -38,14 +39,22 @@ class WorkFolder:
         return name
 
     def place(self, kept: Path, name: str, origin: str) -> None:
-        """Copy in a file that the run has kept."""
+        """Copy in a file that the run has kept. It is never linked, since the code may change it and runs share it."""
         assert self._root is not None
         # The model's code may have left a link under that name, and must not be able to reach the draft.
         draft = self._root.parent / f".{secrets.token_hex(8)}"
-        try:
+        target = self._root / Path(name).name
+
+        def copy() -> None:
             with kept.open("rb") as file:
-                write_atomic(self._root / Path(name).name, iter(lambda: file.read(2**20), b""), draft=draft)
-        except OSError as error:
+                write_atomic(target, iter(lambda: file.read(2**20), b""), draft=draft)
+
+        try:
+            write_or_wait(target, copy)
+        except StorageError as error:
+            if error.errno in NO_ROOM:
+                raise
+            # Such as a folder that the code made under that name.
             raise FetchError(f"Could not save {name}: {error.strerror}") from None
         self._origins[name] = (kept.name, origin)
 

@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         from open_deep_research.cli.output import complain
 
         complain(str(error))
-        return 2 if isinstance(error, SetupError) else 1
+        return 2 if isinstance(error, SetupError) and not isinstance(error, OSError) else 1
     except (KeyboardInterrupt, Cancelled):
         print("Interrupted.", file=sys.stderr, flush=True)
         # Threads that were abandoned inside native code can crash an orderly exit.

@@ -17,6 +17,13 @@ class CredentialsError(SetupError):
     """A model's key is missing, refused or out of credit, so every other task would fail too."""
 
 
+class StorageError(OSError, SetupError):
+    """A file that could not be written, as on a full disk. No model is told: the run stops, and a resume goes on."""
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename} ({self.strerror}): put that right, then resume or try again"
+
+
 def install_command(extra: str) -> str:
     return f'run `pip install ".[{extra}]"` in the project folder'
 

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
+from open_deep_research.core.disk import write_or_wait
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.files import write_atomic
+from open_deep_research.core.lines import append_line
 from open_deep_research.core.secrets import redact
 from open_deep_research.evals.results import FORMAT_VERSION, Row, manifest_path, scan
 
@@ -79,20 +81,14 @@ class Ledger:
 
     def _append(self, path: Path, record: dict[str, Any]) -> None:
         # ASCII, so that no reader's encoding or idea of a line break can split a row.
-        line = redact(json.dumps(record)).encode() + b"\n"
-        with self._writing:
-            if not self._owner.is_locked:
-                return
-            with path.open("ab", buffering=0) as file:
-                size = file.tell()
-                line = line if _ends_a_line(path) else b"\n" + line
-                try:
-                    while line:
-                        line = line[file.write(line) :]
-                    os.fsync(file.fileno())
-                except OSError:
-                    file.truncate(size)
-                    raise
+        line = redact(json.dumps(record)).encode()
+
+        def write() -> None:
+            with self._writing:
+                if self._owner.is_locked:
+                    append_line(path, line, durable=True)
+
+        write_or_wait(path, write)
 
 
 def _ends_a_line(path: Path) -> bool:

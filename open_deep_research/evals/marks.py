@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, Literal
 
 from open_deep_research.core.budget import Budget
+from open_deep_research.core.disk import write_or_wait
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.lines import after_tear, append_line
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import digest
 from open_deep_research.evals.results import Row, read_manifest, read_rows
@@ -121,18 +123,28 @@ def judge_unjudged(path: Path, settings: Settings, budget: Budget, concurrency: 
     waiting = [mark for mark in run.marks.values() if mark.outcome == "unjudged"]
     if not waiting:
         return
+    verdicts, failed = _verdicts_path(path), Event()
     # Opened first, so that nothing is paid for if it cannot be kept.
-    with _verdicts_path(path).open("ab", buffering=0) as file, ThreadPoolExecutor(concurrency) as pool:
+    verdicts.open("ab").close()
+    with ThreadPoolExecutor(concurrency) as pool:
 
         def settle(mark: MarkedAnswer) -> None:
+            if failed.is_set():
+                return
             verdict, _ = judge(run.benchmark, mark.question, mark.answer, mark.accepted, settings, budget)
             if verdict is not None:
                 key = digest(run.benchmark, mark.question, mark.answer, mark.accepted)
                 model = settings.model_for("verifier")
                 line = {"format_version": _VERDICTS_VERSION, "key": key, "is_correct": verdict, "model": model}
-                with lock:
-                    # The line end goes first, which closes a line that a crash tore.
-                    file.write(b"\n" + json.dumps(line).encode())
+                try:
+                    write_or_wait(verdicts, lambda: keep(json.dumps(line).encode()))
+                except OSError:
+                    failed.set()
+                    raise
+
+        def keep(line: bytes) -> None:
+            with lock:
+                append_line(verdicts, line)
 
         try:
             list(pool.map(settle, waiting))
@@ -149,7 +161,7 @@ def _verdicts_path(path: Path) -> Path:
 def _verdicts_in(path: Path) -> Iterator[tuple[str, bool]]:
     for line in path.read_bytes().splitlines() if path.is_file() else ():
         try:
-            kept = json.loads(line)
+            kept = json.loads(after_tear(line, b'{"format_version": ') or line)
             if kept["format_version"] > _VERDICTS_VERSION:
                 raise SetupError(
                     f"{path} has format {kept['format_version']}, from a newer release: upgrade to read it"

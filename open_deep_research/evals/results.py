@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.lines import after_tear
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
+_OPENING = b'{"format_version": '
 _ADDED_KEYS: Row = {"format_version": 0, "run_id": "", "cost_usd": None, "seconds": None, "is_correct": None}
 
 
@@ -18,7 +20,7 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def scan(path: Path) -> Iterator[tuple[bytes, Row]]:
-    """Yield each line with its row. Only the last line may be torn, and it is then skipped."""
+    """Yield each line with its row. A torn row is skipped: a resume writes it again from its run."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -32,7 +34,11 @@ def scan(path: Path) -> Iterator[tuple[bytes, Row]]:
             except ValueError:
                 if not line.endswith(b"\n") and line.startswith((b"{", b"\0")):
                     return
-                raise SetupError(f"Line {number} of {path} is not JSON: mend or delete that line") from None
+                if (whole := after_tear(line, _OPENING)) is None:
+                    raise SetupError(f"Line {number} of {path} is not JSON: mend or delete that line") from None
+                if not whole:
+                    continue
+                line, row = whole, json.loads(whole)
             if not isinstance(row, dict) or "task_id" not in row or "prediction" not in row:
                 raise SetupError(f"Line {number} of {path} is not a batch's result: it has no task_id or prediction")
             yield line, _completed(_checked(row, path))

@@ -5,8 +5,9 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+from open_deep_research.core.disk import write_or_wait
 from open_deep_research.core.errors import ResearchError
-from open_deep_research.core.files import write_atomic
+from open_deep_research.runs import sharing
 from open_deep_research.runs.folder import RunFolder
 
 _RESULT = "result.json"
@@ -46,16 +47,18 @@ class Sender:
 
 def receive(update: RunUpdate, folder: RunFolder) -> None:
     """Unpack in an order that leaves a run that can be resumed, wherever this is cut short."""
+    write_or_wait(folder.path, lambda: _unpack(update, folder))
+
+
+def _unpack(update: RunUpdate, folder: RunFolder) -> None:
     folder.work.mkdir(parents=True, exist_ok=True)
     (folder.path / _RESULT).unlink(missing_ok=True)
     with zipfile.ZipFile(io.BytesIO(update.files)) as archive:
 
         def place(name: str) -> None:
-            target = folder.path / name
-            if not target.resolve().is_relative_to(folder.path.resolve()):
+            if not (folder.path / name).resolve().is_relative_to(folder.path.resolve()):
                 raise ResearchError(f"Another machine sent {name!r}, which lies outside the run's folder")
-            target.parent.mkdir(exist_ok=True)
-            write_atomic(target, archive.read(name))
+            sharing.store(folder.path, name, archive.read(name))
 
         for name in set(archive.namelist()) - {_RESULT}:
             place(name)

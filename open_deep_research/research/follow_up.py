@@ -1,6 +1,5 @@
 """What a follow-up question takes over from the run before it. It is copied, so that each run stands alone."""
 
-import shutil
 from typing import Any
 
 from open_deep_research.agents.context import Context
@@ -48,9 +47,7 @@ def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     result = earlier.load_result()
     if result is None or result.status == "failed":
         raise SetupError(f"Run {earlier.id} has not finished: `odr runs resume {earlier.id}` comes first")
-    for part in ("sources", "files"):
-        if (earlier.path / part).exists():
-            shutil.copytree(earlier.path / part, folder.path / part, dirs_exist_ok=True)
+    folder.take_over(earlier)
     records = [event for event in read_events(earlier.events) if isinstance(event, Observed)]
     before: dict[str, Any] = next((record.value for record in records if record.kind == "earlier"), {})
     exchange = f"Question: {result.question}\nAnswer: {result.answer or 'none was found'}\n{result.explanation}"

@@ -3,6 +3,7 @@
 import datetime
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,8 @@ from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.citations.computed import unsourced_warnings, with_inputs
 from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.effort import limits_for
-from open_deep_research.core.errors import ModelError, ResearchError, SetupError
-from open_deep_research.core.events import AGENT_VERSION, RunEnded, RunKind, RunResumed, RunStarted
+from open_deep_research.core.errors import ModelError, ResearchError, SetupError, StorageError
+from open_deep_research.core.events import AGENT_VERSION, Event, RunEnded, RunKind, RunResumed, RunStarted
 from open_deep_research.core.result import Result, stop_reason_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
@@ -63,8 +64,16 @@ class Run:
             own_model=registry.has_own_model,
             tools=descriptions_of(tools),
         )
-        run = cls(folder, question, registry, on_event, tools, tracer, within)
-        run.context.span.emit(opening)
+        try:
+            run = cls(folder, question, registry, on_event, tools, tracer, within)
+            run.context.span.emit(opening)
+            run.context.span.log.flush()
+        except StorageError:
+            # Without its first event it could be neither shown nor resumed.
+            folder.remove()
+            if tracer:
+                tracer.close()
+            raise
         return run
 
     def __init__(
@@ -83,23 +92,32 @@ class Run:
         self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
         # Only under the lock, since another process may have been writing until now.
         past = list(read_events(folder.events)) if folder.events.exists() else []
-        log = EventLog(folder.events, [on_event, tracer], Journal(past, live=registry.live), len(past))
+        written = past[-1].seq if past else 0
+        log = EventLog(folder.events, [on_event, tracer], Journal(past, live=registry.live), written)
         # A replay has no limits of its own: where one stopped the run, that is in the log.
         span = Span(log, Budget(limits_for(settings) if registry.live else Limits(), within))
         opener = Opener(settings, WorkFolder(folder.work), folder, evidence=Evidence(folder))
         log.is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
         self.context = Context(settings, span, registry, opener, Searcher(opener), folder.work, "", tools=tools)
         if past:
-            folder.clear_for_another_attempt()
-            log.show_again(past[0])
-            span.emit(RunResumed(settings=settings.model_dump(mode="json")))
-            for turn in log.journal.rewind(rewind) if rewind else ():
-                log.append(turn)
-            opener.evidence.restore(span, past)
-            # They will not be asked for again, but they were paid for.
-            for call in log.journal.void_calls:
-                log.show_again(call)
-                span.budget.charge(call.usage)
+            try:
+                self._take_up(past, rewind)
+            except BaseException:
+                self.close()
+                raise
+
+    def _take_up(self, past: list[Event], rewind: Rewind | None) -> None:
+        span, log = self.context.span, self.context.span.log
+        self.folder.clear_for_another_attempt()
+        log.show_again(past[0])
+        span.emit(RunResumed(settings=self.context.settings.model_dump(mode="json")))
+        for turn in log.journal.rewind(rewind) if rewind else ():
+            log.append(turn)
+        self.context.evidence.restore(span, past)
+        # They will not be asked for again, but they were paid for.
+        for call in log.journal.void_calls:
+            log.show_again(call)
+            span.budget.charge(call.usage)
 
     def restart_clock(self, within: Budget) -> None:
         """Start the time limit now, for a run that has waited in a queue."""
@@ -136,6 +154,9 @@ class Run:
             if not (result.answer or result.report) and (cause := self.context.span.log.early_stops.get("failure")):
                 raise ModelError(f"No answer was found, and some of the research failed: {cause}")
             return self.finish(result)
+        except StorageError:
+            # As after a crash, the run has no result, and a resume goes on from its log.
+            raise
         except SetupError as error:
             self.fail(error)
             raise
@@ -143,6 +164,7 @@ class Run:
             return self.fail(error)
         finally:
             self.context.span.budget.cancel()
+            self.folder.remove_scratch()
             self.close()
 
     def fail(self, error: Exception) -> Result:
@@ -174,11 +196,15 @@ class Run:
             why = result.error or "it found no answer"
             kept = [*earlier.warnings, f"This is the answer from before the run was resumed: {why}."]
             result = earlier.model_copy(update={"warnings": kept, "usage": usage, "error": result.error})
+        span.log.flush()
         self.folder.save_result(result)
         span.emit(RunEnded(result=result))
+        with suppress(StorageError):  # The result is safe, and a replay does not need this event.
+            span.log.flush()
         return result
 
     def close(self) -> None:
+        self.context.span.log.try_to_flush()
         self._lock.release()
         if self._tracer:
             self._tracer.close()

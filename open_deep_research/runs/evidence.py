@@ -32,7 +32,7 @@ class Evidence:
                 span.log.show_again(event)
             elif isinstance(event, PassagesShown):
                 for label, (source_id, start, end) in event.labels.items():
-                    self._shown[label] = Passage(self._sources[source_id], start, end)
+                    self._shown[label] = Passage(self.source(source_id), start, end)
 
     def store(self, span: Span, source: Source) -> Source:
         """Save a source unless the run has it already, and return the stored one."""
@@ -45,7 +45,11 @@ class Evidence:
             return self._sources[source.id]
 
     def source(self, source_id: str) -> Source:
-        return self._sources[source_id]
+        with self._lock:
+            if source_id not in self._sources and self._folder:
+                # The log's line for it was torn, but the file is written first.
+                self._sources[source_id] = self._folder.load_source(source_id)
+            return self._sources[source_id]
 
     @property
     def sources(self) -> list[Source]:

@@ -1,6 +1,7 @@
 """The files of one run, under `<output>/runs/<id>/`."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -9,24 +10,28 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import ValidationError
 
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.disk import NO_ROOM, write_or_wait
+from open_deep_research.core.errors import SetupError, StorageError
 from open_deep_research.core.events import FORMAT_VERSION, Observed, RunResumed, RunStarted
 from open_deep_research.core.evidence import Computation, Document, Input, Mark, Source
 from open_deep_research.core.files import write_atomic
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import blank_out, redact
 from open_deep_research.core.storage import Storage
-from open_deep_research.runs.log import check_version, read_events
+from open_deep_research.runs import sharing
+from open_deep_research.runs.log import check_version, event_in, read_events
 
 SERVER_TOOLS = "server tools"
 """The kind of the record that lists the tools of the MCP servers that a queued run started."""
 _EARLIER_RESULT = "earlier_result.json"
+_CACHES = (".cache", ".config")
+"""The work folder is the code's home, so libraries such as matplotlib make these."""
 _ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 
 
@@ -39,8 +44,11 @@ class RunFolder:
         """Make the folder of a new run, or raise SetupError."""
         folder = cls(storage.runs / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}")
         try:
-            folder.work.mkdir(parents=True)
-        except OSError as error:
+            write_or_wait(folder.path, lambda: folder.work.mkdir(parents=True))
+        except StorageError as error:
+            if error.errno in NO_ROOM:
+                folder.remove()
+                raise
             cause = f"Cannot write to {storage.output_dir} ({error.strerror})"
             raise SetupError(f"{cause}: choose another --output-dir") from None
         return folder
@@ -91,7 +99,8 @@ class RunFolder:
 
     def lock(self) -> BaseFileLock:
         """Lock the run for this process, or raise SetupError. The system frees the lock if the process dies."""
-        lock = FileLock(self.path / ".lock", thread_local=False)
+        lock = FileLock(path := self.path / ".lock", thread_local=False)
+        write_or_wait(path, path.touch)
         try:
             # `is_locked` holds it for a moment.
             lock.acquire(timeout=1)
@@ -124,8 +133,9 @@ class RunFolder:
         with self.events.open("rb") as lines:
             for line in lines:
                 if b'"run_resumed"' in line:
-                    with suppress(ValidationError):
-                        settings = RunResumed.model_validate_json(line).settings
+                    with suppress(ValueError):
+                        if isinstance(event := event_in(line), RunResumed):
+                            settings = event.settings
         return settings | {"output_dir": self.path.parent.parent}
 
     def clear_for_another_attempt(self) -> None:
@@ -133,9 +143,30 @@ class RunFolder:
         if (result := self.load_result()) and result.answer:
             (self.path / "result.json").replace(self.path / _EARLIER_RESULT)
         (self.path / "result.json").unlink(missing_ok=True)
-        shutil.rmtree(self.work, ignore_errors=True)
-        self.work.mkdir(exist_ok=True)
+        self.remove_work()
+        write_or_wait(self.work, lambda: self.work.mkdir(exist_ok=True))
         os.truncate(self.events, self.events.read_bytes().rfind(b"\n") + 1)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def remove_work(self) -> None:
+        shutil.rmtree(self.work, ignore_errors=True)
+
+    def remove_scratch(self) -> None:
+        """Remove the work folder's caches and its copies of kept files. What the code wrote or changed stays."""
+        sizes = {path.stat().st_size for path in self.path.glob("files/[!.]*")}
+        # This follows none of the links that the code may have left.
+        for parent, folders, files in os.walk(self.work):
+            for name in set(folders).intersection(_CACHES):
+                shutil.rmtree(Path(parent, name), ignore_errors=True)
+            for path in (Path(parent, name) for name in files):
+                with suppress(OSError):
+                    if not path.is_symlink() and path.is_file() and path.stat().st_size in sizes:
+                        with path.open("rb") as file:
+                            is_copy = self.kept_file(_name_for(file)).exists()
+                        if is_copy:
+                            path.unlink()
 
     def load_result(self) -> Result | None:
         return self._load(self.path / "result.json")
@@ -165,7 +196,8 @@ class RunFolder:
         text = redact(
             json.dumps({"format_version": FORMAT_VERSION} | result.model_dump(), ensure_ascii=False, indent=2)
         )
-        _write(self.path / "result.json", text.encode(errors="replace"))
+        path = self.path / "result.json"
+        write_or_wait(path, partial(write_atomic, path, text.encode(errors="replace")))
 
     def save_source(self, source: Source) -> None:
         document = source.document
@@ -181,8 +213,8 @@ class RunFolder:
         }
         if computation := source.computation:
             about["computation"] = [redact(computation.code), computation.inputs]
-        _write(self.path / "sources" / f"{source.id}.md", blank_out(source.text).encode(errors="replace"))
-        _write(self.path / "sources" / f"{source.id}.json", json.dumps(about).encode())
+        self._store(f"sources/{source.id}.md", blank_out(source.text).encode(errors="replace"))
+        self._store(f"sources/{source.id}.json", json.dumps(about).encode())
 
     def load_source(self, source_id: str) -> Source:
         path = self.path / "sources" / f"{Path(source_id).name}.md"
@@ -202,20 +234,26 @@ class RunFolder:
 
     def keep_file(self, content: bytes | Path) -> str:
         """Keep an attachment or download out of the code's reach, and return the name that it is kept under."""
-        if isinstance(content, bytes):
-            name = hashlib.sha256(content).hexdigest()[:16]
-            _write(self.kept_file(name), content)
-            return name
-        with content.open("rb") as file:
-            name = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        self.kept_file(name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(content, self.kept_file(name))
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+            name = _name_for(file)
+            self._store(f"files/{name}", file)
         return name
+
+    def take_over(self, earlier: "RunFolder") -> None:
+        """Store another run's sources and kept files here too."""
+        for path in (*earlier.path.glob("sources/[!.]*"), *earlier.path.glob("files/[!.]*")):
+            with path.open("rb") as file:
+                self._store(f"{path.parent.name}/{path.name}", file)
 
     def kept_file(self, name: str) -> Path:
         return self.path / "files" / Path(name).name
 
+    def _store(self, name: str, content: bytes | BinaryIO) -> None:
+        write_or_wait(self.path / name, partial(sharing.store, self.path, name, content))
 
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    write_atomic(path, content)
+
+def _name_for(file: BinaryIO) -> str:
+    hashed = hashlib.sha256()
+    for piece in sharing.pieces_of(file):
+        hashed.update(piece)
+    return hashed.hexdigest()[:16]

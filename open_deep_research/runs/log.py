@@ -4,22 +4,30 @@ import json
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.disk import write_or_wait
+from open_deep_research.core.errors import SetupError, StorageError
 from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice
+from open_deep_research.core.lines import after_tear, append_line
 from open_deep_research.core.result import StopReason
 from open_deep_research.core.secrets import redact
 from open_deep_research.runs.journal import Journal
 
 Listener = Callable[[Event], object]
+_OPENING = b'{"seq": '
 
 
 class EventLog:
     """Writes events to a file and passes them to listeners.
 
-    Without a path, events only reach the listeners. `written` is the number of events that the file already holds.
+    Without a path, events only reach the listeners. `written` is the number of the file's last event.
+
+    An event that cannot be written waits in memory, in order, so a reply that was paid for outlasts a full disk.
+    `flush` comes before each new request, and so nothing more is spent meanwhile.
     """
 
     def __init__(
@@ -40,6 +48,8 @@ class EventLog:
         self._path = path
         self._listeners = [listener for listener in listeners if listener]
         self._seq = written
+        self._unwritten: deque[bytes] = deque()
+        self._failure: StorageError | None = None
         self._lock = threading.RLock()
 
     def append(self, event: Event) -> None:
@@ -54,10 +64,35 @@ class EventLog:
                 return self.show_again(event)
             event.seq = self._seq + 1
             if self._path:
-                with self._path.open("ab") as file:
-                    file.write(b'{"seq": %d, "time": %.3f, %s\n' % (event.seq, event.time, safe[1:]))
+                self._unwritten.append(b'%s%d, "time": %.3f, %s' % (_OPENING, event.seq, event.time, safe[1:]))
+                self.try_to_flush()
             self._seq += 1
             return self._notify(event)
+
+    def flush(self) -> None:
+        """Wait until every event is written.
+
+        Raises:
+            StorageError: That took too long. Later calls raise it at once, so all the run's agents stop.
+        """
+        if self._path and self._unwritten and not self._failure:
+            try:
+                write_or_wait(self._path, self._write)
+            except StorageError as error:
+                self._failure = error
+        if self._failure:
+            raise self._failure
+
+    def try_to_flush(self) -> None:
+        """Write the events that fit now."""
+        with suppress(OSError):
+            self._write()
+
+    def _write(self) -> None:
+        with self._lock:
+            while self._path and self._unwritten:
+                append_line(self._path, self._unwritten[0])
+                self._unwritten.popleft()
 
     def show_again(self, event: Event) -> None:
         """Pass an already logged event to the listeners, marked as replayed."""
@@ -80,11 +115,21 @@ def check_version(stored: object, path: Path) -> None:
         raise SetupError(f"{path} has format {version}, from a newer release: upgrade to open it")
 
 
+def event_in(line: bytes) -> Event | None:
+    """Parse a line of a log. A torn one gives the whole event that it ends with, if any. Raises ValueError."""
+    try:
+        return EVENT.validate_json(line)
+    except ValueError:
+        if (whole := after_tear(line, _OPENING)) is None:
+            raise
+        return EVENT.validate_json(whole) if whole else None
+
+
 def read_events(path: Path) -> Iterator[Event]:
-    """Yield a log's events. A last line that a crash left incomplete is skipped.
+    """Yield a log's events. One that a crash or a full disk left incomplete is skipped.
 
     Raises:
-        SetupError: A line is damaged, or the log is from a newer release.
+        SetupError: A line is damaged in another way, or the log is from a newer release.
     """
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
@@ -93,6 +138,7 @@ def read_events(path: Path) -> Iterator[Event]:
             try:
                 if number == 1:
                     check_version(json.loads(line), path)
-                yield EVENT.validate_json(line)
+                if event := event_in(line):
+                    yield event
             except ValueError:
                 raise SetupError(f"Line {number} of {path} is damaged") from None

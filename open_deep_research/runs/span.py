@@ -104,8 +104,12 @@ class Span:
         return value
 
     def recall(self, kind: str, key: str) -> Observed | ModelCalled | None:
-        """Return an earlier attempt's record of a request, or None. A recorded failure is raised again."""
+        """Return an earlier attempt's record of a request, or None. A recorded failure is raised again.
+
+        Every request starts here, so none is made while the log is behind.
+        """
         self.budget.check_cancelled()
+        self.log.flush()
         record = self.log.journal.recall(self.path, kind, key)
         if record:
             self.log.show_again(record)

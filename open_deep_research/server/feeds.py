@@ -8,10 +8,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from pydantic import ValidationError
-
-from open_deep_research.core.events import EVENT
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import event_in
 from open_deep_research.server.compact import compact
 from open_deep_research.server.jobs import ACTIVE, Jobs
 from open_deep_research.server.shapes import as_json
@@ -45,8 +43,8 @@ class _Feed:
         self._offset += len(whole)
         for line in whole.splitlines():
             # A damaged line must not hide those after it.
-            with suppress(ValidationError):
-                if fields := compact(EVENT.validate_json(line)):
+            with suppress(ValueError):
+                if (event := event_in(line)) and (fields := compact(event)):
                     self.frames.append((fields["seq"], b"id: %d\ndata: %s\n\n" % (fields["seq"], as_json(fields))))
 
 

@@ -31,9 +31,15 @@ class Uploads:
             sizes = self._prune()
             if sum(sizes) + size > _LARGEST_STORE or len(sizes) >= _MOST_FILES:
                 raise HTTPException(429, "The server holds too many uploads: its operator can empty the uploads folder")
-            (self._folder / upload.upload_id).mkdir(parents=True)
-            with (self._folder / upload.upload_id / upload.name).open("wb") as file:
-                shutil.copyfileobj(content, file)
+            folder = self._folder / upload.upload_id
+            try:
+                folder.mkdir(parents=True)
+                with (folder / upload.name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+            except BaseException:
+                # Nobody has its id, and it would keep the disk full.
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
         return upload
 
     def path(self, upload_id: str) -> Path:

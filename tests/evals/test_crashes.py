@@ -27,6 +27,8 @@ from tests.support.scenes import PROJECT
 _RUNNER = """
 import os, resource, sys
 from open_deep_research.cli.main import main
+from open_deep_research.core import disk
+disk._RETRIES = disk.RetryPolicy(attempts=2, first_wait=0)
 os.chdir(folder)
 os.environ.update(environment)
 resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

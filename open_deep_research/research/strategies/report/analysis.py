@@ -10,7 +10,7 @@ from PIL import Image
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.manager import Manager
 from open_deep_research.citations.numbering import as_labels
-from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.errors import ResearchError, StorageError
 from open_deep_research.core.result import Figure
 from open_deep_research.core.text import cut_middle
 
@@ -50,6 +50,8 @@ def _figure(context: Context, name: str) -> Figure | None:
         with Image.open(io.BytesIO(context.opener.load_bytes(context.span, name)[0]), formats=["PNG"]) as picture:
             picture.thumbnail((2000, 2000))
             picture.convert("RGBA").save(clean := io.BytesIO(), "PNG")
+    except StorageError:
+        raise
     except (ResearchError, OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         context.span.warn(f"The chart {name} could not be read.")
         return None
