@@ -4,11 +4,13 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
 import open_deep_research as odr
 from open_deep_research.search.base import Hit
+from tests.support.dashboard import dashboard
 from tests.support.files import word_parts, zipped
 from tests.support.model_server import error
 from tests.support.scenes import FACT, filler, odr_command, page
@@ -198,3 +200,11 @@ def test_it_works_with_no_key_and_replays_without_the_judge(site, monkeypatch):
     assert findings(result) == ["supported", "contradicted"]
     monkeypatch.setattr("open_deep_research.core.pretrained.load", None)
     assert odr.replay(result.run_id).claims == result.claims
+
+
+def test_the_dashboard_serves_a_check(server, url):
+    result = odr.check_text(f"The lighthouse is 52 metres tall ({url}).", **server.settings())
+    with dashboard(**server.settings()) as address, urlopen(f"{address}/api/research/{result.run_id}") as reply:
+        run = json.load(reply)
+    assert run["kind"] == "check"
+    assert "contradicted" in run["html"]

@@ -35,6 +35,7 @@ def found(text):
         (f"{TALL}【2†source】.\n\n[1] {A}\n[2] {B}", [B]),
         (f"{TALL}.^1,2\n\n^1 {A}\n\n^2 {B}", [A, B]),
         (f"{TALL}.²\n\n**Sources**\n1. {A}\n2. {B}", [B]),
+        (f"{TALL} [1].^2\n\n^1 {A} ^2 {B}\n\nReferences\n\n[1] {C}", [C, B]),
         (f"{TALL} [7].\n\n[1] {A}", ["[7]"]),
         (f"{TALL} (doi:10.1000/a(1)b).", ["https://doi.org/10.1000/a(1)b"]),
         (f"{TALL} [1].\n\n[1] Berg, Towers, arXiv:2101.00001.", ["https://arxiv.org/pdf/2101.00001"]),
@@ -118,3 +119,20 @@ def test_no_mix_of_citation_syntax_hides_a_later_claim():
     for _ in range(500):
         noise = "".join(rng.choices(pieces, k=rng.randrange(25)))
         assert found(f"{noise}\n\n# Next\n\n{TALL}.")[-1][0] == f"{TALL}.", noise
+
+
+def test_a_line_that_wraps_before_its_marker_is_no_entry():
+    text = f"{TALL}\n[1]. The lamp is white\n[2] and very bright.\n\n[1] {A}\n[2] {B}"
+    assert found(text) == [(f"{TALL}.", [A]), ("The lamp is white and very bright.", [B])]
+
+
+def test_a_list_that_pages_cut_up_is_whole_and_ends_before_the_appendix():
+    text = (
+        f"{TALL} (Dahl et al., 2019; Lund, 2021).\n\nReferences\n\nAnn Berg. 2020. Towers. In Proceedings of the\n\n"
+        "Coastal Society.\n\nCarl Dahl, Eva Ost, and\n\nFinn Moe. 2019. Lamps.\n\nIda Lund.\n\n2021. Oil.\n\n"
+        "Appendix\n\nThe lamp is white (Berg, 2020)."
+    )
+    assert found(text) == [
+        (f"{TALL}.", ["Carl Dahl, Eva Ost, and Finn Moe. 2019. Lamps.", "Ida Lund. 2021. Oil."]),
+        ("The lamp is white.", ["Ann Berg. 2020. Towers. In Proceedings of the Coastal Society."]),
+    ]

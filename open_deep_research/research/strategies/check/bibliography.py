@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from urllib.parse import quote
 
 from open_deep_research.citations.segments import addresses_in
@@ -28,16 +29,19 @@ _LIST_TITLE = re.compile(
     re.IGNORECASE,
 )
 _KEY = r"(?:\[(?P<key>\^[^\s\[\]]{1,40}|\d{1,4})\](?!\():?|\[(?P<name>[^\[\]\n]{1,60})\]:|\^(?P<raised>\d{1,3}) )"
-_OPENING = re.compile(rf"[ \t]*+(?P<bullet>[-*+•] +)?(?:{_KEY}|(?P<number>\d{{1,4}})[.)] )?")
+_OPENING = re.compile(rf"[ \t]*+(?P<bullet>[-*+•] +)?(?:{_KEY}|(?P<number>\d{{1,3}})[.)] )?")
 # A paragraph, a list item or a note, with the lines that it wraps onto.
 _BLOCK = re.compile(
     rf"{FENCE}|^#.*|^[ \t]*+\S.*"
-    r"(?:(?<![:：*])\n(?![ \t]*+(?:$|[-*+•] |\d{1,4}[.)] |\[[^\[\]\n]{1,60}\](?!\()|\^\d|[#|]|```|~~~)).+)*+",
+    r"(?:(?<![:：*])\n(?![ \t]*+(?:$|[-*+•] |\d{1,3}[.)] |\[[^\[\]\n]{1,60}\](?!\()|\^\d|[#|]|```|~~~)).+)*+",
     re.MULTILINE,
 )
-_INNER_KEY = re.compile(r"(?<=\s)\[(\d{1,4})\] ")
+_INNER_KEY = re.compile(r"(?<=\s)[\[^](\d{1,4})\]? ")
+_PROSE_GOES_ON = re.compile(r"[.,;\[)]| [a-z]+[ ,]")
 _SAME_AS_BEFORE = re.compile(r"\W*ibid\b", re.IGNORECASE)
+_CITES = re.compile(rf"[a-z.],? {YEAR}[;)]|\w \[\d{{1,3}}[,\]]")
 _AUTHORS_END = 120
+_MOST_SCRAPS = 4
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,14 @@ class Bibliography:
         name, year = plain_words(surname), f" {year} "
         places = {
             entry: place
-            for entry in self.entries
-            if year in (words := plain_words(entry.description)) and 0 <= (place := words.find(name)) < _AUTHORS_END
+            for entry, words in self._words.items()
+            if year in words and 0 <= (place := words.find(name)) < _AUTHORS_END
         }
         return min(places, key=places.__getitem__, default=None)
+
+    @cached_property
+    def _words(self) -> dict[Reference, str]:
+        return {entry: plain_words(entry.description) for entry in self.entries}
 
 
 def address_of(identifier: re.Match[str]) -> str:
@@ -81,17 +89,52 @@ def address_of(identifier: re.Match[str]) -> str:
 def split_bibliography(text: str) -> Bibliography:
     """Take the notes and the reference lists out of a text."""
     blocks, found = list(_BLOCK.finditer(text)), Bibliography("")
-    untitled, kept, position, in_list = _untitled_list(text, blocks), [], 0, False
-    for block in blocks:
-        first_line, _, rest = block[0].partition("\n")
-        has_title = bool(_LIST_TITLE.fullmatch(first_line))
-        in_list = has_title or (in_list and _is_listed(block[0])) or block.start() in untitled
-        if in_list or _is_note(block[0]):
-            for entry in _entries(rest if has_title else block[0]):
+    untitled, kept, position, index = _untitled_list(text, blocks), [], 0, 0
+    while index < len(blocks):
+        block, entries, end = blocks[index], None, index + 1
+        title, _, rest = block[0].partition("\n")
+        if _LIST_TITLE.fullmatch(title):
+            end = _end_of_list(blocks, index)
+            entries = _rejoined([rest, *(each[0] for each in blocks[index + 1 : end])])
+        elif block.start() in untitled or _is_note(block[0]):
+            entries = [block[0]]
+        if entries is not None:
+            for entry in chain.from_iterable(map(_entries, entries)):
                 _add(found, entry)
             kept.append(text[position : block.start()])
-            position = block.end()
+            position = blocks[end - 1].end()
+        index = end
     return replace(found, body="".join([*kept, text[position:]]))
+
+
+def _end_of_list(blocks: list[re.Match[str]], title: int) -> int:
+    """Return the index of the block after a reference list. A PDF's pages and columns leave scraps inside one."""
+    # After a label such as "Sources:" the text often goes on with no heading.
+    most_scraps, end = 0 if ":" in blocks[title][0].partition("\n")[0] else _MOST_SCRAPS, title + 1
+    for index in range(title + 1, len(blocks)):
+        block = blocks[index][0]
+        if index - end > most_scraps or block.startswith(("#", "```", "~~~")):
+            break
+        if _is_entry(block) or (index == end and _opening(block)[0].strip()):
+            end = index + 1
+    return end
+
+
+def _rejoined(blocks: list[str]) -> list[str]:
+    """Join the pieces of the entries that a page or a column has cut in two."""
+    entries: list[list[str]] = []
+    is_keyed = is_whole = False
+    for block, following in pairwise([*filter(str.strip, blocks), ""]):
+        opening = _opening(block)
+        # A scrap ends the entry before it, unless it holds the first authors of the next.
+        has_authors = _YEAR.match(following) or (not block.endswith(".") and entries and entries[-1][-1].endswith("."))
+        opens = is_whole and not is_keyed and (_is_entry(block) or has_authors)
+        if not entries or opening[0].strip() or opens:
+            entries.append([])
+            is_keyed, is_whole = bool(opening["key"]), False
+        entries[-1].append(block)
+        is_whole = is_whole or _is_entry(block)
+    return ["\n".join(pieces) for pieces in entries]
 
 
 def _opening(block: str) -> re.Match[str]:
@@ -103,16 +146,20 @@ def _opening(block: str) -> re.Match[str]:
 def _is_note(block: str) -> bool:
     """Tell whether a block defines a footnote or a link, wherever it stands."""
     opening = _opening(block)
+    rest = block[opening.end() :]
     if opening["name"]:
-        return bool(_addresses(block[opening.end() :]))
-    return bool(opening["key"] or opening["raised"]) and bool(block[opening.end() :].strip())
-
-
-def _is_listed(block: str) -> bool:
-    """Tell whether a block under a title such as "References" is still an entry, and not the text going on."""
-    if block.startswith(("#", "```", "~~~")):
+        return bool(_addresses(rest))
+    if not (opening["key"] or opening["raised"]) or not rest.strip():
         return False
-    return bool(_opening(block)[0].strip() or _addresses(block) or _YEAR.search(block))
+    # A wrapped line of prose can also begin with a marker.
+    return opening[0].endswith(":") or not _PROSE_GOES_ON.match(rest)
+
+
+def _is_entry(block: str) -> bool:
+    """Tell whether a block looks like a reference. Prose has years too, but then in citations of its own."""
+    if _opening(block)["key"]:
+        return True
+    return bool(_addresses(block) or _YEAR.search(block)) and not _CITES.search(block)
 
 
 def _untitled_list(text: str, blocks: list[re.Match[str]]) -> set[int]:
@@ -135,7 +182,7 @@ def _entries(block: str) -> list[str]:
     lines = block.splitlines()
     if not _opening(block)[0].strip() and all(map(_addresses, lines)):
         return lines
-    cuts, first = [0], _opening(block)["key"] or ""
+    cuts, first = [0], _opening(block)["key"] or _opening(block)["raised"] or ""
     for inner in _INNER_KEY.finditer(block) if first.isdecimal() else ():
         if int(inner[1]) == int(first) + len(cuts):
             cuts.append(inner.start())
@@ -145,12 +192,13 @@ def _entries(block: str) -> list[str]:
 def _add(found: Bibliography, entry: str) -> None:
     opening = _opening(entry)
     written = " ".join(entry[opening.end() :].split())
-    key = opening["key"] or opening["name"] or opening["raised"] or opening["number"] or ""
+    # A paper's footnote 1 and its reference [1] are two things.
+    key = f"^{opening['raised']}" if opening["raised"] else opening["key"] or opening["name"] or opening["number"] or ""
     description, addresses = without_links(written), _addresses(written)
     reference: Reference | None = Reference(addresses[0] if addresses else description, addresses, description)
     if _SAME_AS_BEFORE.match(written) and found.entries:
         reference = found.entries[-1]
-    elif (key.startswith("^") or opening["raised"]) and not addresses and not _YEAR.search(written):
+    elif key.startswith("^") and not addresses and not _YEAR.search(written):
         reference = None
     if reference and written:
         found.entries.append(reference)

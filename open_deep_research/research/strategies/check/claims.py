@@ -23,9 +23,7 @@ from open_deep_research.retrieval.terms import keywords
 
 _NUMBERS = r"\d{1,4}(?:[,;–-] ?\d{1,4}){0,30}"
 _NAME = r"[^\W\d_a-z][\w'’-]{1,40}"
-_AUTHORS = (
-    rf"(?P<surname>{_NAME})(?: {_NAME}){{0,4}}(?P<others>(?:,? (?:and|&) {_NAME}|, {_NAME}){{0,5}}(?:,? et al\.?)?)"
-)
+_AUTHORS = rf"{_NAME}(?: {_NAME}){{0,4}}(?P<others>(?:,? (?:and|&) {_NAME}|, {_NAME}){{0,5}}(?:,? et al\.?)?)"
 _CITATION = re.compile(
     "|".join(
         [
@@ -53,6 +51,7 @@ _LINK = rf"(?:\x01[^\x01\x02]*+\x02)?{_LABEL}"
 _APART = re.compile(
     rf"\((?:{_LEAD_IN} )?(?:{_LINK}[,; ]*+)++\)|(?<=[.!?。]) ?(?:{_LEAD_IN} )?(?:{_LINK}[,; ]*+)++\.?$", re.MULTILINE
 )
+_WRAPPED_BEFORE_LABEL = re.compile(rf"(?<=\S)\n(?=(?:{_LABEL})++[.,;])")
 _NO_WORDS = re.compile(r"\W*|(?:source|link|ref)\W*\d*", re.IGNORECASE)
 _MARKER_AS_LINK = re.compile(r"\[?\^?\d{1,3}\]?")
 _SENTENCE_GOES_ON = re.compile(r" ?[a-z=%]")
@@ -91,7 +90,7 @@ def read_claims(text: str) -> Reading:
     claims: list[FoundClaim] = []
     heading, section_start = "", 0
     for statement in statements(labeller.labelled()):
-        words = _EMPHASIS.sub(lambda found: found[1] or found[3], statement.words)
+        words = without_emphasis(statement.words)
         cited, topics = labeller.references_of(statement.labels), len(keywords(words))
         if statement.kind == "heading" and not cited:
             heading, section_start = words, len(claims)
@@ -106,6 +105,10 @@ def read_claims(text: str) -> Reading:
     return Reading(claims, references, labeller.has_bare_markers)
 
 
+def without_emphasis(markdown: str) -> str:
+    return _EMPHASIS.sub(lambda found: found[1] or found[3], markdown)
+
+
 class _Labeller:
     def __init__(self, bibliography: Bibliography) -> None:
         self._bibliography = bibliography
@@ -116,7 +119,7 @@ class _Labeller:
     def labelled(self) -> str:
         text = _CITATION.sub(self._replacement, self._bibliography.body)
         text = _APART.sub(lambda apart: "".join(re.findall(_LABEL, apart[0])), text)
-        return re.sub("[\x01\x02]", "", text)
+        return re.sub("[\x01\x02]", "", _WRAPPED_BEFORE_LABEL.sub(" ", text))
 
     def references_of(self, labels: tuple[str, ...]) -> tuple[Reference, ...]:
         return tuple(self._references[label] for label in labels if label in self._references)
@@ -164,12 +167,17 @@ class _Labeller:
         return label if says_nothing else f"\x01{words}\x02{label}"
 
     def _marker(self, found: re.Match[str], keys: list[str]) -> str:
-        """Read numbers in brackets as a citation, unless they are an index or an interval."""
+        """Read numbers in brackets as a citation, unless they are an index, an interval or a year."""
         text, keyed = found.string, self._bibliography.keyed
         if keys and all(key in keyed for key in keys):
             return self._keys(keys)
         goes_on = _SENTENCE_GOES_ON.match(text, found.end())
-        if not keys or "0" in keys or (goes_on and (len(keys) > 1 or text[found.start() - 1] != " ")):
+        if (
+            not keys
+            or "0" in keys
+            or re.fullmatch(YEAR, keys[0])
+            or (goes_on and (len(keys) > 1 or text[found.start() - 1] != " "))
+        ):
             return found[0]
         return self._keys(keys)
 
@@ -177,7 +185,7 @@ class _Labeller:
         """Read raised numbers as a citation, unless they are a power, as in m² or 10^3."""
         keyed, before = self._bibliography.keyed, found.string[max(found.start() - 5, 0) : found.start()]
         is_note = keys and all(key in keyed or f"^{key}" in keyed for key in keys)
-        return self._keys(keys) if is_note and not _UNIT_OR_NUMBER.search(before) else found[0]
+        return self._keys([f"^{key}" for key in keys]) if is_note and not _UNIT_OR_NUMBER.search(before) else found[0]
 
     def _keys(self, keys: list[str]) -> str:
         keyed = self._bibliography.keyed
@@ -190,7 +198,9 @@ class _Labeller:
 
     def _work(self, work: re.Match[str]) -> str:
         """Return the label of a work that is cited by author and year, or "" if these words are no citation."""
-        reference = self._bibliography.by_author(work["surname"], work["year"])
+        # The first word with a capital may still belong to the sentence.
+        entries = (self._bibliography.by_author(name, work["year"]) for name in re.findall(rf"\b{_NAME}", work[0]))
+        reference = next(filter(None, entries), None)
         looks_cited = "et al" in work["others"] or (work.groupdict().get("comma") and self._bibliography.entries)
         return self._label(reference or (Reference(work[0]) if looks_cited else None))
 

@@ -9,7 +9,7 @@ from open_deep_research.core.evidence import Passage, without_links
 from open_deep_research.core.result import Claim, Finding, Report, Result, Verdict
 from open_deep_research.core.text import clip, count
 from open_deep_research.exports.markdown import plain
-from open_deep_research.research.strategies.check.claims import FoundClaim
+from open_deep_research.research.strategies.check.claims import FoundClaim, without_emphasis
 from open_deep_research.retrieval.passages import best_quote, sentences
 from open_deep_research.retrieval.ranking import independent_sources
 from open_deep_research.retrieval.terms import keywords
@@ -75,7 +75,9 @@ def _quotes(each: Judged) -> list[Passage]:
     if each.finding == "unchecked":
         return []
     wanted = keywords(each.claim.text)
-    shown = {(quote := best_quote(passage, each.claim.text)): keywords(quote.text) for passage in each.passages}
+    quotes = (best_quote(passage, each.claim.text) for passage in each.passages)
+    # The words of a source's title stand all over it, so they do not tell its passages apart.
+    shown = {quote: keywords(quote.text) - keywords(quote.title) for quote in quotes}
     chosen = _pointed_to(each.verdict.quote, each.passages)
     for quote in chosen:
         wanted -= keywords(quote.in_context)
@@ -84,7 +86,7 @@ def _quotes(each: Judged) -> list[Passage]:
         if chosen and (each.finding == "contradicted" or len(shown[best] & wanted) < _NEW_KEYWORDS_FOR_A_QUOTE):
             break
         chosen.append(best)
-        wanted -= shown.pop(best) | keywords(best.title)
+        wanted -= shown.pop(best)
     return chosen
 
 
@@ -115,7 +117,7 @@ def _paragraphs(position: int, each: Judged, quotes: Mapping[Passage, int]) -> I
 
 
 def _text(markdown: str) -> str:
-    return plain(markdown.replace("`", ""))
+    return plain(without_emphasis(markdown).replace("`", ""))
 
 
 def _sentence(text: str) -> str:
