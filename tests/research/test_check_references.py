@@ -60,6 +60,7 @@ def test_a_citation_is_found_and_leaves_the_claim(text, cited):
         "Each value in [0, 1] is allowed here.",
         "The floor covers 40 m² and weighs 10^2 tonnes.",
         "The lamp was replaced (March 2020) by the keeper.",
+        "The lamp was lit (June, 1944) by the keeper.",
         "The film Alien (1979) was shot in England.",
     ],
 )

@@ -4,6 +4,7 @@ Links, notes, numbers and authors' names are first rewritten as labels, so that 
 report does.
 """
 
+import calendar
 import re
 from dataclasses import dataclass, replace
 
@@ -201,7 +202,8 @@ class _Labeller:
         # The first word with a capital may still belong to the sentence.
         entries = (self._bibliography.by_author(name, work["year"]) for name in re.findall(rf"\b{_NAME}", work[0]))
         reference = next(filter(None, entries), None)
-        looks_cited = "et al" in work["others"] or (work.groupdict().get("comma") and self._bibliography.entries)
+        has_comma = work.groupdict().get("comma") and work[0].partition(",")[0] not in calendar.month_name
+        looks_cited = "et al" in work["others"] or (has_comma and self._bibliography.entries)
         return self._label(reference or (Reference(work[0]) if looks_cited else None))
 
 
