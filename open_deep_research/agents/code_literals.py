@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 
 from open_deep_research.agents.dataflow import called_name
@@ -26,6 +26,8 @@ _NOT_DATA = re.compile(
     r"\{\d*,?\d*\}|\{[^{}]*:[^{}\"']*\}|\[[^\]]*\d-\d[^\]]*\]|%[-\d.]+[dfs]|\b[a-z_-]+\d\w*|\S+\.[a-z]{2,7}\b"
 )
 _TAKE_POSITIONS = {"round", "enumerate", "head", "tail", "most_common", "nlargest", "nsmallest", "group", "seed"}
+_GIVE_POSITIONS = {"find", "rfind", "index", "start", "end"}
+_TAKE_DATA = {"append", "insert", "add", "setdefault", "write", "write_text", "format", "loads", "StringIO", "fillna"}
 _TAKE_WIDTHS = {"ljust", "rjust", "center", "zfill", "set_option", "option_context"}
 
 
@@ -45,21 +47,24 @@ def significant_digits(value: Decimal) -> str:
     return "".join(map(str, value.as_tuple().digits)).strip("0")
 
 
-def typed_numbers(statement: ast.stmt, tools: Collection[str], *, has_data: bool) -> Iterator[Decimal]:
+def typed_numbers(statements: Sequence[ast.stmt], tools: Collection[str], *, has_data: bool) -> Iterator[Decimal]:
     """Yield the numbers that state a fact, in code or in strings.
 
     Code that `has_data` from a source needs bounds and counters too. In other code a small or round number that is
     listed, named or added is as likely to be recalled as any other.
     """
-    for node, parent in _constants(statement, tools):
+    constants = [pair for statement in statements for pair in _constants(statement, tools)]
+    data = [(node, parent) for node, parent in constants if not _is_parameter(node, parent, has_data=has_data)]
+    in_code = {_number_of(node) for node, _ in constants}
+    for node, parent in data:
         if isinstance(node.value, str):
-            yield from (value for value in _numbers_in_string(node.value) if value > _LARGEST_COUNTER or value % 1)
-        elif type(node.value) in (int, float) and Decimal(str(node.value)).is_finite():
-            value = Decimal(str(node.value))
-            if _is_parameter(node, parent, has_data=has_data):
-                continue
-            if not is_constant(value) or (not has_data and value > 2 and _is_listed_or_added(parent)):
-                yield value
+            # A caption such as "over 125 tons" only repeats a number that is judged where the code uses it.
+            values = (value for value in _numbers_in_string(node.value) if value not in in_code)
+            yield from (value for value in values if value > _LARGEST_COUNTER or value != value.to_integral_value())
+        elif (value := _number_of(node)) is not None and (
+            not is_constant(value) or (not has_data and value > 2 and _is_listed_or_added(parent))
+        ):
+            yield value
 
 
 def typed_items(statement: ast.stmt, tools: Collection[str]) -> Iterator[str]:
@@ -88,13 +93,21 @@ def _constants(statement: ast.stmt, tools: Collection[str]) -> Iterator[tuple[as
 def _is_parameter(node: ast.Constant, parent: ast.AST, *, has_data: bool) -> bool:
     """Return whether a number says how to work on the data or to lay it out."""
     match parent:
-        case ast.Call(args=arguments):
+        case ast.Call(func=function, args=arguments):
             name = called_name(parent)
-            is_operand = name == "round" and node is arguments[0]
-            return (name in _TAKE_POSITIONS | _TAKE_WIDTHS and not is_operand) or (has_data and name == "range")
+            if name in _TAKE_POSITIONS | _TAKE_WIDTHS:
+                return name != "round" or node is not arguments[0]
+            return has_data and (name == "range" or (isinstance(function, ast.Attribute) and name not in _TAKE_DATA))
         case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mult()):
             return isinstance(node.value, int) and node.value <= _LARGEST_WIDTH
+        case ast.BinOp(left=ast.Call() as call):
+            return called_name(call) in _GIVE_POSITIONS
     return has_data and isinstance(parent, ast.Compare | ast.keyword)
+
+
+def _number_of(node: ast.Constant) -> Decimal | None:
+    is_number = isinstance(node.value, int | float) and not isinstance(node.value, bool) and node.value != math.inf
+    return Decimal(str(node.value)) if is_number else None
 
 
 def _is_listed_or_added(parent: ast.AST) -> bool:

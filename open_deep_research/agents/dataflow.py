@@ -1,6 +1,7 @@
 """Which statements of a model's code each statement builds on, across all its steps."""
 
 import ast
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,7 @@ from functools import cached_property
 from open_deep_research.agents.code_blocks import parse_python
 
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_MOST_BITS = 10_000
 _WRITERS = {"print", "pprint", "final_answer"}
 # What these are told is the model's own prose, and no input of a calculation.
 _TAKE_PROSE = {"final_answer", "search_agent", "search_agents"}
@@ -20,6 +22,7 @@ class Statement:
     number: int
     node: ast.stmt
     written: str
+    prose: list[str] = field(default_factory=list)
     needs: set["Statement"] = field(default_factory=set)
     reads: set[str] = field(default_factory=set)
     """The names that it takes from earlier statements, also inside the functions that it calls."""
@@ -54,8 +57,9 @@ class Dataflow:
         """Add a step and return its statements. If it failed, any of them may not have run."""
         step = []
         for node in parse_python(code).body:
-            _remove_prose(node)
+            _remove_giants(node)
             statement = Statement(len(self.statements), node, ast.get_source_segment(code, node) or "")
+            statement.prose = _remove_prose(node)
             self._link(statement, may_not_run=failed or isinstance(node, ast.If | ast.Try | ast.While))
             self.statements.append(statement)
             step.append(statement)
@@ -159,12 +163,21 @@ def _strings(node: ast.AST) -> Iterable[str]:
     return (each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and isinstance(each.value, str))
 
 
-def _remove_prose(statement: ast.stmt) -> None:
+def _remove_giants(statement: ast.stmt) -> None:
+    """Replace the integers that Python refuses to write in digits."""
+    for each in ast.walk(statement):
+        if isinstance(each, ast.Constant) and isinstance(each.value, int) and each.value.bit_length() > _MOST_BITS:
+            each.value = math.inf
+
+
+def _remove_prose(statement: ast.stmt) -> list[str]:
+    removed = []
     calls = [each for each in ast.walk(statement) if isinstance(each, ast.Call) and called_name(each) in _TAKE_PROSE]
     parts = [part for call in calls for part in (*call.args, *(keyword.value for keyword in call.keywords))]
     while parts:
         match part := parts.pop():
             case ast.Constant(value=str(text)) if any(map(str.isalnum, text)):
+                removed.append(text)
                 part.value = "…"
             case ast.JoinedStr(values=inner) | ast.List(elts=inner) | ast.Tuple(elts=inner) | ast.Dict(values=inner):
                 parts += inner
@@ -172,3 +185,4 @@ def _remove_prose(statement: ast.stmt) -> None:
                 parts += [left, right]
             case ast.Call(func=ast.Attribute(value=template, attr="format")):
                 parts.append(template)
+    return removed

@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from open_deep_research.agents.code_blocks import parse_python
 from open_deep_research.agents.code_literals import is_constant, typed_items, typed_numbers
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.dataflow import Dataflow, Statement, called_name, with_all_needed
@@ -157,7 +156,7 @@ class Provenance:
 
     def _literals(self, statements: list[Statement], handed: list[Handed], *, has_data: bool) -> list[Literal]:
         nodes, tools = [statement.node for statement in statements], self._tools
-        found: list[Literal] = [value for node in nodes for value in typed_numbers(node, tools, has_data=has_data)]
+        found: list[Literal] = [*typed_numbers(nodes, tools, has_data=has_data)]
         if not has_data:
             # Code that picks figures out of a report rests on a researcher's word, unless a passage has them too.
             prose = numbers_in(unlabelled(_DATA.sub("", "\n".join(each.text for each in handed))))
@@ -220,8 +219,8 @@ def _typed_text(statements: Sequence[Statement], *, has_data: bool) -> str:
     """Return what the statements could bring out with no work: their strings, and numbers that are only passed on."""
     # Beside data, listed numbers are those of pages or columns.
     holders = ast.Assign | ast.FormattedValue if has_data else _HOLDERS
-    parts = []
-    for node in (node for each in statements for node in ast.walk(parse_python(each.written))):
+    parts = [unlabelled(text) for each in statements for text in each.prose]
+    for node in (node for each in statements for node in ast.walk(each.node)):
         for child in ast.iter_child_nodes(node):
             is_passed_on = isinstance(node, holders) or (isinstance(node, ast.Call) and called_name(node) in _PASS_ON)
             if isinstance(child, ast.Constant) and (

@@ -201,7 +201,7 @@ class RunFolder:
 
     def save_source(self, source: Source) -> None:
         document = source.document
-        about = {
+        about: dict[str, Any] = {
             "url": redact(source.url),
             "title": blank_out(source.title),
             "retrieved_at": source.retrieved_at,

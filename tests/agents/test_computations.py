@@ -104,6 +104,15 @@ def test_one_recalled_input_among_sourced_ones_is_named(server, towers):
     assert any(f"{NO_SOURCE} (956)" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize(
+    "last", ["print(len(rows) + 956)", "rows.append(956)\nprint(sum(rows))", "print(len(rows), 'of 956')"]
+)
+def test_reading_a_source_does_not_excuse_a_recalled_figure(server, site, last):
+    url = site.add("/1", register(1))
+    script(server, f"rows = [int(r[1]) for r in read_source({url!r}, True)[0][1:]]", last, says="So", answer="so")
+    assert any("(956)" in warning for warning in ask(server).warnings)
+
+
 def test_a_guess_that_the_answer_does_not_use_is_no_matter(server, towers):
     steps = "guess = 956\nprint(guess * 3)", "print(search_agent('Heights'))", "print(1417 + 283)"
     script(server, *steps, says="It is 1,700", answer=1700)
@@ -279,3 +288,33 @@ def test_a_recalled_figure_spoils_just_the_results_that_it_flows_into(server, se
     script(server, "\n".join(steps[:3]), *steps[3:], says="Done", answer="done")
     ask(server, "What can be made of 317 and 419?")
     assert [not OFFER.search(prompt.last) for prompt in server.seen_by("manager")[2:5]] == is_recalled[3:]
+
+
+ORDINARY_CODE = [
+    "import pandas as pd\npd.set_option('display.width', 250)\ndf = pd.read_excel('fleet.xlsx')\nprint(df.head(25))",
+    "print('=' * 70)\nprint(f'Mean: {df.Tons.mean():>14.3f}', 'Share: %5.2f' % (df.Tons.max() / df.Tons.sum() * 100))",
+    "print(df[df['Tons'].between(115, 135)].shape[0])",
+    "print(f'Ships over 125 tons: {(df.Tons > 125).sum()}')",
+    "print(df.Tons.quantile(0.75), df.sample(15, random_state=42).Tons.sum())",
+    "import re\ntext = read_source('fleet.xlsx')\nprint(len(re.findall(r'\\|(1[0-9]{2}|\\d{3,15})\\|', text[:15000])))",
+    "at = text.find('Ship 17')\nprint(text[at - 150 : at + 350])",
+    "start = max(0, text.find('Ship 21') - 150)\nprint(text[start:start + 250])",
+    "for number, line in enumerate(text.splitlines()):\n    if 15 < number < 19:\n        print(number, line)",
+    "print(text.encode('utf-16').decode('utf-16').count('Ship 3'), len(text.encode('ISO-8859-1', 'replace')))",
+    "import matplotlib.pyplot as plt\nplt.figure(figsize=(14, 4.5))\nplt.hist(df.Tons, 15)\nprint(df.Tons.std())\n"
+    "plt.savefig('tons 1.png', dpi=150)",
+    "final_answer(df.sort_values('Tons').Ship.iloc[-1])",
+]
+
+
+def test_the_numbers_that_ordinary_code_needs_are_not_taken_for_facts(server, tmp_path):
+    script(server, *ORDINARY_CODE, says="It is Ship 39", answer="Ship 39")
+    result = ask(server, files=[save_workbook(tmp_path / "fleet.xlsx", 40)], max_steps=20)
+    replies = [prompt.last[-150:] for prompt in server.seen_by("manager")[1:]]
+    assert [reply for reply in replies if not OFFER.search(reply)] == []
+    assert computed(result)[0].quote == "Ship 39"
+
+
+def test_numbers_of_any_size_do_not_end_the_run(server):
+    script(server, f"print(len('1e999 {'9' * 50}') + 1e308 + 0x{'f' * 5000} % 7)", says="So", answer="so")
+    assert ask(server).answer == "so"

@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from open_deep_research import Library
+from open_deep_research import Library, ask
 from open_deep_research.cli.main import main
 from open_deep_research.core import events
 from open_deep_research.runs.log import EventLog
 from tests.support import scenes
 from tests.support.batches import script_sums, write_questions
 from tests.support.dashboard import dashboard
-from tests.support.model_server import call
+from tests.support.model_server import call, code
 from tests.support.reports import TOPIC, TOWERS, script_report
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -265,3 +265,18 @@ def test_a_token_is_asked_for_and_a_long_run_stays_small(tab):
         expect(lane.locator(".step").first).to_have_text("Search entry 0")
         tab.goto(f"{url}/#/runs/20260101-090000-000000")
         expect(tab.get_by_role("heading", name="Not found")).to_be_visible()
+
+
+def test_a_computation_shows_its_code_and_leads_to_its_inputs(tab, server, site):
+    url = site.add("/light", scenes.page(scenes.FACT))
+    counting = f"words = read_source({url!r}).split()\nprint(len(words) * len(words) * 3)"
+    server.script(
+        manager=[code(counting), code("final_answer('Counted.')")],
+        writer=lambda prompt: f"It is counted {re.search(r'result: (.{10})', prompt.last)[1]}.\nFINAL ANSWER: many",
+    )
+    result = ask("How many?", **server.settings())
+    with serving(tab) as address:
+        tab.goto(f"{address}/#/runs/{result.run_id}?cite=1")
+        expect(tab.locator(".reader pre")).to_have_text(counting)
+        tab.locator(".reader .about .cite").click()
+        expect(tab.locator(".reader mark")).to_contain_text(scenes.FACT)

@@ -27,7 +27,7 @@ function verdicts(claims) {
 }
 
 function inputs(numbers, open) {
-  const marker = (number) => h("button.cite", { type: "button", onclick: () => open(number) }, `[${number}]`);
+  const marker = (number) => h("button.cite", { type: "button", onclick: () => open(number) }, number);
   return numbers.length > 0 && h("p.muted.small", "Its inputs are from ", numbers.map(marker));
 }
 
