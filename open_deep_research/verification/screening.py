@@ -16,9 +16,10 @@ def screened(context: Context, question: str, answer: str, explanation: str) -> 
     if context.is_legacy or not cited:
         return explanation
     known = [*cited, f"The question: {question}"]
-    suspects = [each for each in statements(explanation) if missing_literals(each.words, known)]
+    sentences = list(statements(explanation))
+    suspects = [each for each in sentences if missing_literals(each.words, known)]
     claims = [each.words for each in suspects]
-    if missing_literals(answer, [*known, explanation]):
+    if missing_literals(answer, [*known, *(each.words for each in sentences)]):
         claims.append(f"The answer to the question is: {answer}")
     if not claims:
         return explanation

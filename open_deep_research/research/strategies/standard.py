@@ -89,9 +89,12 @@ def _audited(context: Context, question: str, draft: Draft) -> Result:
         for claim in audited.claims:
             if claim.status == "disputed":
                 context.span.warn(f"A claim behind this answer is disputed: “{clip(claim.text, 120)}” {claim.reason}")
-        given = [question, draft.explanation, *(each.text for each in context.evidence.cited_in(draft.explanation))]
+        shown = [draft.explanation] if context.is_legacy else [each.text for each in audited.claims if each.supported]
+        given = [question, *shown, *(each.text for each in context.evidence.cited_in(draft.explanation))]
         if missing := missing_literals(draft.answer, given):
-            context.span.warn(f"The answer's {', '.join(missing)} is in neither its explanation nor its sources.")
+            context.span.warn(
+                f"The answer's {', '.join(missing)} is in neither its explanation's supported claims nor its sources."
+            )
     for citation in audited.citations:
         citation.attributed = draft.is_attributed
     return Result(
