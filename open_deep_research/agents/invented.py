@@ -1,9 +1,27 @@
-"""Removes the labels and addresses that a model made up."""
+"""Removes the labels, markers and addresses that a model made up."""
+
+from collections.abc import Callable
+from functools import cache
 
 from open_deep_research.agents.context import Context
 from open_deep_research.citations.numbering import with_plain_labels
+from open_deep_research.citations.own_marks import KnownCode, without_own_marks
 from open_deep_research.citations.segments import Address, Labels, Segment, addresses_in, labels_in, rewrite
+from open_deep_research.core.text import clip
 from open_deep_research.runs.evidence import Evidence
+
+
+def without_inventions(context: Context, text: str, question: str, answer: str = "") -> str:
+    """Return a model's text fit for a reader: with real labels and addresses only, and no marker or flag of its own."""
+    text = without_invented_addresses(context, without_invented_labels(context, text), question)
+    cited = context.evidence.cited_in(text)
+    outputs = [passage.text for passage in cited if passage.source.is_computed]
+    known = KnownCode([question, answer, *outputs], [text, *(passage.text for passage in cited)])
+    text, removed = without_own_marks(text, known)
+    if removed:
+        listed = clip(" ".join(dict.fromkeys(removed)), 80)
+        context.span.warn(f"Markers that the model wrote itself were removed, because they cite no passage: {listed}")
+    return text
 
 
 def without_invented_labels(context: Context, text: str) -> str:
@@ -22,20 +40,30 @@ def without_labels(evidence: Evidence, text: str) -> str:
 
 
 def without_invented_addresses(context: Context, text: str, question: str) -> str:
-    def if_seen(segment: Segment) -> str:
-        if not isinstance(segment, Address) or _was_seen(context, segment.url, question):
-            return segment.text
-        context.span.warn("An address was dropped, because the run never saw it.")
-        return segment.words or "(address removed)"
+    was_seen = _was_seen(context, question)
 
-    return rewrite(text, if_seen)
+    def if_seen(segment: Segment) -> str:
+        if not isinstance(segment, Address):
+            return segment.text
+        # A link's own words can mislead too: as a marker, or as an address that it does not lead to.
+        is_marker = segment.words.strip("[^]").isdecimal() and len(segment.words.strip("[^]")) <= 3
+        words = "" if is_marker or not all(map(was_seen, addresses_in(segment.words))) else segment.words
+        if not was_seen(segment.url):
+            return words or "(address removed)"
+        return segment.text if words == segment.words else f"<{segment.url}>"
+
+    cleaned = rewrite(text, if_seen)
+    if cleaned != text and not all(map(was_seen, addresses_in(text))):
+        context.span.warn("An address was dropped, because the run never saw it.")
+    return cleaned
 
 
 def warn_of_invented_addresses(context: Context, answer: str, question: str) -> None:
     """Leave them in, since an address may be what was asked for."""
-    if not all(_was_seen(context, url, question) for url in addresses_in(answer)):
+    if not all(map(_was_seen(context, question), addresses_in(answer))):
         context.span.warn("The answer holds an address that the run never saw.")
 
 
-def _was_seen(context: Context, url: str, question: str) -> bool:
-    return url in addresses_in(question) or context.evidence.has_seen(url)
+def _was_seen(context: Context, question: str) -> Callable[[str], bool]:
+    given = set(addresses_in(question))
+    return cache(lambda url: url in given or context.evidence.has_seen(url))

@@ -3,10 +3,9 @@
 import re
 
 from open_deep_research.core.evidence import GRID_CORNER, Passage, without_links
+from open_deep_research.core.pipe_tables import RULE, cells_of
 
 _TABLE = re.compile(r"(?:^\|.*\n?)+", re.MULTILINE)
-_RULE = re.compile(r"[:| ]*+-[-:| ]*+")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,17})(\.\d+)?")
 
 
@@ -36,9 +35,8 @@ def records_around(passage: Passage) -> list[dict[str, object]]:
 
 
 def _rows(table: str) -> list[list[str]]:
-    lines = (line for number, line in enumerate(table.splitlines()) if number != 1 or not _RULE.fullmatch(line))
-    cells = (_CELL_BORDER.split(without_links(line).strip())[1:] for line in lines)
-    return [[cell.strip().replace("\\|", "|") for cell in (row if row[-1] else row[:-1])] for row in cells]
+    lines = (line for number, line in enumerate(table.splitlines()) if number != 1 or not RULE.fullmatch(line))
+    return [cells_of(without_links(line)) for line in lines]
 
 
 def _value(cell: str) -> object:

@@ -8,27 +8,45 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-_URL_CHARACTER = r"""[^\s<>\[\]"'()|`]"""
+_URL_CHARACTER = r"""[^\s<>\[\]"'()|`【】［］〔〕（）。，、]"""
 _URL_BODY = rf"(?:{_URL_CHARACTER}|'(?=\w)|\({_URL_CHARACTER}*+\))"
-# "[@a]" or "[@a; @b]", and the slips that models make with a real label: "(@abc2def)", "@abc2def", "[abc2def]".
+_WIDE_OPEN, _WIDE_CLOSE = "【［〔〖", "】］〕〗"
+_OPEN, _CLOSE = rf"(?:\\?\[|[{_WIDE_OPEN}])", rf"(?:\\?\]|[{_WIDE_CLOSE}])"
+_BRACKETS = rf"\[\]{_WIDE_OPEN}{_WIDE_CLOSE}"
+_SEPARATORS = ",;，；、"
+# Some models were trained to cite as `[Source 1]`, `[cite: 1]` or `【4:0†source】`.
+_LEAD_IN = r"(?i:sources?|ref(?:erence)?s?\.?|cite|citation|label|passage):? ?"
+_DAGGER = rf"†[^{_BRACKETS}\n]{{0,80}}+"
+_NAME, _HASH = rf"[^\s\\†{_BRACKETS}{_SEPARATORS}]++", "[a-z2-7]{7}"
+# "[@a]" or "[@a; @b]", and the slips that models make with a real label: "(abc2def)", "@abc2def", "【abc2def】".
 _LABELS = (
-    r"(?P<labels>\[@[^\s\[\],;]++(?:[,; ]++[^\s\[\],;]++)*+\])"
-    r"|(?P<loose>\(@[a-z2-7]{7}\)|(?<![\w/.])@[a-z2-7]{7}\b|\[[a-z2-7]{7}\](?!\())"
+    rf"(?P<doubled>\[(?=\[@))?{_OPEN}(?P<labels>[@＠]{_NAME}(?:[{_SEPARATORS} ]++{_NAME})*+)(?:{_DAGGER})?{_CLOSE}"
+    r"(?(doubled)\])"
+    rf"|(?:{_OPEN}|(?<!\])[(（{{]) ?(?:\^|{_LEAD_IN})?(?P<loose>@?{_HASH}(?:[{_SEPARATORS} ]++@?{_HASH})*+)"
+    rf"(?:{_DAGGER})? ?(?:{_CLOSE}|[)）}}])(?!(?<=\])\()"
+    rf"|(?<![\w/.])(?P<handle>@{_HASH})\b"
 )
 _ADDRESS = (
-    rf"\[(?P<words>[^\[\]]*+)\]\((?P<target>https?://{_URL_BODY}++)\)"
-    rf"|<?(?P<url>(?:https?://|\bwww\.){_URL_BODY}+(?<![.,;:!?*]))>?"
+    rf"\[(?P<words>[^\[\]]*+|\[\d{{1,3}}\])\]\((?P<target>(?i:https?)://{_URL_BODY}++)\)"
+    rf"|<?(?P<url>(?i:https?://|\bwww\.){_URL_BODY}+(?<![.,;:!?*]))>?"
 )
-_MARKER = r"(?P<marker>\[\^?\d{1,6}(?:[,–-] ?\d{1,6})*+\](?!\(https?:))"
+_NUMBERS = rf"\d{{1,6}}(?: ?[{_SEPARATORS}–—-] ?\d{{1,6}})*+"
+_MARKER = (
+    rf"(?P<marker>{_OPEN} ?(?:\^?(?P<numbers>{_NUMBERS})(?:, pp?\. ?{_NUMBERS})?|{_LEAD_IN}{_NUMBERS}"
+    rf"|\^\w{{1,40}}+(?=\]:)|[\w:]{{1,40}}+{_DAGGER}) ?{_CLOSE}(?!\(https?:)"
+    r"|\[\[\d{1,3}\]\](?!\(https?:)|<sup>\[\d{1,3}\]</sup>|\ue200[^\ue200\ue201]{0,200}+\ue201)"
+)
 _FLAG = r"(?P<flag>\[⚠[^\[\]:]*+:? ?(?P<reason>[^\[\]]*+)\])"
 
-_CODE = re.compile(r"(?P<block>^[ \t>]*+```[^\n`]*\n.*?^[ \t>]*+```)|`[^`\n]++`", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"^[ \t>]*+(?P<fence>`{3,}+|~{3,}+)(?P<language>[^`\n]*+)$", re.MULTILINE)
+_INLINE_CODE = re.compile(r"(?<![`\\])(`{1,3}+)(?!`).+?(?<!`)\1(?!`)")
 _IN_PROSE = re.compile("|".join([_LABELS, _MARKER, _FLAG, _ADDRESS]))
 _IN_INLINE_CODE = re.compile(f"{_LABELS}|{_ADDRESS}")
 # Brackets and addresses in a sample of code claim nothing. A label is never anything but a label.
 _IN_CODE_BLOCK = re.compile(_LABELS)
-_MARKUP = re.compile(r"[\[\]|<>`*]")
-_LABEL = re.compile(r"@?[^\s\[\]()@,;]+")
+_MARKUP = re.compile(rf"[{_BRACKETS}|<>`*]")
+_LABEL = re.compile(rf"[@＠]?[^\s()@＠{_SEPARATORS}]+")
+_PLAIN_MARKER = re.compile(r"\[([1-9][0-9]*)\]")
 
 
 @dataclass(frozen=True)
@@ -61,11 +79,13 @@ class Labels(Segment):
 class Marker(Segment):
     """Numbers in brackets: `[3]`, and what could pass for it, such as `[1, 2]`, `[^4]` or a subscript."""
 
+    numbers: tuple[int, ...]
+    """Empty for a form that can only be a citation, such as `[Source 3]`."""
+
     @property
     def number(self) -> int | None:
         """Its number, if it has the form that the host writes."""
-        digits = self.text[1:-1]
-        return int(digits) if digits.isdecimal() and not digits.startswith("0") else None
+        return int(plain[1]) if (plain := _PLAIN_MARKER.fullmatch(self.text)) else None
 
 
 @dataclass(frozen=True)
@@ -84,11 +104,22 @@ def parse(text: str) -> list[Segment]:
     """Cut the text into segments that, joined, are the text again."""
     segments: list[Segment] = []
     position = 0
-    for code in _CODE.finditer(text):
-        segments += _split(text, position, code.start(), _IN_PROSE, Prose)
-        segments += _split(text, *code.span(), _IN_CODE_BLOCK if code["block"] else _IN_INLINE_CODE, CodeSpan)
-        position = code.end()
-    return [*segments, *_split(text, position, len(text), _IN_PROSE, Prose)]
+    for start, end in code_blocks(text):
+        segments += _outside_blocks(text, position, start)
+        segments += _split(text, start, end, _IN_CODE_BLOCK, CodeSpan)
+        position = end
+    return [*segments, *_outside_blocks(text, position, len(text))]
+
+
+def code_blocks(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each fenced block. A fence that is never closed hides nothing from the checks."""
+    opening = None
+    for line in _FENCE.finditer(text):
+        if opening is None:
+            opening = line
+        elif line["fence"].startswith(opening["fence"]) and not line["language"].strip():
+            yield opening.start(), line.end("fence")
+            opening = None
 
 
 def segment_at(text: str, start: int, end: int) -> Segment | None:
@@ -104,7 +135,7 @@ def rewrite(text: str, replacement: Callable[[Segment], str]) -> str:
         if new := replacement(segment):
             pieces.append(new)
         elif pieces and pieces[-1].endswith((" ", "\t")):
-            pieces[-1] = pieces[-1][:-1]
+            pieces[-1:] = [pieces[-1][:-1], ""]
     return "".join(pieces)
 
 
@@ -129,8 +160,7 @@ def unlabelled(text: str) -> str:
 
 def as_flag(status: str, reason: str = "") -> str:
     """Write a flag. The reason may be a model's, so it loses what could end the flag or become markup."""
-    for url in addresses_in(reason):
-        reason = reason.replace(url, "")
+    reason = re.sub(_ADDRESS, lambda address: "" if addresses_in(words := address["words"] or "") else words, reason)
     reason = _MARKUP.sub("", reason).rstrip(".")
     return f"[⚠ {status}: {reason}]" if reason else f"[⚠ {status}]"
 
@@ -145,14 +175,26 @@ def _split(text: str, start: int, end: int, pattern: re.Pattern[str], filler: ty
         yield filler(text[start:end], start)
 
 
+def _outside_blocks(text: str, start: int, end: int) -> Iterator[Segment]:
+    for code in _INLINE_CODE.finditer(text, start, end):
+        yield from _split(text, start, code.start(), _IN_PROSE, Prose)
+        yield from _split(text, *code.span(), _IN_INLINE_CODE, CodeSpan)
+        start = code.end()
+    yield from _split(text, start, end, _IN_PROSE, Prose)
+
+
 def _segment(match: re.Match[str]) -> Segment:
     text, start, found = match[0], match.start(), match.groupdict()
-    if found["labels"] or found["loose"]:
-        written = _LABEL.findall(text)
-        certain = [name[1:] for name in written if name.startswith("@") and found["labels"]]
-        return Labels(text, start, tuple(name.removeprefix("@") for name in written), tuple(certain))
+    if listed := found["labels"] or found["loose"] or found["handle"]:
+        written = _LABEL.findall(listed)
+        names = tuple(name.lstrip("@＠") for name in written)
+        if found["labels"]:
+            return Labels(text, start, names, tuple(name[1:] for name in written if name[0] in "@＠"))
+        # Wide brackets also serve for emphasis, but not round a word with digits in it.
+        return Labels(text, start, names, tuple(name for name in names if text[0] in _WIDE_OPEN and not name.isalpha()))
     if found.get("marker"):
-        return Marker(text, start)
+        numbers = "" if "^" in text else found["numbers"] or ""
+        return Marker(text, start, tuple(map(int, re.findall(r"\d+", numbers))))
     if found.get("flag"):
         return Flag(text, start, found["reason"])
     return Address(text, start, found["target"] or found["url"], found["words"] or "")

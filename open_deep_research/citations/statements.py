@@ -4,30 +4,31 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, repeat
 from typing import Literal
 
-from open_deep_research.citations.segments import Flag, Labels, Marker, parse
+from open_deep_research.citations.segments import Flag, Labels, Marker, code_blocks, parse
+from open_deep_research.core.pipe_tables import CELL_BORDER
 from open_deep_research.retrieval.passages import SENTENCE_END
 
 Kind = Literal["sentence", "row", "heading"]
+_LONGEST_HEADER = 300
 _MASK = "\0"
 _MASKED = re.compile(f"{_MASK}+")
 _LINE = re.compile(r".+")
 # After a citation a full stop ends the sentence, even if the next one starts with a name in lower case.
 _STOP = re.compile(r"[.!?](?=\s+[^\s\[])")
-_FENCE = r"[ \t>]*(?P<fence>`{3,}|~{3,})[^`\n]*\n[\s\S]*?^[ \t>]*(?P=fence)[`~]*[ \t]*$"
-_OPENER = r"[ \t]*(?:>[ \t]*)*(?:[-*+] +|\d{1,3}[.)] +)?"
+# Every repeat is possessive: a model may pad a line with any number of spaces or bars.
+_ROW = r"[^|\n]*+\|.*+"
+_OPENER = r"(?:>[ \t]*+)*+(?:[-*+] ++|\d{1,3}[.)] ++)?"
 _BLOCK = re.compile(
-    rf"^(?:{_FENCE}"
-    r"|[ \t]*(?P<table>(?:.*\|.*\n)(?=[ \t|:]*-[-: \t]*\|)(?:.*\|.*\n?)+)"
-    r"|[ \t]*#{1,6} +(?P<heading>.+)"
-    r"|[ \t]*\*\*(?P<title>[^*.\n]{1,60})\*\*:?[ \t]*$"
-    r"|[ \t]*!\[(?P<caption>[^\]\n]*)\]\([^)\n]*\)[ \t]*$"
-    rf"|{_OPENER}(?P<prose>.+(?:\n(?![ \t]*(?:$|[-*+] |\d{{1,3}}[.)] |[#>!]|```|~~~|.*\|)).+)*))",
+    rf"^[ \t]*+(?:(?P<table>{_ROW}\n(?=[ \t|:]*+-[-: \t]*+\|)(?:{_ROW}\n?)++)"
+    r"|#{1,6} ++(?P<heading>.++)"
+    r"|\*\*(?P<title>[^*.\n]{1,60})\*\*:?[ \t]*+$"
+    r"|!\[(?P<caption>[^\]\n]*+)\]\([^)\n]*+\)[ \t]*+$"
+    rf"|{_OPENER}(?P<prose>.++(?:\n(?![ \t]*+(?:$|[-*+] |\d{{1,3}}[.)] |[#>!]|```|~~~|{_ROW})).++)*+))",
     re.MULTILINE,
 )
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,21 @@ class Statement:
 def statements(text: str, *, is_numbered: bool = False) -> Iterator[Statement]:
     """Yield the text's statements, passing over code blocks. If it `is_numbered`, its markers stand for labels."""
     cited = _CitedText(text, is_numbered)
-    for block in _BLOCK.finditer(text):
+    for block in _blocks(text):
         if block["table"]:
             yield from cited.rows(*block.span("table"))
         elif name := next((name for name in ("heading", "title", "caption") if block[name]), None):
             yield cited.statement(*block.span(name), kind="heading")
         elif block["prose"]:
             yield from cited.sentences(*block.span("prose"))
+
+
+def _blocks(text: str) -> Iterator[re.Match[str]]:
+    position = 0
+    for start, end in code_blocks(text):
+        yield from _BLOCK.finditer(text, position, start)
+        position = end
+    yield from _BLOCK.finditer(text, position)
 
 
 class _CitedText:
@@ -102,14 +111,14 @@ class _CitedText:
     def rows(self, start: int, end: int) -> Iterator[Statement]:
         header, _rule, *rows = _LINE.finditer(self._text, start, end)
         yield self.statement(*header.span(), kind="heading")
-        names = self._cells(*header.span())
+        names = [name[:_LONGEST_HEADER] for name in self._cells(*header.span())]
         for row in rows:
-            pairs = zip_longest(names, self._cells(*row.span()), fillvalue="")
+            pairs = zip(chain(names, repeat("")), self._cells(*row.span()), strict=False)
             words = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
             yield self.statement(*row.span(), kind="row", words=words)
 
     def _cells(self, start: int, end: int) -> list[str]:
-        return [cell.strip() for cell in _CELL_BORDER.split(self._words(start, end).strip().strip("|"))]
+        return [" ".join(cell.split()) for cell in CELL_BORDER.split(self._words(start, end).strip().strip("|"))]
 
     def _words(self, start: int, end: int) -> str:
         return self._masked[start:end].replace(_MASK, "")

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from open_deep_research.core.pipe_tables import CELL_BORDER, ROWS_SEARCHED, RULE, further_header_rows
+
 _HEADING_OR_FENCE = re.compile(r"^(?:(`{3,}).*|#{1,6} +(.+))$", re.MULTILINE)
 LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
-_TABLE_RULE = re.compile(r"\n\|(?: *:?-+:? *\|)+ *(?=\n)")
+_TABLE_RULE = re.compile(rf"\n{RULE.pattern}(?=\n)")
 _TABLE_END = re.compile(r"\n(?!\|)")
-_CELL_EDGE = re.compile(r"(?<!\\)\|")
 _ROW_NUMBER = re.compile(r"\|(\d+)[ |]")
-_ROWS_SEARCHED_FOR_HEADER = 12
 
 DESCRIPTION_TITLE = "A model's description of"
 """The start of the title of a picture's description. It identifies these in stored runs, so it must not change."""
@@ -158,10 +158,12 @@ class Source:
         table = self._table_before(offset)
         if not table or not table.body <= offset < table.end:
             return ""
-        lines = [self.text[table.start : self.text.index("\n", table.start)]]
+        header, rows = self.text[table.start : self.text.index("\n", table.start)], _top_rows(self.text, table)
         if _GRID_TOP.match(self.text, table.start):
-            lines += [line for end, line in _header_rows(self.text, table) if end < offset]
-        return "\n".join(lines)
+            rows = _sheet_header_rows(rows)
+        else:
+            rows = rows[: further_header_rows(header, [line for _, line in rows])]
+        return "\n".join([header, *(line for end, line in rows if end < offset)])
 
     @cached_property
     def _tables(self) -> tuple[_Table, ...]:
@@ -201,7 +203,7 @@ class Source:
         columns = top[0].split("|")[2:-1]
         left, right = 0, len(columns) - 1
         if first_line == last_line:
-            edges = (len(_CELL_EDGE.findall(text, first_line, at)) for at in (start + 1, max(end - 1, start + 1)))
+            edges = (len(CELL_BORDER.findall(text, first_line, at)) for at in (start + 1, max(end - 1, start + 1)))
             left, right = (min(max(count - 2, 0), len(columns) - 1) for count in edges)
         first, last = columns[left] + first_row[1], columns[right] + last_row[1]
         return first if first == last else f"{first}:{last}"
@@ -257,16 +259,21 @@ def without_links(markdown: str) -> str:
     return LINK.sub(r"\1", markdown)
 
 
-def _header_rows(text: str, table: _Table) -> list[tuple[int, str]]:
-    """Return a sheet's likely header lines and their end offsets: the first mostly filled row, not a title."""
+def _top_rows(text: str, table: _Table) -> list[tuple[int, str]]:
+    """Return the first lines of a table's body, each after its end offset."""
     rows: list[tuple[int, str]] = []
     start = table.body
-    while start < table.end and len(rows) < _ROWS_SEARCHED_FOR_HEADER:
+    while start < table.end and len(rows) < ROWS_SEARCHED:
         end = found if (found := text.find("\n", start, table.end)) >= 0 else table.end
         rows.append((end, text[start:end]))
         start = end + 1
+    return rows
+
+
+def _sheet_header_rows(rows: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Return a sheet's likely header among its top rows: the first that is mostly filled, and so not a title."""
     # A cell that opens with a bracket holds only a remark, such as its colour.
-    labels = [[cell for cell in _CELL_EDGE.split(line)[2:] if cell and cell[0] != "["] for _, line in rows]
+    labels = [[cell for cell in CELL_BORDER.split(line)[2:] if cell and cell[0] != "["] for _, line in rows]
     fullest = max(map(len, labels))
     first = next((index for index, row in enumerate(labels) if 2 * len(row) > fullest), len(rows))
     # Repeats come from merged cells, which have a second tier of names below them.

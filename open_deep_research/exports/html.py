@@ -66,7 +66,9 @@ def as_html(result: Result) -> str:
 
 def _card(citation: Citation) -> str:
     source = one_line(" · ".join(filter(None, [citation.title or citation.url, citation.locator])))
-    quote = "\n".join(lines_of(parse(citation.quote)))
+    # Rows without their rule are no table to Markdown, which would run them together.
+    texts = f"{citation.header}\n{citation.quote}".splitlines() if citation.header else [citation.quote]
+    quote = "\n".join(line for text in texts for line in lines_of(parse(text)))
     quote = quote if len(quote) <= _LONGEST_QUOTE else quote[:_LONGEST_QUOTE] + "…"
     return (
         f'<span class="card" role="tooltip" hidden><span class="quote" dir="auto">{escape(quote)}</span>'

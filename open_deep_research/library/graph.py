@@ -21,7 +21,7 @@ Graph: TypeAlias = "nx.MultiDiGraph[str]"
 """A node has a `label` and `aliases`. An edge's key is its relation, and its `passages` are `Backing`s."""
 
 _MARKUP = re.compile(r" ?\[(?:\d+(?:, ?\d+)*|@\w+)\]|[*`]|\[\[|\]\]|^[ \t]*(?:[-+>]|\d+\.) ", re.MULTILINE)
-_BLOCK_END = re.compile(r"\n(?=\s*(?:\n|[-*+>|#]|\d+\. ))")
+_BLOCK_END = re.compile(r"\n(?=[^\S\n]*+(?:\n|[-*+>|#]|\d+\. ))")
 _MAX_SENTENCE_CHARACTERS = 600
 _MAX_PATH_EDGES = 6
 _BEFORE_NON_PERSON = (" in ", " at ", " near ", " the ", "The ")
@@ -110,7 +110,7 @@ def build_graph(findings: Iterable[CitedClaim]) -> Graph:
 def sentences(text: str) -> Iterator[str]:
     """Yield the plain sentences of a Markdown text, without headings, tables or citation marks."""
     for block in _BLOCK_END.split(text):
-        plain = " ".join(_MARKUP.sub("", without_links(re.sub(r"(?m)^\s*[#|].*", "", block))).split())
+        plain = " ".join(_MARKUP.sub("", without_links(re.sub(r"(?m)^[^\S\n]*+[#|].*", "", block))).split())
         cuts = [0, *(stop.end() for stop in SENTENCE_END.finditer(plain)), len(plain)]
         for start, end in pairwise(cuts):
             # A finding may start with its context and a dash.

@@ -6,7 +6,7 @@ from typing import Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Step
-from open_deep_research.agents.invented import without_invented_labels, without_labels
+from open_deep_research.agents.invented import without_invented_labels, without_inventions, without_labels
 from open_deep_research.agents.manager import Manager
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
@@ -78,7 +78,8 @@ class StandaloneManager(Manager):
             return self.result.answer or self.result.explanation
         evidence = self.context.evidence
         text = without_invented_labels(self.context, str(self.outcome))
-        explanation, citations, _ = numbered(evidence, text)
+        cleaned = without_inventions(self.context, text, self.task, self.outcome.answer)
+        explanation, citations, _ = numbered(evidence, cleaned)
         answer = without_labels(evidence, self.outcome.answer or text)
         self.result = Result(status="answered", answer=answer, explanation=explanation, citations=citations)
         return answer if isinstance(step.value, str) else step.value

@@ -1,5 +1,6 @@
 """Cuts a source into passages, and a passage down to a quote."""
 
+import math
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -7,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from open_deep_research.core.evidence import LINK, Passage, Source
+from open_deep_research.core.evidence import LINK, Passage, Source, without_links
+from open_deep_research.core.pipe_tables import RULE
 from open_deep_research.retrieval.terms import fold, keywords
 
 MAX_VISIBLE = 1000
@@ -26,7 +28,9 @@ _CLAUSE = re.compile(r"[,;|](?=\s)|[，；、]")
 _SPACE = re.compile(r"\s")
 _NEW_BLOCK = re.compile(r"\n(?=[ \t\r]*(?:\n|\||[-*+] |\d+\. |#))|\|[ \t\r]*\n")
 _ITEM = re.compile(r"\||[-*+] |\d+\. |```|: ")
-_RULE = re.compile(r"\|[-:| ]*-[-:| ]*")
+_FIGURE = re.compile(r"\d++(?:[.,]\d++)*+")
+# More than the cost of quoting a whole passage, so that no figure of the claim is left out to save room.
+_WORTH_OF_A_FIGURE = 5
 _NOT_BLANK = re.compile(r"\S")
 
 Span = tuple[int, int]
@@ -51,30 +55,15 @@ def sentences(passage: Passage) -> list[Passage]:
     ]
 
 
-def best_quote(passage: Passage, about: str) -> Passage:
-    """Choose the sentences or rows that best support `about`: one, unless the claim draws on more."""
+def best_quote(passage: Passage, about: str, figures_of: str | None = None) -> Passage:
+    """Choose the sentences or rows that best support `about`: one, unless the claim draws on more.
+
+    The quote shows each figure that the passage shares with `figures_of`, which is `about` unless given.
+    """
     parts = sentences(passage)
     if not parts:
         return passage
-    wanted, phrase = keywords(about), fold(about).strip()
-    shared = [keywords(part.text) & wanted for part in parts]
-    spread = Counter(word for words in shared for word in words)
-    layout = _Layout(passage.text)
-
-    def support(run: Span) -> float:
-        first, last = run
-        words = set().union(*shared[first : last + 1])
-        verbatim = bool(phrase) and phrase in fold(passage.source.text[parts[first].start : parts[last].end])
-        length = layout.visible(parts[first].start - passage.start, parts[last].end - passage.start)
-        # Each further sentence has a cost, which only a rare word outweighs. Short rows cost less.
-        cost = min(0.6 * (last - first), 0.2 + length / 250)
-        return sum(spread[word] ** -0.5 for word in sorted(words)) + verbatim - cost
-
-    # A table's header shares words with every claim about it, and would pull in all the rows between.
-    headers = {index - 1 for index, part in enumerate(parts) if _RULE.fullmatch(part.text)}
-    ends = [index for index, words in enumerate(shared) if words]
-    ends = [index for index in ends if index not in headers] or ends or [0]
-    first, last = max(((first, last) for first in ends for last in ends if first <= last), key=support)
+    first, last = _best_run(passage, parts, about, _figures(about if figures_of is None else figures_of))
     # A heading, or words that announce a list, say nothing without what follows.
     if parts[last].text.endswith(":") or parts[last].text.startswith("#"):
         last = min(last + 1, len(parts) - 1)
@@ -84,6 +73,43 @@ def best_quote(passage: Passage, about: str) -> Passage:
     while last + 1 < len(parts) and passage.source.text.count("```", passage.start, parts[last].end) % 2:
         last += 1
     return replace(passage, start=parts[first].start, end=parts[last].end)
+
+
+def _best_run(passage: Passage, parts: list[Passage], about: str, figures: set[str]) -> Span:
+    """Return the indexes of the first and the last part to quote."""
+    # A table's header goes with the quote anyway. It shares words with every claim, and would pull in the rows between.
+    header = passage.source.header_at(passage.end - 1).splitlines()
+    headers = {index - 1 for index, part in enumerate(parts) if RULE.fullmatch(part.text)}
+    headers |= {index for index, part in enumerate(parts) if part.text in header}
+    figures = figures.difference(*(_figures(parts[index].text) for index in headers if index >= 0))
+    wanted = keywords(about)
+    shared = [keywords(part.text) & wanted for part in parts]
+    worth = {word: count**-0.5 for word, count in Counter(word for words in shared for word in words).items()}
+    for words, part in zip(shared, parts, strict=True):
+        found = {f"={figure}" for figure in _figures(part.text) & figures}
+        words.update(found)
+        worth |= dict.fromkeys(found, _WORTH_OF_A_FIGURE)
+    ends = [index for index, words in enumerate(shared) if words]
+    ends = [index for index in ends if index not in headers] or ends or [0]
+    phrase, layout = fold(about).strip(), _Layout(passage.text)
+    phrase = phrase if phrase in fold(passage.text) else ""
+    support: dict[Span, float] = {}
+    for position, first in enumerate(ends):
+        covered: set[str] = set()
+        for last in ends[position:]:
+            if covered and shared[last] <= covered and not phrase:
+                continue
+            covered |= shared[last]
+            start, end = parts[first].start, parts[last].end
+            verbatim = bool(phrase) and phrase in fold(passage.source.text[start:end])
+            # Each further sentence has a cost, which only a rare word outweighs. Short rows cost less.
+            cost = min(0.6 * (last - first), 0.2 + layout.visible(start - passage.start, end - passage.start) / 250)
+            support[first, last] = math.fsum(worth[word] for word in covered) + verbatim - cost
+    return max(support, key=support.__getitem__)
+
+
+def _figures(text: str) -> set[str]:
+    return {figure.replace(",", "") for figure in _FIGURE.findall(without_links(text))}
 
 
 def _sections(source: Source) -> Iterator[Span]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.invented import without_invented_addresses, without_invented_labels
+from open_deep_research.agents.invented import without_inventions
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.writing import write_from
 from open_deep_research.citations.numbering import as_labels, numbered
-from open_deep_research.citations.segments import Flag, Marker, Segment, as_flag, has_labels, rewrite
+from open_deep_research.citations.segments import as_flag, has_labels
 from open_deep_research.citations.statements import Statement, statements
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
@@ -28,7 +28,6 @@ _UNCITED = Verdict(status="unchecked", reason="It cites no source.", code="uncit
 _FAILED = ("partly supported", "disputed")
 _MIN_COVERAGE = 0.6
 _REPAIR_LINE = re.compile(r"^[ \t]*(\d{1,4})[:.] *(.+)$", re.MULTILINE)
-_SENTENCE_CONTINUES = re.compile(r" +[a-z=]")
 _DELETE = re.compile(r"\W*DELETE\b")
 _YEAR = re.compile(r"(?<![\d.,])(?:1[5-9]|20)\d\d(?!\d)")
 _PASSAGES_A_HEADING = 3
@@ -68,7 +67,7 @@ class Auditor:
 
     def audit(self, text: str, *, repair_from: Sequence[Passage] = (), answer: str = "") -> Audited:
         """Check and mark a text's claims. If `repair_from` has passages, failed claims are first rewritten once."""
-        text = self._cleaned(text)
+        text = self._cleaned(text, answer)
         checked, repairs = self.check(text), _Repairs()
         failing = [each for each in checked if each.may_repair]
         # A guided model would only swap one doubtful sentence for another, so its claims keep their marks.
@@ -78,7 +77,7 @@ class Auditor:
         checked = self._challenged(checked)
         for each in reversed(checked):
             text = self._marked(text, each)
-        text, citations, numbers = numbered(self._context.evidence, text, answer)
+        text, citations, numbers = numbered(self._context.evidence, text, answer, is_legacy=self._context.is_legacy)
         claims = [
             Claim(
                 **each.verdict.model_dump(),
@@ -132,9 +131,8 @@ class Auditor:
         if new:
             self._verdicts |= zip(new, check_claims(model, list(new.values()), context.span.budget), strict=True)
 
-    def _cleaned(self, text: str) -> str:
-        text = without_invented_labels(self._context, _without_forged_marks(text))
-        return without_invented_addresses(self._context, text, self._question)
+    def _cleaned(self, text: str, answer: str = "") -> str:
+        return without_inventions(self._context, text, self._question, answer)
 
     def _passages_of(self, statement: Statement) -> tuple[Passage, ...]:
         cited = tuple(filter(None, map(self._context.evidence.passage, statement.labels or statement.nearby)))
@@ -244,20 +242,6 @@ def with_mark(text: str, statement: Statement, mark: str) -> str:
         # Brackets inside a picture's caption would hide the mark.
         at = text.index(")", at) + 1
     return text[:at] + mark + text[at:]
-
-
-def _without_forged_marks(text: str) -> str:
-    """Remove markers and flags, which only the program may write. Bracketed numbers that may be data become code."""
-
-    def replacement(segment: Segment) -> str:
-        if not isinstance(segment, Marker | Flag):
-            return segment.text
-        if isinstance(segment, Flag) or "^" in segment.text:
-            return ""
-        is_data = segment.text.startswith("[0") or "," in segment.text or _SENTENCE_CONTINUES.match(text, segment.end)
-        return f"`{segment.text}`" if is_data else ""
-
-    return rewrite(text, replacement)
 
 
 def _without_statement(text: str, start: int, end: int) -> str:

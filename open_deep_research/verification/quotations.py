@@ -11,7 +11,7 @@ _QUOTATION = re.compile(
     r"|(?<![^\s(|*])['‘](?=[^\W\d])((?:[^'‘’]|(?<=\w)['’](?=\w))+)(?<=\S)['’](?!\w)"
 )
 _SUBTITLE = re.compile(r"(?:[:,]| [-–—]) (?=[A-Z])")
-_OMISSION = re.compile(r"\.{3,}|(?:\. ){2}\.|…|\w*\[[^\[\]]*\]\w*")
+_OMISSION = re.compile(r"\.{3,}|(?:\. ){2}\.|…|(?<!\w)\w*+\[[^\[\]]*+\]\w*+|\[[^\[\]]*+\]\w*+")
 
 
 def quotations_in(claim: str) -> list[str]:

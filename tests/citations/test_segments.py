@@ -44,7 +44,7 @@ def test_numbering_drops_a_repeated_citation_but_no_subscript(server, site):
     server.script(
         writer=lambda p: "It is grid[0][0] and a[1][1] {0}{0}.\nFINAL ANSWER: 41".format(p.label("41 metres"))
     )
-    assert odr.ask(QUESTION, **server.settings()).explanation == "It is grid[0][0] and a[1][1] [1]."
+    assert odr.ask(QUESTION, **server.settings()).explanation == "It is grid[0][0] and `a[1][1]` [1]."
 
 
 @pytest.mark.parametrize(

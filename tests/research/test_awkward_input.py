@@ -175,10 +175,10 @@ def test_a_manager_that_makes_tool_calls_instead_of_writing_code_is_understood(s
 
 def test_a_writers_own_markers_and_source_line_do_not_pass_for_citations(server):
     script_code(server)
-    server.script(writer="It is tall [1], says rows[2].\nFINAL ANSWER: 41\nSource: https://example.org/made-up")
+    server.script(writer="It is tall [1], says the list[2].\nFINAL ANSWER: 41\nSource: https://example.org/made-up")
     result = odr.ask(QUESTION, **server.settings())
     assert (result.answer, result.citations) == ("41", [])
-    assert result.explanation == "It is tall (1), says rows[2].\n\nSource: (address removed)"
+    assert result.explanation == "It is tall, says the list.\n\nSource: (address removed)"
 
 
 @pytest.mark.parametrize(

@@ -256,7 +256,7 @@ def test_the_audit_keeps_data_and_code_and_cleans_the_plans_words(server, write)
     report = write().report
     assert report.title == TOPIC
     assert [text for text in ("DELETE", "Whales", "made-up") if text in report.body] == []
-    assert f"{sample}\n\nWhy is steps`[0]` in the array `[1, 2]`?" in report.body
+    assert f"{sample}\n\nWhy is steps[0] in the array `[1, 2]`?" in report.body
 
 
 def test_a_report_resumes_and_replays(server, write):

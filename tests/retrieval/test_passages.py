@@ -106,6 +106,17 @@ def test_link_targets_do_not_count_toward_size():
         ),
         ("今日は雨です。東京の人口は多いです。猫がいます。", "東京の人口", "東京の人口は多いです。"),
         ("One thing. Another thing.", "", "One thing."),
+        (
+            f"Mobile share of web traffic worldwide\n\n{SENTENCE * 9}Phones now make up 51% globally. It rains.",
+            "The mobile share of web traffic worldwide is 51%",
+            f"Mobile share of web traffic worldwide\n\n{SENTENCE * 9}Phones now make up 51% globally.",
+        ),
+        (
+            "Sales rose. They were 1,250 in all. Costs fell.",
+            "Sales rose to 1250",
+            "Sales rose. They were 1,250 in all.",
+        ),
+        ("| |Year| |\n|-|-|-|\n| |2018|2017|\n|Rent|5|6|\n|Fuel|7|8|", "Fuel was 7 in 2018", "|Fuel|7|8|"),
     ],
 )
 def test_best_quote(text, about, expected):

@@ -19,7 +19,7 @@ from open_deep_research.research.strategies.standard import conclude
 from open_deep_research.verification.audit import Auditor
 
 _ROUNDS, _STEPS_PER_ROUND, _NOTES_SIZE = 5, 25, 8000
-_ANSWER = re.compile(r"(?:^\W*(?i:(?:final )?answer)|\bANSWER)[*_]*[:：][*_]*\s*(.+)", re.MULTILINE)
+_ANSWER = re.compile(r"(?:^[^\w\n]*+(?i:(?:final )?answer)|\bANSWER)[*_]*[:：][*_]*\s*(.+)", re.MULTILINE)
 # Attempts that start alike tend to fail alike.
 _APPROACHES = (
     "Go for the most direct, primary source.",

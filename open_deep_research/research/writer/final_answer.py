@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from open_deep_research.citations.segments import Marker, parse
+from open_deep_research.citations.own_marks import without_closing_markers
 
 _MARKER = re.compile(
     r"[#*_` ]{0,12}FINAL[ _]ANSWER[*_ ]*[:：](?:[*_]+(?=\s))?|^[#* ]{0,12}FINAL ANSWER[* ]*$",
@@ -12,7 +12,7 @@ _MARKER = re.compile(
 _AFTERWORD = "Source|Reference|Citation|Explanation|Note|Caveat|Confidence|Reasoning|Calculation"
 _ANSWER_END = re.compile(
     rf"\n\n|\n(?=[*_ (]*(?:{_AFTERWORD})s?[*_]*:)"
-    r"|(?<![,;]) (?=\((?:source:? |see |from )?(?:\[[^\[\]]*\]\(|<)?https?://\S+\)\.?$)",
+    r"|(?<![,;]) (?=\((?:source:? |see |from )?(?:\[[^\[\]]*\]\(|<)?https?://\S{1,2000}\)\.?$)",
     re.IGNORECASE,
 )
 _WRAPPED = re.compile(
@@ -20,6 +20,7 @@ _WRAPPED = re.compile(
     r"|\${0,2}\\boxed\{(.+)\}\${0,2}\.?|\\text\{([^{}]+)\}",
     re.DOTALL,
 )
+_MOST_WRAPPINGS = 6
 _NO_ANSWER = re.compile(r"(?:I am |I was )?(?:unable to determine|cannot be determined)\b", re.IGNORECASE)
 _REFUSAL = re.compile(r"(?:I['’]m |I am )?(?:sorry,? (?:but )?I|I) (?:can['’]?t|cannot|won['’]t) (?:help|assist)", re.I)
 
@@ -52,19 +53,11 @@ def split_reply(reply: str) -> tuple[str, str]:
 
 
 def bare(answer: str) -> str:
-    answer = _without_closing_markers(answer.strip())
-    while wrapped := _WRAPPED.fullmatch(answer):
-        answer = _without_closing_markers(wrapped[wrapped.lastindex or 0].strip())
-    return answer
-
-
-def _without_closing_markers(answer: str) -> str:
-    """Drop markers that follow the answer after a space. `a[1]` and a lone `[1]` may be the answer itself."""
-    segments = [segment for segment in parse(answer.removesuffix(".")) if segment.text.strip()]
-    while (
-        segments and isinstance(last := segments.pop(), Marker) and last.number and answer[: last.start].endswith(" ")
-    ):
-        answer = answer[: last.start].rstrip()
+    answer = without_closing_markers(answer.strip())
+    for _ in range(_MOST_WRAPPINGS):
+        if not (wrapped := _WRAPPED.fullmatch(answer)):
+            break
+        answer = without_closing_markers(wrapped[wrapped.lastindex or 0].strip())
     return answer
 
 

@@ -10,14 +10,14 @@ from typing import Any
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.invented import (
     warn_of_invented_addresses,
-    without_invented_addresses,
     without_invented_labels,
+    without_inventions,
     without_labels,
 )
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.writing import notes_within, write_fitted, write_from
 from open_deep_research.citations.numbering import as_labels, numbered
-from open_deep_research.citations.segments import Marker, Segment, rewrite, unlabelled
+from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.outcome import Outcome
@@ -38,8 +38,7 @@ from open_deep_research.research.writer.guided import guided_answer
 from open_deep_research.runs.span import Span
 from open_deep_research.verification.attribution import attribute
 
-_SUBSCRIPTED = re.compile(r"[\w\])]")
-_SEARCH_LINE = re.compile(r"^[^\w\n]*SEARCH:\s*(.+)", re.MULTILINE)
+_SEARCH_LINE = re.compile(r"^[^\w\n]*+SEARCH:\s*(.+)", re.MULTILINE)
 _MOST_BARE_WORDS = 12
 
 
@@ -116,32 +115,21 @@ def checked(context: Context, question: str, draft: Draft, otherwise_cite: str =
     warn_of_invented_addresses(context, answer, question)
     cited = evidence.cited_in(f"{explanation}\n{cited_answer}") or (evidence.cited_in(otherwise_cite) if answer else [])
     attributed = _attributed(context, question, answer, explanation) if answer and not cited else []
-    explanation = _without_own_markers(explanation)
+    explanation = without_inventions(context, explanation, question, answer)
     explained = set(evidence.cited_in(explanation))
     elsewhere = as_labels(passage for passage in cited or attributed if passage not in explained)
-    explanation = f"{without_invented_addresses(context, explanation, question)} {elsewhere}".strip()
-    return Draft(explanation, answer, is_attributed=bool(attributed))
+    # Anything after a closing fence would keep its block open.
+    gap = "\n\n" if explanation.endswith(("```", "~~~")) else " "
+    return Draft(f"{explanation}{gap}{elsewhere}".strip(), answer, is_attributed=bool(attributed))
 
 
 def result_of(context: Context, draft: Draft) -> Result:
     """Return a checked draft as a result, with its citations numbered."""
-    explanation, citations, _ = numbered(context.evidence, draft.explanation, draft.answer)
+    explanation, citations, _ = numbered(context.evidence, draft.explanation, draft.answer, is_legacy=context.is_legacy)
     for citation in citations:
         citation.attributed = draft.is_attributed
     status: Status = "answered" if draft.answer else "unanswered"
     return Result(status=status, answer=draft.answer, explanation=explanation, citations=citations)
-
-
-def _without_own_markers(text: str) -> str:
-    """Turn the model's own [1], or a page's footnote, into (1), lest it pass for a checked citation."""
-
-    def disarmed(segment: Segment) -> str:
-        is_subscript = _SUBSCRIPTED.fullmatch(text[segment.start - 1 : segment.start])
-        if isinstance(segment, Marker) and segment.number and segment.number < 100 and not is_subscript:
-            return f"({segment.number})"
-        return segment.text
-
-    return rewrite(text, disarmed)
 
 
 def _attributed(context: Context, question: str, answer: str, explanation: str) -> list[Passage]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.invented import without_invented_addresses
+from open_deep_research.agents.invented import without_inventions, without_labels
 from open_deep_research.agents.investigation import Investigation, investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.writing import write_from
@@ -25,7 +25,7 @@ Review = Callable[[Brief], Brief | None]
 # A report and its audit take more of the budget than a short answer does.
 _RESEARCH_SHARE = 0.65
 _MOST_MATERIAL = 160_000
-_PICTURE = re.compile(r"!\[([^\]\n]*)\]\(([^)\n]*)\)")
+_PICTURE = re.compile(r"!\[([^\]\n]{0,1000}+)\]\(([^)\n]{0,2000}+)\)")
 
 
 @dataclass
@@ -72,7 +72,8 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
         audited = Auditor(auditing, topic).audit(body, repair_from=passages)
     brief = material.brief
     title, *assumptions = (
-        without_invented_addresses(context, text, topic) for text in (brief.title, *brief.assumptions)
+        without_labels(context.evidence, without_inventions(context, text, topic))
+        for text in (brief.title, *brief.assumptions)
     )
     # The planner wrote it before anything was known.
     title = clip(topic, 120) if missing_literals(title, [topic, *(passage.text for passage in passages)]) else title

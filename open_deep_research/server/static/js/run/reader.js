@@ -15,7 +15,7 @@ function verdicts(claims) {
     h(
       "li",
       badge(claim.status),
-      h("p.claim", { dir: "auto" }, claim.text.replace(/\s*\[\d+\]/g, "")),
+      h("p.claim", { dir: "auto" }, claim.text),
       h("p.muted.small", claim.reason),
     );
   const unchecked = h(
