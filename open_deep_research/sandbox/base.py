@@ -1,7 +1,7 @@
 """What every sandbox offers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -27,7 +27,7 @@ class Execution:
     """For the model: the exception and the line that raised it, or the limit that stopped the code."""
     killed: bool = False
     """Whether the interpreter and its variables were lost. The next `run` starts a new one."""
-    files_read: Sequence[str] = ()
+    files_read: Sequence[str] = field(default=(), compare=False)
     """The names of the files at the top of the work folder that the code opened for reading."""
 
     @property

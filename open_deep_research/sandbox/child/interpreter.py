@@ -21,6 +21,7 @@ from .wire import clip, describe_error, encode, to_json
 
 INTERRUPT = signal.SIGUSR1
 _FILE_PREFIX = "<code "
+_NOT_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 
 
 class FinalAnswer(BaseException):
@@ -87,7 +88,7 @@ class Interpreter:
         """Tell the parent of each file of the work folder that the code reads, through whatever library."""
         if event not in ("open", "sqlite3.connect") or not self._running:
             return
-        if not isinstance(arguments[0], str | bytes | os.PathLike) or (event == "open" and arguments[2] & os.O_WRONLY):
+        if not isinstance(arguments[0], str | bytes | os.PathLike) or (event == "open" and arguments[2] & _NOT_READING):
             return
         folder, name = os.path.split(os.path.normpath(os.path.join(self._folder, os.fsdecode(arguments[0]))))  # noqa: PTH118
         if folder == self._folder and name not in self._files_read:
