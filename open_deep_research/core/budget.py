@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from open_deep_research.core.errors import BudgetExceededError, Cancelled, Limit, SetupError
@@ -15,6 +15,7 @@ from open_deep_research.core.result import Usage
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
 _SHORTEST_REPLY = 128
+_ROUNDING = 1e-9
 
 
 class Limits(NamedTuple):
@@ -46,15 +47,44 @@ class Hold:
     output_tokens: int
     tokens: int
     cost: float
+    is_shortened: bool = False
+    """Whether the allowance leaves room only for a shorter reply than the limits do."""
+    billed: float = 0.0
+    """Set to the call's cost once that is known."""
     forfeited: bool = False
     """Set when the call was abandoned: the provider may bill it, so it keeps counting against the limits."""
+
+
+@dataclass
+class Allowance:
+    """Money that a batch sets aside for a task.
+
+    Unlike a limit, the agents cannot see it, so it never makes an answer worse. When a call does not fit, the run is
+    cancelled, to be resumed. Calls that are taken from a log cost it nothing.
+    """
+
+    dollars: float = math.inf
+    billed: float = 0.0
+    """An abandoned call counts as the most that it can cost."""
+    has_run_out: bool = False
+    holds: list[Hold] = field(default_factory=list)
+
+    @property
+    def left(self) -> float:
+        return self.dollars - self.billed
 
 
 class Budget:
     """Limits, and the usage counted against them. Usage also counts against every parent budget."""
 
-    def __init__(self, limits: Limits = Limits(), parent: "Budget | None" = None) -> None:  # noqa: B008
+    def __init__(
+        self,
+        limits: Limits = Limits(),  # noqa: B008
+        parent: "Budget | None" = None,
+        allowance: Allowance | None = None,
+    ) -> None:
         self.limits = limits
+        self.allowance: Allowance = allowance or (parent.allowance if parent else Allowance())
         self.usage = Usage()
         self._self_and_parents: tuple[Budget, ...] = (self, *parent._self_and_parents) if parent else (self,)
         self._changed: threading.Condition = parent._changed if parent else threading.Condition()
@@ -102,7 +132,7 @@ class Budget:
 
     @property
     def is_cancelled(self) -> bool:
-        return any(budget._cancelled for budget in self._self_and_parents)
+        return self.allowance.has_run_out or any(budget._cancelled for budget in self._self_and_parents)
 
     def check_cancelled(self) -> None:
         if self.is_cancelled:
@@ -124,30 +154,44 @@ class Budget:
 
         Raises:
             BudgetExceededError: The call does not fit, even with a short reply.
+            Cancelled: The run was cancelled, or its allowance has run out.
         """
         with self._changed:
-            while True:
-                self.check()
-                if limit := self.affords(input_tokens, price):
-                    raise BudgetExceededError.reached(limit)
-                output = _affordable_output(self.left(), input_tokens, most_output, price)
-                free = self.left(less_holds=True)
-                if free.steps >= 1 and _affordable_output(free, input_tokens, most_output, price) >= output:
-                    break
+            while not (hold := self._hold_that_fits(input_tokens, most_output, price)):
                 self._changed.wait(_POLL_SECONDS)
-            hold = Hold(output, input_tokens + output, price.of(input_tokens, output))
-            for budget in self._self_and_parents:
-                budget._holds.append(hold)
+            places = [self.allowance.holds, *(budget._holds for budget in self._self_and_parents)]
+            for holds in places:
+                holds.append(hold)
         try:
             yield hold
         finally:
             with self._changed:
-                for budget in self._self_and_parents:
-                    budget._holds[:] = [other for other in budget._holds if other is not hold]
-                    if hold.forfeited:
-                        budget._tokens += hold.tokens
-                        budget._cost += hold.cost
+                for holds in places:
+                    holds[:] = [other for other in holds if other is not hold]
+                self.allowance.billed += hold.cost if hold.forfeited else hold.billed
+                for budget in self._self_and_parents if hold.forfeited else ():
+                    budget._tokens += hold.tokens
+                    budget._cost += hold.cost
                 self._changed.notify_all()
+
+    def _hold_that_fits(self, input_tokens: int, most_output: int, price: Price) -> Hold | None:
+        """Return None if the call must wait for those in flight."""
+        self.check()
+        if limit := self.affords(input_tokens, price):
+            raise BudgetExceededError.reached(limit)
+        allowance = self.allowance
+        if allowance.left < price.of(input_tokens, min(most_output, _SHORTEST_REPLY)):
+            if allowance.holds:
+                # They are paid for, so their replies are worth logging.
+                return None
+            allowance.has_run_out = True
+            raise Cancelled
+        wanted = _affordable_output(self.left(), input_tokens, most_output, price)
+        output = _affordable_output(Limits(cost=allowance.left), input_tokens, wanted, price)
+        hold = Hold(output, input_tokens + output, price.of(input_tokens, output), is_shortened=output < wanted)
+        free = self.left(less_holds=True)
+        free_cost = min(free.cost, allowance.left - sum(other.cost for other in allowance.holds))
+        return hold if free.steps >= 1 and free.tokens >= hold.tokens and free_cost + _ROUNDING >= hold.cost else None
 
     def charge(self, usage: Usage) -> None:
         with self._changed:

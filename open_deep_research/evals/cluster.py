@@ -13,6 +13,7 @@ from open_deep_research.core.errors import Cancelled, MissingExtraError, Researc
 from open_deep_research.core.result import Result
 from open_deep_research.evals.attempt import Job, folder_of
 from open_deep_research.evals.cluster_worker import POLL_SECONDS, WorkerResult, WorkerTask, work
+from open_deep_research.evals.rows import cost_of
 from open_deep_research.evals.transfer import RunUpdate, Sender, receive
 from open_deep_research.runs.log import Listener
 
@@ -48,7 +49,7 @@ class Cluster:
 
     def attempt(self, job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
         """Run a task on a worker. Its folder is copied here after each model call; `on_event` is never called."""
-        run_id, locked = job.run_id, set[str]()
+        run_id, locked, allowance = job.run_id, set[str](), within.allowance
         files = [(path.name, path.read_bytes()) for path in job.files]
         settings = job.settings.model_dump(mode="json", exclude={"files", "output_dir", "home"})
         with ExitStack() as locks:
@@ -63,10 +64,17 @@ class Cluster:
                 if folder.id != run_id:
                     on_run(run_id := folder.id)
 
+            def logged_cost() -> float:
+                return sum(cost_of(folder_of(job.settings, each)) or 0 for each in {job.run_id, *locked} if each)
+
             for _ in range(_MOST_DEATHS):
                 so_far = Sender(folder_of(job.settings, run_id)).next_update() if run_id else None
-                task = WorkerTask(f"odr-{uuid.uuid4().hex}", job.question, files, settings, so_far, self._stop)
-                if outcome := self._deliver(task, within, keep):
+                name, before = f"odr-{uuid.uuid4().hex}", logged_cost()
+                task = WorkerTask(name, job.question, files, settings, so_far, self._stop, allowance.left)
+                outcome = self._deliver(task, within, keep)
+                allowance.billed += outcome.billed if outcome else logged_cost() - before
+                if outcome:
+                    allowance.has_run_out = outcome.has_run_out
                     if outcome.result is None:
                         raise outcome.error or Cancelled
                     return outcome.result

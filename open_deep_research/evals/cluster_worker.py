@@ -1,5 +1,6 @@
 """What a Dask worker does with a task."""
 
+import math
 import tempfile
 import threading
 from concurrent.futures import CancelledError
@@ -7,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from open_deep_research.core.budget import Budget
+from open_deep_research.core.budget import Allowance, Budget
 from open_deep_research.core.errors import Cancelled, CredentialsError, ResearchError, SetupError
 from open_deep_research.core.events import Event, ModelCalled
 from open_deep_research.core.result import Result
@@ -30,6 +31,7 @@ class WorkerTask:
         settings: dict[str, Any],
         so_far: RunUpdate | None,
         stop: str,
+        dollars: float = math.inf,
     ) -> None:
         self.name = name
         """Of the Dask queue for the run's updates, and of the Dask event that says that a worker has taken it."""
@@ -38,19 +40,29 @@ class WorkerTask:
         """A run to go on with."""
         self.stop = stop
         """The name of the Dask event that stops the batch."""
+        self.dollars = dollars
+        """The task's allowance."""
 
 
 class WorkerResult(NamedTuple):
     result: Result | None
-    """None if there was an error, or the batch was stopped."""
+    """None if there was an error, the batch was stopped or the allowance ran out."""
     error: Exception | None = None
+    billed: float = 0.0
+    has_run_out: bool = False
 
 
 def work(task: WorkerTask) -> WorkerResult | None:
     """Run a task. Return None if a worker died with it: the driver has more of the run, and sends it anew."""
+    allowance = Allowance(task.dollars)
+    outcome = _work(task, Budget(allowance=allowance))
+    return outcome._replace(billed=allowance.billed, has_run_out=allowance.has_run_out) if outcome else None
+
+
+def _work(task: WorkerTask, budget: Budget) -> WorkerResult | None:
     import distributed
 
-    client, budget, over = distributed.get_client(), Budget(), threading.Event()
+    client, over = distributed.get_client(), threading.Event()
     if (taken := distributed.Event(task.name, client)).is_set():
         return None
     taken.set()

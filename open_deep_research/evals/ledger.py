@@ -1,6 +1,7 @@
 """Writes a batch's files, so that a crash at any moment loses nothing that was finished.
 
 Beside the results and the manifest, `NAME.runs` notes which run each task was given, as soon as that run starts.
+It also notes what may have been billed for calls that are in no run's log.
 """
 
 import json
@@ -71,13 +72,22 @@ class Ledger:
     def note(self, started: Started) -> None:
         self._append(self._runs, {"format_version": FORMAT_VERSION} | started._asdict())
 
+    def note_unlogged(self, task_id: str, dollars: float) -> None:
+        self._append(self._runs, {"format_version": FORMAT_VERSION, "task_id": task_id, "unlogged_usd": dollars})
+
     def runs(self) -> Iterator[Started]:
         """Yield the runs, the oldest first. A torn note is skipped: its run had not yet called a model."""
+        return (Started(*values) for values in self._notes_with(*Started._fields))
+
+    def unlogged_cost(self) -> float:
+        return float(sum(dollars for (dollars,) in self._notes_with("unlogged_usd")))
+
+    def _notes_with(self, *fields: str) -> Iterator[list[Any]]:
         with suppress(FileNotFoundError), self._runs.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError, KeyError, TypeError):
                     note = json.loads(line)
-                    yield Started(*(note[name] for name in Started._fields))
+                    yield [note[name] for name in fields]
 
     def _append(self, path: Path, record: dict[str, Any]) -> None:
         # ASCII, so that no reader's encoding or idea of a line break can split a row.

@@ -10,19 +10,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.budget import Allowance, Budget, Price
 from open_deep_research.core.errors import Cancelled, CredentialsError, ResearchError, SetupError
-from open_deep_research.core.events import Event, Failed, ModelCalled
-from open_deep_research.core.result import Result, Usage
+from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
-from open_deep_research.core.settings import Settings
+from open_deep_research.core.settings import Role, Settings
 from open_deep_research.evals.attempt import Attempt, Job, attempt, folder_of
 from open_deep_research.evals.cluster import Cluster, ClusterLostError
+from open_deep_research.evals.funds import Funds, cost_in
 from open_deep_research.evals.judge import judge
 from open_deep_research.evals.leaks import LEAK_PATTERNS, flags_in
 from open_deep_research.evals.ledger import Ledger, Started
 from open_deep_research.evals.plan import Pending, Plan, Tally, plan_batch, request_of
-from open_deep_research.evals.results import Row
+from open_deep_research.evals.results import Row, scan
 from open_deep_research.evals.rows import cost_of, row_of
 from open_deep_research.evals.scoring import is_accepted, needs_judge
 from open_deep_research.evals.task import Task, TaskSet
@@ -31,6 +31,8 @@ from open_deep_research.research.ask import registry_for
 _SECONDS_TO_STOP = 4
 _REPEATED_SETUP_ERRORS = 3
 """A set-up error that this many tasks meet in a row is the batch's, and not the task's."""
+_LONG_TASK_TOKENS = (1_000_000, 50_000)
+"""Read and written. Until a task has finished, each is expected to cost this much."""
 _COST_CAP, _TIME_CAP = "the batch's cost limit", "the batch's time limit"
 
 Observer = Callable[[Tally, Row | None], object]
@@ -63,12 +65,15 @@ def run_batch(batch: BatchConfig, observer: Observer = lambda tally, row: None) 
         ledger = stack.enter_context(Ledger(batch.path))
         plan = plan_batch(ledger, batch.tasks, batch.split, batch.settings, allow_changes=batch.allow_changes)
         execute: Attempt = attempt
+        first_guess = batch.settings.max_cost or math.inf
         if plan.pending and batch.scheduler:
             execute = stack.enter_context(Cluster(batch.scheduler)).attempt
         elif plan.pending:
-            _check_models(batch)
+            first_guess = max(price.of(*_LONG_TASK_TOKENS) for price in _checked_prices(batch))
         observer(plan.tally, None)
-        return _BatchSession(batch, ledger, plan, execute, observer).run()
+        left = batch.max_cost - plan.tally.cost_usd - ledger.unlogged_cost()
+        funds = Funds(left, first_guess, batch.settings.max_cost or math.inf, (row for _, row in scan(ledger.path)))
+        return _BatchSession(batch, ledger, plan, funds, execute, observer).run()
 
 
 def _checked_settings(batch: BatchConfig) -> Settings:
@@ -77,7 +82,7 @@ def _checked_settings(batch: BatchConfig) -> Settings:
     if not batch.name.strip(". ") or re.search(r"[/\\\x00-\x1f]", batch.name):
         raise SetupError(f"--run-name must do as the name of a file, and {batch.name!r} does not")
     if batch.scheduler and math.isfinite(batch.max_cost) and not settings.max_cost:
-        raise SetupError("On a cluster, --max-batch-cost needs --max-cost: each task takes its allowance with it")
+        raise SetupError("On a cluster, --max-batch-cost needs --max-cost: the driver knows no prices")
     for path in settings.docs:
         if not batch.scheduler and not path.exists():
             raise SetupError(f"No such file or folder to search: {path}")
@@ -95,27 +100,29 @@ def _gold_among_documents(batch: BatchConfig) -> list[str]:
     ]
 
 
-def _check_models(batch: BatchConfig) -> None:
-    """Find a missing key or price before any task starts."""
-    registry_for(batch.settings, None)
-    if math.isfinite(batch.max_cost):
-        try:
-            registry_for(batch.settings.changed(max_cost=batch.max_cost), None)
-        except SetupError as error:
-            raise SetupError(str(error).replace("--max-cost", "--max-batch-cost")) from None
+def _checked_prices(batch: BatchConfig) -> list[Price]:
+    """Return the prices of the team's models. Find a missing key or price before any task starts."""
+    registry = registry_for(batch.settings, None)
+    if math.isinf(batch.max_cost):
+        return [Price()]
+    try:
+        registry = registry_for(batch.settings.changed(max_cost=batch.max_cost), None)
+    except SetupError as error:
+        raise SetupError(str(error).replace("--max-cost", "--max-batch-cost")) from None
+    roles: tuple[Role, ...] = ("writer",) if registry.settings.effort == "quick" else ("manager", "researcher")
+    return [registry.info(role).price or Price() for role in roles]
 
 
 class _BatchSession:
     """One pass over the pending tasks. A batch's limit never makes an answer worse: it stops a task, to be resumed."""
 
-    def __init__(self, batch: BatchConfig, ledger: Ledger, plan: Plan, execute: Attempt, observer: Observer) -> None:
+    def __init__(
+        self, batch: BatchConfig, ledger: Ledger, plan: Plan, funds: Funds, execute: Attempt, observer: Observer
+    ) -> None:
         self._batch, self._ledger, self._execute, self._observer = batch, ledger, execute, observer
         self._settings, self._tally, self._pending = batch.settings, plan.tally, deque(plan.pending)
-        # Tasks with a limit of their own have it set aside whole. Others draw on what is left together.
-        self._pooled = math.isfinite(batch.max_cost) and not self._settings.max_cost
-        self._budget = Budget(Limits(cost=batch.max_cost - plan.tally.cost_usd) if self._pooled else Limits())
-        self._in_flight: dict[str, float] = {}
-        """What is set aside for each."""
+        self._funds, self._budget = funds, Budget()
+        self._in_flight: set[str] = set()
         self._setup_errors: deque[str | None] = deque(maxlen=_REPEATED_SETUP_ERRORS)
         self._fatal: BaseException | None = None
         self._changed = threading.Condition()
@@ -138,45 +145,53 @@ class _BatchSession:
         return self._tally
 
     def _start_tasks(self) -> bool:
-        tally, started = self._tally, False
-        while self._pending and len(self._in_flight) < self._batch.concurrency and not tally.stopped_by:
-            usual = tally.cost_usd / tally.finished if tally.finished else 0
-            needed = max((self._settings.max_cost or usual) - self._pending[0].paid, 0)
-            if tally.cost_usd + sum(self._in_flight.values()) + needed > self._batch.max_cost + 1e-9:
-                tally.stopped_by = None if self._in_flight else _COST_CAP
+        started = False
+        while places := min(len(self._pending), self._batch.concurrency - len(self._in_flight)):
+            if not (allowance := self._funds.allot(self._pending[0], places)):
+                self._tally.stopped_by = None if self._in_flight else _COST_CAP
                 break
             pending, started = self._pending.popleft(), True
-            self._in_flight[pending.task.task_id] = needed
-            threading.Thread(target=self._run_task, args=(pending,), daemon=True).start()
+            self._in_flight.add(pending.task.task_id)
+            threading.Thread(target=self._run_task, args=(pending, allowance), daemon=True).start()
         return started
 
-    def _run_task(self, pending: Pending) -> None:
+    def _run_task(self, pending: Pending, allowance: Allowance) -> None:
         task, run_ids, row = pending.task, [pending.run_id] if pending.run_id else [], None
+        budget = Budget(parent=self._budget, allowance=allowance)
         try:
-            result = self._research(pending, run_ids)
+            result = self._research(pending, run_ids, Budget(parent=budget))
             folder = folder_of(self._settings, run_ids[-1]) if run_ids else None
             made = row_of(task, self._settings.model_for("manager"), result, folder)
             if folder and self._batch.tasks.benchmark != "custom":
                 made["leak_flags"] = flags_in(folder)
-            self._ledger.add(made := made | self._verdict(task, result))
+            self._ledger.add(made := made | self._verdict(task, result, budget))
             row = made
         except Cancelled:
             pass
         except BaseException as error:
             self._stop(error)
-        spent = (row["cost_usd"] or 0) + (row["judge_cost_usd"] or 0) if row else 0
-        spent += sum(cost_of(folder_of(self._settings, each)) or 0 for each in (run_ids[:-1] if row else run_ids))
+        costs = [cost_of(folder_of(self._settings, each)) or 0 for each in (run_ids[:-1] if row else run_ids)]
+        logged = sum(costs) + (cost_in(row) if row else 0) - pending.paid
+        if (unlogged := round(allowance.billed - logged, 9)) > 0:
+            try:
+                self._ledger.note_unlogged(task.task_id, unlogged)
+            except OSError as error:
+                self._stop(error)
         with self._changed:
-            del self._in_flight[task.task_id]
+            self._in_flight.remove(task.task_id)
             self._changed.notify()
-            self._tally.cost_usd += spent - pending.paid
+            self._funds.settle(task.task_id)
+            self._tally.cost_usd += logged
             if row:
+                self._funds.learn(row)
                 self._tally.count(row)
                 self._observer(self._tally, row)
+            elif allowance.has_run_out:
+                self._pending.appendleft(Pending(task, run_ids[-1], costs[-1]) if run_ids else pending)
 
-    def _research(self, pending: Pending, run_ids: list[str]) -> Result:
+    def _research(self, pending: Pending, run_ids: list[str], budget: Budget) -> Result:
         """Run one task, and add new runs to `run_ids`. A fault of this task alone gives a failed result."""
-        task, budget, cut_short = pending.task, Budget(parent=self._budget), threading.Event()
+        task = pending.task
 
         def on_run(run_id: str) -> None:
             run_ids.append(run_id)
@@ -185,31 +200,17 @@ class _BatchSession:
             except OSError as error:
                 self._stop(error)
 
-        def on_event(event: Event) -> None:
-            if isinstance(event, ModelCalled) and event.replayed:
-                # The run is about to charge again what an earlier session paid.
-                self._budget.charge(Usage(cost_usd=-(event.usage.cost_usd or 0)))
-            elif self._pooled and _hit_cost_limit(event):
-                cut_short.set()
-                budget.cancel()
-
         files = (*self._settings.files, *task.files)
         if not pending.run_id and (problem := _unreadable(files)):
             return Result(status="failed", error=problem)
         try:
             job = Job(task.question, files, self._settings, pending.run_id)
-            result = self._execute(job, budget, on_run, on_event)
+            result = self._execute(job, budget, on_run, lambda event: None)
         except Exception as error:
             if self._stops_the_batch(error):
                 raise
             cause = str(error) if isinstance(error, ResearchError) else f"{type(error).__name__}: {error}"
             return Result(status="failed", error=redact(cause))
-        finally:
-            if cut_short.is_set():
-                self._tally.stopped_by = _COST_CAP
-                (folder_of(self._settings, run_ids[-1]).path / "result.json").unlink(missing_ok=True)
-        if cut_short.is_set():
-            raise Cancelled
         with self._changed:
             self._setup_errors.append(None)
         return result
@@ -223,15 +224,12 @@ class _BatchSession:
             self._setup_errors.append(str(error))
             return isinstance(error, CredentialsError) or self._setup_errors.count(str(error)) == _REPEATED_SETUP_ERRORS
 
-    def _verdict(self, task: Task, result: Result) -> Row:
+    def _verdict(self, task: Task, result: Result, budget: Budget) -> Row:
         benchmark, accepted = self._batch.tasks.benchmark, task.accepted_answers
         if not accepted:
             return {}
         if not result.answer or not needs_judge(benchmark):
             return {"is_correct": is_accepted(result.answer, accepted)}
-        # Under a batch's limit, the judge is paid from what was set aside for the task.
-        allowance = self._settings.max_cost if math.isfinite(self._batch.max_cost) else None
-        budget = Budget(Limits(cost=(allowance or math.inf) - (result.usage.cost_usd or 0)), self._budget)
         try:
             verdict, usage = judge(benchmark, task.question, result.answer, accepted, self._settings, budget)
         except ResearchError as error:
@@ -241,10 +239,6 @@ class _BatchSession:
     def _stop(self, error: BaseException) -> None:
         self._budget.cancel()
         self._fatal = self._fatal or error
-
-
-def _hit_cost_limit(event: Event) -> bool:
-    return isinstance(event, Failed) and not event.replayed and event.limit == "cost"
 
 
 def _unreadable(files: tuple[Path, ...]) -> str | None:

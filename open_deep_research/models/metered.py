@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from typing import TypeVar
 
 from open_deep_research.core.budget import Price
-from open_deep_research.core.errors import BudgetExceededError, Limit, ModelError
+from open_deep_research.core.errors import BudgetExceededError, Cancelled, Limit, ModelError
 from open_deep_research.core.events import ModelCalled
 from open_deep_research.core.rate_limit import RateLimiter
 from open_deep_research.core.result import Usage
@@ -26,6 +26,7 @@ from open_deep_research.models.base import (
     UnansweredError,
     size_of,
 )
+from open_deep_research.models.cleaning import clean_reply
 from open_deep_research.models.registry import ModelRegistry, ServedModel
 from open_deep_research.models.slots import slot
 from open_deep_research.models.text_tools import parse_text_tool_calls
@@ -194,14 +195,14 @@ class Model:
         estimate, left = info.estimate(request), budget.left()
         most_output = min(info.most_output, max(info.window - estimate, info.window // 5))
         with budget.hold(estimate, most_output, info.price_at(estimate)) as hold:
-            capped = math.isfinite(left.tokens) or math.isfinite(left.cost)
+            capped = any(map(math.isfinite, (left.tokens, left.cost, budget.allowance.dollars)))
             timeout = left.seconds + 1 if math.isfinite(left.seconds) else None
             most = hold.output_tokens if capped or info.sends_reply_limit else None
             sent = replace(request, max_tokens=most, timeout=timeout, check=budget.check, inform=self.span.inform)
             started = time.monotonic()
             try:
-                reply = budget.wait_for(lambda: served.backend.complete(sent))
-            except (UnansweredError, BudgetExceededError):
+                reply = clean_reply(budget.wait_for(lambda: served.backend.complete(sent)))
+            except (UnansweredError, BudgetExceededError, Cancelled, KeyboardInterrupt):
                 hold.forfeited = True
                 raise
             except ForbiddenError as error:
@@ -222,6 +223,13 @@ class Model:
             if estimate > 500:
                 counted = reply.input_tokens / size_of(request.messages, request.tools)
                 info.tokens_per_byte = min(max(info.tokens_per_byte, counted), 1)
+            if info.price == Price():
+                reply = replace(reply, cost=0.0)
+            hold.billed = reply.cost or 0
+            if reply.cut_off and hold.is_shortened:
+                # In the log, it would spoil the answer that a resume with more money gives.
+                budget.allowance.has_run_out = True
+                raise Cancelled
             self._log(served, request, key, reply, time.monotonic() - started)
         return reply
 
@@ -231,7 +239,7 @@ class Model:
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
             cached_tokens=reply.cached_tokens,
-            cost_usd=0.0 if served.info.price == Price() else reply.cost,
+            cost_usd=reply.cost,
             seconds=round(seconds, 3),
         )
         self.span.budget.charge(usage)

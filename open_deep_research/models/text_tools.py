@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from open_deep_research.models.base import Message, Reply, Request, ToolCall
+from open_deep_research.models.cleaning import clean_call, clean_value
 from open_deep_research.models.xml_calls import WRAPPING, xml_calls
 
 _HOW_TO_CALL = (
@@ -82,7 +83,7 @@ def with_written_calls(reply: Reply, tools: list[dict[str, Any]], *, is_legacy: 
         elif not is_legacy and _is_invented_result(between, found):
             break
         calls, position = calls + found, end
-    return replace(reply, text=thought, tool_calls=tuple(calls))
+    return replace(reply, text=thought, tool_calls=tuple(map(clean_call, calls)))
 
 
 def _json_calls(text: str, tools: list[dict[str, Any]], *, is_legacy: bool) -> Iterator[_Written]:
@@ -110,6 +111,7 @@ def json_objects(text: str) -> Iterator[tuple[int, int, Any]]:
     while opening := _OBJECT_START.search(text, position):
         try:
             value, position = decoder.raw_decode(text, opening.start())
+            value = clean_value(value)
         except (ValueError, RecursionError):
             position = opening.end()
             if not opening["line"] or (value := _python_object(opening["line"])) is None:
@@ -120,7 +122,7 @@ def json_objects(text: str) -> Iterator[tuple[int, int, Any]]:
 
 def _python_object(line: str) -> Any:
     try:
-        return ast.literal_eval(line)
+        return clean_value(ast.literal_eval(line))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
 

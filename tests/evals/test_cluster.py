@@ -100,3 +100,18 @@ def test_a_batch_outlives_a_worker_a_stop_and_its_driver(workers, server, monkey
     assert main(command) == 0
     assert_all_right(9)
     assert len([prompt for prompt in server.seen_by("manager") if number_in(prompt) == 8 and not prompt.turn]) == 1
+
+
+def test_a_cost_limit_buys_whole_answers_on_a_cluster(workers, server, monkeypatch):
+    monkeypatch.delenv("ODR_SEARCH")
+    write_questions(20)
+    script_sums(server)
+    command = ["batch", "sums.jsonl", "--scheduler", "scheduler.json", *server.flags(), "--price", "10,0"]
+    main([*command, "--limit", "1", "--run-name", "trial"])
+    tokens, server.input_tokens, server.replies = server.input_tokens, 0, 0
+    command += ["--max-cost", str(tokens * 6.9 / 1e5)]
+    for tasks in (0.7, 6.9):
+        assert main([*command, "--max-batch-cost", str(tokens * tasks / 1e5)]) == 1
+        assert 0 < server.input_tokens <= tokens * tasks
+        assert_all_right(int(tasks))
+    assert server.replies == 6 * CALLS
