@@ -24,6 +24,16 @@ class Agent:
     error: str | None = None
     children: list["Agent"] = field(default_factory=list)
 
+    def adopt(self, child: "Agent") -> None:
+        """Add a child. Those of one role go by their numbers, whichever thread started first."""
+        role = child.span.rpartition("-")[0]
+        later = (
+            at
+            for at, other in enumerate(self.children)
+            if other.span.rpartition("-")[0] == role and (len(other.span), other.span) > (len(child.span), child.span)
+        )
+        self.children.insert(next(later, len(self.children)), child)
+
 
 def summary_of(folder: RunFolder) -> dict[str, Any]:
     """Summarise a run. This reads only the first event and the result, however long the run was."""
@@ -57,7 +67,7 @@ def tree_of(folder: RunFolder) -> Agent:
     for event in read_events(folder.events):
         if event.span not in agents:
             agents[event.span] = Agent(event.span)
-            agents.get(event.span.rpartition("/")[0], agents[""]).children.append(agents[event.span])
+            agents.get(event.span.rpartition("/")[0], agents[""]).adopt(agents[event.span])
         agent = agents[event.span]
         lineage = [each for span, each in agents.items() if not span or f"{event.span}/".startswith(f"{span}/")]
         if isinstance(event, events.RunResumed):
