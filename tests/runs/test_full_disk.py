@@ -42,6 +42,9 @@ def substance(result):
 
 def test_a_parallel_run_waits_out_two_seconds_of_full_disk(server, site, disk):
     answer, since = script_survey(server, site), []
+    server.script(check="1: supported | the heights add up to it")
+    expected, calls = odr.ask("How tall are the towers together?", **server.settings()), server.replies
+    shutil.rmtree("output")
 
     def fill(prompt):
         if prompt.role == "researcher" and prompt.turn == 1:
@@ -51,15 +54,18 @@ def test_a_parallel_run_waits_out_two_seconds_of_full_disk(server, site, disk):
     disk.refuses = lambda path, size: since and time.monotonic() < since[0] + 2
     result = odr.ask("How tall are the towers together?", **server.settings())
     assert len(disk.refused) > 3
-    assert (result.status, result.answer, result.warnings) == ("answered", answer, [])
+    assert result.answer == answer
+    assert substance(result) == substance(expected)
+    assert server.replies == 2 * calls
     events = whole_events(only_run())
-    assert sum(isinstance(event, ModelCalled) for event in events) == server.replies
+    assert sum(isinstance(event, ModelCalled) for event in events) == calls
     assert isinstance(events[-1], RunEnded)
     assert substance(odr.replay(result.run_id)) == substance(result)
 
 
 def test_nothing_more_is_spent_while_the_disk_stays_full(server, site, disk, capsys):
     answer = script_survey(server, site)
+    server.script(check="1: supported | the heights add up to it")
     disk.wait_briefly()
     disk.refuses = lambda path, size: len(server.prompts) >= 2
     assert main(["ask", "How tall are the towers together?", "--quiet", *server.flags()]) == 1
