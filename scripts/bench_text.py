@@ -19,7 +19,7 @@ import open_deep_research as odr
 from open_deep_research.exports.html import body_html
 from tests.support import offline
 from tests.support.model_server import ModelServer
-from tests.support.reports import TOPIC, TOWERS, script_report
+from tests.support.reports import TOPIC, TOWERS, approve, script_report
 from tests.support.scenes import QUESTION, script_lookup
 from tests.support.site import Site
 
@@ -33,6 +33,7 @@ SHAPES = {
     "blank lines": ("It is tall LABEL.", "\n", "So it is."),
     "bars": ("It is tall LABEL ", "|", ""),
     "ones": ("It is tall ", "1, ", "LABEL."),
+    "measures": ("It is tall ", "7 km, two ", "LABEL."),
     "open list": ("It is tall LABEL [", "1, ", ""),
     "digits": ("It is 1", "0", " tall LABEL."),
     "markers": ("It is tall LABEL", " [1]", "."),
@@ -53,6 +54,7 @@ def seconds(shape, size, folder):
     with ModelServer() as server, Site() as site:
         options = server.settings(output_dir=folder, library=True)
         script_lookup(server, site)
+        server.script(check=approve)
         server.script(writer=lambda prompt: text.replace("LABEL", prompt.label("41 metres")) + "\nFINAL ANSWER: 41")
         results = [odr.ask(QUESTION, **options)]
         script_report(server, site, ["north"])

@@ -40,10 +40,12 @@ _FLAG = r"(?P<flag>\[⚠[^\[\]:]*+:? ?(?P<reason>[^\[\]]*+)\])"
 
 _FENCE = re.compile(r"^[ \t>]*+(?P<fence>`{3,}+|~{3,}+)(?P<language>[^`\n]*+)$", re.MULTILINE)
 _INLINE_CODE = re.compile(r"(?<![`\\])(`{1,3}+)(?!`).+?(?<!`)\1(?!`)")
-_IN_PROSE = re.compile("|".join([_LABELS, _MARKER, _FLAG, _ADDRESS]))
-_IN_INLINE_CODE = re.compile(f"{_LABELS}|{_ADDRESS}")
+# One cheap test of the first character spares most of a text all the alternatives.
+_COULD_BEGIN = rf"(?=[\[\\(（{{@<{_WIDE_OPEN}\ue200hHwW])"
+_IN_PROSE = re.compile(f"{_COULD_BEGIN}(?:{_LABELS}|{_MARKER}|{_FLAG}|{_ADDRESS})")
+_IN_INLINE_CODE = re.compile(f"{_COULD_BEGIN}(?:{_LABELS}|{_ADDRESS})")
 # Brackets and addresses in a sample of code claim nothing. A label is never anything but a label.
-_IN_CODE_BLOCK = re.compile(_LABELS)
+_IN_CODE_BLOCK = re.compile(f"{_COULD_BEGIN}(?:{_LABELS})")
 _MARKUP = re.compile(rf"[{_BRACKETS}|<>`*]")
 _LABEL = re.compile(rf"[@＠]?[^\s()@＠{_SEPARATORS}]+")
 _PLAIN_MARKER = re.compile(r"\[([1-9][0-9]*)\]")
@@ -148,6 +150,11 @@ def addresses_in(text: str) -> list[str]:
     return [match["target"] or match["url"] for match in re.finditer(_ADDRESS, text)]
 
 
+def without_addresses(text: str) -> str:
+    """Remove every address. A link leaves its words."""
+    return re.sub(_ADDRESS, lambda match: without_addresses(match["words"] or ""), text)
+
+
 def has_labels(text: str) -> bool:
     """Return whether the text has anything in the form of a label, real or not."""
     return any(labels.certain for labels in labels_in(text))
@@ -160,8 +167,7 @@ def unlabelled(text: str) -> str:
 
 def as_flag(status: str, reason: str = "") -> str:
     """Write a flag. The reason may be a model's, so it loses what could end the flag or become markup."""
-    reason = re.sub(_ADDRESS, lambda address: "" if addresses_in(words := address["words"] or "") else words, reason)
-    reason = _MARKUP.sub("", reason).rstrip(".")
+    reason = _MARKUP.sub("", without_addresses(reason)).rstrip(".")
     return f"[⚠ {status}: {reason}]" if reason else f"[⚠ {status}]"
 
 

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import permutations
 
-from open_deep_research.citations.segments import Labels, Marker, Segment, addresses_in, rewrite
+from open_deep_research.citations.segments import Labels, Marker, Segment, rewrite, without_addresses
 from open_deep_research.core.evidence import without_links
 from open_deep_research.retrieval.numbers import Number, hinted_values, is_ordinal, numbers_in, stated_scales
 from open_deep_research.retrieval.terms import keywords
@@ -47,8 +48,7 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     texts = [_normalised(text) for text in evidence]
     uncited = [*texts, *(_uncited(text) for text in texts if "[" in text)]
     missing = [f'"{quotation}"' for quotation in quotations_in(claim) if not is_quoted(quotation, uncited)]
-    for url in addresses_in(claim):
-        claim = claim.replace(url, "")
+    claim = without_addresses(claim)
     dates, rest = take_dates(_OUTLINE.sub("", _ROW_NUMBER.sub("", claim)))
     numbers = [number for number in numbers_in(rest) if _is_literal(number, rest)]
     if not dates and not numbers:
@@ -59,8 +59,10 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     absent = [number for number in numbers if not given.has(number, rest)]
     if absent:
         converted = [each for each in quantities_in(rest, numbers) if given.equal_to(each, numbers, rest)]
-        absent = [number for number in absent if not any(each.start <= number.start < each.end for each in converted)]
-    operands = [number.values[0] for number in numbers if not number.is_name and number not in absent]
+        covered = {at for each in converted for at in range(each.start, each.end)}
+        absent = [number for number in absent if number.start not in covered]
+    starts = {number.start for number in absent}
+    operands = [number.values[0] for number in numbers if not number.is_name and number.start not in starts]
     operands += [Decimal(date.readings[0].year) for date in dates if date.readings[0].year]
     results = set(_derived_values(operands[:_MOST_OPERANDS])) if absent else set()
     for number in absent:
@@ -125,10 +127,10 @@ class _EvidenceValues:
 
     def equal_to(self, wanted: Quantity, numbers: Sequence[Number], claim: str) -> Quantity | None:
         """Return a quantity that is the claim's in another unit, rounded no more than the claim's wording allows."""
-        parts = [number for number in numbers if wanted.start <= number.start < wanted.end]
-        if not parts:
+        first = bisect_left(numbers, wanted.start, key=lambda number: number.start)
+        if first == len(numbers) or numbers[first].start >= wanted.end:
             return None
-        number = replace(parts[0], values=(wanted.value,))
+        number = replace(numbers[first], values=(wanted.value,))
         for given in self._quantities:
             if given.unit.dimension != wanted.unit.dimension:
                 continue
@@ -149,7 +151,8 @@ class _EvidenceValues:
 
         If not, the writer may have counted them itself.
         """
-        if _DEFINITE.search(claim[: number.start].lower()) or not (things := _counted(number, claim)):
+        before = claim[max(number.start - 24, 0) : number.start].lower()
+        if _DEFINITE.search(before) or not (things := _counted(number, claim)):
             return False
         return any(_counted(other, self._text) == things for other in self._numbers if _is_literal(other, self._text))
 

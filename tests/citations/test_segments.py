@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 import open_deep_research as odr
 from open_deep_research.citations.segments import Address, CodeSpan, Flag, Labels, Marker, Prose, addresses_in, parse
+from open_deep_research.citations.statements import statements
+from open_deep_research.verification.literals import missing_literals
 from tests.support.model_server import call
 from tests.support.scenes import FACT, QUESTION, page, script_calls, script_lookup
 
@@ -61,3 +63,11 @@ def test_only_a_whole_address_counts_as_seen(server, site, written, stays):
     script_calls(server, call("visit_page", url=url))
     server.script(writer=f"See {written} for more.\nFINAL ANSWER: done")
     assert (written in odr.ask(QUESTION, **server.settings()).explanation) == stays
+
+
+def test_a_padded_cell_and_a_long_list_are_read_like_short_ones():
+    """`scripts/bench_text.py` has the timing."""
+    padding, ones = " " * 100_000, "1, " * 3000
+    *_, row, sentence = statements(f"| Tower{padding}| Height |\n|-|-|\n| north{padding}| 41 [@abc2def] |\n\n{ones}41.")
+    assert (row.words, row.labels) == ("Tower: north; Height: 41", ("abc2def",))
+    assert missing_literals(sentence.words, [FACT]) == ["1"]
