@@ -16,14 +16,19 @@ _MAX_ROWS_SCORED = 30_000
 
 def add(db: sqlite3.Connection, row: int, passage: Passage) -> None:
     """Index a passage under this row number."""
-    db.execute(f"INSERT INTO words(rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", (row, *_columns(passage)))
+    insert(db, row, columns(passage))
+
+
+def insert(db: sqlite3.Connection, row: int, texts: tuple[str, ...]) -> None:
+    """Index what `columns` made of a passage."""
+    db.execute(f"INSERT INTO words(rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", (row, *texts))
 
 
 def remove(db: sqlite3.Connection, row: int, passage: Passage) -> None:
     """Remove a row. The table stores no text, so it needs the passage that the row held."""
     db.execute(
         f"INSERT INTO words(words, rowid, {_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
-        (row, *_columns(passage)),
+        (row, *columns(passage)),
     )
 
 
@@ -54,7 +59,8 @@ def _spelling_in_index(db: sqlite3.Connection, term: str) -> tuple[int, str]:
     return 0, ""
 
 
-def _columns(passage: Passage) -> tuple[str, ...]:
+def columns(passage: Passage) -> tuple[str, ...]:
+    """Return the text of each column for a passage."""
     text = indexable(passage.text)
     heading = f"{passage.source.heading_at(passage.start)} {passage.source.term_at(passage.start)}"
     body, menu = ("", text) if _is_menu(passage.text, len(text)) else (text, "")

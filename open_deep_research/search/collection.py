@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
@@ -22,12 +22,13 @@ from open_deep_research.core.storage import Storage
 from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
 from open_deep_research.retrieval.reranker import local_reranker
+from open_deep_research.search.collection_cards import DocumentCard
 from open_deep_research.search.collection_files import Converter, Skipped
 from open_deep_research.search.collection_store import CollectionPassage, Store
 from open_deep_research.search.collection_update import Update
 from open_deep_research.search.zim import Zim, is_zim
 
-__all__ = ["Collection", "CollectionPassage"]
+__all__ = ["Collection", "CollectionPassage", "DocumentCard"]
 
 T = TypeVar("T")
 
@@ -89,22 +90,33 @@ class Collection:
         self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
         self.refresh(budget)
 
-    def search(self, query: str, top: int = 10, *, hop: bool = True) -> list[CollectionPassage]:
+    def search(
+        self, query: str, top: int = 10, *, hop: bool = True, documents: Sequence[str] | None = None
+    ) -> list[CollectionPassage]:
         """Return up to `top` passages, the best first.
 
         Args:
             query: Plain text, with no operators.
             top: The most passages to return.
             hop: Whether to search a second time, with names from the best passage.
+            documents: The ids of the only documents to search. An id that is not in the collection matches nothing.
         """
         if top <= 0:
             return []
+        ids = [documents] if isinstance(documents, str) else documents
         if hop:
-            found = search_with_hop(query, lambda text: list(self.search(text, max(top, 10), hop=False)), top)
-            return cast(list[CollectionPassage], found)
+            gather = partial(self.search, top=max(top, 10), hop=False, documents=ids)
+            return cast(list[CollectionPassage], search_with_hop(query, lambda text: list(gather(text)), top))
         most = max(top, RERANKED)
-        candidates = self._zim.search(query, most) if self._zim else self._read(lambda store: store.search(query, most))
+        if self._zim:
+            candidates = [found for found in self._zim.search(query, most) if ids is None or found.document_id in ids]
+        else:
+            candidates = self._read(lambda store: store.search(query, most, ids))
         return rerank(query, candidates, self._reranker)[:top]
+
+    def documents(self) -> list[DocumentCard]:
+        """Return the card of each document, in order of address. A ZIM file's articles are too many to list."""
+        return [] if self._zim else self._read(Store.cards)
 
     def open(self, url: str) -> Source | None:
         """Return the document at that address from the index, or None if it is not in this collection."""

@@ -2,19 +2,23 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from open_deep_research.core.clock import now
 from open_deep_research.core.evidence import Document, Mark, Passage, Source
 from open_deep_research.retrieval import fulltext
 from open_deep_research.retrieval.passages import cut
+from open_deep_research.search.collection_cards import DocumentCard, card_of
 from open_deep_research.search.collection_files import Entry, Skipped
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE files (url TEXT PRIMARY KEY, version TEXT, skipped TEXT, retry_at REAL) WITHOUT ROWID;
-CREATE TABLE documents (id INTEGER PRIMARY KEY, file TEXT, url TEXT UNIQUE, name TEXT, indexed_at TEXT, content TEXT);
+CREATE TABLE documents (
+    id INTEGER PRIMARY KEY, file TEXT, url TEXT UNIQUE, name TEXT, indexed_at TEXT, card TEXT, content TEXT
+);
 CREATE INDEX documents_by_file ON documents (file);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, document INTEGER, start INTEGER, stop INTEGER);
 CREATE INDEX passages_by_document ON passages (document);
@@ -29,6 +33,31 @@ _SPARE_FOR_TIES = 200
 class CollectionPassage(Passage):
     document_id: str
     """A record's id, or a file's path within the folder."""
+
+
+class Prepared(NamedTuple):
+    """A document that is ready to be written. It can be pickled."""
+
+    name: str
+    url: str
+    card: str
+    content: str
+    passages: list[tuple[int, int, tuple[str, ...]]]
+
+
+def prepare(entry: Entry) -> Prepared:
+    """Do the part of indexing a document that needs no database, so that any process can."""
+    name, url, document = entry
+    source = Source(url, document)
+    card = card_of(name, source)
+    content = [document.text_content, document.title, document.marks, dict(document.anchors), document.notes]
+    return Prepared(
+        name,
+        url,
+        json.dumps([card.title, card.pages, card.outline, card.details]),
+        json.dumps([*content, card.details]),
+        [(passage.start, passage.end, fulltext.columns(passage)) for passage in cut(source)],
+    )
 
 
 class Store:
@@ -69,17 +98,17 @@ class Store:
         return int(self._db.execute("SELECT count(*) FROM documents WHERE file = ?", (file,)).fetchone()[0])
 
     def add_document(self, file: str, entry: Entry) -> None:
-        name, url, document = entry
-        content = [document.text_content, document.title, document.marks, dict(document.anchors), document.notes]
+        self.add_prepared(file, prepare(entry))
+
+    def add_prepared(self, file: str, prepared: Prepared) -> None:
         document_row = self._db.execute(
-            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", (file, url, name, now(), json.dumps(content))
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (file, prepared.url, prepared.name, now(), prepared.card, prepared.content),
         ).lastrowid
-        for passage in cut(Source(url, document)):
-            row = self._db.execute(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?)", (document_row, passage.start, passage.end)
-            ).lastrowid
+        for start, end, texts in prepared.passages:
+            row = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?)", (document_row, start, end)).lastrowid
             assert row is not None
-            fulltext.add(self._db, row, passage)
+            fulltext.insert(self._db, row, texts)
 
     def finish_file(self, file: str, skipped: list[Skipped], retry_at: float | None) -> None:
         self._db.execute(
@@ -104,17 +133,29 @@ class Store:
         row = self._db.execute("SELECT indexed_at, content FROM documents WHERE url = ?", (url,)).fetchone()
         if row is None:
             return None
-        text, title, marks, anchors, notes = json.loads(row[1])
-        return Source(url, Document(text, title, tuple(Mark(*mark) for mark in marks), anchors, tuple(notes)), row[0])
+        text, title, marks, anchors, notes, details = json.loads(row[1])
+        document = Document(text, title, tuple(Mark(*mark) for mark in marks), anchors, tuple(notes), **details)
+        return Source(url, document, row[0])
 
-    def search(self, query: str, top: int) -> list[CollectionPassage]:
+    def cards(self) -> list[DocumentCard]:
+        cards = []
+        for name, url, card in self._db.execute("SELECT name, url, card FROM documents ORDER BY file, id"):
+            title, pages, outline, details = json.loads(card)
+            cards.append(DocumentCard(name, url, title, pages, tuple(outline), details))
+        return cards
+
+    def search(self, query: str, top: int, documents: Sequence[str] | None = None) -> list[CollectionPassage]:
         self._db.execute("BEGIN")  # One snapshot for the ranking and the documents.
         subquery, expression = fulltext.matches(self._db, query)
+        if documents is not None:
+            subquery += """ AND +rowid IN (SELECT passages.id FROM documents JOIN passages ON document = documents.id
+                WHERE name IN (SELECT value FROM json_each(?)))"""
+        within = [] if documents is None else [json.dumps(list(documents))]
         rows = self._db.execute(
             f"""SELECT url, name, start, stop FROM ({subquery} ORDER BY cost LIMIT ?) AS hits
                 JOIN passages ON passages.id = hits.row JOIN documents ON documents.id = passages.document
                 ORDER BY cost, url, start LIMIT ?""",
-            (expression, top + _SPARE_FOR_TIES, top),
+            (expression, *within, top + _SPARE_FOR_TIES, top),
         ).fetchall()
         sources = {url: source for url in {row[0] for row in rows} if (source := self.source(url))}
         return [CollectionPassage(sources[url], start, end, name) for url, name, start, end in rows]
