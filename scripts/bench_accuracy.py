@@ -3,6 +3,8 @@
     python -m scripts.bench_accuracy retrieval FOLDER   are all of a question's supporting documents in the top 5?
     python -m scripts.bench_accuracy answers FOLDER     exact match, and whether each cited quote is in the corpus
     python -m scripts.bench_accuracy claims FOLDER      is each claim judged as it is labelled?
+    python -m scripts.bench_accuracy judge FOLDER       the same by ten-fold cross-validation, and the judge's weights
+                                                        fitted on all the claims
     python -m scripts.bench_accuracy agent FOLDER       with the model and effort that the ODR_* variables name: is the
                                                         answer close, and does it cite a supporting document?
 
@@ -22,6 +24,7 @@ from collections import Counter
 from pathlib import Path
 
 import open_deep_research as odr
+from scripts.cross_validation import cross_validate, examples_of, fit
 from scripts.scoring import Row, Tally, read_rows
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -93,15 +96,21 @@ def score_claims(claims: list[Row]) -> Tally:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["retrieval", "answers", "claims", "agent"])
+    parser.add_argument("measure", choices=["retrieval", "answers", "claims", "judge", "agent"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="score only every Nth row")
     parser.add_argument("--no-rerank", action="store_true", help="retrieval by keywords alone, which needs no model")
     parser.add_argument("--misses", action="store_true", help="list what was wrong")
+    parser.add_argument("--cache", type=Path, metavar="FILE", help="where `judge` keeps the model's raw scores")
     arguments = parser.parse_args()
-    name = "claims.jsonl" if arguments.measure == "claims" else "questions.jsonl"
+    name = "claims.jsonl" if arguments.measure in ("claims", "judge") else "questions.jsonl"
     rows, corpus = read_rows(arguments.folder / name)[:: arguments.every], arguments.folder / "corpus.jsonl"
     figures: dict[str, float] = {"rows": len(rows)}
+    if arguments.measure == "judge":
+        examples = list(examples_of(rows, arguments.cache))
+        weights = [round(weight, 2) for weight in fit(examples)]
+        print(json.dumps(cross_validate(examples) | figures | {"weights": weights}))
+        return
     if arguments.measure == "retrieval":
         tally = score_retrieval(rows, corpus, rerank=not arguments.no_rerank)
     elif arguments.measure == "answers":

@@ -9,7 +9,7 @@ from open_deep_research.models.base import Message, Reply, Request
 MODEL = "google/flan-t5-base"
 MAX_INPUT_TOKENS = 1536
 _DEFAULT_OUTPUT_TOKENS = 32
-JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 _MAX_JUDGE_TOKENS = 512
 
 
@@ -57,9 +57,9 @@ class Inference(NamedTuple):
     contradiction: float
 
 
-def infer(evidence: str, claim: str) -> Inference | None:
+def infer(evidence: str, claim: str, judge: str = JUDGE) -> Inference | None:
     """Judge a claim by English evidence, whose end is cut to fit. Return None if the claim itself is too long."""
-    loaded = pretrained.load(JUDGE, "AutoModelForSequenceClassification")
+    loaded = pretrained.load(judge, "AutoModelForSequenceClassification")
     import torch
 
     evidence, claim = (text.encode(errors="replace").decode() for text in (evidence, claim))

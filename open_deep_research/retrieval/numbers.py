@@ -102,14 +102,17 @@ def hinted_values(text: str) -> set[Decimal]:
     """Return the values in ambiguous forms such as "both" or "12 345". They count in evidence, not in claims."""
     values = {Decimal(_LOOSE_WORDS[word]) for word in _LOOSE.findall(text.lower())}
     values |= {Decimal(_han_value(run)) for run in _HAN.findall(text)}
-    # An hour of the afternoon, on the other clock.
-    values |= {Decimal(int(pm) % 12 + 12 if pm else int(late) - 12) for pm, late in _CLOCK.findall(text)}
     # "12 345" and "2020,15" may be two cells, and "1,2" a list.
     for run in re.findall(
         r"(?<![\d.,])(?:\d{1,3}(?: \d{3})+|\d,\d|\d{4,20},\d{1,20}|\d{1,3},\d{4,20})(?!\d|[.,]\d)", text
     ):
         values |= {Decimal(part) for part in re.split("[ ,]", run)}
     return values
+
+
+def other_clock_hours(text: str) -> set[Decimal]:
+    """Return each hour of the afternoon as the other clock gives it: 15 for "3 pm", and 3 for "15:00"."""
+    return {Decimal(int(pm) % 12 + 12 if pm else int(late) - 12) for pm, late in _CLOCK.findall(text)}
 
 
 def stated_scales(text: str) -> set[int]:

@@ -12,6 +12,7 @@ from open_deep_research.models.metered import Model
 from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.runs.span import Span
 from open_deep_research.verification.embedded_judge import judge_locally
+from open_deep_research.verification.legacy_judge import judge_as_released
 from open_deep_research.verification.verifier import NO_EVIDENCE, Case, ask_verifier, by_rule, lacking
 
 Evidence = str | Passage | Citation
@@ -54,8 +55,9 @@ def check_claims(
     cases = [Case(claim, tuple(dict.fromkeys(filter(str.strip, evidence)))) for claim, evidence in claims]
     verdicts: dict[Case, Verdict] = {}
     # The first release never showed a model what the rules had failed, so its logs hold no such verdicts.
-    if model is None or model.span.log.is_legacy or model.model_id == EMBEDDED:
-        verdicts = {case: by_rule(missing) for case in dict.fromkeys(cases) if (missing := lacking(case))}
+    if model is None or model.span.log.is_legacy:
+        lacks = {case: lacking(case, converting=model is None) for case in dict.fromkeys(cases)}
+        verdicts = {case: by_rule(missing) for case, missing in lacks.items() if missing}
     rest = [case for case in dict.fromkeys(cases) if case not in verdicts]
     verdicts.update(zip(rest, _by_model(model, rest, budget, with_quotes), strict=True))
     return [verdicts[case].model_copy() for case in cases]
@@ -65,7 +67,8 @@ def _by_model(model: Model | None, cases: Sequence[Case], budget: Budget, with_q
     if model is None:
         return [_NO_MODEL if case.evidence else NO_EVIDENCE for case in cases]
     if model.model_id == EMBEDDED:
-        return [judge_locally(case, budget) for case in cases]
+        judge = judge_as_released if model.span.log.is_legacy else judge_locally
+        return [judge(case, budget) for case in cases]
     return ask_verifier(model, cases, budget, with_quotes=with_quotes)
 
 

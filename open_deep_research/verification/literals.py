@@ -11,7 +11,14 @@ from itertools import permutations
 
 from open_deep_research.citations.segments import Labels, Marker, Segment, rewrite, without_addresses
 from open_deep_research.core.evidence import without_links
-from open_deep_research.retrieval.numbers import Number, hinted_values, is_ordinal, numbers_in, stated_scales
+from open_deep_research.retrieval.numbers import (
+    Number,
+    hinted_values,
+    is_ordinal,
+    numbers_in,
+    other_clock_hours,
+    stated_scales,
+)
 from open_deep_research.retrieval.terms import keywords
 from open_deep_research.verification.dates import Day, hinted_days, take_dates
 from open_deep_research.verification.quotations import is_quoted, quotations_in
@@ -42,22 +49,25 @@ _LARGEST_TALLY = 10
 _MOST_OPERANDS = 12
 
 
-def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
-    """Return the numbers, dates and quotations of the claim that the evidence lacks."""
+def missing_literals(claim: str, evidence: Sequence[str], *, converting: bool = True) -> list[str]:
+    """Return the numbers, dates and quotations of the claim that the evidence lacks.
+
+    Without `converting`, units, short years and the two clocks are kept apart, as runs of the first release need.
+    """
     claim = bare_claim(claim)
     texts = [_normalised(text) for text in evidence]
     uncited = [*texts, *(_uncited(text) for text in texts if "[" in text)]
     missing = [f'"{quotation}"' for quotation in quotations_in(claim) if not is_quoted(quotation, uncited)]
     claim = without_addresses(claim)
     dates, rest = take_dates(_OUTLINE.sub("", _ROW_NUMBER.sub("", claim)))
-    numbers = [number for number in numbers_in(rest) if _is_literal(number, rest)]
+    numbers = [number for number in _numbers(rest, converting) if _is_literal(number, rest)]
     if not dates and not numbers:
         return list(dict.fromkeys(missing))
 
-    given = _EvidenceValues(_without_footnotes("\n".join(texts)))
+    given = _EvidenceValues(_without_footnotes("\n".join(texts)), converting)
     missing += [date.text for date in dates if not any(map(given.has_day, date.readings))]
     absent = [number for number in numbers if not given.has(number, rest)]
-    if absent:
+    if absent and converting:
         converted = [each for each in quantities_in(rest, numbers) if given.equal_to(each, numbers, rest)]
         covered = {at for each in converted for at in range(each.start, each.end)}
         absent = [number for number in absent if number.start not in covered]
@@ -68,7 +78,8 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
     for number in absent:
         if _is_tally(number) and not given.counts_otherwise(number, rest):
             continue
-        if number.is_name or not any(_is_rounding_of(number, rest, result) for result in results):
+        is_amount = not (number.is_name or number.is_short_year)
+        if not (is_amount and any(_is_rounding_of(number, rest, result) for result in results)):
             missing.append(number.text)
     return list(dict.fromkeys(missing))
 
@@ -76,6 +87,28 @@ def missing_literals(claim: str, evidence: Sequence[str]) -> list[str]:
 def bare_claim(claim: str) -> str:
     """Strip citation markers, link targets, emphasis and list marks from a claim."""
     return _LIST_MARK.sub("", _uncited(_normalised(claim))).strip()
+
+
+def in_units_of(claim: str, evidence: Sequence[str]) -> str:
+    """Reword each quantity of a bare claim that the evidence gives only in another unit, as the evidence words it."""
+    numbers = numbers_in(claim)
+    if not (quantities := quantities_in(claim, numbers)):
+        return claim
+    given, reworded = _EvidenceValues("\n".join(map(_normalised, evidence))), len(claim)
+    # From the end, and a compound quantity before its parts.
+    for wanted in sorted(quantities, key=lambda each: (-each.end, each.start)):
+        if wanted.end <= reworded and (equal := given.equal_to(wanted, numbers, claim)):
+            if equal.unit != wanted.unit:
+                claim = claim[: wanted.start] + given.wording(equal) + claim[wanted.end :]
+            reworded = wanted.start
+    return claim
+
+
+def _numbers(text: str, converting: bool) -> list[Number]:
+    return [
+        replace(each, values=(each.bare_value,), is_short_year=False) if each.is_short_year and not converting else each
+        for each in numbers_in(text)
+    ]
 
 
 def _uncited(text: str) -> str:
@@ -99,12 +132,13 @@ def _without_footnotes(text: str) -> str:
 class _EvidenceValues:
     """The numbers and dates of some evidence."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, converting: bool = True) -> None:
         dates, self._text = take_dates(text)
-        self._numbers = numbers_in(self._text)
+        self._numbers = _numbers(self._text, converting)
         self._days = {day for date in dates for day in date.readings} | hinted_days(self._text)
         self._exact = {value for number in self._numbers for value in number.values} | hinted_values(self._text)
         self._exact |= {Decimal(part) for day in self._days for part in (day.year, day.day) if part}
+        self._exact |= other_clock_hours(self._text) if converting else set()
         self._scales = stated_scales(text)
 
     def has_day(self, wanted: Day) -> bool:
@@ -131,7 +165,7 @@ class _EvidenceValues:
         if first == len(numbers) or numbers[first].start >= wanted.end:
             return None
         number = replace(numbers[first], values=(wanted.value,))
-        for given in self._quantities:
+        for given in sorted(self._quantities, key=lambda each: each.unit != wanted.unit):
             if given.unit.dimension != wanted.unit.dimension:
                 continue
             # The claim may be the original, and the evidence its rounded conversion: 1,000 feet are 305 metres.
@@ -141,6 +175,9 @@ class _EvidenceValues:
             if is_original or _is_rounding_of(number, claim, given.in_unit(wanted.unit)):
                 return given
         return None
+
+    def wording(self, quantity: Quantity) -> str:
+        return self._text[quantity.start : quantity.end]
 
     @cached_property
     def _quantities(self) -> list[Quantity]:

@@ -114,7 +114,7 @@ def _quantity(value: Decimal, text: str, start: int, end: int) -> Quantity | Non
         return None
     unit = _BY_GROUP[(match.lastindex or 1) - 1]
     if unit.dimension == "temperature" and re.search(r"(?<![\w°])[-−]$", text[max(start - 2, 0) : start]):
-        value = -value
+        value, start = -value, start - 1
     if text.startswith(" and a half", match.end()):
         return Quantity(value + Decimal("0.5"), unit, start, match.end() + len(" and a half"))
     return Quantity(value, unit, start, match.end())

@@ -84,9 +84,9 @@ def ask_verifier(model: Model, cases: Sequence[Case], budget: Budget, *, with_qu
     return [verdict for verdicts in budget.in_parallel(jobs, _CALLS_AT_ONCE) for verdict in verdicts]
 
 
-def lacking(case: Case) -> str:
+def lacking(case: Case, *, converting: bool = True) -> str:
     """List the claim's numbers, dates and quotations that its evidence does not have in so many words."""
-    missing = missing_literals(case.claim, case.evidence) if case.evidence else []
+    missing = missing_literals(case.claim, case.evidence, converting=converting) if case.evidence else []
     return "; ".join(clip(each, 120) for each in missing[:_MOST_HINTS])
 
 

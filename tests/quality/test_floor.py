@@ -35,7 +35,7 @@ def test_keyless_answers():
 
 def test_keyless_claims():
     pytest.importorskip("torch")
-    assert_at_least(score_claims(read_rows(DATA / "claims.jsonl")), {"supported": 75, "unsupported": 83})
+    assert_at_least(score_claims(read_rows(DATA / "claims.jsonl")), {"supported": 91, "unsupported": 83})
 
 
 @pytest.mark.parametrize(
