@@ -1,6 +1,7 @@
 """The syntax of Markdown's pipe tables, and which of a table's rows are its header."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 RULE = re.compile(r"\|[:| ]*+-[-:| ]*+")
@@ -31,8 +32,10 @@ def further_header_rows(header: str, rows: Sequence[str]) -> int:
         stub, *cells = cells_of(row) or [""]
         if any(_AMOUNT.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in cells):
             return tiers
-        is_unclear = len(names) > 1 and (len(set(names)) < len(names) or not all(names))
-        if any(cells) and count == tiers < _MOST_FURTHER_HEADER_ROWS and (not stub or is_unclear):
+        uses = Counter(names)
+        named = [name for name, cell in zip(names, cells, strict=False) if any(map(str.isalnum, cell))]
+        tells_apart = len(names) > 1 and any(not name or uses[name] > 1 for name in named)
+        if named and count == tiers < _MOST_FURTHER_HEADER_ROWS and (not stub or tells_apart):
             names = [name + cell for name, cell in zip(names, cells, strict=False)]
             tiers += 1
     # In a table of words alone, nothing shows where the header ends.

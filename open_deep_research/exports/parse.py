@@ -3,8 +3,10 @@
 import base64
 import io
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 from markdown_it import MarkdownIt
@@ -39,6 +41,8 @@ from open_deep_research.exports.document import (
 # Models write <br> in table cells, where Markdown has no line break of its own.
 _LINE_BREAK = re.compile(r"<br ?/?>")
 _UNSPACED = re.compile(f"[{EAST_ASIAN}\uac00-\ud7a3]")
+_BRACKET = re.compile(r"\\.|`[^`]*+`|[\[\]]")
+_DEEPEST_LINK = 4
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
@@ -65,6 +69,8 @@ class _Reader:
         # Without reference links, `[1]: address` cannot redirect a marker.
         self._parser = _Parser("js-default").disable("reference")
         self._parser.inline.ruler.before("link", "own", self._own_syntax)
+        self._parser.inline.ruler.before("link", "plain_bracket", self._plain_bracket)
+        self._link_starts = cache(_link_starts)
         self._parser.inline.ruler.before("emphasis", "east_asian_bold", _east_asian_bold)
         self._parser.core.ruler.after("block", "surplus_cells", _keep_surplus_cells)
         self._figures = {normalizeLink(figure.name): figure for figure in figures}
@@ -89,6 +95,18 @@ class _Reader:
             return False
         state.push(kind, "", 0).content = re.sub(r"\\([!-/:-@\\^-`{-~])", r"\1", one_line(text))
         state.pos += len(text)
+        return True
+
+    def _plain_bracket(self, state: StateInline, silent: bool) -> bool:
+        """Take a bracket that starts no link as text. The parser would search the rest of the paragraph for each."""
+        size = 2 if state.src.startswith("![", state.pos, state.posMax) else 1
+        bracket = state.pos + size - 1
+        if state.src[bracket] != "[" or bracket in self._link_starts(state.src):
+            return False
+        # The bracket of `![1]` may still start a marker.
+        if not silent:
+            state.pending += state.src[state.pos]
+        state.pos += 1
         return True
 
     def _blocks(self, parent: SyntaxTreeNode) -> list[Block]:
@@ -154,6 +172,19 @@ class _Reader:
         else:
             yield TextRun("(picture not shown", link=web_link(address))
             yield from [TextRun(": "), *caption, TextRun(")")] if caption else [TextRun(")")]
+
+
+def _link_starts(text: str) -> set[int]:
+    """Return the offset of each bracket whose partner is followed by a target."""
+    starts, unclosed = set(), deque[int](maxlen=_DEEPEST_LINK)
+    for bracket in _BRACKET.finditer(text):
+        if bracket[0] == "[":
+            unclosed.append(bracket.start())
+        elif bracket[0] == "]" and unclosed:
+            start = unclosed.pop()
+            if text.startswith("(", bracket.end()):
+                starts.add(start)
+    return starts
 
 
 def _east_asian_bold(state: StateInline, silent: bool) -> bool:

@@ -158,6 +158,7 @@ def test_the_quote_shows_the_figure_wherever_the_label_stands(text):
         ("|Table 4| | |\n|Item|North|South|", "|Rent|5%|6%|"),
         ("|Item|Sales|Sales|\n|Item|Home|Abroad|", "|Rent|5|6|"),
         ("|Item|North|South|", "|Tax|n/a|none|\n|Rent|5|6|"),
+        ("|Item| |2018|", "|Tax|$|none|\n|Rent|$|6|"),
         ("| | |", "|Born|London|\n|Height|180|"),
         ("| | | |", "|Ann|red|tall|"),
     ],
@@ -214,3 +215,11 @@ def test_segments_cover_any_text_and_statements_never_overlap(text):
     assert "".join(segment.text for segment in parse(text)) == text
     edges = [edge for each in statements(text) for edge in (each.start, each.end)]
     assert edges == sorted(edges)
+
+
+def test_unclosed_brackets_stay_text_and_leave_links_and_markers_working():
+    evidence, label = shown(FACT)
+    text, citations, _ = numbered(evidence, f"{'![' * 5000} [a `]` link](https://a.example/) Tall![@{label}]")
+    html = body_html(Result(status="answered", answer="a", explanation=text, citations=citations))
+    assert f'{"![" * 5000} <a href="https://a.example/"' in html
+    assert html.count('class="cite"') == 1
