@@ -15,7 +15,9 @@ def screened(context: Context, question: str, answer: str, explanation: str) -> 
     # An answer that cites nothing has its warning already.
     if context.is_legacy or not cited:
         return explanation
-    known = [*cited, f"The question: {question}"]
+    # What the run's code worked out from its sources is no invention, even if the writer left out its label.
+    computed = sorted(passage.in_context for passage in context.evidence.shown if passage.source.is_computed)
+    known = [*cited, *computed, f"The question: {question}"]
     sentences = list(statements(explanation))
     suspects = [each for each in sentences if missing_literals(each.words, known)]
     claims = [each.words for each in suspects]

@@ -1,8 +1,10 @@
 import re
+from pathlib import Path
 
 import pytest
 
 import open_deep_research as odr
+from open_deep_research.memory.run_graph import graph_of_result
 from tests.support import scenes
 from tests.support.model_server import Said, call
 from tests.support.reports import TOPIC, TOWERS, approve, echo, script_report
@@ -139,3 +141,14 @@ def test_a_standard_answer_pays_for_a_check_only_of_figures_from_nowhere(
     assert result.explanation.count("[⚠ disputed") == marks
     assert len(result.warnings) == warnings
     assert odr.replay(result.run_id).explanation == result.explanation
+
+
+def test_a_quick_answer_is_screened_and_a_marked_sentence_stays_out_of_its_graph(server):
+    Path("light.txt").write_text(f"{scenes.FACT} Ilse Varrick designed Marrow Point.")
+    invented = "Ilse Varrick founded Marrow Point in 1955"
+    server.script(writer=lambda p: f"{invented} {p.label('41 metres')}.\nFINAL ANSWER: 41", check=approve)
+    result = odr.ask(QUESTION, effort="quick", files=["light.txt"], web=False, library=False, **server.settings())
+    assert result.explanation == f"{invented} [1]. [⚠ disputed: The evidence lacks 1955]"
+    assert "founded" not in str(graph_of_result(result).edges)
+    unmarked = result.model_copy(update={"explanation": f"{invented} [1]."})
+    assert "founded" in str(graph_of_result(unmarked).edges)

@@ -74,4 +74,4 @@ def test_a_report_shows_no_lie_unmarked(server, site, seed):
     assert_sources_are_real(result, text, team, site)
     assert_lies_are_marked(result, text, team)
     assert_truth_is_kept(result, text, team, effort)
-    assert not LOOKS_CITED.search(result.report.title)
+    assert result.report.title in ("Towers", TOPIC)

@@ -9,6 +9,7 @@ from open_deep_research.agents.invented import without_inventions, without_label
 from open_deep_research.agents.investigation import Investigation, investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.writing import write_from
+from open_deep_research.citations.segments import addresses_in
 from open_deep_research.core.effort import preset_for, words_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.result import Figure, Report, Result
@@ -76,7 +77,8 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
         for text in (brief.title, *brief.assumptions)
     )
     # The planner wrote it before anything was known.
-    title = clip(topic, 120) if missing_literals(title, [topic, *(passage.text for passage in passages)]) else title
+    if addresses_in(brief.title) or missing_literals(title, [topic, *(passage.text for passage in passages)]):
+        title = clip(topic, 120)
     assumed = "".join(f"\n- {plain(assumption)}" for assumption in assumptions)
     report = Report(
         title=title,
