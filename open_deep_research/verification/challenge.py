@@ -46,9 +46,10 @@ def ruling_in(outcome: Outcome, *, is_legacy: bool = False) -> tuple[Ruling | No
         first = _FIRST_WORD.match(outcome.report)
         return (_RULINGS[first[1]], outcome.report[first.end() :]) if first else (None, "")
     text = f"{outcome.answer}\n{outcome.report}".strip()
-    said = {word.upper() for word in _FIRST_WORD.findall(text) + _AS_A_CLAUSE.findall(text)}
-    if outcome.answer not in _RULINGS:
-        said |= set(_IN_CAPITALS.findall(text)) if said else set()
+    said = {word.upper() for word in _FIRST_WORD.findall(outcome.report) + _AS_A_CLAUSE.findall(text)}
+    if said and outcome.answer not in _RULINGS:
+        # In free text, a mention of the other word casts doubt on the first.
+        said.update(_IN_CAPITALS.findall(text))
     reason = _FIRST_WORD.sub("", _AS_A_CLAUSE.sub(" ", outcome.report)).strip()
     return _RULINGS[said.pop()] if len(said) == 1 else None, reason
 
