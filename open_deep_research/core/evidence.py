@@ -51,6 +51,18 @@ class Document:
     """The offset at which each `#fragment` of the address opens."""
     notes: tuple[str, ...] = ()
     """What a reader must know about the conversion, such as pages that could not be read."""
+    author: str = ""
+    """Its authors or its issuer, with "; " between them. This and the next three are "" unless the file states them."""
+    date: str = ""
+    """The date that it bears, as YYYY, YYYY-MM or YYYY-MM-DD."""
+    kind: str = ""
+    """What it calls itself, such as "Annual report" or "Form 27-B"."""
+    doi: str = ""
+
+    @property
+    def details(self) -> dict[str, str]:
+        """Those of `author`, `date`, `kind` and `doi` that it has."""
+        return {name: value for name in ("author", "date", "kind", "doi") if (value := getattr(self, name))}
 
 
 class Input(NamedTuple):

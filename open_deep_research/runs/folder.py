@@ -211,6 +211,8 @@ class RunFolder:
             "anchors": dict(document.anchors),
             "notes": [redact(note) for note in document.notes],
         }
+        if details := document.details:
+            about["details"] = {name: redact(value) for name, value in details.items()}
         if computation := source.computation:
             about["computation"] = [redact(computation.code), computation.inputs]
         self._store(f"sources/{source.id}.md", blank_out(source.text).encode(errors="replace"))
@@ -223,7 +225,8 @@ class RunFolder:
         except (OSError, ValueError):
             raise SetupError(f"The stored source {path} is missing or damaged") from None
         marks = tuple(Mark(*mark) for mark in about["marks"])
-        document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]))
+        details = about.get("details", {})
+        document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]), **details)
         past = about.get("archived_at", ""), about.get("original_url", "")
         code, inputs = about.get("computation", ("", ()))
         computation = Computation(code, tuple(Input(*each) for each in inputs)) if code else None
