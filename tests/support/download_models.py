@@ -12,6 +12,7 @@ MODELS = {
     "google/flan-t5-base": ("AutoModelForSeq2SeqLM", "AutoTokenizer"),
     "cross-encoder/ms-marco-MiniLM-L6-v2": ("AutoModelForSequenceClassification", "AutoTokenizer"),
     "sentence-transformers/all-MiniLM-L6-v2": ("AutoModel", "AutoTokenizer"),
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": ("AutoModelForSequenceClassification", "AutoTokenizer"),
     JUDGE: ("AutoModelForSequenceClassification", "AutoTokenizer"),
     "HuggingFaceTB/SmolLM2-135M-Instruct": ("AutoModelForCausalLM", "AutoTokenizer"),
     "openai/whisper-tiny": ("WhisperForConditionalGeneration", "WhisperProcessor"),

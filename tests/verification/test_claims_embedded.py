@@ -5,9 +5,12 @@ import random
 import pytest
 
 import open_deep_research as odr
+from open_deep_research.core.budget import Budget
 from open_deep_research.models.embedded import Inference
 from open_deep_research.verification.embedded_judge import Reading
+from open_deep_research.verification.legacy_judge import judge_as_released
 from open_deep_research.verification.literals import in_units_of, missing_literals
+from open_deep_research.verification.verifier import Case
 from scripts.cross_validation import Example, cross_validate
 
 FERRY = "The ferry to Varde takes 90 minutes. It is made of steel, and carried 4,100 people in FY17."
@@ -49,6 +52,12 @@ def test_released_runs_convert_nothing():
     claim, evidence = "In 2017, and in FY19, it took 1.5 hours at 3 pm.", ["FY17: 90 minutes at 15:00"]
     assert missing_literals(claim, evidence, converting=False) == ["2017", "1.5", "3"]
     assert missing_literals(claim, evidence) == ["19"]
+
+
+def test_released_runs_keep_their_judge():
+    pytest.importorskip("torch")
+    verdict = judge_as_released(Case("The ferry is made of wood.", (FERRY,)), Budget())
+    assert (verdict.status, verdict.code) == ("disputed", None)
 
 
 def test_cross_validation_finds_a_signal_and_none_in_noise():
