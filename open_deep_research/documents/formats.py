@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.mail_sniff import is_mail
 from open_deep_research.documents.payload import Payload
 
 _OLE = b"\xd0\xcf\x11\xe0"
@@ -20,7 +21,6 @@ _HTML_TAG = (
 _HTML_FRAGMENT = re.compile(_PROLOGUE + _HTML_TAG, re.IGNORECASE | re.DOTALL)
 _ANY_HTML_TAG = re.compile(_HTML_TAG, re.IGNORECASE)
 _MARKDOWN_LINE = re.compile(r"^(?:#{1,6} \w|```)", re.MULTILINE)
-_MAIL_HEADERS = re.compile(r"(?:From .*\n)?(?:[\w.-]+:.*\n(?:[ \t].*\n)*+){2,}+(?:\n|\Z)")
 _JSON_OPENING = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+(?:[-"\d\[\]{]|true|false|null))')
 _SOURCE_SUFFIXES = {".md", ".markdown", ".mdx", ".rst", ".xml", ".vue", ".svelte", ".jsx", ".tsx"}
 
@@ -75,16 +75,6 @@ def _ole_with(stream: str) -> Callable[[Payload], bool]:
 
 def _text_like(pattern: str) -> Callable[[Payload], bool]:
     return lambda payload: payload.is_text and re.match(pattern, payload.text[:65536], re.DOTALL) is not None
-
-
-def _is_mail(payload: Payload) -> bool:
-    headers = _MAIL_HEADERS.match(payload.text[:200_000]) if payload.is_text else None
-    if headers is None:
-        return False
-    names = {line.partition(":")[0] for line in headers[0].lower().split("\n")}
-    # A memo can open with "From:" and "To:" as well, among lines that a mail reader would not show.
-    is_sent = bool(names & {"mime-version", "message-id", "received", "content-type"}) or payload.suffix == ".eml"
-    return bool(names & {"from", "subject"}) and (is_sent or ("from" in names and payload.data.startswith(b"From ")))
 
 
 def _is_notebook(payload: Payload) -> bool:
@@ -200,7 +190,7 @@ FORMATS = (
         is_media=True,
     ),
     Format("an RTF document", lambda payload: _RTF.match(payload.data) is not None, _reader("rtf:read_rtf")),
-    Format("a mail", _is_mail, _reader("mail:read_mail")),
+    Format("a mail", is_mail, _reader("mail:read_mail")),
     Format("a notebook", _is_notebook, _reader("notebook:read_notebook")),
     Format(
         "a feed",

@@ -6,7 +6,9 @@ from collections import Counter
 from selectolax.lexbor import LexborHTMLParser
 
 from open_deep_research.documents.html.maths import spell_out_formulas
+from open_deep_research.documents.html.notes import reveal_notes
 from open_deep_research.documents.html.pictures import spell_out_pictures
+from open_deep_research.documents.html.struck import mark_struck
 
 _NEVER_TEXT = ["script", "style", "svg", "datalist", "rp"]
 _TAG = re.compile(
@@ -36,7 +38,9 @@ def parse(markup: str) -> LexborHTMLParser:
 def keep_readable(tree: LexborHTMLParser) -> None:
     spell_out_formulas(tree)
     spell_out_pictures(tree)
+    mark_struck(tree)
     tree.strip_tags(_NEVER_TEXT)
+    reveal_notes(tree)
 
 
 def _may_be_deep(markup: str) -> bool:

@@ -81,7 +81,7 @@ def write_grid(groups: list[Grid]) -> str:
     if not grid:
         return ""
     count = _count_header_rows(grid)
-    header = [" / ".join(_distinct(column)) for column in zip(*grid[:count], strict=True)]
+    header = _header_texts(grid[:count])
     body = [_body_texts(row) for row in grid[count:]]
     lines = [_line(header or [""] * len(grid[0])), "|" + "---|" * len(grid[0]), *map(_line, body)]
     return BLOCK.join([*titles, LINE.join(lines)])
@@ -154,7 +154,7 @@ def _repeated(cell: Cell) -> Cell:
 def _shortened(text: str) -> str:
     if len(text) <= _LONGEST_REPEAT:
         return text
-    return without_anchors(text)[:_LONGEST_REPEAT].rsplit(" ", 1)[0] + " …"
+    return without_anchors(text)[: _LONGEST_REPEAT - 2].rsplit(" ", 1)[0] + " …"
 
 
 def _without_spare_columns(grid: Grid) -> Grid:
@@ -215,8 +215,14 @@ def _count_header_rows(grid: Grid) -> int:
     return count or int(not (grid[0][0].is_header and not grid[0][-1].is_header))
 
 
-def _distinct(column: tuple[Cell, ...]) -> list[str]:
-    return [_shortened(text) if column[0].columns > 1 else text for text, _ in groupby(c.text for c in column) if text]
+def _header_texts(rows: Grid) -> list[str]:
+    """Join stacked headers. A long one that spans several slots is whole in the first."""
+    texts, written = [], set()
+    for column in zip(*rows, strict=True):
+        distinct = [next(alike) for short, alike in groupby((cell.text for cell in column), _shortened) if short]
+        texts.append(" / ".join(_shortened(text) if text in written else text for text in distinct))
+        written.update(distinct)
+    return texts
 
 
 def _body_texts(row: list[Cell]) -> list[str]:

@@ -1,5 +1,6 @@
 """Write the unpruned page with markdownify, for when pruning has left something out."""
 
+import re
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag
@@ -8,11 +9,13 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from open_deep_research.documents.html.draft import render, verbatim
 from open_deep_research.documents.html.links import Links
+from open_deep_research.documents.html.struck import STRUCK, WHOLE
 from open_deep_research.documents.html.writer import Writer
 
 # markdownify ignores row spans and runs an exponent into its base, so these stay with our own writer.
 _EXACT_BLOCKS = frozenset({"table", "pre", "ol", "dl"})
 _EXACT_INLINE = frozenset({"sup", "sub", "img", "iframe"})
+_BETWEEN_STRIKES = re.compile(r"(?<=[^~\s])~~~~(?=[^~\s])")
 
 
 def write_whole(body: LexborNode, writer: Writer, links: Links) -> str:
@@ -21,10 +24,30 @@ def write_whole(body: LexborNode, writer: Writer, links: Links) -> str:
         link.attrs["href"] = links.target(link.attributes["href"])
         link.attrs["title"] = ""
     try:
-        markdown: str = _Converter(writer).convert_soup(BeautifulSoup(body.html or "", "html.parser"))
+        markdown: str = _Converter(writer).convert_soup(_with_strikes(body))
     except RecursionError:
         return writer.write_page(body)
+    markdown = _BETWEEN_STRIKES.sub("", markdown)
     return verbatim("\n".join(line.rstrip() for line in markdown.strip().split("\n")))
+
+
+def _with_strikes(body: LexborNode) -> BeautifulSoup:
+    """Return the page with one `<del>` round each stretch of struck text, the only form that markdownify knows."""
+    soup = BeautifulSoup(body.html or "", "html.parser")
+    for node in soup.find_all(attrs={STRUCK: True}):
+        if node.name in ("s", "del", "strike"):
+            node.name = "span"
+        if node.find_parent(attrs={STRUCK: WHOLE}):
+            continue
+        if node[STRUCK] == WHOLE:
+            struck = soup.new_tag("del")
+            struck.extend(list(node.contents))
+            node.append(struck)
+        else:
+            for text in node.find_all(string=True, recursive=False):
+                if text.strip():
+                    text.wrap(soup.new_tag("del"))
+    return soup
 
 
 class _Converter(MarkdownConverter):

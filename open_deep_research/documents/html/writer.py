@@ -10,6 +10,7 @@ from open_deep_research.documents.html.code import fenced, is_listing, source_of
 from open_deep_research.documents.html.draft import BLOCK, LINE, indent, one_line, tidy, verbatim, without_anchors
 from open_deep_research.documents.html.features import earlier_siblings
 from open_deep_research.documents.html.links import Links
+from open_deep_research.documents.html.struck import STRUCK, WHOLE
 from open_deep_research.documents.html.tables import is_layout, write_table
 from open_deep_research.documents.numerals import STYLE_OF_FIRST, numeral
 
@@ -18,7 +19,7 @@ _BLOCKS = frozenset(
     "hgroup hr legend main nav noscript p section summary td textarea th tr".split()
 )
 _SPACED = frozenset({"button", "label", "option", "select", "time"})
-_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "s": "~~", "del": "~~", "strike": "~~"}
+_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 _RAISED_AS_IS = re.compile(r"\[.*\]|st|nd|rd|th|[®™©℠*†‡°]+")
 _ONE_TERM = re.compile(r"[-−+]?\w+")
 _ITEM_BREAK = re.compile(rf"{LINE}(?<=[\w)\]%].){LINE}*(?=[\[*]*[A-Z\d])")
@@ -40,6 +41,8 @@ class Writer:
         self._depth = 0
         self._within: set[str] = set()
         self._styled_scripts: dict[int, str] = {}
+        self._struck: dict[int, str | None] = {}
+        self._struck_last = ""
 
     def write_page(self, root: LexborNode) -> str:
         # Word processors raise and lower text by style, without <sup> and <sub>.
@@ -48,6 +51,7 @@ class Writer:
             for node in root.css(':is(span, font):is([style*="super"], [style*="sub"])')
             if (raised := _RAISED_STYLE.search(node.attributes["style"] or ""))
         }
+        self._struck = {node.mem_id: node.attributes[STRUCK] for node in root.parser.css(f"[{STRUCK}]")}
         return self.write(root)
 
     def write(self, node: LexborNode) -> str:
@@ -65,12 +69,18 @@ class Writer:
         if self._depth > _DEEPEST:
             self._text(parent.text(separator=" "))
             return
+        struck = self._struck.get(parent.mem_id) if self._struck and "~~" not in self._within else None
+        if struck == WHOLE:
+            self._strike(self._write_within("~~", parent))
+            return
         self._depth += 1
         out = self._out
         for node in parent.iter(include_text=True):
             tag = node.tag
             if tag == "-text":
-                if self._waiting_names:
+                if struck:
+                    self._strike(node.text_content or "")
+                elif self._waiting_names:
                     self._text(node.text_content or "")
                 else:
                     out.append(node.text_content or "")
@@ -119,6 +129,18 @@ class Writer:
             after = " " if inner[-1].isspace() else ""
             self._out.append(f"{before}{opening}{words}{closing}{after}")
 
+    def _strike(self, inner: str) -> None:
+        for at, line in enumerate(inner.split(LINE)):
+            if at:
+                self._out.append(LINE)
+            if line[:1].strip() and self._struck_last and self._out and self._out[-1] is self._struck_last:
+                # A price may be struck in parts, which touch.
+                self._out[-1] = self._out[-1].removesuffix("~~")
+                self._wrap(line, "", "~~")
+            else:
+                self._wrap(line, "~~", "~~")
+            self._struck_last = self._out[-1] if line[-1:].strip() else ""
+
     def _block(self, text: str) -> None:
         self._out += (BLOCK, text, BLOCK)
 
@@ -131,12 +153,12 @@ class Writer:
 
     def _emphasis(self, node: LexborNode) -> None:
         mark = _MARKS[node.tag or ""]
-        if mark in self._within or ("plain" in self._within and mark != "~~"):
+        if mark in self._within or "plain" in self._within:
             self._children(node)
             return
         inner = self._write_within(mark, node)
         # Marks inside a word or a number would split it.
-        if mark != "~~" and (_joins(self._before(), inner) or _joins(inner, _after(node)) or len(inner.strip()) < 2):
+        if _joins(self._before(), inner) or _joins(inner, _after(node)) or len(inner.strip()) < 2:
             self._out.append(inner)
         else:
             self._wrap(inner, mark, mark)

@@ -17,6 +17,8 @@ from open_deep_research.documents.pdf.glyphs import GlyphReader, Run
 from open_deep_research.documents.pdf.lattice import Lattice, find_lattices
 from open_deep_research.documents.pdf.layout import Ruling
 from open_deep_research.documents.pdf.objects import is_scan, read_rules
+from open_deep_research.documents.pdf.strikes import Stroke
+from open_deep_research.documents.pdf.strokes import read_strokes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -106,7 +108,8 @@ class PdfFile:
         closing.callback(pdfium.FPDF_ClosePage, page)
         text_page = pdfium.FPDFText_LoadPage(page)
         closing.callback(pdfium.FPDFText_ClosePage, text_page)
-        directions = self._glyphs.read_runs(text_page)
+        strokes = read_strokes(page)
+        directions = self._glyphs.read_runs(text_page, strokes=strokes)
         # PDFium orders a line's words as the page shows them, so turn the page until its text is upright.
         turns, rotation = round(next(iter(directions), 0) / 90) % 4, pdfium.FPDFPage_GetRotation(page)
         if directions and turns != rotation:
@@ -114,17 +117,19 @@ class PdfFile:
             closing.callback(pdfium.FPDFPage_SetRotation, page, rotation)
             text_page = pdfium.FPDFText_LoadPage(page)
             closing.callback(pdfium.FPDFText_ClosePage, text_page)
-            directions = self._glyphs.read_runs(text_page)
+            directions = self._glyphs.read_runs(text_page, strokes=strokes)
         return PdfPage(
             list(directions.values()),
             read_annotations(page, text_page, self._form),
             wide_string(pdfium.FPDF_GetPageLabel, self._handle, index),
             is_scan(page, text_page, [run for runs in directions.values() for run in runs]),
             is_reordered=self._glyphs.has_reordered,
-            ruling=partial(self._ruling, page, text_page, directions),
+            ruling=partial(self._ruling, page, text_page, directions, strokes),
         )
 
-    def _ruling(self, page: Any, text_page: Any, directions: dict[int, list[Run]]) -> tuple[list[Lattice], list[Run]]:
+    def _ruling(
+        self, page: Any, text_page: Any, directions: dict[int, list[Run]], strokes: list[Stroke]
+    ) -> tuple[list[Lattice], list[Run]]:
         angle, runs = next(iter(directions.items()))
         if angle % 90:
             return [], runs
@@ -134,7 +139,7 @@ class PdfFile:
                 rules = [(-bottom, left, -top, right) for left, top, right, bottom in rules]
             lattices = find_lattices(rules)
             if verticals := [vertical for lattice in lattices for vertical in lattice.verticals_through(runs)]:
-                runs = self._glyphs.read_runs(text_page, verticals)[angle]
+                runs = self._glyphs.read_runs(text_page, verticals, strokes)[angle]
         return lattices, runs
 
     def render(self, index: int) -> "Image":

@@ -14,11 +14,14 @@ from typing import Any
 import pypdfium2.raw as pdfium
 
 from open_deep_research.documents.pdf.calls import unchecked
+from open_deep_research.documents.pdf.line_numbers import without_line_numbers
+from open_deep_research.documents.pdf.overprints import merge_overprints
 from open_deep_research.documents.pdf.right_to_left import restore_order
+from open_deep_research.documents.pdf.strikes import Stroke, mark_strikes
 from open_deep_research.documents.pdf.tex_codes import name_tex_codes
+from open_deep_research.documents.pdf.typeset import Run as Run
+from open_deep_research.documents.pdf.typeset import Typeset
 
-Run = tuple[str, float, float, float, float]
-"""Text with the white space after it, left, right, baseline (growing downwards) and font size."""
 Measures = Sequence[MutableSequence[float]]
 """Measures of the glyphs, such as the four sides of their boxes: each measure for all of them."""
 Vertical = tuple[float, float, float]
@@ -41,12 +44,16 @@ class GlyphReader:
         self.has_reordered = False
         """Whether the last page had right-to-left writing that PDFium gave in the wrong order."""
         self._page: Any = None
+        self._strokes: Sequence[Stroke] = ()
         self._answers: Any = memoryview(b"")
         self._slots: list[Any] = []
 
-    def read_runs(self, text_page: Any, verticals: Sequence[Vertical] = ()) -> dict[int, list[Run]]:
+    def read_runs(
+        self, text_page: Any, verticals: Sequence[Vertical] = (), strokes: Sequence[Stroke] = ()
+    ) -> dict[int, list[Run]]:
         """Return the runs as they were drawn: by the angle of their writing, turned upright, the fullest first."""
         self._page = ctypes.byref(text_page.contents)
+        self._strokes = strokes
         self.has_reordered = False
         text = self._text(text_page)
         ink = list(compress(count(), text.encode("latin-1", "replace").translate(_INK)))
@@ -128,7 +135,10 @@ class GlyphReader:
                 runs.append((text[first:stop], left, right, -y, size or 1.0))
             else:
                 runs.append((text[first:stop], 0.0, 0.0, 0.0, 1.0))
-        return runs
+        typeset = Typeset(runs, [at for at, _ in kept], ink, lefts, rights)
+        merge_overprints(typeset)
+        mark_strikes(typeset, self._strokes, angle or 0)
+        return without_line_numbers(typeset.written())
 
     def _cell_starts(self, text: str, ink: list[int], sides: Measures, verticals: Sequence[Vertical]) -> set[int]:
         """Return the glyphs that open a new cell. A word that overflows its cell stays whole."""

@@ -12,6 +12,7 @@ from open_deep_research.documents.pdf.lines import Line, TextFragment, build_lin
 from open_deep_research.documents.pdf.paragraphs import paragraphs
 from open_deep_research.documents.pdf.regions import split_regions
 from open_deep_research.documents.pdf.ruled import read_ruled
+from open_deep_research.documents.pdf.strikes import write_strikes
 from open_deep_research.documents.pdf.tables import PdfTable, may_need_rules, with_tables
 
 _LEADER = re.compile(r"\.(?: ?\.){4,}")
@@ -102,7 +103,7 @@ def to_markdown(blocks: list[TextBlock], outline: list[tuple[int, str]]) -> str:
 def clean(text: str) -> str:
     """Remove control codes, ligatures, rows of dots and halves of surrogate pairs."""
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    text = _ODD.sub(_plain, text)
+    text = _ODD.sub(_plain, write_strikes(text))
     text = _LOOSE_ACCENT.sub(_accented, text)
     text = _BLANK_LINES.sub("\n\n", text)
     return _SPACES.sub(" ", _LEADER.sub("…", text).replace("\xa0", " ").replace("\t", " ")).strip()

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from open_deep_research.documents.pdf.glyphs import Run
+from open_deep_research.documents.pdf.typeset import Run
 
 LIST_MARKER = re.compile(r"[•◦▪▫■□●○‣⁃∙·➢►✓\uf000-\uf0ff*–—-]|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{1,5})[.)]|\[\w{1,8}\]")
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|TM|[^\w+−-]+")

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from open_deep_research.documents.pdf.hyphens import BREAK_HYPHEN
 from open_deep_research.documents.pdf.lines import LIST_MARKER, Line
+from open_deep_research.documents.pdf.strikes import CLOSE, OPEN
 
 _ITEM = re.compile(rf"(?:{LIST_MARKER.pattern}) ")
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”’)\]]*(?:\^\d+)?$")
@@ -40,6 +41,7 @@ def join_wrapped(texts: list[str]) -> str:
 def _separator(lines: list[Line], at: int, before: str, text: str, leading: float) -> str:
     """Return what comes between a line and the one before it: a space, a line break or a blank line."""
     last, line = lines[at - 1], lines[at]
+    before, text = before.removesuffix(CLOSE), text.removeprefix(OPEN)
     em = line.size
     step = (line.y - last.y) / em
     resized = not 0.88 * em < last.size < 1.13 * em
@@ -72,6 +74,8 @@ def _separator(lines: list[Line], at: int, before: str, text: str, leading: floa
 def _run_on(text: str, after: str) -> str:
     """Return a wrapped line, made ready for the next to follow it."""
     end = text[-1:]
+    if end == CLOSE and after.startswith(OPEN):
+        return _run_on(text[:-1], after[1:]) + CLOSE
     if end == "\xad":
         return text[:-1]
     if end in "-‐–—/" and text[-2:-1].strip():
