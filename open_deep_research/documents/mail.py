@@ -2,11 +2,11 @@
 
 import re
 from base64 import b64decode
-from quopri import decodestring
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
+from quopri import decodestring
 
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode
@@ -85,7 +85,7 @@ def _file_name(part: Message) -> str:
 
 
 def _attached(part: Message, message: Message) -> bytes:
-    """Return an attached message. Some programs encode it, against the standard, and the parser does not expect that."""
+    """Return an attached message. Some programs encode it, against the standard, which the parser ignores."""
     data, encoding = message.as_bytes(), part.get("Content-Transfer-Encoding")
     if encoding == "base64" and not message.keys():
         return b64decode(data + b"==")

@@ -15,7 +15,7 @@ PROSE = (
     "earlier survey of the same stretch of coast and with the notes kept by the wardens. No plot was visited twice on "
     "the same day, and no bird was handled. The counts were entered on paper and checked by a second observer on the "
     "same evening before they were added to the register that the trust has kept since the reserve was first opened. "
-    "Gulls took the eggs from nine of the nests, and a spring tide washed away four more before any of them had hatched."
+    "Gulls took the eggs from nine of the nests, and a spring tide washed away four more before they had hatched."
 )
 ROWS = [
     ("Field", "Yield", "Cost"),

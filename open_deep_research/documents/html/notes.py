@@ -111,9 +111,12 @@ def _show(node: LexborNode, main: LexborNode | None, *, is_inner: bool) -> None:
             mark.insert_before("^")
         node.insert_before(" [Note: ")
         node.insert_after("] ")
-    elif main is not None and all(outer.mem_id != main.mem_id for outer in (node, *ancestors(node, 200))):
-        if all(outer.mem_id != node.mem_id for outer in ancestors(main, 200)):
-            main.insert_child(node)
+    elif main is not None and not _holds(main, node) and not _holds(node, main):
+        main.insert_child(node)
+
+
+def _holds(outer: LexborNode, node: LexborNode) -> bool:
+    return any(level.mem_id == outer.mem_id for level in (node, *ancestors(node, 200)))
 
 
 def _spell_out_attributes(tree: LexborHTMLParser) -> None:

@@ -16,7 +16,7 @@ from open_deep_research.documents.pdf.annotations import read_annotations, wide_
 from open_deep_research.documents.pdf.glyphs import GlyphReader, Run
 from open_deep_research.documents.pdf.lattice import Lattice, find_lattices
 from open_deep_research.documents.pdf.layout import Ruling
-from open_deep_research.documents.pdf.objects import is_scan, read_rules
+from open_deep_research.documents.pdf.objects import Shapes, is_scan, read_rules
 from open_deep_research.documents.pdf.strikes import Stroke
 from open_deep_research.documents.pdf.strokes import read_strokes
 
@@ -108,7 +108,8 @@ class PdfFile:
         closing.callback(pdfium.FPDF_ClosePage, page)
         text_page = pdfium.FPDFText_LoadPage(page)
         closing.callback(pdfium.FPDFText_ClosePage, text_page)
-        strokes = read_strokes(page)
+        shapes = Shapes(page)
+        strokes = read_strokes(page, shapes)
         directions = self._glyphs.read_runs(text_page, strokes=strokes)
         # PDFium orders a line's words as the page shows them, so turn the page until its text is upright.
         turns, rotation = round(next(iter(directions), 0) / 90) % 4, pdfium.FPDFPage_GetRotation(page)
@@ -122,19 +123,19 @@ class PdfFile:
             list(directions.values()),
             read_annotations(page, text_page, self._form),
             wide_string(pdfium.FPDF_GetPageLabel, self._handle, index),
-            is_scan(page, text_page, [run for runs in directions.values() for run in runs]),
+            is_scan(page, shapes, text_page, [run for runs in directions.values() for run in runs]),
             is_reordered=self._glyphs.has_reordered,
-            ruling=partial(self._ruling, page, text_page, directions, strokes),
+            ruling=partial(self._ruling, shapes, text_page, directions, strokes),
         )
 
     def _ruling(
-        self, page: Any, text_page: Any, directions: dict[int, list[Run]], strokes: list[Stroke]
+        self, shapes: Shapes, text_page: Any, directions: dict[int, list[Run]], strokes: list[Stroke]
     ) -> tuple[list[Lattice], list[Run]]:
         angle, runs = next(iter(directions.items()))
         if angle % 90:
             return [], runs
         with _LOCK:
-            rules = read_rules(page, len(runs))
+            rules = read_rules(shapes, len(runs))
             for _ in range(angle // 90):
                 rules = [(-bottom, left, -top, right) for left, top, right, bottom in rules]
             lattices = find_lattices(rules)

@@ -1,8 +1,9 @@
 """Read what a page draws besides text: pictures that may hold writing, and the ruling lines of tables."""
 
 import ctypes
+import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any
 
@@ -24,7 +25,30 @@ _SPARE_PATHS, _MAX_PATHS_PER_RUN = 400, 8
 _MAX_SEGMENTS, _MAX_SHAPES = 4000, 8
 
 
-def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
+class Shapes:
+    """The objects of a page or a form, other than text. A page may have one for each glyph, so it is searched once."""
+
+    def __init__(self, owner: Any, *, is_form: bool = False) -> None:
+        indexes: Iterable[Any]
+        if is_form:
+            function, indexes = (
+                "FPDFFormObj_GetObject",
+                map(ctypes.c_ulong, range(pdfium.FPDFFormObj_CountObjects(owner))),
+            )
+        else:
+            function, indexes = "FPDFPage_GetObject", range(pdfium.FPDFPage_CountObjects(owner))
+        item_at, handle = unchecked(function, pdfium.FPDF_PAGEOBJECT), ctypes.byref(owner.contents)
+        # The objects are fetched again, because keeping every text object costs more.
+        indexes = list(indexes)
+        kinds = bytes(map(unchecked("FPDFPageObj_GetType"), map(item_at, repeat(handle), indexes)))
+        self.paths, self.images, self.forms = (
+            [item_at(handle, indexes[found.start()]) for found in re.finditer(bytes([kind]), kinds)]
+            for kind in (pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM)
+        )
+        self.path_boxes = bounds(self.paths)
+
+
+def is_scan(page: Any, shapes: Shapes, text_page: Any, runs: list[Run]) -> bool:
     """Tell whether a page with next to no text shows something that may be writing."""
     characters = pdfium.FPDFText_CountChars(text_page)
     if characters > _MAX_CHARACTERS_OF_A_STAMP:
@@ -33,42 +57,34 @@ def is_scan(page: Any, text_page: Any, runs: list[Run]) -> bool:
     is_label = characters <= _MAX_CHARACTERS_OF_A_LABEL
     if not is_label and sum((right - left) * size for _, left, right, _, size in runs) > _LARGEST_STAMP * area:
         return False
-    pictures = filter(_holds_image, _objects(page, pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM))
-    covered = sum((right - left) * (bottom - top) for left, top, right, bottom in _bounds(list(pictures)))
+    pictures = filter(_holds_image, shapes.images + shapes.forms)
+    covered = sum((right - left) * (bottom - top) for left, top, right, bottom in bounds(list(pictures)))
     if runs:
         return bool(covered > 0.7 * area) and (is_label or not _has_hidden_text(text_page, characters))
     # Many shapes and no text: the letters were turned into outlines.
     return bool(covered or pdfium.FPDFPage_CountObjects(page) > 20)
 
 
-def read_rules(page: Any, run_count: int) -> list[Box]:
+def read_rules(drawn: Shapes, run_count: int) -> list[Box]:
     """Return the horizontal and vertical lines, whether they are thin bars or parts of a stroked path."""
-    paths = _objects(page, pdfium.FPDF_PAGEOBJ_PATH)
+    paths = drawn.paths
     if len(paths) > _SPARE_PATHS + _MAX_PATHS_PER_RUN * run_count:
         return []
     rules, segments, shapes = [], 0, 0
-    for path, box in zip(paths, _bounds(paths), strict=True):
+    for path, box in zip(paths, drawn.path_boxes, strict=True):
         width, height = box[2] - box[0], box[3] - box[1]
         if width <= _THICKEST_RULE or height <= _THICKEST_RULE:
             if width > _SHORTEST_RULE or height > _SHORTEST_RULE:
                 rules.append(box)
         elif shapes < _MAX_SHAPES and segments < _MAX_SEGMENTS and width > 2 * _SHORTEST_RULE and _is_stroked(path):
-            parts = list(islice(_straight_parts(path), _MAX_SEGMENTS))
+            parts = list(islice(straight_parts(path), _MAX_SEGMENTS))
             rules += parts
             segments += len(parts)
             shapes += not parts
     return rules
 
 
-def _objects(page: Any, *kinds: int) -> list[Any]:
-    indexes = range(pdfium.FPDFPage_CountObjects(page))
-    items = list(map(unchecked("FPDFPage_GetObject", pdfium.FPDF_PAGEOBJECT), repeat(page), indexes))
-    return [
-        item for item, kind in zip(items, map(unchecked("FPDFPageObj_GetType"), items), strict=True) if kind in kinds
-    ]
-
-
-def _bounds(items: list[Any]) -> list[Box]:
+def bounds(items: list[Any]) -> list[Box]:
     sides = (ctypes.c_float * (4 * len(items)))()
     slots = (map(ctypes.byref, repeat(sides), range(4 * side, 16 * len(items), 16)) for side in range(4))
     deque(map(unchecked("FPDFPageObj_GetBounds"), items, *slots), maxlen=0)
@@ -99,7 +115,7 @@ def _is_stroked(path: Any) -> bool:
     return bool(stroke.value)
 
 
-def _straight_parts(path: Any) -> Iterator[Box]:
+def straight_parts(path: Any) -> Iterator[Box]:
     """Return the path's lines, up to its first slant or curve, which may be drawn in tiny steps."""
     matrix, x, y = pdfium.FS_MATRIX(), ctypes.c_float(), ctypes.c_float()
     unchecked("FPDFPageObj_GetMatrix")(path, ctypes.byref(matrix))

@@ -1,60 +1,48 @@
 """Find what may strike a page's text out: thin lines and bars, and annotations."""
 
-import ctypes
 from collections.abc import Iterator
-from itertools import repeat
 from typing import Any
 
 import pypdfium2.raw as pdfium
 
 from open_deep_research.documents.pdf.calls import unchecked
-from open_deep_research.documents.pdf.objects import Box, _bounds, _objects, _straight_parts
+from open_deep_research.documents.pdf.objects import Box, Shapes, straight_parts
 from open_deep_research.documents.pdf.strikes import Stroke
 
 # In points.
 _THICKEST, _SHORTEST = 4.5, 2.5
 # More than these are a drawing.
-_MAX_PATHS, _MAX_SEGMENTS, _MAX_FORM_DEPTH = 3000, 400, 3
+_MAX_PATHS, _MAX_SEGMENTS, _MAX_FORMS, _MAX_FORM_DEPTH = 3000, 400, 50, 3
 _SEGMENTS_OF_A_BOX = 5
 
 
-def read_strokes(page: Any) -> list[Stroke]:
-    paths, forms = _objects(page, pdfium.FPDF_PAGEOBJ_PATH), _objects(page, pdfium.FPDF_PAGEOBJ_FORM)
-    return [*(Stroke(*box) for box in _lines(paths, forms, 0)), *_annotated(page)]
+def read_strokes(page: Any, shapes: Shapes) -> list[Stroke]:
+    return [*(Stroke(*box) for box in _lines(shapes, 0)), *_annotated(page)]
 
 
-def _lines(paths: list[Any], forms: list[Any], depth: int) -> Iterator[Box]:
+def _lines(shapes: Shapes, depth: int) -> Iterator[Box]:
     allowance = _MAX_SEGMENTS
-    for path, box in zip(paths, _bounds(paths), strict=True) if len(paths) <= _MAX_PATHS else ():
+    paths = shapes.paths if len(shapes.paths) <= _MAX_PATHS else []
+    counts = map(unchecked("FPDFPath_CountSegments"), paths)
+    for path, segments, box in zip(paths, counts, shapes.path_boxes, strict=False):
         width, height = box[2] - box[0], box[3] - box[1]
-        segments = unchecked("FPDFPath_CountSegments")(path)
         if segments == _SEGMENTS_OF_A_BOX or segments < 4:
             if (width <= _THICKEST or height <= _THICKEST) and (width > _SHORTEST or height > _SHORTEST):
                 yield box
         elif segments <= allowance:
             # One path may hold the lines of several strikes.
             allowance -= segments
-            yield from _straight_parts(path)
-    for form in forms if depth < _MAX_FORM_DEPTH else ():
+            yield from straight_parts(path)
+    for form in shapes.forms[:_MAX_FORMS] if depth < _MAX_FORM_DEPTH else ():
         yield from _lines_of_form(form, depth + 1)
 
 
 def _lines_of_form(form: Any, depth: int) -> Iterator[Box]:
     """Return the lines of a group of objects. A page that was stamped or imposed is one such group."""
-    count = pdfium.FPDFFormObj_CountObjects(form)
-    if count > _MAX_PATHS:
-        return
-    item_at = unchecked("FPDFFormObj_GetObject", pdfium.FPDF_PAGEOBJECT)
-    items = list(map(item_at, repeat(form), map(ctypes.c_ulong, range(count))))
-    kinds = list(map(unchecked("FPDFPageObj_GetType"), items))
-    paths, forms = (
-        [item for item, kind in zip(items, kinds, strict=True) if kind == wanted]
-        for wanted in (pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_FORM)
-    )
     matrix = pdfium.FS_MATRIX()
     pdfium.FPDFPageObj_GetMatrix(form, matrix)
     a, b, c, d, e, f = matrix.a, matrix.b, matrix.c, matrix.d, matrix.e, matrix.f
-    for left, top, right, bottom in _lines(paths, forms, depth):
+    for left, top, right, bottom in _lines(Shapes(form, is_form=True), depth):
         xs = a * left - c * top + e, a * right - c * bottom + e
         ys = d * top - b * left - f, d * bottom - b * right - f
         yield min(xs), min(ys), max(xs), max(ys)
