@@ -66,6 +66,7 @@ NOTE = "Counted at low tide only."
         (f"<sup>1</sup><span hidden>{NOTE}</span>", ""),
         (f'<sup>*</sup><span role="tooltip" class="popup">{NOTE}</span>', ""),
         (f'<span class="sidenote" aria-hidden="true">{NOTE}</span>', ""),
+        (f'<span class="note" hidden>{NOTE}</span>', ""),
         (f'<sup title="{NOTE}">1</sup>', ""),
         ('<sup><a href="#x">1</a></sup>', f'<div class="popup" id="x" hidden>{NOTE}</div>'),
         ('<a href="#x">[1]</a>', f'</main><ol style="display:none"><li id="x">{NOTE}</ol>'),

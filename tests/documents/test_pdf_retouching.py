@@ -3,8 +3,10 @@
 import textwrap
 
 import pytest
+from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.pdfdoc import PDFArray, PDFDictionary, PDFName
 from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.pdfbase.ttfonts import TTFont
 
 from tests.documents.test_pdf import drawn, text_of
 
@@ -104,8 +106,9 @@ def test_a_strike_runs_on_over_a_line_end():
         lambda c, a, b: c.rect(a, 697, b - a, 13),
         lambda c, a, b: c.line(20, 703.5, 580, 703.5),
         lambda c, a, b: [c.line(x, 703.5, x + 14, 703.5) for x in range(20, 580, 14)],
+        lambda c, a, b: [c.rect(a, y, b - a, 1, stroke=0, fill=1) for y in range(697, 711)],
     ],
-    ids=["underline", "overline", "highlight", "box", "grid line", "grid line in parts"],
+    ids=["underline", "overline", "highlight", "box", "grid line", "grid line in parts", "graded background"],
 )
 def test_other_lines_strike_nothing(other):
     assert body(lambda canvas: (other(canvas, *span(FEE, "40")), canvas.drawString(72, 700, FEE))) == FEE
@@ -210,3 +213,26 @@ def test_different_texts_on_one_spot_are_both_kept():
     text = body(lambda canvas: (canvas.drawString(72, 700, "Total 1,200"), canvas.drawString(72, 700, "Total 1,450")))
     assert "1,200" in text
     assert "1,450" in text
+
+
+def test_a_line_that_overflows_into_the_next_column_is_not_shuffled_into_it():
+    def draw(canvas):
+        canvas.drawString(72, 700, "StandardHead")
+        canvas.drawString(72, 686, "Between")
+        canvas.drawString(span("StandardHead", "ad")[0] + 4, 700, "Pyramid")
+
+    assert "StandardHead" in body(draw)
+    assert "Pyramid" in body(draw)
+
+
+def test_ligatures_and_doubled_letters_survive_a_second_pass():
+    words = "The of\ufb01ce will \ufb01ll 1100 jobs."
+    pdfmetrics.registerFont(TTFont("Vera", "Vera.ttf"))
+
+    def draw(canvas):
+        canvas.setFont("Vera", 12)
+        for dx in (0, 0.4):
+            for at in range(8):
+                canvas.drawString(72 + dx, 700 - 40 * at, words)
+
+    assert body(draw).split() == ["The", "office", "will", "fill", "1100", "jobs."] * 8

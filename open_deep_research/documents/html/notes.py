@@ -11,11 +11,12 @@ from open_deep_research.documents.html.names import names_of
 
 _FOLDED = f'{MAYBE_HIDDEN}, [role="tooltip"], [popover], span[class*="note" i]'
 _NOTE_NAME = re.compile(r"(?:foot|end|side|margin|rear) ?note|\bfn\b|\bnoteref\b")
+_GLOSS_NAME = re.compile(r"\b(?:note|annotation|tooltip)")
 _MARK = re.compile(r"[\[(]?(?:\d{1,3}|[a-z]|[*†‡§¹²³⁴-⁹?ⓘ]{1,3})[\])]?")
 _POINTERS = ("aria-describedby", "aria-details", "aria-controls", "popovertarget")
 _REFERENCES = ", ".join(['a[href^="#"]', *(f"[{name}]" for name in _POINTERS)])
 _HIDING = ("hidden", "style", "class", "aria-hidden", "popover")
-_WORDS = re.compile(r"\w\W*\s\W*\w+\W*\s\W*\w|[\u2e80-\u9fff]{4}")
+_WORDS = re.compile(r"\w[^\w\s]*+\s\W*+\w\S*+\s\W*+\w|[\u2e80-\u9fff]{4}")
 _PROSE = ("p", "li", "td", "th", "dd", "blockquote", "figcaption", "caption")
 _MAX_CANDIDATES = 2000
 
@@ -59,8 +60,8 @@ def _is_note(node: LexborNode, targets: set[str]) -> bool:
         return _is_named_note(node) and not is_within(node, ("a", "button"), 2)
     if _is_named_note(node) or (node.parent is not None and _is_named_note(node.parent)):
         return True
-    follows_mark = _mark_before(node) is not None or node.attributes.get("role") == "tooltip"
-    return follows_mark and _is_in_a_line(node) and weigh(node).link_density < 0.5
+    is_gloss = _GLOSS_NAME.search(f"{names_of(node.attributes)} {node.attributes.get('role')}")
+    return bool(is_gloss or _mark_before(node)) and _is_in_a_line(node) and weigh(node).link_density < 0.5
 
 
 def _is_named_note(node: LexborNode) -> bool:

@@ -34,7 +34,7 @@ def write_whole(body: LexborNode, writer: Writer, links: Links) -> str:
 def _with_strikes(body: LexborNode) -> BeautifulSoup:
     """Return the page with one `<del>` round each stretch of struck text, the only form that markdownify knows."""
     soup = BeautifulSoup(body.html or "", "html.parser")
-    for node in soup.find_all(attrs={STRUCK: True}):
+    for node in soup.select(f"[{STRUCK}]"):
         if node.name in ("s", "del", "strike"):
             node.name = "span"
         if node.find_parent(attrs={STRUCK: WHOLE}):

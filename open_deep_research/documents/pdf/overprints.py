@@ -14,11 +14,11 @@ from open_deep_research.documents.pdf.typeset import Glyph, Typeset
 
 # In ems. The narrowest letters, as in "ll", stand further apart than two copies of one.
 _SAME_PLACE = 0.12
-_TOUCHING, _WORD_GAP = 0.08, 0.2
+_TOUCHING, _KERNING, _WORD_GAP = 0.08, 0.15, 0.2
 # In points. Kerning moves a glyph back by less.
 _STEP_BACK = 1.5
-# These scripts step back or stack their signs by nature, so their order is left alone.
-_NOT_LEFT_TO_RIGHT = re.compile("[\u0300-\u036f\u0590-\u109f\u1780-\u17ff\ufb1d-\ufdff\ufe70-\ufeff]")
+# Accents, and these scripts, step back or stack by nature, so their order is left alone.
+_NOT_LEFT_TO_RIGHT = re.compile("[¨´\u02c6-\u02dd\u0300-\u036f\u0590-\u109f\u1780-\u17ff\ufb1d-\ufdff\ufe70-\ufeff]")
 
 
 def merge_overprints(typeset: Typeset) -> None:
@@ -92,7 +92,7 @@ def _merge_pile(typeset: Typeset, pile: dict[int, list[Glyph]], em: float) -> No
     merged = []
     for pair in pairwise(order):
         glyph, after = drawn[pair[0]], drawn[pair[1]]
-        if _collide(glyph, after) and (pair not in spaces or pair[1] < pair[0] or _are_rivals(glyph, after)):
+        if _collide(glyph, after, em, drawn_together=pair in spaces and pair[0] < pair[1]):
             break
         is_spaced = spaces[pair] if pair in spaces else after.left - glyph.right > _WORD_GAP * em
         merged.append(glyph._replace(space=" " if is_spaced else ""))
@@ -128,10 +128,10 @@ def _first_copies(drawn: list[Glyph], em: float) -> list[int]:
     return firsts
 
 
-def _are_rivals(glyph: Glyph, after: Glyph) -> bool:
-    """Tell two figures on one spot from the letters of a ligature or a leaning type."""
-    return glyph.letter.isdigit() and after.letter.isdigit()
-
-
-def _collide(glyph: Glyph, after: Glyph) -> bool:
-    return glyph.right - after.left > 0.6 * min(glyph.right - glyph.left, after.right - after.left)
+def _collide(glyph: Glyph, after: Glyph, em: float, *, drawn_together: bool) -> bool:
+    """Tell whether two glyphs claim one place. Letters that were drawn together may: a ligature, or leaning type."""
+    overlap = glyph.right - after.left
+    is_on_top = overlap > 0.6 * min(glyph.right - glyph.left, after.right - after.left)
+    if drawn_together:
+        return is_on_top and glyph.letter.isdigit() and after.letter.isdigit()
+    return is_on_top or overlap > _KERNING * em

@@ -55,7 +55,8 @@ def _crossings(typeset: Typeset, strokes: Sequence[Stroke]) -> Iterator[tuple[St
     runs = typeset.runs
     waists = sorted([(run[3] - 0.3 * run[4], index) for index, run in enumerate(runs)])
     levels, reach = [level for level, _ in waists], 0.2 * max([run[4] for run in runs])
-    for stroke in _joined(strokes):
+    joined = _joined(strokes)
+    for at, stroke in enumerate(joined):
         left, top, right, bottom, is_declared = stroke
         middle, height = (top + bottom) / 2, bottom - top
         slack = 0.35 * height if is_declared else reach
@@ -65,8 +66,14 @@ def _crossings(typeset: Typeset, strokes: Sequence[Stroke]) -> Iterator[tuple[St
             is_through = is_declared or (_LOWEST * size < y - middle < _HIGHEST * size and height < _THICKEST * size)
             if is_through and start < right and left < end:
                 crossed.append(index)
-        if crossed:
+        if crossed and (is_declared or not _is_shading(stroke, joined[max(at - 40, 0) : at + 40], runs[crossed[0]][4])):
             yield stroke, crossed
+
+
+def _is_shading(stroke: Stroke, neighbours: list[Stroke], em: float) -> bool:
+    """Tell whether it is one of the stripes of a graded background: more than a double strike and an underline."""
+    alike = (other for other in neighbours if abs(other.left - stroke.left) + abs(other.right - stroke.right) < 1)
+    return len({other.top for other in alike if abs(other.top - stroke.top) < 0.6 * em}) > 3
 
 
 def _joined(strokes: Sequence[Stroke]) -> list[Stroke]:
