@@ -82,4 +82,4 @@ def _quoted(label: str, quote: Passage) -> str:
     source = quote.source
     notes = "".join(f" ({clip(note, 100)})" for note in source.document.notes[:1])
     text = without_links(f"{source.header_at(quote.start)[:400]}\n{quote.text}").strip()
-    return f"[@{label}] {clip(source.title or source.url, 80)}{notes}: {cut_middle(text, 1400)}"
+    return f"[@{label}] {source.caption(100) or clip(source.url, 80)}{notes}: {cut_middle(text, 1400)}"

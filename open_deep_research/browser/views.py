@@ -65,7 +65,7 @@ class Views:
         lines = []
         for passage in passages:
             source = passage.source
-            place = ", ".join(dict.fromkeys(filter(None, [clip(source.name, 80), source.heading_at(passage.start)])))
+            place = ", ".join(dict.fromkeys(filter(None, [_name_of(source), source.heading_at(passage.start)])))
             lines.append(f"[@{passage.label}] {place}:\n{without_links(_under_header(passage, passage.text.strip()))}")
         for source in dict.fromkeys(passage.source for passage in passages):
             lines += [f"Note on {clip(source.name, 80)}: {note}" for note in gap_notes(source)]
@@ -93,6 +93,10 @@ class Views:
                 text = f"[@{passage.label}] {place}{passage.text.strip()}"
                 lines.append(without_links(_under_header(passage, text)))
         return "\n".join(lines)
+
+
+def _name_of(source: Source) -> str:
+    return source.caption(80) or clip(source.name, 80)
 
 
 def _place_of(passage: Passage) -> str:

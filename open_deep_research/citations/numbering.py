@@ -70,6 +70,9 @@ def citation_of(quote: Passage) -> Citation:
         header=source.header_at(quote.start),
         notes=list(source.document.notes),
         archived_at=source.archived_at or None,
+        author=source.document.author,
+        date=source.document.date,
+        doi=source.document.doi,
     )
 
 

@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from open_deep_research.core.pipe_tables import CELL_BORDER, ROWS_SEARCHED, RULE, further_header_rows
+from open_deep_research.core.text import clip
 
 _HEADING_OR_FENCE = re.compile(r"^(?:(`{3,}).*|#{1,6} +(.+))$", re.MULTILINE)
 LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?:\([^()\s]*\)[^()\s]*)*\)")
@@ -102,6 +104,8 @@ class Source:
     """For an archived copy, the address of the original page."""
     computation: Computation | None = None
     """For the output of the run's code. The first release did not keep it."""
+    shows_file_name: bool = True
+    """False for a source that the first release stored: its run must replay with the evidence that it judged."""
 
     @property
     def text(self) -> str:
@@ -115,6 +119,17 @@ class Source:
     def name(self) -> str:
         """The title, or else the end of the address."""
         return self.title or self.url.rstrip("/").rpartition("/")[2]
+
+    @property
+    def file_name(self) -> str:
+        """The name of the local file that this is the whole of, or "". A record or a ZIM file's article has none."""
+        is_file = self.url.startswith("file:") and "#" not in self.url and ".zim/" not in self.url.lower()
+        return unquote(self.url.rpartition("/")[2]) if is_file and self.shows_file_name else ""
+
+    def caption(self, most: int = 300) -> str:
+        """Return the title, in at most so many characters, and a local file's name. A title alone may mislead."""
+        title, name = clip(self.title, most), clip(self.file_name, 255)
+        return f"{title} ({name})" if title and name and name not in title else title or name
 
     @property
     def is_computed(self) -> bool:
@@ -253,7 +268,8 @@ class Passage:
         source, at = self.source, self.start
         # Computed output can be judged only with its code, which the source stores after it.
         text = source.text if source.is_computed else self.text
-        parts = [source.title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
+        title = source.caption() if source.file_name else source.title
+        parts = [title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
         return "\n".join(filter(None, parts))
 
     @cached_property

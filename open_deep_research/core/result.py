@@ -72,6 +72,9 @@ class Citation(BaseModel):
         code: If the quote is output of the run's own code, the Python that led to it. Otherwise empty.
         inputs: The citations that this code's inputs came from, as positions in `Result.citations`, counted from 1.
         read_whole: True if code worked on the whole source, so that the quote only stands for it.
+        author: The source's authors or issuer, with "; " between them. This and the next two may be empty.
+        date: The date that the source bears, as YYYY, YYYY-MM or YYYY-MM-DD.
+        doi: The source's DOI.
     """
 
     url: str
@@ -89,6 +92,9 @@ class Citation(BaseModel):
     code: str = ""
     inputs: list[int] = []
     read_whole: bool = False
+    author: str = ""
+    date: str = ""
+    doi: str = ""
 
 
 class Verdict(BaseModel):

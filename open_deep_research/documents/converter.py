@@ -8,6 +8,7 @@ from pathlib import Path
 from open_deep_research.core.errors import DocumentError, ResearchError, TransientDocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.backends import LocalSpeech, MediaBackends
+from open_deep_research.documents.card_sources import with_properties
 from open_deep_research.documents.charset import without_surrogates
 from open_deep_research.documents.formats import identify
 from open_deep_research.documents.limits import MAX_FILE_BYTES, Allowance
@@ -124,7 +125,7 @@ class MarkdownConverter:
         document = kind.read(payload)
         if not document.text_content.strip():
             raise DocumentError("; ".join(document.notes) or "it is empty of text")
-        return document
+        return with_properties(document, payload.package) if payload.data.startswith(b"PK\x03\x04") else document
 
 
 def _refusal(subject: str, cause: str, kind: type[DocumentError] = DocumentError) -> DocumentError:

@@ -3,6 +3,7 @@
 import re
 
 from open_deep_research.core.evidence import Document, without_links
+from open_deep_research.documents.card_sources import card_of_front_matter, with_opening
 from open_deep_research.documents.payload import Payload
 
 _MARKDOWN_SUFFIXES = {"", ".md", ".markdown", ".mdx", ".txt", ".rst"}
@@ -17,7 +18,10 @@ _MINIFIED_LINE = 500
 def read_text(payload: Payload) -> Document:
     text = payload.text.replace("\0", "")
     # In a script or a configuration file, "# " opens a comment and not a title.
-    return Document(text, title=title_of(text[:4096]) if payload.suffix in _MARKDOWN_SUFFIXES else "")
+    if payload.suffix not in _MARKDOWN_SUFFIXES:
+        return Document(text)
+    front = _FRONT_MATTER.match(text[:4096])
+    return with_opening(Document(text, title_of(text[:4096])), card_of_front_matter(front[1] if front else ""))
 
 
 def read_xml(payload: Payload) -> Document:

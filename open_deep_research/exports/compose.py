@@ -15,6 +15,7 @@ from open_deep_research.exports.document import (
     one_line,
     writable,
 )
+from open_deep_research.exports.folders import without_folders
 from open_deep_research.exports.parse import parse, web_link
 
 _TAGS = {
@@ -51,20 +52,24 @@ class Work:
     archived: str
     locators: dict[int, str]
     code: str = ""
+    author: str = ""
+    date: str = ""
+    doi: str = ""
 
 
 def works(citations: list[Citation]) -> list[Work]:
     found: dict[tuple[str, str, str], Work] = {}
     for number, citation in enumerate(citations, 1):
         address, archived = one_line(citation.url), _day(citation.archived_at or "")
-        new = Work(
-            one_line(citation.title), address, _day(citation.retrieved_at), archived, {}, writable(citation.code)
-        )
+        details = map(one_line, (citation.author, citation.date, citation.doi))
+        accessed = _day(citation.retrieved_at)
+        new = Work(one_line(citation.title), address, accessed, archived, {}, writable(citation.code), *details)
         found.setdefault((address, archived, new.accessed), new).locators[number] = one_line(citation.locator)
     return list(found.values())
 
 
 def compose(result: Result) -> ExportDocument:
+    result = without_folders(result)
     report = result.report
     title = one_line(report.title if report else "") or one_line(result.question) or "Research result"
     notices = [("Error: ", result.error)] if result.error else []
@@ -113,6 +118,8 @@ def _reference(work: Work) -> Iterator[TextRun]:
     if work.title and work.title != work.address:
         yield TextRun(work.title, bold=True)
         yield TextRun(" " if work.title[-1] in ".?!。？！" else ". ")
+    if byline := _byline(work):
+        yield TextRun(f"{byline.rstrip('.')}. ")
     yield TextRun(work.address, link=web_link(work.address))
     dates = [f"{event} {day}" for event, day in (("accessed", work.accessed), ("archived", work.archived)) if day]
     if dates:
@@ -127,6 +134,13 @@ def _reference(work: Work) -> Iterator[TextRun]:
             yield from (TextRun(f"[{number}]", "cite") for number in numbers)
             yield TextRun(" ")
         yield TextRun(locator)
+
+
+def _byline(work: Work) -> str:
+    """Return those of the authors, the year and the DOI that the title does not give."""
+    first, *others = work.author.split("; ")
+    parts = [f"{first} et al." if len(others) > 2 else work.author, work.date[:4], work.doi and f"doi:{work.doi}"]
+    return ", ".join(part for part in parts if part not in work.title)
 
 
 def _computations(citations: list[Citation]) -> Iterator[Block]:

@@ -23,6 +23,7 @@ from open_deep_research.exports.document import (
     one_line,
     text_of,
 )
+from open_deep_research.exports.folders import without_folders
 from open_deep_research.exports.parse import parse
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -37,7 +38,7 @@ def body_html(result: Result) -> str:
 
 def as_html(result: Result) -> str:
     document = compose(result)
-    cards = [_card(citation) for citation in result.citations]
+    cards = [_card(citation) for citation in without_folders(result).citations]
 
     def marker(number: int) -> str:
         link = f'<a class="cite" data-citation="{number}" href="#source-{number}">[{number}]</a>'

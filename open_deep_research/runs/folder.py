@@ -211,8 +211,8 @@ class RunFolder:
             "anchors": dict(document.anchors),
             "notes": [redact(note) for note in document.notes],
         }
-        if details := document.details:
-            about["details"] = {name: redact(value) for name, value in details.items()}
+        if source.shows_file_name:
+            about["details"] = {name: redact(value) for name, value in document.details.items()}
         if computation := source.computation:
             about["computation"] = [redact(computation.code), computation.inputs]
         self._store(f"sources/{source.id}.md", blank_out(source.text).encode(errors="replace"))
@@ -230,7 +230,7 @@ class RunFolder:
         past = about.get("archived_at", ""), about.get("original_url", "")
         code, inputs = about.get("computation", ("", ()))
         computation = Computation(code, tuple(Input(*each) for each in inputs)) if code else None
-        source = Source(about["url"], document, about["retrieved_at"], *past, computation)
+        source = Source(about["url"], document, about["retrieved_at"], *past, computation, "details" in about)
         # Keep the stored id: masking a secret changes the text's hash, and labels depend on the id.
         source.__dict__["id"] = source_id
         return source

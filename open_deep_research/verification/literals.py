@@ -11,6 +11,7 @@ from itertools import permutations
 
 from open_deep_research.citations.segments import Labels, Marker, Segment, rewrite, without_addresses
 from open_deep_research.core.evidence import without_links
+from open_deep_research.retrieval.dates import Day, hinted_days, take_dates
 from open_deep_research.retrieval.numbers import (
     Number,
     hinted_values,
@@ -20,7 +21,6 @@ from open_deep_research.retrieval.numbers import (
     stated_scales,
 )
 from open_deep_research.retrieval.terms import keywords
-from open_deep_research.verification.dates import Day, hinted_days, take_dates
 from open_deep_research.verification.quotations import is_quoted, quotations_in
 from open_deep_research.verification.units import Quantity, quantities_in
 

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document, without_links
+from open_deep_research.documents.card_sources import card_of_page
 from open_deep_research.documents.html.controls import CONTROL_LINE, SCRIPTS, Controls
 from open_deep_research.documents.html.draft import BLOCK, lift_anchors, render
 from open_deep_research.documents.html.links import Links
@@ -37,7 +38,7 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     if len(markup) > _LONGEST_MARKUP:
         raise DocumentError(f"it is too large for a web page (the limit is {_LONGEST_MARKUP:,} characters)")
     tree = parse(markup)
-    title = _title(tree)
+    title, card = _title(tree), card_of_page(tree)
     links = Links(url, _attribute(tree, "base[href]", "href"))
     has_script = tree.css_first(SCRIPTS) is not None
     refresh = _REFRESH_TARGET.search(_attribute(tree, 'meta[http-equiv="refresh" i]', "content"))
@@ -85,7 +86,7 @@ def read_html(markup: str, *, url: str = "", whole_page: bool = False) -> Docume
     if not text:
         raise DocumentError("the page has no text")
     anchors = {unquote(name): offset for name, offset in anchors.items() if "%" in name} | anchors
-    return Document(text, title=title, anchors=anchors, notes=tuple(notes))
+    return card.onto(Document(text, title=card.title or title, anchors=anchors, notes=tuple(notes)))
 
 
 def _is_only_a_notice(words: str) -> bool:

@@ -61,6 +61,7 @@ class PdfFile:
                 self._form = pdfium.FPDFDOC_InitFormFillEnvironment(handle, self._form_settings)
             self.page_count: int = pdfium.FPDF_GetPageCount(handle)
             self.title = wide_string(pdfium.FPDF_GetMetaText, handle, b"Title")
+            self.author = wide_string(pdfium.FPDF_GetMetaText, handle, b"Author")
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,5 @@
 """Put a PDF's pages together as one document, and say what could not be read."""
 
-import re
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import groupby
@@ -14,6 +13,7 @@ from open_deep_research.documents.pdf.fallback import is_garbled, read_with_pdfm
 from open_deep_research.documents.pdf.file import PdfFile, UnopenedError
 from open_deep_research.documents.pdf.hyphens import mend_hyphens
 from open_deep_research.documents.pdf.layout import TextBlock, clean, lay_out, to_markdown
+from open_deep_research.documents.pdf.title import FRONT_PAGES, cover_of, pdf_card
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,11 +23,6 @@ MAX_OCR_PAGES = 500
 _PAGES_OF_A_BOOK = 50
 
 _CUT_SHORT = "This PDF is truncated: its end is missing, so download or copy it again"
-_PLACEHOLDER_TITLE = re.compile(
-    r"untitled.*|unknown|\(?anonymous\)?|title|(document|slide|presentation) ?\d*|powerpoint presentation"
-    r"|microsoft \w+ - .*|.*\.(docx?|pdf|dvi|tex|indd|qx[dp]|rtf|xlsx?|pptx?|e?ps|odt|txt|fm|wpd)|[\W\d_]*",
-    re.IGNORECASE,
-)
 
 
 class _PageProblem(Enum):
@@ -47,6 +42,7 @@ class _Page:
     label: str = ""
     flaw: _PageProblem | None = None
     annotations: list[str] = field(default_factory=list)
+    cover: list[TextBlock] = field(default_factory=list)
 
 
 def read_pdf(data: bytes, ocr: Ocr | None = None) -> Document:
@@ -56,20 +52,22 @@ def read_pdf(data: bytes, ocr: Ocr | None = None) -> Document:
     try:
         with PdfFile(data) as pdf:
             _check_length(pdf.page_count)
-            pages, title = _read_pages(pdf)
+            pages, stated = _read_pages(pdf), (pdf.title, pdf.author)
             _reread_garbled(data, pages)
             ocr_failure = _recognise(pdf, pages, ocr) if ocr else ""
     except UnopenedError as error:
         if b"%PDF-" not in data[:4096]:
             raise DocumentError("This file is not a PDF" if data else "This PDF is empty: it has no bytes") from None
-        pages, title = [_Page(clean(text)) for text in read_with_pdfminer(data, range(MAX_PAGES + 1))], ""
+        pages, stated = [_Page(clean(text)) for text in read_with_pdfminer(data, range(MAX_PAGES + 1))], ("", "")
         _check_length(len(pages))
         if not any(page.text for page in pages):
             raise DocumentError(str(error) if whole else _CUT_SHORT) from None
     if not any(page.text or page.annotations for page in pages):
         raise DocumentError(". ".join(filter(None, [_why_empty(pages, whole), ocr_failure])))
     notes = () if whole else ("The file's end is missing, so its text may be incomplete.",)
-    return _assemble(pages, title, (*notes, f"{ocr_failure}.") if ocr_failure else notes)
+    front = [page for page in pages[:FRONT_PAGES] if page.flaw is not _PageProblem.GARBLED]
+    card = pdf_card(*stated, [page.cover for page in front], [page.text for page in front])
+    return card.onto(_assemble(pages, (*notes, f"{ocr_failure}.") if ocr_failure else notes))
 
 
 def render_page(data: bytes, number: int) -> "Image":
@@ -85,8 +83,7 @@ def _check_length(count: int) -> None:
         raise DocumentError(f"This PDF has more pages than the limit of {MAX_PAGES:,}: split it into parts")
 
 
-def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
-    title = "" if _PLACEHOLDER_TITLE.fullmatch(pdf.title) else clean(pdf.title)
+def _read_pages(pdf: PdfFile) -> list[_Page]:
     outline = pdf.outline()
     pages: list[_Page] = []
     for index in range(pdf.page_count):
@@ -97,19 +94,10 @@ def _read_pages(pdf: PdfFile) -> tuple[list[_Page], str]:
             flaw = _PageProblem.REORDERED
         if is_garbled("".join([block.text for block in blocks])):
             flaw = _PageProblem.GARBLED
-        elif not title and not any(earlier.text for earlier in pages[:3]) and index < 3:
-            title = _printed_title(lay_out(page.directions[:1]) if len(page.directions) > 1 else blocks)
         pages.append(_Page(to_markdown(blocks, outline.get(index, [])), clean(page.label), flaw, page.annotations))
-    return pages, title
-
-
-def _printed_title(blocks: list[TextBlock]) -> str:
-    """Return the short paragraph in the largest type, or the first of several."""
-    worded = [block for block in blocks if block.size and sum(map(str.isalpha, block.text[:40])) > 3]
-    short = [block for block in worded if len(block.text) <= 250]
-    if not short:
-        return ""
-    return " ".join(mend_hyphens([clean(max(short, key=lambda block: round(block.size)).text)])[0].split())
+        if index < FRONT_PAGES and flaw not in (_PageProblem.SCAN, _PageProblem.GARBLED):
+            pages[-1].cover = cover_of(page.directions, blocks)
+    return pages
 
 
 def _reread_garbled(data: bytes, pages: list[_Page]) -> None:
@@ -160,7 +148,7 @@ def _why_empty(pages: list[_Page], whole: bool) -> str:
     return "This PDF has no text on any page"
 
 
-def _assemble(pages: list[_Page], title: str, notes: tuple[str, ...]) -> Document:
+def _assemble(pages: list[_Page], notes: tuple[str, ...]) -> Document:
     outline = Outline(list(notes))
     for number, (page, text) in enumerate(zip(pages, mend_hyphens([page.text for page in pages]), strict=True), 1):
         locator = f"p. {number}" if page.label in ("", str(number)) else f"p. {page.label} (PDF page {number})"
@@ -170,7 +158,7 @@ def _assemble(pages: list[_Page], title: str, notes: tuple[str, ...]) -> Documen
         if numbers := [number for number, page in enumerate(pages, 1) if page.flaw is flaw]:
             subject = f"Page {numbers[0]} is" if len(numbers) == 1 else f"Pages {_ranges(numbers)} are"
             outline.notes.append(f"{subject} {flaw.value}.")
-    return outline.document(title)
+    return outline.document()
 
 
 def _ranges(numbers: list[int]) -> str:
