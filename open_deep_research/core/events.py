@@ -151,6 +151,22 @@ class Notice(BaseEvent):
     message: str
 
 
+class Indexing(BaseEvent):
+    """How far the indexing of a collection is. It is sent at most twice a second."""
+
+    type: Literal["indexing"] = "indexing"
+    collection: str
+    """The name of the folder or file."""
+    stage: Literal["text", "ocr"]
+    done: int
+    total: int
+    """The files to read in this stage."""
+    percent: int
+    """Of their bytes."""
+    pictures: int = 0
+    """The pictures that OCR has read so far."""
+
+
 Record = ModelCalled | Observed | Failed
 Event = (
     RunStarted
@@ -167,5 +183,6 @@ Event = (
     | SourceStored
     | PassagesShown
     | Notice
+    | Indexing
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

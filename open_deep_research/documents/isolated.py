@@ -7,8 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,16 @@ from typing import TYPE_CHECKING, Any
 
 from open_deep_research.core.errors import DocumentError, ResearchError, TransientDocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.documents.converter import MarkdownConverter
 
 if TYPE_CHECKING:
     from open_deep_research.core.budget import Budget
 
-_START = "import sys; sys.path.insert(0, sys.argv[1]); from open_deep_research.documents.worker import serve; serve()"
+CORES = min(os.cpu_count() or 1, 16)
+"""How many conversions are worth running at once. Each worker takes memory, so there is a limit."""
+
+_START = "import sys; sys.path.insert(0, sys.argv[1]); from open_deep_research.documents import worker; worker.{}()"
 
 
 class IncompleteDocument(Document):
@@ -33,9 +37,9 @@ class _WorkerDiedError(TransientDocumentError):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, service: str = "serve") -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2])],
+            [sys.executable, "-P", "-c", _START.format(service), str(Path(__file__).parents[2])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -57,11 +61,11 @@ class _Worker:
 
 
 _idle: list[_Worker] = []
-_places = threading.BoundedSemaphore(min(max(os.cpu_count() or 1, 4), 16))
+_places = threading.BoundedSemaphore(max(CORES, 4))
 
 
 @atexit.register
-def _stop_idle_workers() -> None:
+def stop_idle_workers() -> None:
     while _idle:
         _idle.pop().stop()
 
@@ -72,6 +76,37 @@ def _take_worker() -> _Worker:
             worker.stop()
         return worker
     return _Worker()
+
+
+@contextmanager
+def _place(budget: "Budget | None") -> Iterator[None]:
+    while not _places.acquire(timeout=0.1):
+        if budget:
+            budget.check()
+    try:
+        yield
+    finally:
+        _places.release()
+
+
+@contextmanager
+def low_priority_backends() -> Iterator[MediaBackends]:
+    """Run OCR and speech in a process that yields to all others, and that is ended at once with the context."""
+    workers: list[_Worker] = []
+
+    def use(kind: str, argument: Any) -> Any:
+        if not workers or workers[-1].process.poll() is not None:
+            workers.append(_Worker("serve_backends"))
+        answer = workers[-1].exchange((kind, argument))
+        if isinstance(answer, DocumentError):
+            raise answer
+        return answer
+
+    try:
+        yield MediaBackends(ocr=partial(use, "ocr"), speech=partial(use, "speech"))
+    finally:
+        for worker in workers:
+            worker.stop()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +133,7 @@ class IsolatedConverter(MarkdownConverter):
         return self._in_worker(job, backends, name, seconds)
 
     def _in_worker(self, job: Any, backends: dict[str, Callable[[Any], Any]], name: str, seconds: float) -> Document:
-        with _places:
+        with _place(self.budget):
             worker = _take_worker()
             converse = partial(_converse, worker, job, backends)
             try:

@@ -1,24 +1,44 @@
-"""Run the worker process of `IsolatedConverter`. It exits when its input is closed."""
+"""Run the worker processes of `isolated.py`. Each exits when its input is closed."""
 
 import faulthandler
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO
 
-from open_deep_research.core.errors import DocumentError
+from open_deep_research.core.errors import DocumentError, TransientDocumentError
 from open_deep_research.documents.backends import MediaBackends
 from open_deep_research.documents.converter import MarkdownConverter
 
 
 def serve() -> None:
+    _answer_with(_convert)
+
+
+def serve_backends() -> None:
+    if sys.platform != "win32":
+        os.nice(10)
+    _answer_with(_use_backend)
+
+
+def _use_backend(replies: BinaryIO, kind: str, argument: Any) -> Any:
+    try:
+        return getattr(MarkdownConverter().senses, kind)(argument)
+    except DocumentError as error:
+        return error
+    except Exception as error:
+        return TransientDocumentError(f"{kind} failed ({type(error).__name__}: {error})")
+
+
+def _answer_with(work: Callable[..., Any]) -> None:
     # A library that prints must not write into the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:
         while True:
-            _send(replies, _convert(replies, *pickle.load(sys.stdin.buffer)))
+            _send(replies, work(replies, *pickle.load(sys.stdin.buffer)))
     finally:
         os._exit(1)
 

@@ -4,15 +4,13 @@ import hashlib
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, TypeVar, cast
 from urllib.parse import quote, unquote, unquote_to_bytes
-
-from filelock import FileLock, Timeout
 
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import BudgetExceededError, SetupError
@@ -23,9 +21,11 @@ from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
 from open_deep_research.retrieval.reranker import local_reranker
 from open_deep_research.search.collection_cards import DocumentCard
-from open_deep_research.search.collection_files import Converter, Skipped
+from open_deep_research.search.collection_files import Converter, File, Skipped
+from open_deep_research.search.collection_ocr import OcrBacklog, background
+from open_deep_research.search.collection_progress import OnProgress
 from open_deep_research.search.collection_store import CollectionPassage, Store
-from open_deep_research.search.collection_update import Update
+from open_deep_research.search.collection_update import Update, holding
 from open_deep_research.search.zim import Zim, is_zim
 
 __all__ = ["Collection", "CollectionPassage", "DocumentCard"]
@@ -56,6 +56,9 @@ class Collection:
         converter: An object with `convert(path)`, in place of the built-in converter.
         storage: Where the cache lies, for a caller that has loaded its settings. It overrides `home`.
         budget: A run's budget. Indexing stops when that is cancelled or out of time, and goes on from there next time.
+        wait_for_ocr: If false, files with many pictures are searchable by their typed text at once, and OCR follows in
+            the background for as long as the program runs. A collection with no typed text is always waited for.
+        on_progress: Called with an `Indexing` event, at most twice a second, until the collection is made.
 
     Attributes:
         skipped: One line for each file or record that could not be read.
@@ -73,6 +76,8 @@ class Collection:
         converter: Converter | None = None,
         storage: Storage | None = None,
         budget: Budget | None = None,
+        wait_for_ocr: bool = True,
+        on_progress: OnProgress | None = None,
     ) -> None:
         try:
             if not str(path):
@@ -88,7 +93,10 @@ class Collection:
         self._folder = (storage or Settings(home=home).storage).cache.resolve() / "collections"
         self._name = _digest(f"{self.path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
         self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
-        self.refresh(budget)
+        self._lock = self._folder / f"{self._name}.lock"
+        self._wait_for_ocr = wait_for_ocr
+        self._postponed: list[File] = []
+        self.refresh(budget, on_progress)
 
     def search(
         self, query: str, top: int = 10, *, hop: bool = True, documents: Sequence[str] | None = None
@@ -131,12 +139,17 @@ class Collection:
             lambda store: store.source(f"{file}#{quote(unquote(fragment), safe='')}") or store.source(file)
         )
 
-    def refresh(self, budget: Budget | None = None) -> None:
+    def awaiting_ocr(self) -> list[str]:
+        """Return the ids of the files whose scanned pages and pictures cannot be searched yet."""
+        awaited = self._read(Store.awaiting_ocr) if self._postponed else {}
+        return [file.name for file in self._postponed if file.url in awaited]
+
+    def refresh(self, budget: Budget | None = None, on_progress: OnProgress | None = None) -> None:
         """Index the files that are new or changed, and forget those that are gone."""
         if self._zim:
             return
         try:
-            self._write(budget or Budget(), rebuild_if=None)
+            self._write(budget or Budget(), rebuild_if=None, on_progress=on_progress)
         except BudgetExceededError as error:
             progress = "the next run goes on from there, and `odr search` indexes with no limit"
             raise BudgetExceededError(f"{error} while {self.path} was being indexed: {progress}", error.limit) from None
@@ -148,12 +161,14 @@ class Collection:
             self._write(Budget(), rebuild_if=action)
             return self._with_store(action)
 
-    def _write(self, budget: Budget, rebuild_if: Callable[[Store], object] | None) -> None:
+    def _write(
+        self, budget: Budget, rebuild_if: Callable[[Store], object] | None, on_progress: OnProgress | None = None
+    ) -> None:
         """Update the index. Rebuild it if it is damaged, unless another process has done so meanwhile."""
-        update = partial(self._update, budget=budget)
+        update = partial(self._update, budget=budget, on_progress=on_progress)
         try:
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with _holding(FileLock(self._folder / f"{self._name}.lock"), budget):
+            with holding(self._lock, budget):
                 if not self._index.exists():
                     self._discard()
                 try:
@@ -165,6 +180,7 @@ class Collection:
                         raise
                     self._discard()
                     self._with_store(update)
+            self._read_postponed(budget, on_progress)
         except (OSError, sqlite3.DatabaseError) as error:
             remedy = "what was indexed is kept. Make room there, or move it with ODR_HOME"
             raise SetupError(f"Could not write an index in {self._folder} ({error}); {remedy}") from error
@@ -180,25 +196,26 @@ class Collection:
             with suppress(OSError):
                 file.unlink()
 
-    def _update(self, store: Store, budget: Budget) -> None:
-        self.skipped_entries = Update(store, self.path, self._converter, budget).run(leave_out=self._folder)
+    def _read_postponed(self, budget: Budget, on_progress: OnProgress | None) -> None:
+        backlog = OcrBacklog(self.path, self._index, self._lock, self._postponed)
+        backlog.forget_others()
+        if not backlog.files:
+            return
+        if not self._wait_for_ocr and not self._with_store(Store.is_empty):
+            background.add(backlog)
+            return
+        backlog.read(budget, on_progress=on_progress)
+        with holding(self._lock, budget):
+            self._with_store(partial(self._update, budget=budget, on_progress=on_progress, retry=False))
+
+    def _update(self, store: Store, budget: Budget, on_progress: OnProgress | None, retry: bool = True) -> None:
+        update = Update(store, self.path, self._converter, budget, on_progress)
+        self.skipped_entries = [entry for entry in update.run(self._folder, retry=retry) if not entry.awaits_ocr]
         self.skipped = [entry.line for entry in self.skipped_entries]
-        if store.is_empty():
+        self._postponed = update.postponed
+        if store.is_empty() and not self._postponed:
             cause = f" ({self.skipped[0]})" if self.skipped else ""
             raise SetupError(f"Nothing to search in {self.path}: it holds no readable document{cause}")
-
-
-@contextmanager
-def _holding(lock: FileLock, budget: Budget) -> Iterator[None]:
-    """Hold the lock. The wait for another run's indexing ends with the budget."""
-    while not lock.is_locked:
-        budget.check()
-        with suppress(Timeout):
-            lock.acquire(timeout=0.1)
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _code_version() -> str:

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -13,9 +14,15 @@ from urllib.parse import quote
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import DocumentError, TransientDocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.formats import Format, identify
+from open_deep_research.documents.isolated import IncompleteDocument, IsolatedConverter
+from open_deep_research.documents.payload import Payload
 
 _RECORD_SUFFIXES = (".jsonl", ".ndjson")
 _SIGNATURE_BYTES = 65_536
+# A file that hangs its parser must not hold up every run, so one that is slow to fail rests before its next try.
+_SLOW_FAILURE_SECONDS = 30
+_REST_SECONDS = 3600
 
 
 class Converter(Protocol):
@@ -36,18 +43,33 @@ class Skipped(NamedTuple):
     line: str
     is_document: bool = True
     """False for a link or a binary file of no known format. Any folder has those, and nobody expects them searched."""
+    awaits_ocr: bool = False
+    """True if only its pictures are missing, and they will follow. `line` is then the file's name."""
+
+
+class File(NamedTuple):
+    url: str
+    version: str
+    path: Path
+    name: str
+    size: int
 
 
 class Listing(NamedTuple):
     versions: dict[str, str]
     """For each file's address, a value that changes when the file does."""
     paths: dict[str, str]
+    sizes: dict[str, int]
     skipped: list[Skipped]
+
+    def file(self, url: str, root: Path) -> File:
+        path = Path(self.paths[url])
+        return File(url, self.versions[url], path, name_of(path, root), self.sizes[url])
 
 
 def list_files(root: Path, budget: Budget) -> Listing:
     """List the regular files at or under `root`, which must be resolved. Hidden ones are left out."""
-    listing = Listing({}, {}, [])
+    listing = Listing({}, {}, {}, [])
     pending = [(str(root), root.as_uri().rstrip("/"))]
     while pending:
         path, url = pending.pop()
@@ -68,7 +90,7 @@ def list_files(root: Path, budget: Budget) -> Listing:
                 ]
             elif stat.S_ISREG(status.st_mode):
                 listing.versions[url] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-                listing.paths[url] = path
+                listing.paths[url], listing.sizes[url] = path, status.st_size
         except OSError as error:
             listing.skipped.append(Skipped(f"{name_of(Path(path), root)}: {error.strerror}"))
     return listing
@@ -83,49 +105,62 @@ class FileReader:
 
     Attributes:
         skipped: What could not be read.
-        may_read_more_later: Whether some of it failed for a cause that may lie outside the file.
+        retry_at: When to read it again, if some of it failed for a cause that may lie outside the file.
     """
 
     def __init__(self, path: Path, name: str, converter: Converter | None, budget: Budget) -> None:
         self._path, self._name, self._converter, self._budget = path, name, converter, budget
         self.skipped: list[Skipped] = []
-        self.may_read_more_later = False
+        self.retry_at: float | None = None
+        self._may_read_more_later = False
 
     def entries(self) -> Iterator[Entry]:
-        path, name = self._path, self._name
+        path, name, started = self._path, self._name, time.monotonic()
         try:
-            if path.suffix.lower() in _RECORD_SUFFIXES and any(_is_record(line) for line in _lines(path)):
+            if may_hold_records(path) and any(_is_record(line) for line in _lines(path)):
                 yield from _records(path, name, self.skipped.append)
             else:
                 yield Entry(name, path.as_uri(), self._convert())
         except OSError as error:
-            self.may_read_more_later = True
+            self._may_read_more_later = True
             self.skipped.append(Skipped(f"{name}: {error.strerror or error}"))
         except DocumentError as error:
-            self.may_read_more_later |= isinstance(error, TransientDocumentError)
+            self._may_read_more_later |= isinstance(error, TransientDocumentError)
             cause = str(error).removeprefix(f"Cannot read {path.name}: ")
             self.skipped.append(Skipped(_storable(" ".join(f"{name}: {cause}".split())), _has_known_format(path)))
+        if self._may_read_more_later:
+            self.retry_at = time.time() + (_REST_SECONDS if time.monotonic() - started > _SLOW_FAILURE_SECONDS else 0)
 
     def _convert(self) -> Document:
-        from open_deep_research.documents.isolated import IncompleteDocument, IsolatedConverter
-
         if self._path.suffix.lower() == ".zim":
             raise DocumentError("a ZIM file is searched only when it has a --docs of its own")
         document = (self._converter or IsolatedConverter(budget=self._budget)).convert(self._path)
-        self.may_read_more_later = isinstance(document, IncompleteDocument)
+        self._may_read_more_later = isinstance(document, IncompleteDocument)
         if not document.text_content.strip():
             raise DocumentError(document.notes[0] if document.notes else "no text in it")
         return document
 
 
-def _has_known_format(path: Path) -> bool:
-    from open_deep_research.documents.formats import identify
-    from open_deep_research.documents.payload import Payload
+def may_hold_records(path: Path) -> bool:
+    return path.suffix.lower() in _RECORD_SUFFIXES
 
+
+def is_media(path: Path) -> bool:
     try:
-        with path.open("rb") as file:
-            start = Payload(file.read(_SIGNATURE_BYTES), lambda _: Document(""), path.name)
-        return path.suffix.lower() == ".zim" or identify(start) is not None
+        kind = _format_of(path)
+    except Exception:  # As below.
+        return False
+    return kind is not None and kind.is_media
+
+
+def _format_of(path: Path) -> Format | None:
+    with path.open("rb") as file:
+        return identify(Payload(file.read(_SIGNATURE_BYTES), lambda _: Document(""), path.name))
+
+
+def _has_known_format(path: Path) -> bool:
+    try:
+        return path.suffix.lower() == ".zim" or _format_of(path) is not None
     except Exception:  # A container was recognised, and its parser failed on the part that it was given.
         return True
 

@@ -89,6 +89,12 @@ class Store:
         rows = self._db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY url")
         return [Skipped(*each) for (entries,) in rows for each in json.loads(entries)]
 
+    def awaiting_ocr(self, only: str | None = None) -> dict[str, str]:
+        """Return the version of each file whose pictures are still to be read, or of the one at `only`."""
+        where, values = ("url = ?", [only]) if only else ("skipped != '[]'", [])
+        rows = self._db.execute(f"SELECT url, version, coalesce(skipped, '[]') FROM files WHERE {where}", values)
+        return {url: version for url, version, lines in rows if any(Skipped(*x).awaits_ocr for x in json.loads(lines))}
+
     def is_empty(self) -> bool:
         return not self._db.execute("SELECT 1 FROM passages").fetchone()
 

@@ -146,7 +146,8 @@ def test_cancelled_indexing_goes_on_from_the_same_record(folder, monkeypatch, is
     if is_changed_meanwhile:
         write("Letter")
     collection = keyword(folder)
-    assert added[8:] == [*map(str, range(0 if is_changed_meanwhile else 7, 20)), "mill.txt"]
+    assert added[8:-2] == [*map(str, range(0 if is_changed_meanwhile else 8, 20))]
+    assert sorted(added[-2:]) == ["ferry.txt", "mill.txt"]
     assert len(collection.search("arrived", top=50, hop=False)) == 20
     assert collection.skipped == ["log.jsonl, line 1: not valid JSON"]
 
@@ -169,7 +170,7 @@ def test_the_time_limit_stops_a_conversion_and_a_resume_goes_on(folder, server, 
     assert "being indexed" in result.error
     assert workers[0].process.poll() is not None
     assert odr.resume(result.run_id, max_time=120).answer == "barley"
-    assert seen == ["ferry.txt", "mill.txt", "mill.txt"]
+    assert sorted(seen) == ["ferry.txt", "mill.txt", "mill.txt"]
 
 
 def test_waiting_for_another_runs_indexing_ends_with_the_budget(folder):
