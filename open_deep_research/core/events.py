@@ -6,11 +6,11 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from open_deep_research.core.errors import Limit
 from open_deep_research.core.outcome import Outcome
-from open_deep_research.core.result import Result, Usage
+from open_deep_research.core.result import Citation, FieldEvidence, Result, Table, Usage
 
 FORMAT_VERSION = 1
 AGENT_VERSION = 2
-RunKind = Literal["ask", "report", "agent", "check"]
+RunKind = Literal["ask", "report", "agent", "check", "table"]
 
 
 class BaseEvent(BaseModel):
@@ -167,6 +167,28 @@ class Indexing(BaseEvent):
     """The pictures that OCR has read so far."""
 
 
+class TableStarted(BaseEvent):
+    """The columns and rows of a table are settled. After a resume it may come again, and then replaces the first."""
+
+    type: Literal["table_started"] = "table_started"
+    table: Table
+    rows: list[str]
+    """The names of the rows that will be researched, in order."""
+
+
+class RowEnded(BaseEvent):
+    """A row of a table is filled in. Rows end in any order, and a later event for a row replaces an earlier one."""
+
+    type: Literal["row_ended"] = "row_ended"
+    index: int
+    """Its position in `TableStarted.rows` and in `Result.data`, counted from 0."""
+    data: dict[str, Any]
+    """The row as it will be in `Result.data`."""
+    fields: dict[str, FieldEvidence]
+    """By the keys of `data`. Their numbers are positions in this event's `citations`, counted from 1."""
+    citations: list[Citation]
+
+
 Record = ModelCalled | Observed | Failed
 Event = (
     RunStarted
@@ -184,5 +206,7 @@ Event = (
     | PassagesShown
     | Notice
     | Indexing
+    | TableStarted
+    | RowEnded
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

@@ -1,10 +1,11 @@
 """The result of a run, and its parts."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from open_deep_research.core.errors import BudgetExceededError, SetupError
+from open_deep_research.core.table import Column
 
 Status = Literal["answered", "partial", "unanswered", "failed"]
 StopReason = Literal["limit", "failure", "setup"]
@@ -152,6 +153,55 @@ class Report(BaseModel):
     language: str = ""
 
 
+class FieldEvidence(BaseModel):
+    """What stands behind one value of a typed answer, or one cell of a table.
+
+    Attributes:
+        status: How much of the value its citations support, as for a `Verdict`, or `unknown` if it has no value.
+        reason: Why the value is unknown or doubtful, for people. It may be empty if the value is supported.
+        citations: Positions in `Result.citations`, counted from 1.
+    """
+
+    status: Literal["supported", "partly supported", "disputed", "unchecked", "unknown"]
+    reason: str = ""
+    citations: list[int] = []
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether there is a value that its citations were not found to support."""
+        return self.status not in ("supported", "unknown")
+
+
+class Estimate(BaseModel):
+    """What a whole table would cost, going by its pilot.
+
+    Attributes:
+        rows_done: The rows of the pilot. `Result.data` holds only these.
+        rows: The rows of the whole table.
+        usage: The estimate for the whole table, the pilot included.
+    """
+
+    rows_done: int
+    rows: int
+    usage: Usage
+
+
+class Table(BaseModel):
+    """The shape of a table. Its rows are in `Result.data`: objects with `name` and each column's name as keys.
+
+    Attributes:
+        title: The topic.
+        columns: The columns after the row's name, in order.
+        completeness: If research found the rows, a sentence or two on how complete the list is. Otherwise empty.
+        estimate: After a pilot that left rows to do, the cost of the whole table. Otherwise None.
+    """
+
+    title: str
+    columns: list[Column]
+    completeness: str = ""
+    estimate: Estimate | None = None
+
+
 class Result(BaseModel):
     """The answer of a run, with its citations and usage.
 
@@ -165,6 +215,10 @@ class Result(BaseModel):
         citations: The quoted passages.
         claims: The checked claims. The list is empty unless the run was audited.
         report: The parts of a report, or None for a short answer.
+        data: The typed answer, as plain JSON values, or the rows of a table. An unknown value is None.
+        fields: For the JSON pointer of each value in `data`, such as "/1/built", its citations and status. A row's
+            name has an entry only if research found it.
+        table: The shape of the table that `data` holds, or None if it holds none.
         attempts: In heavy mode, each attempt's answer, or "" where it found none.
         agreement: In heavy mode, the share of the attempts that gave the final answer.
         confidence: The embedded reader's score for its answer, from 0 to 1.
@@ -182,6 +236,9 @@ class Result(BaseModel):
     citations: list[Citation] = []
     claims: list[Claim] = []
     report: Report | None = None
+    data: Any = None
+    fields: dict[str, FieldEvidence] = {}
+    table: Table | None = None
     attempts: list[str] = []
     agreement: float | None = None
     confidence: float | None = None
