@@ -14,17 +14,17 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import BudgetExceededError, SetupError
-from open_deep_research.core.evidence import Source
+from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.storage import Storage
 from open_deep_research.retrieval.hops import search_with_hop
-from open_deep_research.retrieval.index import RERANKED, Reranker, rerank
+from open_deep_research.retrieval.index import RERANKED, Reranker, rerank, rerank_within_documents
 from open_deep_research.retrieval.reranker import local_reranker
 from open_deep_research.search.collection_cards import DocumentCard
 from open_deep_research.search.collection_files import Converter, File, Skipped
 from open_deep_research.search.collection_ocr import OcrBacklog, background
 from open_deep_research.search.collection_progress import OnProgress
-from open_deep_research.search.collection_store import CollectionPassage, Store
+from open_deep_research.search.collection_store import CollectionPassage, Ranking, Store
 from open_deep_research.search.collection_update import Update, holding
 from open_deep_research.search.zim import Zim, is_zim
 
@@ -35,8 +35,11 @@ T = TypeVar("T")
 _CODE_BEHIND_AN_INDEX = (
     "core/evidence.py",
     "documents/**/*.py",
+    "retrieval/context.py",
     "retrieval/fulltext.py",
+    "retrieval/long_document.py",
     "retrieval/passages.py",
+    "retrieval/question.py",
     "retrieval/terms.py",
     "search/collection_*.py",
 )
@@ -112,15 +115,25 @@ class Collection:
         if top <= 0:
             return []
         ids = [documents] if isinstance(documents, str) else documents
-        if hop:
-            gather = partial(self.search, top=max(top, 10), hop=False, documents=ids)
-            return cast(list[CollectionPassage], search_with_hop(query, lambda text: list(gather(text)), top))
+        most = max(top, 10) if hop else top
+        first = self._ranking(query, most, ids)
+        # Names in a long document's passage seldom lead to a document of their own.
+        if not hop or first.by_document:
+            return first.passages[:top]
+
+        def gather(text: str) -> list[Passage]:
+            return list((first if text == query else self._ranking(text, most, ids)).passages)
+
+        return cast(list[CollectionPassage], search_with_hop(query, gather, top))
+
+    def _ranking(self, query: str, top: int, ids: Sequence[str] | None) -> Ranking:
         most = max(top, RERANKED)
         if self._zim:
-            candidates = [found for found in self._zim.search(query, most) if ids is None or found.document_id in ids]
+            found = Ranking([each for each in self._zim.search(query, most) if ids is None or each.document_id in ids])
         else:
-            candidates = self._read(lambda store: store.search(query, most, ids))
-        return rerank(query, candidates, self._reranker)[:top]
+            found = self._read(lambda store: store.search(query, most, ids))
+        reorder = rerank_within_documents if found.by_document else rerank
+        return found._replace(passages=reorder(query, found.passages, self._reranker)[:top])
 
     def documents(self) -> list[DocumentCard]:
         """Return the card of each document, in order of address. A ZIM file's articles are too many to list."""

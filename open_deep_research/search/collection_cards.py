@@ -1,11 +1,16 @@
 """What a collection can say of each document without opening it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
-from open_deep_research.core.evidence import Document, Source
+from open_deep_research.core.evidence import Source
+from open_deep_research.retrieval.question import words_of
 
 _OUTLINE_HEADINGS = 12
+# A cover says what a document is in its first lines. A word this far in counts half.
+_HALF_WEIGHT_AT = 80
+_OPENING_CHARACTERS = 1500
+_SHORTEST_WITH_A_COVER = 2000
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,14 @@ class DocumentCard:
 def card_of(document_id: str, source: Source) -> DocumentCard:
     """Describe a document."""
     pages = {mark.locator for mark in source.document.marks if mark.locator.startswith(("p. ", "slide "))}
-    return DocumentCard(
-        document_id, source.url, source.title, len(pages), _outline(source), details_of(source.document)
-    )
+    return DocumentCard(document_id, source.url, source.title, len(pages), _outline(source), source.document.details)
 
 
-def details_of(document: Document) -> dict[str, str]:
-    """Return the text fields of a document that are filled in, but for its text and title."""
-    values = {field.name: getattr(document, field.name) for field in fields(document)}
-    del values["text_content"], values["title"]
-    return {name: value for name, value in values.items() if value and isinstance(value, str)}
+def card_words(card: DocumentCard, source: Source) -> dict[str, float]:
+    """Return the words by which a question may name the document, each with a weight of up to 1."""
+    opening = words_of(source.text[:_OPENING_CHARACTERS]) if len(source.text) >= _SHORTEST_WITH_A_COVER else []
+    weights = {word: 1 / (1 + (at / _HALF_WEIGHT_AT) ** 2) for at, word in reversed(list(enumerate(opening)))}
+    return weights | dict.fromkeys(words_of(" ".join([card.id, card.title[:300], *card.details.values()])), 1.0)
 
 
 def _outline(source: Source) -> tuple[str, ...]:

@@ -4,24 +4,37 @@ import json
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 from open_deep_research.core.clock import now
 from open_deep_research.core.evidence import Document, Mark, Passage, Source
 from open_deep_research.retrieval import fulltext
+from open_deep_research.retrieval.long_document import is_long
 from open_deep_research.retrieval.passages import cut
-from open_deep_research.search.collection_cards import DocumentCard, card_of
+from open_deep_research.search.collection_cards import DocumentCard, card_of, card_words
 from open_deep_research.search.collection_files import Entry, Skipped
+from open_deep_research.search.collection_ranking import (
+    EXTENT,
+    Extent,
+    is_among_long_documents,
+    rank_by_document,
+    with_plain_matches,
+)
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE files (url TEXT PRIMARY KEY, version TEXT, skipped TEXT, retry_at REAL) WITHOUT ROWID;
 CREATE TABLE documents (
-    id INTEGER PRIMARY KEY, file TEXT, url TEXT UNIQUE, name TEXT, indexed_at TEXT, card TEXT, content TEXT
+    id INTEGER PRIMARY KEY, file TEXT, url TEXT UNIQUE, name TEXT, first_row INTEGER, size INTEGER, is_long INTEGER,
+    indexed_at TEXT, card TEXT, content TEXT
 );
 CREATE INDEX documents_by_file ON documents (file);
+CREATE INDEX long_documents ON documents (size) WHERE is_long;
 CREATE TABLE passages (id INTEGER PRIMARY KEY, document INTEGER, start INTEGER, stop INTEGER);
 CREATE INDEX passages_by_document ON passages (document);
+CREATE TABLE card_words (word TEXT, document INTEGER, weight REAL, PRIMARY KEY (word, document)) WITHOUT ROWID;
 {fulltext.SCHEMA};
 COMMIT;
 """
@@ -40,9 +53,17 @@ class Prepared(NamedTuple):
 
     name: str
     url: str
+    is_long: bool
     card: str
+    card_words: dict[str, float]
     content: str
     passages: list[tuple[int, int, tuple[str, ...]]]
+
+
+class Ranking(NamedTuple):
+    passages: list[CollectionPassage]
+    by_document: bool = False
+    """Whether the documents were chosen first."""
 
 
 def prepare(entry: Entry) -> Prepared:
@@ -54,9 +75,14 @@ def prepare(entry: Entry) -> Prepared:
     return Prepared(
         name,
         url,
+        is_long(source),
         json.dumps([card.title, card.pages, card.outline, card.details]),
+        card_words(card, source),
         json.dumps([*content, card.details]),
-        [(passage.start, passage.end, fulltext.columns(passage)) for passage in cut(source)],
+        [
+            (passage.start, passage.end, fulltext.columns(passage, with_context=is_long(source)))
+            for passage in cut(source)
+        ],
     )
 
 
@@ -107,14 +133,18 @@ class Store:
         self.add_prepared(file, prepare(entry))
 
     def add_prepared(self, file: str, prepared: Prepared) -> None:
-        document_row = self._db.execute(
-            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (file, prepared.url, prepared.name, now(), prepared.card, prepared.content),
+        db = self._db
+        (first_row,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM passages").fetchone()
+        extent = first_row, len(prepared.passages), prepared.is_long
+        document = db.execute(
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (file, prepared.url, prepared.name, *extent, now(), prepared.card, prepared.content),
         ).lastrowid
-        for start, end, texts in prepared.passages:
-            row = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?)", (document_row, start, end)).lastrowid
-            assert row is not None
-            fulltext.insert(self._db, row, texts)
+        for row, (start, end, texts) in enumerate(prepared.passages, first_row):
+            db.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (row, document, start, end))
+            fulltext.insert(db, row, texts)
+        words = ((word, document, weight) for word, weight in prepared.card_words.items())
+        db.executemany("INSERT INTO card_words VALUES (?, ?, ?)", words)
 
     def finish_file(self, file: str, skipped: list[Skipped], retry_at: float | None) -> None:
         self._db.execute(
@@ -124,13 +154,14 @@ class Store:
     def remove_file(self, file: str, check: Callable[[], None]) -> None:
         """Remove a file's documents. If `check` raises between two, the rest are left under a version of no file."""
         self._db.execute("UPDATE files SET version = '' WHERE url = ?", (file,))
-        for document, url in self._db.execute("SELECT id, url FROM documents WHERE file = ?", (file,)).fetchall():
+        rows = self._db.execute("SELECT id, name, url, first_row FROM documents WHERE file = ?", (file,)).fetchall()
+        for document, name, url, first_row in rows:
             check()
-            source = self.source(url)
-            assert source is not None
-            spans = self._db.execute("SELECT id, start, stop FROM passages WHERE document = ?", (document,))
-            for row, start, end in spans.fetchall():
-                fulltext.remove(self._db, row, Passage(source, start, end))
+            prepared = prepare(Entry(name, url, self._stored_source(url).document))
+            for row, (_, _, texts) in enumerate(prepared.passages, first_row):
+                fulltext.remove(self._db, row, texts)
+            words = ((word, document) for word in prepared.card_words)
+            self._db.executemany("DELETE FROM card_words WHERE word = ? AND document = ?", words)
             self._db.execute("DELETE FROM passages WHERE document = ?", (document,))
             self._db.execute("DELETE FROM documents WHERE id = ?", (document,))
         self._db.execute("DELETE FROM files WHERE url = ?", (file,))
@@ -150,18 +181,42 @@ class Store:
             cards.append(DocumentCard(name, url, title, pages, tuple(outline), details))
         return cards
 
-    def search(self, query: str, top: int, documents: Sequence[str] | None = None) -> list[CollectionPassage]:
-        self._db.execute("BEGIN")  # One snapshot for the ranking and the documents.
-        subquery, expression = fulltext.matches(self._db, query)
-        if documents is not None:
-            subquery += """ AND +rowid IN (SELECT passages.id FROM documents JOIN passages ON document = documents.id
-                WHERE name IN (SELECT value FROM json_each(?)))"""
-        within = [] if documents is None else [json.dumps(list(documents))]
-        rows = self._db.execute(
-            f"""SELECT url, name, start, stop FROM ({subquery} ORDER BY cost LIMIT ?) AS hits
+    def search(self, query: str, top: int, documents: Sequence[str] | None = None) -> Ranking:
+        db = self._db
+        db.execute("BEGIN")  # One snapshot for the ranking and the documents.
+        subquery, expression = fulltext.matches(db, query)
+        allowed = None if documents is None else self._ids_of(documents)
+        if allowed is not None:
+            subquery += f" AND +rowid IN (SELECT id FROM passages WHERE document IN ({','.join(map(str, allowed))}))"
+        rows = db.execute(
+            f"""SELECT {EXTENT}, -cost, name, start, stop FROM ({subquery} ORDER BY cost LIMIT ?) AS hits
                 JOIN passages ON passages.id = hits.row JOIN documents ON documents.id = passages.document
-                ORDER BY cost, url, start LIMIT ?""",
-            (expression, *within, top + _SPARE_FOR_TIES, top),
+                ORDER BY cost, url, start""",
+            (expression, top + _SPARE_FOR_TIES),
         ).fetchall()
-        sources = {url: source for url in {row[0] for row in rows} if (source := self.source(url))}
-        return [CollectionPassage(sources[url], start, end, name) for url, name, start, end in rows]
+        hits = [(Extent(*row[:-4]), row[-4]) for row in rows]
+        sources = cache(self._stored_source)
+        plain = (CollectionPassage(sources(url), start, end, name) for _, url, *_, name, start, end in rows)
+        if is_among_long_documents(db, hits, is_limited=allowed is not None):
+            passages_of = partial(self._passages_of, sources)
+            if found := rank_by_document(db, query, hits, passages_of, top, allowed):
+                return Ranking(with_plain_matches(query, found, plain)[:top], by_document=True)
+        return Ranking(list(islice(plain, top)))
+
+    def _stored_source(self, url: str) -> Source:
+        source = self.source(url)
+        assert source is not None
+        return source
+
+    def _ids_of(self, names: Sequence[str]) -> set[int]:
+        query = "SELECT id FROM documents WHERE name IN (SELECT value FROM json_each(?))"
+        return {document for (document,) in self._db.execute(query, (json.dumps(list(names)),))}
+
+    def _passages_of(self, sources: Callable[[str], Source], extent: Extent) -> list[CollectionPassage]:
+        source = sources(extent.url)
+        rows = self._db.execute(
+            """SELECT start, stop, name FROM passages JOIN documents ON documents.id = document
+                WHERE document = ? ORDER BY passages.id""",
+            (extent.id,),
+        )
+        return [CollectionPassage(source, start, end, name) for start, end, name in rows]
