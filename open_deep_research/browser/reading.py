@@ -4,7 +4,7 @@ import re
 
 from open_deep_research.browser.views import Views, within
 from open_deep_research.core.evidence import Mark, Passage, Source
-from open_deep_research.retrieval.index import PassageIndex
+from open_deep_research.retrieval.index import DocumentIndex
 from open_deep_research.retrieval.passages import cut
 from open_deep_research.retrieval.ranking import in_turn
 from open_deep_research.retrieval.terms import keywords
@@ -13,10 +13,9 @@ _OUTLINE_SIZE = 500
 _MOST_PARTS = 8
 
 
-def best_passages(source: Source, question: str, top: int) -> list[Passage]:
+def best_passages(source: Source, question: str, top: int, *, is_legacy: bool = False) -> list[Passage]:
     """Rank passages for a goal. The parts of a question that has several take turns."""
-    index = PassageIndex()
-    index.add(source)
+    index = DocumentIndex(source, is_legacy=is_legacy)
     rankings = [index.search(part, top) for part in re.split(r"[;\n]|(?<=\?) ", question)[:_MOST_PARTS]]
     return in_turn(rankings)[:top]
 
@@ -48,7 +47,7 @@ def read_within(views: Views, source: Source, characters: int, question: str | N
         caveat = f"{size} This is only its start: ask a question to see other parts."
         return caveat, views.page(within(passages, characters))
     # Questions on "the last line" or "the title" share no words with their answer.
-    ranked = best_passages(source, question, 40)
+    ranked = best_passages(source, question, 40, is_legacy=views.is_legacy)
     chosen = within(dict.fromkeys([*ranked[:1], passages[-1], passages[0], *ranked[1:]]), characters)
     caveat = f"{size} These are only its start, its end and the parts that best match the question."
     return caveat, views.excerpts(sorted(chosen, key=lambda passage: passage.start))

@@ -298,7 +298,7 @@ class SimpleTextBrowser:
         return "\n".join([view, *hints(source, "\n".join(controls), interactive=self.opener.settings.interactive)])
 
     def _view_for_goal(self, tab: _Tab, goal: str) -> str:
-        ranked = best_passages(tab.source, goal, 12)
+        ranked = best_passages(tab.source, goal, 12, is_legacy=self.views.is_legacy)
         if not ranked:
             return f"Nothing here has the goal's words. {self._view(tab)}"
         self._tab = tab.at(ranked[0].start)

@@ -41,6 +41,11 @@ class Views:
     def __init__(self, evidence: Evidence, span: Span) -> None:
         self._evidence, self._span = evidence, span
 
+    @property
+    def is_legacy(self) -> bool:
+        """Whether the run began under the first release, and must be shown what it was shown then."""
+        return self._span.log.is_legacy
+
     def label(self, passage: Passage) -> str:
         """Return the label for text that the model has seen in another form, and make it citable."""
         self._evidence.show(self._span, [passage])

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from open_deep_research.core.evidence import Passage, without_links
+from open_deep_research.retrieval.long_document import is_long
 from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.passages import sentences
 from open_deep_research.retrieval.terms import keywords, name_key, name_keys, plain_words, subject_of
@@ -25,10 +26,14 @@ _MAX_PAIRED = 20
 _PASSAGES_PER_SOURCE = 2
 
 
-def search_with_hop(question: str, gather: Gather, top: int = 5) -> list[Passage]:
-    """Find up to `top` passages that together answer the question, best first. Call `gather` once or twice."""
+def search_with_hop(question: str, gather: Gather, top: int = 5, *, from_pages: bool = True) -> list[Passage]:
+    """Find up to `top` passages that together answer the question, best first. Call `gather` once or twice.
+
+    Without `from_pages`, make no hop if the best matches are all in one long document with pages. The names there
+    seldom have a document of their own, and the hop would give most places to other documents.
+    """
     first = gather(question)
-    if not first or top < 2 or stands_alone(question, first[0]):
+    if not first or top < 2 or stands_alone(question, first[0]) or (not from_pages and _in_one_paged_document(first)):
         return first[: max(top, 0)]
     anchor = anchor_of(question, first)
     query = _second_query(question, anchor)
@@ -54,6 +59,11 @@ def anchor_of(question: str, ranking: list[Passage]) -> Passage:
     """Choose where the second hop starts: a good match whose subject the question names, else the best match."""
     names = name_keys(question)
     return next((passage for passage in ranking[:4] if name_key(subject_of(passage.title)) in names), ranking[0])
+
+
+def _in_one_paged_document(ranking: list[Passage]) -> bool:
+    source = ranking[0].source
+    return bool(source.document.marks) and is_long(source) and all(each.source == source for each in ranking[:3])
 
 
 def _second_query(question: str, anchor: Passage) -> str:

@@ -59,10 +59,13 @@ class PassageIndex:
 
 
 class DocumentIndex:
-    """A keyword index of one source, for one thread. It ranks a long one as a collection does."""
+    """A keyword index of one source, for one thread. It ranks a long one as a collection does.
 
-    def __init__(self, source: Source) -> None:
-        self._passages, self._is_long = cut(source), is_long(source)
+    A run of the first release (`is_legacy`) cites passages from plain BM25, so it gets that.
+    """
+
+    def __init__(self, source: Source, *, is_legacy: bool = False) -> None:
+        self._passages, self._is_long = cut(source), is_long(source) and not is_legacy
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         self._db.execute(fulltext.SCHEMA)
         weakref.finalize(self, self._db.close)

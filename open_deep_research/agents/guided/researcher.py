@@ -27,7 +27,8 @@ class GuidedResearcherEnvironment(GuidedEnvironment):
         self.has_consulted = True
         # Passages that the task cites are shown too, since this agent has not seen them.
         given = self.context.evidence.cited_in(self.task)
-        return self._show([*given, *search_with_hop(self.query, self._gather, _FIRST_PASSAGES)])
+        found = search_with_hop(self.query, self._gather, _FIRST_PASSAGES, from_pages=self.context.is_legacy)
+        return self._show([*given, *found])
 
     def _own_tools(self) -> dict[str, GuidedTool]:
         return {"web_search": GuidedTool(text(200), self._search)} if self.context.can_search else {}

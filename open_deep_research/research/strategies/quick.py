@@ -59,7 +59,7 @@ def _with_embedded_reader(context: Context, question: str, gather: Gatherer) -> 
 
 def _with_writer(context: Context, question: str, gather: Gatherer) -> Result:
     """Answer in one call, or in two if the writer asks for more searches."""
-    passages = search_with_hop(question, gather, _PASSAGES_FOR_WRITER)
+    passages = search_with_hop(question, gather, _PASSAGES_FOR_WRITER, from_pages=context.is_legacy)
     if sum(len(source.text) for source in gather.given) <= _SMALL_ATTACHMENTS:
         passages = list(dict.fromkeys([*passages, *(passage for source in gather.given for passage in cut(source))]))
     if not passages and gather.failure:

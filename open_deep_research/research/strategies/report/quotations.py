@@ -26,7 +26,8 @@ def briefing_of_quotations(context: Context, topic: str) -> Result:
     context = context.child("researcher", topic)
     with context.span:
         gather = Gatherer(context, topic)
-        found = distinct(topic, search_with_hop(topic, gather, max(words_for(context.settings) // _WORDS_PER_QUOTE, 3)))
+        most = max(words_for(context.settings) // _WORDS_PER_QUOTE, 3)
+        found = distinct(topic, search_with_hop(topic, gather, most, from_pages=context.is_legacy))
     best = max((coverage(topic, [passage]) for passage in found), default=0)
     passages = [passage for passage in found if best and coverage(topic, [passage]) >= best / 2]
     if not passages:
