@@ -80,6 +80,6 @@ def _quotes(context: Context, report: str) -> str:
 
 def _quoted(label: str, quote: Passage) -> str:
     source = quote.source
-    notes = "".join(f" ({clip(note, 100)})" for note in source.document.notes[:1])
+    notes = "".join(f" ({clip(note, 100)})" for note in source.document.notes_on([quote])[:1])
     text = without_links(f"{source.header_at(quote.start)[:400]}\n{quote.text}").strip()
     return f"[@{label}] {source.caption(100) or clip(source.url, 80)}{notes}: {cut_middle(text, 1400)}"

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,6 +11,7 @@ from smolagents import Tool, tool
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.tools import Inputs, parameter
 from open_deep_research.browser.opener import Opener, is_web
+from open_deep_research.browser.pictures import address_of
 from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.citations.segments import unlabelled
 from open_deep_research.core.errors import DocumentError, MissingExtraError, ResearchError
@@ -40,7 +42,7 @@ class VisualQATool(Tool):
     """
 
     name = "visualizer"
-    description = "Ask about an image, a.pdf#page=3 or a.mp4#t=12."
+    description = "Ask about an image, a label, a.pdf#page=3 or a.mp4#t=12."
     inputs: ClassVar[Inputs] = {"image_path": parameter(), "question": parameter(optional=True)}
     output_type = "string"
 
@@ -85,6 +87,9 @@ class VisualQATool(Tool):
     def _load(self, address: str) -> tuple["Still", str, str]:
         from open_deep_research.documents.still import split_place, still_from
 
+        if self._context and not self._context.is_legacy and not is_web(address):
+            # What has been shown so far depends on the order of threads.
+            address = self._span.observe("picture", address, partial(address_of, self._opener, address))
         file, place = split_place(address)
         data, name, origin = self._opener.load_bytes(self._span, file)
         try:

@@ -48,6 +48,7 @@ def read_within(views: Views, source: Source, characters: int, question: str | N
         return caveat, views.page(within(passages, characters))
     # Questions on "the last line" or "the title" share no words with their answer.
     ranked = best_passages(source, question, 40, is_legacy=views.is_legacy)
-    chosen = within(dict.fromkeys([*ranked[:1], passages[-1], passages[0], *ranked[1:]]), characters)
+    wanted = dict.fromkeys([*ranked[:1], passages[-1], passages[0], *ranked[1:]])
+    chosen = within(wanted, characters, links=not views.is_legacy)
     caveat = f"{size} These are only its start, its end and the parts that best match the question."
-    return caveat, views.excerpts(sorted(chosen, key=lambda passage: passage.start))
+    return caveat, views.excerpts(sorted(chosen, key=lambda passage: passage.start), links=not views.is_legacy)

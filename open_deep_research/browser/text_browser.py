@@ -18,7 +18,7 @@ from open_deep_research.browser.page_states import hints
 from open_deep_research.browser.reading import best_passages, outline_of
 from open_deep_research.browser.request_options import apply_request_kwargs, credentials_with, has_own_headers
 from open_deep_research.browser.searcher import Searcher
-from open_deep_research.browser.views import Views, with_short_links, within
+from open_deep_research.browser.views import Views, picture_hint, with_short_links, within
 from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.addresses import canonical
 from open_deep_research.core.errors import DocumentError, FetchError, SetupError
@@ -291,7 +291,7 @@ class SimpleTextBrowser:
             return tab.problem
         page = tab.pages[tab.index]
         view = f"Part {tab.index + 1} of {len(tab.pages)}.\n{self.views.page(page)}"
-        return self._with_hints(view, tab.source, page[0].start, page[-1].end)
+        return "\n".join([self._with_hints(view, tab.source, page[0].start, page[-1].end), *picture_hint(page)])
 
     def _with_hints(self, view: str, source: Source, start: int, end: int) -> str:
         controls = [line[0] for line in CONTROL_LINE.finditer(source.text) if line.end() > start and line.start() < end]
@@ -306,11 +306,14 @@ class SimpleTextBrowser:
         forms = [clip(line[0], 600) for line in CONTROL_LINE.finditer(tab.source.text) if line[1] == "Form"]
         outline = "\n".join(filter(None, [outline_of(tab.source, goal), *forms[:2]]))
         room = min(self.viewport_size, _GOAL_VIEW_SIZE) - len(outline) - len(tab.address) - 300
+        # Links take room, and a released run must be shown the passages that it cited.
+        links = not self.views.is_legacy
+        best = sorted(within(ranked, room, links=links), key=lambda passage: passage.start)
         view = (
             f"Only the best passages; the document has {len(tab.pages)} parts. Visit a label to read on from it.\n"
-            + self.views.excerpts(sorted(within(ranked, room), key=lambda passage: passage.start), outline)
+            + self.views.excerpts(best, outline, links=links)
         )
-        return self._with_hints(view, tab.source, 0, len(tab.source.text))
+        return "\n".join([self._with_hints(view, tab.source, 0, len(tab.source.text)), *picture_hint(best)])
 
     def _list_hits(self, tab: _Tab, summary: str) -> str:
         listed = within(tab.unlisted_hits, self.viewport_size * 3 // 5)

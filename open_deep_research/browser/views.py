@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 from open_deep_research.browser.page_states import gap_notes
 from open_deep_research.browser.searcher import SearchResult
 from open_deep_research.core.evidence import Passage, Source, without_links
+from open_deep_research.core.pictures import PICTURE_MARKER, without_text_links
 from open_deep_research.core.text import clip
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.span import Span
@@ -19,11 +20,13 @@ def framed(text: str) -> str:
     return f"<data>\n{_FRAME_TAG.sub('‹', text)}\n</data>"
 
 
-def within(passages: Iterable[Passage], room: int, size: Callable[[str], int] = len) -> list[Passage]:
+def within(
+    passages: Iterable[Passage], room: int, size: Callable[[str], int] = len, *, links: bool = False
+) -> list[Passage]:
     """Return the leading passages that fit, and at least one."""
     chosen: list[Passage] = []
     for passage in passages:
-        room -= size(without_links(passage.text)) + size(_place_of(passage)) + 16
+        room -= size(_linked(passage.text, passage.source, links)) + size(_place_of(passage)) + 16
         room -= size(passage.source.header_at(passage.start)[:600])
         if room < 0 and chosen:
             break
@@ -57,12 +60,12 @@ class Views:
         source = passages[0].source
         text = "\n".join(f"[@{passage.label}] {passage.text.strip()}" for passage in passages)
         text = _under_header(passages[0], text)
-        notes = "".join(f"\nNote: {note}" for note in source.document.notes)
+        notes = "".join(f"\nNote: {note}" for note in source.document.notes_on(passages, with_gaps=True))
         return framed(f"{heading(source)}{notes}\n{with_short_links(text, source.url)}")
 
-    def excerpts(self, passages: Sequence[Passage], preface: str = "") -> str:
-        """Render separate passages, each with its place, grouped by source."""
-        return framed(self._excerpts(passages, preface))
+    def excerpts(self, passages: Sequence[Passage], preface: str = "", *, links: bool = False) -> str:
+        """Render separate passages, each with its place, grouped by source. `links` keeps their links and images."""
+        return framed(self._excerpts(passages, preface, links))
 
     def brief(self, passages: Sequence[Passage]) -> str:
         """Render passages for a small model, which pays dearly for each token: with titles, but no addresses."""
@@ -85,19 +88,31 @@ class Views:
             # A paper's second address is paid for by its abstract.
             parts.append(f"{line}{free}\n{clip(hit.snippet, max(300 - len(free), 100))}")
         body = framed("\n".join(parts)) if parts else "Nothing was found. Try fewer or other words."
-        return "\n".join([*found.notes, body])
+        return "\n".join([*found.notes, body, *picture_hint(found.passages)])
 
-    def _excerpts(self, passages: Sequence[Passage], preface: str = "") -> str:
+    def _excerpts(self, passages: Sequence[Passage], preface: str = "", links: bool = False) -> str:
         self._evidence.show(self._span, passages)
         sources = list(dict.fromkeys(passage.source for passage in passages))
         lines: list[str] = []
         for source, group in groupby(sorted(passages, key=lambda p: sources.index(p.source)), lambda p: p.source):
-            lines += [heading(source), *(f"Note: {note}" for note in source.document.notes), *filter(None, [preface])]
-            for passage in group:
+            shown = list(group)
+            notes = source.document.notes_on(shown, with_gaps=True)
+            lines += [heading(source), *(f"Note: {note}" for note in notes), *filter(None, [preface])]
+            for passage in shown:
                 place = f"({where}) " if (where := _place_of(passage)) else ""
                 text = f"[@{passage.label}] {place}{passage.text.strip()}"
-                lines.append(without_links(_under_header(passage, text)))
+                lines.append(_linked(_under_header(passage, text), source, links))
         return "\n".join(lines)
+
+
+def picture_hint(passages: Iterable[Passage]) -> list[str]:
+    """Say how to see a picture, if a passage has a marker. Every prompt would pay for a rule."""
+    marked = next((passage for passage in passages if PICTURE_MARKER.search(passage.text)), None)
+    return [f'To see a [Picture], give visualizer its link or its label, such as "{marked.label}".'] if marked else []
+
+
+def _linked(text: str, source: Source, links: bool) -> str:
+    return with_short_links(text, source.url) if links else without_text_links(text)
 
 
 def _name_of(source: Source) -> str:

@@ -68,7 +68,7 @@ def citation_of(quote: Passage) -> Citation:
         end=quote.end,
         retrieved_at=source.retrieved_at,
         header=source.header_at(quote.start),
-        notes=list(source.document.notes),
+        notes=source.document.notes_on([quote]),
         archived_at=source.archived_at or None,
         author=source.document.author,
         date=source.document.date,

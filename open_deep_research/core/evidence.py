@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -31,6 +31,15 @@ class Mark(NamedTuple):
 
     offset: int
     locator: str
+
+
+class NoteScope(NamedTuple):
+    """A range of text that a note is about. `is_gap` if the note says that text is missing there."""
+
+    note: str
+    start: int
+    end: int
+    is_gap: bool = False
 
 
 class _Table(NamedTuple):
@@ -60,6 +69,17 @@ class Document:
     kind: str = ""
     """What it calls itself, such as "Annual report" or "Form 27-B"."""
     doi: str = ""
+    note_scopes: tuple[NoteScope, ...] = ()
+    """Where those of `notes` apply that are not about the whole document."""
+
+    def notes_on(self, passages: Sequence["Passage"], *, with_gaps: bool = False) -> list[str]:
+        """Return the notes that bear on these passages. Whoever is still looking needs the gaps elsewhere too."""
+        elsewhere = {scope.note for scope in self.note_scopes if not (with_gaps and scope.is_gap)} - {
+            scope.note
+            for scope in self.note_scopes
+            if any(scope.start < passage.end and passage.start < scope.end for passage in passages)
+        }
+        return [note for note in self.notes if note not in elsewhere]
 
     @property
     def details(self) -> dict[str, str]:

@@ -2,16 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from open_deep_research.core.evidence import Document, Mark, Source
+from open_deep_research.core.evidence import Document, Mark, NoteScope, Source
 
 
 @dataclass
 class Outline:
     notes: list[str] = field(default_factory=list)
+    scopes: list[NoteScope] = field(default_factory=list)
     _parts: list[str] = field(default_factory=list)
     _marks: list[Mark] = field(default_factory=list)
     _anchors: dict[str, int] = field(default_factory=dict)
     _length: int = 0
+
+    @property
+    def length(self) -> int:
+        """The offset at which the next part will start."""
+        return self._length
 
     def add(self, text: str, locator: str = "", anchor: str = "") -> None:
         """Append text. Without a locator, it belongs to the part before it. `anchor` is its fragment in a link."""
@@ -32,8 +38,19 @@ class Outline:
         self._marks += [
             mark._replace(offset=self._length + mark.offset, locator=f"{name}, {mark.locator}") for mark in marks
         ]
+        self.scopes += [
+            NoteScope(f"{name}: {note}", self._length + start, self._length + end, is_gap)
+            for note, start, end, is_gap in member.note_scopes
+        ]
         self.add(member.text_content)
         self.notes += [f"{name}: {note}" for note in member.notes]
 
     def document(self, title: str = "") -> Document:
-        return Document("\n\n".join(self._parts), title, tuple(self._marks), self._anchors, tuple(self.notes))
+        return Document(
+            "\n\n".join(self._parts),
+            title,
+            tuple(self._marks),
+            self._anchors,
+            tuple(self.notes),
+            note_scopes=tuple(self.scopes),
+        )

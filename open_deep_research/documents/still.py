@@ -1,4 +1,4 @@
-"""Take one picture from an image file, a page of a PDF or a frame of a video."""
+"""Take one picture from an image file, a page of a PDF, a frame of a video or an Office file."""
 
 import re
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from open_deep_research.core.text import clip
 from open_deep_research.documents.image import open_picture
 from open_deep_research.documents.transcript import timestamp
 
-_PLACE = re.compile(r"#(?:.*&)?((?:page|t)=[^&#]*)(?:&[^#]*)?$")
+_PLACE = re.compile(r"#(?:.*&)?((?:page|t|picture)=[^&#]*)(?:&[^#]*)?$")
 _TIME = re.compile(r"(?:npt:)?((?:\d{1,6}:){0,2}\d{1,6}(?:\.\d+)?)s?(?:,.*)?")
 
 
@@ -22,7 +22,7 @@ class Still(NamedTuple):
 
 
 def split_place(address: str) -> tuple[str, str]:
-    """Return the file, and its "page=3" or "t=12". Any other "#" may be part of a file's name."""
+    """Return the file, and its "page=3", "t=12" or "picture=…". Any other "#" may be part of a file's name."""
     found = _PLACE.search(address)
     return (address[: found.start()], found[1]) if found else (address, "")
 
@@ -34,7 +34,8 @@ def still_from(data: bytes, place: str = "") -> Still:
 
     if not data:
         raise DocumentError("it is empty")
-    kind = identify(Payload(data, lambda inner: MarkdownConverter().convert_bytes(inner.data)))
+    payload = Payload(data, lambda inner: MarkdownConverter().convert_bytes(inner.data))
+    kind = identify(payload)
     name = kind.name if kind else "of an unknown format"
     if name == "an image":
         page = _page_number(place)
@@ -49,6 +50,11 @@ def still_from(data: bytes, place: str = "") -> Still:
 
         second = _second(place)
         return Still(frame_at(data, second), timestamp(second), f"t={second:g}")
+    if name in ("a Word document", "a PowerPoint presentation"):
+        from open_deep_research.documents.office.pictures import packed_picture
+
+        data, fragment = packed_picture(payload.package, place)
+        return Still(open_picture(data), fragment=fragment)
     raise DocumentError(f"it is {name}, not a picture, a PDF or a video")
 
 

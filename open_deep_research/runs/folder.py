@@ -19,7 +19,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from open_deep_research.core.disk import NO_ROOM, write_or_wait
 from open_deep_research.core.errors import SetupError, StorageError
 from open_deep_research.core.events import FORMAT_VERSION, Observed, RunResumed, RunStarted
-from open_deep_research.core.evidence import Computation, Document, Input, Mark, Source
+from open_deep_research.core.evidence import Computation, Document, Input, Mark, NoteScope, Source
 from open_deep_research.core.files import write_atomic
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import blank_out, redact
@@ -211,6 +211,8 @@ class RunFolder:
             "anchors": dict(document.anchors),
             "notes": [redact(note) for note in document.notes],
         }
+        if document.note_scopes:
+            about["note_scopes"] = [scope._replace(note=redact(scope.note)) for scope in document.note_scopes]
         if source.shows_file_name:
             about["details"] = {name: redact(value) for name, value in document.details.items()}
         if computation := source.computation:
@@ -226,7 +228,10 @@ class RunFolder:
             raise SetupError(f"The stored source {path} is missing or damaged") from None
         marks = tuple(Mark(*mark) for mark in about["marks"])
         details = about.get("details", {})
-        document = Document(text, about["title"], marks, about["anchors"], tuple(about["notes"]), **details)
+        scopes = tuple(NoteScope(*scope) for scope in about.get("note_scopes", ()))
+        document = Document(
+            text, about["title"], marks, about["anchors"], tuple(about["notes"]), note_scopes=scopes, **details
+        )
         past = about.get("archived_at", ""), about.get("original_url", "")
         code, inputs = about.get("computation", ("", ()))
         computation = Computation(code, tuple(Input(*each) for each in inputs)) if code else None

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from open_deep_research.core.clock import now
-from open_deep_research.core.evidence import Document, Mark, Passage, Source
+from open_deep_research.core.evidence import Document, Mark, NoteScope, Passage, Source
 from open_deep_research.retrieval import fulltext
 from open_deep_research.retrieval.long_document import is_long
 from open_deep_research.retrieval.passages import cut
@@ -78,7 +78,7 @@ def prepare(entry: Entry) -> Prepared:
         is_long(source),
         json.dumps([card.title, card.pages, card.outline, card.details]),
         card_words(card, source),
-        json.dumps([*content, card.details]),
+        json.dumps([*content, document.note_scopes, card.details]),
         [
             (passage.start, passage.end, fulltext.columns(passage, with_context=is_long(source)))
             for passage in cut(source)
@@ -170,7 +170,8 @@ class Store:
         row = self._db.execute("SELECT indexed_at, content FROM documents WHERE url = ?", (url,)).fetchone()
         if row is None:
             return None
-        text, title, marks, anchors, notes, details = json.loads(row[1])
+        text, title, marks, anchors, notes, scopes, details = json.loads(row[1])
+        details["note_scopes"] = tuple(NoteScope(*scope) for scope in scopes)
         document = Document(text, title, tuple(Mark(*mark) for mark in marks), anchors, tuple(notes), **details)
         return Source(url, document, row[0])
 

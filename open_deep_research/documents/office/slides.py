@@ -11,6 +11,7 @@ from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.graphics import graphic
 from open_deep_research.documents.office.markup import PLAIN, Block, Run, RunStyle, integer, join_blocks, join_runs
 from open_deep_research.documents.office.maths import equation
+from open_deep_research.documents.office.pictures import mark_picture
 from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
@@ -55,8 +56,8 @@ class _Slide:
         elif role in ("title", "ctrTitle") and not self.title:
             self.title = " ".join(join_blocks(self._paragraphs(shape, emphasise=False)).split())
         elif role not in ("sldNum", "sldImg"):
-            if description := markup.picture(attribute(shape, "*/cNvPr", "descr")):
-                yield Block(description)
+            if marker := mark_picture(self._package, self._relations, shape, attribute(shape, "*/cNvPr", "descr")):
+                yield Block(marker)
             yield from self._paragraphs(shape, has_bullets=role in ("body", "obj") and self.root.tag == "sld")
             for content in shape.findall("graphic/graphicData/*"):
                 if content.tag == "tbl":

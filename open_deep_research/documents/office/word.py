@@ -13,10 +13,11 @@ from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.graphics import graphic
 from open_deep_research.documents.office.markup import PLAIN, Block, Run, RunStyle, integer, join_blocks, join_runs
 from open_deep_research.documents.office.maths import equation
+from open_deep_research.documents.office.pictures import mark_picture
 from open_deep_research.documents.office.word_styles import ParagraphStyle, WordStyles, is_on, properties
 from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
-from open_deep_research.documents.xml_tree import local_name, strip_namespaces
+from open_deep_research.documents.xml_tree import attribute, local_name, strip_namespaces
 
 _CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _CHANGES = {"ins": "Inserted", "del": "Deleted", "moveTo": "Moved here", "moveFrom": "Moved away"}
@@ -143,6 +144,11 @@ class _Reader:
                 return self._note_label(node.tag.removesuffix("Reference"), node.get(":id", ""))
             case "oMath":
                 return equation(node)
+            case "inline" | "anchor" if (picture := node.find("graphic/graphicData/pic")) is not None:
+                alt = attribute(node, "docPr", "descr") or attribute(node, "docPr", "title")
+                # What stands in a header or a footer is a logo.
+                shown = picture if self._part == self._main else None
+                return mark_picture(self._package, self._relations, shown, alt)
             case "docPr":
                 return markup.picture(node.get("descr") or node.get("title", ""))
             case "sym":

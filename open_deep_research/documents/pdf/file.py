@@ -13,6 +13,7 @@ import pypdfium2.raw as pdfium
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.documents.pdf.annotations import read_annotations, wide_string
+from open_deep_research.documents.pdf.figures import Figure, find_figures
 from open_deep_research.documents.pdf.glyphs import GlyphReader, Run
 from open_deep_research.documents.pdf.lattice import Lattice, find_lattices
 from open_deep_research.documents.pdf.layout import Ruling
@@ -41,6 +42,7 @@ class PdfPage:
     is_damaged: bool = False
     is_reordered: bool = False
     ruling: Ruling | None = None
+    figures: list[Figure] = field(default_factory=list)
 
 
 class PdfFile:
@@ -127,6 +129,7 @@ class PdfFile:
             is_scan(page, shapes, text_page, [run for runs in directions.values() for run in runs]),
             is_reordered=self._glyphs.has_reordered,
             ruling=partial(self._ruling, shapes, text_page, directions, strokes),
+            figures=find_figures(page, shapes, text_page, *next(iter(directions.items()))) if directions else [],
         )
 
     def _ruling(

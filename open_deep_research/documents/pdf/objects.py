@@ -4,6 +4,7 @@ import ctypes
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice, repeat
 from typing import Any
 
@@ -23,14 +24,16 @@ _THICKEST_RULE, _SHORTEST_RULE = 3.5, 4.0
 # More than these are a drawing.
 _SPARE_PATHS, _MAX_PATHS_PER_RUN = 400, 8
 _MAX_SEGMENTS, _MAX_SHAPES = 4000, 8
+_MAX_FORMS, _MAX_FORM_DEPTH = 50, 3
 
 
 class Shapes:
     """The objects of a page or a form, other than text. A page may have one for each glyph, so it is searched once."""
 
-    def __init__(self, owner: Any, *, is_form: bool = False) -> None:
+    def __init__(self, owner: Any, depth: int = 0) -> None:
+        self._depth = depth
         indexes: Iterable[Any]
-        if is_form:
+        if depth:
             function, indexes = (
                 "FPDFFormObj_GetObject",
                 map(ctypes.c_ulong, range(pdfium.FPDFFormObj_CountObjects(owner))),
@@ -46,6 +49,12 @@ class Shapes:
             for kind in (pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM)
         )
         self.path_boxes = bounds(self.paths)
+
+    @cached_property
+    def groups(self) -> list[tuple[Any, "Shapes"]]:
+        """The first forms, each with its own shapes. A page that was stamped or imposed is one such group."""
+        forms = self.forms[:_MAX_FORMS] if self._depth < _MAX_FORM_DEPTH else []
+        return [(form, Shapes(form, self._depth + 1)) for form in forms]
 
 
 def is_scan(page: Any, shapes: Shapes, text_page: Any, runs: list[Run]) -> bool:
@@ -92,6 +101,17 @@ def bounds(items: list[Any]) -> list[Box]:
     return [(left, -top, right, -bottom) for left, bottom, right, top in boxes]
 
 
+def placed(item: Any, boxes: Iterable[Box]) -> Iterator[Box]:
+    """Move boxes from a form's or a path's own coordinates to those round it."""
+    matrix = pdfium.FS_MATRIX()
+    pdfium.FPDFPageObj_GetMatrix(item, matrix)
+    a, b, c, d, e, f = matrix.a, matrix.b, matrix.c, matrix.d, matrix.e, matrix.f
+    for left, top, right, bottom in boxes:
+        xs = a * left - c * top + e, a * right - c * bottom + e
+        ys = d * top - b * left - f, d * bottom - b * right - f
+        yield min(xs), min(ys), max(xs), max(ys)
+
+
 def _holds_image(item: Any) -> bool:
     kind = unchecked("FPDFPageObj_GetType")(item)
     if kind == pdfium.FPDF_PAGEOBJ_FORM:
@@ -107,6 +127,14 @@ def _has_hidden_text(text_page: Any, characters: int) -> bool:
     """Tell whether the scan was recognised before, which leaves invisible text over the picture."""
     items = filter(None, (pdfium.FPDFText_GetTextObject(text_page, at) for at in range(0, characters, 10)))
     return pdfium.FPDF_TEXTRENDERMODE_INVISIBLE in map(pdfium.FPDFTextObj_GetTextRenderMode, items)
+
+
+def is_recognised_scan(text_page: Any) -> bool:
+    """Tell from a sample whether most of the text is invisible, and the pictures are thus the page itself."""
+    characters = pdfium.FPDFText_CountChars(text_page)
+    items = filter(None, (pdfium.FPDFText_GetTextObject(text_page, characters * at // 12) for at in range(12)))
+    modes = list(map(pdfium.FPDFTextObj_GetTextRenderMode, items))
+    return 2 * modes.count(pdfium.FPDF_TEXTRENDERMODE_INVISIBLE) > len(modes)
 
 
 def _is_stroked(path: Any) -> bool:

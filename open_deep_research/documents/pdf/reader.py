@@ -6,9 +6,11 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from open_deep_research.core.errors import DocumentError
-from open_deep_research.core.evidence import Document
+from open_deep_research.core.evidence import Document, NoteScope
+from open_deep_research.core.pictures import picture_marker
 from open_deep_research.documents.backends import Ocr
 from open_deep_research.documents.outline import Outline
+from open_deep_research.documents.pdf.captions import PlacedFigure, place_figures, with_markers, without_logos
 from open_deep_research.documents.pdf.fallback import is_garbled, read_with_pdfminer
 from open_deep_research.documents.pdf.file import PdfFile, UnopenedError
 from open_deep_research.documents.pdf.hyphens import mend_hyphens
@@ -34,6 +36,10 @@ class _PageProblem(Enum):
     GARBLED = "set in fonts that do not name their letters, so the text is garbled"
     REORDERED = "written from right to left, and the order of some words, vowel marks or signs may be wrong"
     DAMAGED = "damaged, and not read"
+
+
+_PICTURES = (_PageProblem.SCAN, _PageProblem.NOTHING_RECOGNISED, _PageProblem.RECOGNISED)
+_GAPS = (_PageProblem.SCAN, _PageProblem.GARBLED, _PageProblem.DAMAGED)
 
 
 @dataclass
@@ -86,6 +92,8 @@ def _check_length(count: int) -> None:
 def _read_pages(pdf: PdfFile) -> list[_Page]:
     outline = pdf.outline()
     pages: list[_Page] = []
+    figures: dict[int, list[PlacedFigure]] = {}
+    illustrated: dict[int, list[TextBlock]] = {}
     for index in range(pdf.page_count):
         with pdf.open_page(index) as page:
             blocks = lay_out(page.directions, page.ruling)
@@ -97,6 +105,11 @@ def _read_pages(pdf: PdfFile) -> list[_Page]:
         pages.append(_Page(to_markdown(blocks, outline.get(index, [])), clean(page.label), flaw, page.annotations))
         if index < FRONT_PAGES and flaw not in (_PageProblem.SCAN, _PageProblem.GARBLED):
             pages[-1].cover = cover_of(page.directions, blocks)
+        if page.figures and flaw in (None, _PageProblem.REORDERED):
+            figures[index], illustrated[index] = list(place_figures(page.figures, page.directions[0], blocks)), blocks
+    for index, kept in without_logos(figures).items():
+        if kept:
+            pages[index].text = to_markdown(with_markers(illustrated[index], kept, index + 1), outline.get(index, []))
     return pages
 
 
@@ -149,18 +162,28 @@ def _why_empty(pages: list[_Page], whole: bool) -> str:
 
 
 def _assemble(pages: list[_Page], notes: tuple[str, ...]) -> Document:
-    outline = Outline(list(notes))
+    outline, spans = Outline(list(notes)), {}
+    # Among typed pages, one that is only a picture is likely a chart or a photograph.
+    is_typed = 2 * sum(page.flaw in _PICTURES for page in pages) < len(pages)
     for number, (page, text) in enumerate(zip(pages, mend_hyphens([page.text for page in pages]), strict=True), 1):
         locator = f"p. {number}" if page.label in ("", str(number)) else f"p. {page.label} (PDF page {number})"
-        parts = [f"[{locator}]", text, clean("\n".join(page.annotations))]
+        marker = picture_marker("", f"page={number}") if is_typed and page.flaw in _PICTURES else ""
+        parts, start = [f"[{locator}]", marker, text, clean("\n".join(page.annotations))], outline.length
         outline.add("\n\n".join(filter(None, parts)), locator, f"page={number}")
+        spans[number] = start, outline.length
     for flaw in _PageProblem:
         if numbers := [number for number, page in enumerate(pages, 1) if page.flaw is flaw]:
             subject = f"Page {numbers[0]} is" if len(numbers) == 1 else f"Pages {_ranges(numbers)} are"
-            outline.notes.append(f"{subject} {flaw.value}.")
+            outline.notes.append(note := f"{subject} {flaw.value}.")
+            outline.scopes += [
+                NoteScope(note, spans[run[0]][0], spans[run[-1]][1], flaw in _GAPS) for run in _runs(numbers)
+            ]
     return outline.document()
 
 
+def _runs(numbers: list[int]) -> list[list[int]]:
+    return [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+
+
 def _ranges(numbers: list[int]) -> str:
-    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in _runs(numbers))

@@ -6,21 +6,21 @@ from typing import Any
 import pypdfium2.raw as pdfium
 
 from open_deep_research.documents.pdf.calls import unchecked
-from open_deep_research.documents.pdf.objects import Box, Shapes, straight_parts
+from open_deep_research.documents.pdf.objects import Box, Shapes, placed, straight_parts
 from open_deep_research.documents.pdf.strikes import Stroke
 
 # In points.
 _THICKEST, _SHORTEST = 4.5, 2.5
 # More than these are a drawing.
-_MAX_PATHS, _MAX_SEGMENTS, _MAX_FORMS, _MAX_FORM_DEPTH = 3000, 400, 50, 3
+_MAX_PATHS, _MAX_SEGMENTS = 3000, 400
 _SEGMENTS_OF_A_BOX = 5
 
 
 def read_strokes(page: Any, shapes: Shapes) -> list[Stroke]:
-    return [*(Stroke(*box) for box in _lines(shapes, 0)), *_annotated(page)]
+    return [*(Stroke(*box) for box in _lines(shapes)), *_annotated(page)]
 
 
-def _lines(shapes: Shapes, depth: int) -> Iterator[Box]:
+def _lines(shapes: Shapes) -> Iterator[Box]:
     allowance = _MAX_SEGMENTS
     paths = shapes.paths if len(shapes.paths) <= _MAX_PATHS else []
     counts = map(unchecked("FPDFPath_CountSegments"), paths)
@@ -33,19 +33,8 @@ def _lines(shapes: Shapes, depth: int) -> Iterator[Box]:
             # One path may hold the lines of several strikes.
             allowance -= segments
             yield from straight_parts(path)
-    for form in shapes.forms[:_MAX_FORMS] if depth < _MAX_FORM_DEPTH else ():
-        yield from _lines_of_form(form, depth + 1)
-
-
-def _lines_of_form(form: Any, depth: int) -> Iterator[Box]:
-    """Return the lines of a group of objects. A page that was stamped or imposed is one such group."""
-    matrix = pdfium.FS_MATRIX()
-    pdfium.FPDFPageObj_GetMatrix(form, matrix)
-    a, b, c, d, e, f = matrix.a, matrix.b, matrix.c, matrix.d, matrix.e, matrix.f
-    for left, top, right, bottom in _lines(Shapes(form, is_form=True), depth):
-        xs = a * left - c * top + e, a * right - c * bottom + e
-        ys = d * top - b * left - f, d * bottom - b * right - f
-        yield min(xs), min(ys), max(xs), max(ys)
+    for form, inner in shapes.groups:
+        yield from placed(form, _lines(inner))
 
 
 def _annotated(page: Any) -> list[Stroke]:
