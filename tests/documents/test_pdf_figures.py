@@ -6,6 +6,7 @@ from reportlab.lib.utils import ImageReader
 
 from open_deep_research.core.pictures import PICTURE_MARKER
 from open_deep_research.documents.pdf import read_pdf
+from open_deep_research.research.strategies.check.claims import read_claims
 from tests.documents.test_pdf import drawn
 
 SENTENCE = "The keepers measured the tide at the harbour wall twice on every day of that long year."
@@ -137,3 +138,8 @@ def test_a_picture_on_every_page_is_a_logo_but_other_pictures_in_one_place_are_n
 
 def test_a_page_that_is_only_a_picture_is_marked_among_typed_ones():
     assert markers(prose, bitmap, prose) == ["[Picture](#page=2)"]
+
+
+def test_a_marker_is_neither_a_claim_nor_a_reference_to_check():
+    text = "[Picture: Landings rose by 40% from 2019 to 2021](#page=1)\n\nCod landings were 300 tonnes in 2021."
+    assert [claim.text for claim in read_claims(text).claims] == ["Cod landings were 300 tonnes in 2021."]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from open_deep_research.citations.segments import addresses_in
 from open_deep_research.citations.statements import statements
+from open_deep_research.core.pictures import PICTURE_MARKER
 from open_deep_research.research.strategies.check.bibliography import (
     FENCE,
     IDENTIFIER,
@@ -29,7 +30,7 @@ _CITATION = re.compile(
     "|".join(
         [
             rf"(?P<code>{FENCE}|`[^`\n]++`)",
-            rf"(?P<picture>!\[[^\[\]]*+\]\({TARGET}\))",
+            rf"(?P<picture>!\[[^\[\]]*+\]\({TARGET}\)|{PICTURE_MARKER.pattern})",
             rf"\[(?P<words>(?:[^\[\]]|\[[^\[\]]*+\])*+)\]\((?P<target>{TARGET})(?: +\"[^\"\n]*+\")?\)",
             rf"\[(?P<numbers>{_NUMBERS})(?:, pp?\. [\d–-]+)?\]|【(?P<wide>{_NUMBERS})(?:[†:][^【】]*+)?】",
             r"\[(?P<note>\^[^\s\[\]]{1,40})\]|\[@(?P<citekey>[^\[\]\n]{1,200})\]",
