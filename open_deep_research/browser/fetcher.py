@@ -22,6 +22,7 @@ from open_deep_research.documents.isolated import IsolatedConverter
 from open_deep_research.net.response import Response
 from open_deep_research.runs.span import Span
 from open_deep_research.search.collection import Collection
+from open_deep_research.search.collection_progress import OnProgress
 
 
 class Fetcher:
@@ -70,14 +71,22 @@ class Fetcher:
         """Those in `docs`. The first use brings their indexes up to date."""
         return self.index(Budget())
 
-    def index(self, budget: Budget) -> list[Collection]:
+    def index(
+        self, budget: Budget, on_progress: OnProgress | None = None, *, wait_for_ocr: bool = False
+    ) -> list[Collection]:
         """Return the collections, and index within the budget those that are not open yet."""
         reranker: Literal["auto"] | None = "auto" if self.settings.rerank else None
         with self._indexing:
             for path in self.settings.docs[len(self._collections) :]:
-                self._collections.append(
-                    Collection(path, reranker=reranker, storage=self.settings.storage, budget=budget)
+                collection = Collection(
+                    path,
+                    reranker=reranker,
+                    storage=self.settings.storage,
+                    budget=budget,
+                    wait_for_ocr=wait_for_ocr,
+                    on_progress=on_progress,
                 )
+                self._collections.append(collection)
         return self._collections
 
     def converter(self, budget: Budget) -> IsolatedConverter:

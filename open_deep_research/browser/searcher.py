@@ -72,11 +72,16 @@ class Searcher:
                 _ = self.web
             if self._settings.docs:
                 span.inform("Checking the index of the documents (the first time, this builds it)")
-            return [entry for collection in self._fetcher.index(span.budget) for entry in collection.skipped_entries]
+            collections = self._fetcher.index(span.budget, span.emit)
+            awaited = [Skipped(name, awaits_ocr=True) for name in self._awaiting_ocr()]
+            return awaited + [entry for collection in collections for entry in collection.skipped_entries]
 
         skipped = [_recorded_entry(value) for value in span.observe("skipped", None, look)]
+        if names := [entry.line for entry in skipped if entry.awaits_ocr]:
+            remedy = "OCR goes on in the background and in later runs, and `odr search --wait-for-ocr` finishes it."
+            span.warn(f"{_not_yet_searchable(names)} {remedy}")
         for is_document, say in ((True, span.warn), (False, span.inform)):
-            lines = [entry.line for entry in skipped if entry.is_document == is_document]
+            lines = [entry.line for entry in skipped if entry.is_document == is_document and not entry.awaits_ocr]
             if lines:
                 more = f" (and {len(lines) - 2} more, which `odr search` lists)" if len(lines) > 2 else ""
                 say(f"Not searched: {'; '.join(lines[:2])}{more}")
@@ -122,6 +127,8 @@ class Searcher:
         queries, collections = queries[:_MOST_QUERIES], self._fetcher.index(span.budget)
         most = top + 2 * (len(queries) - 1)
         passages = in_turn([self._best_passages(scholarly(query) or query, 2 * most) for query in queries])[:most]
+        if names := self._awaiting_ocr():
+            notes.append(_not_yet_searchable(names))
         if year and collections:
             notes.append("Local documents cannot be filtered by year.")
         if not self._settings.uses_web:
@@ -133,6 +140,9 @@ class Searcher:
                 raise
             return SearchResult(passages, [], [*notes, str(error)])
         return replace(found, passages=passages, notes=[*notes, *found.notes])
+
+    def _awaiting_ocr(self) -> list[str]:
+        return [name for collection in self._fetcher.collections for name in collection.awaiting_ocr()]
 
     def _best_passages(self, query: str, top: int) -> list[Passage]:
         settings, collections = self._settings, self._fetcher.collections
@@ -198,6 +208,11 @@ class Searcher:
             for hit in hits
         }
         return {url: mark for url, mark in marks.items() if mark}
+
+
+def _not_yet_searchable(names: list[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return f"Not searchable yet: the scanned pages and pictures of {', '.join(names[:3])}{more}."
 
 
 def _recorded_entry(value: Sequence[Any]) -> Skipped:

@@ -56,6 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     search.add_argument("query", help="keywords; several queries go one on a line, or in a JSON list")
     search.add_argument("--scholar", action="store_true", help="search scholarly indexes, not the web")
     search.add_argument("--year", type=int, help="only results from this year")
+    search.add_argument("--wait-for-ocr", action="store_true", help="first read every scanned page of --docs")
     add_sources(search)
 
     read = add_command(commands, "read", "read:read", "print a page or file as Markdown")

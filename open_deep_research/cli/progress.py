@@ -10,6 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from open_deep_research.cli.indexing import IndexingLines, indexing_bar, indexing_line
 from open_deep_research.cli.output import check_output, harmless, show_result, spent, tell
 from open_deep_research.core import events
 from open_deep_research.core.errors import Cancelled
@@ -63,6 +64,8 @@ def describe(event: events.Event) -> str | None:
             return clip(event.message, 240)
         case events.Notice(level="info"):
             return event.message
+        case events.Indexing():
+            return indexing_line(event)
     return None
 
 
@@ -75,6 +78,8 @@ class Progress:
         self._doing: dict[str, str] = {}
         self._started = time.monotonic()
         self._live: Live | None = None
+        self._indexing: events.Indexing | None = None
+        self._indexing_lines = IndexingLines()
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty() and not self._quiet:
@@ -106,6 +111,9 @@ class Progress:
             case events.RunStarted():
                 self.run_id = event.run_id
                 self.folder = Storage(Path(event.settings["output_dir"])).runs / event.run_id
+            case events.Indexing():
+                self._indexing = event if event.done < event.total else None
+                line = None if self._live and self._indexing else self._indexing_lines.line_if_due(event)
             case events.ModelCalled():
                 self._usage += event.usage
             case events.SourceStored():
@@ -137,6 +145,8 @@ class Progress:
         from rich.console import Group
         from rich.text import Text
 
+        if (indexing := self._indexing) and not self._doing:
+            return indexing_bar(indexing)
         frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.monotonic() * 8) % 10]
         lanes = [
             Text.assemble(

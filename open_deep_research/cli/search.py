@@ -5,7 +5,9 @@ from dataclasses import asdict
 
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.searcher import Searcher
+from open_deep_research.cli.indexing import IndexingProgress
 from open_deep_research.cli.output import say, say_json, settings_in, tell
+from open_deep_research.core.budget import Budget
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import clip, count
@@ -17,7 +19,9 @@ from open_deep_research.search.query import split_queries
 
 def search(arguments: argparse.Namespace) -> int:
     opener = Opener(load_settings(**settings_in(arguments)))
-    for line in (line for collection in opener.fetcher.collections for line in collection.skipped):
+    with IndexingProgress() as progress:
+        collections = opener.fetcher.index(Budget(), progress, wait_for_ocr=arguments.wait_for_ocr)
+    for line in (line for collection in collections for line in collection.skipped):
         tell(f"Not searched: {line}")
     queries = split_queries(arguments.query)
     if arguments.scholar:
@@ -26,6 +30,8 @@ def search(arguments: argparse.Namespace) -> int:
     hits = [Hit(p.source.url, p.title, " ".join(without_links(p.text).split())) for p in found.passages] + found.hits
     for note in found.notes:
         tell(note)
+    if any(collection.awaiting_ocr() for collection in collections):
+        tell("Add --wait-for-ocr to read them now.")
     if not hits:
         tell("Nothing was found.")
     if found.denied:

@@ -21,6 +21,7 @@ _FIELDS = {
     "code_ended": {"error"},
     "failed": {"kind", "message"},
     "notice": {"level", "message"},
+    "indexing": {"collection", "stage", "done", "total", "percent", "pictures"},
 }
 
 

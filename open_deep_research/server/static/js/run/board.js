@@ -153,6 +153,13 @@ export class Board {
     });
   }
 
+  #drawIndexing({ collection, stage, done, total, percent, pictures }) {
+    const read = stage === "ocr" ? `, ${count(pictures, "picture")} read` : "";
+    setText(this.#parts.headline, stage === "ocr" ? "Reading scanned pages" : "Indexing the documents");
+    setText(this.#parts.detail, `${collection}: ${done} of ${count(total, "file")}${read}`);
+    setMeter(this.#parts.meter, percent / 100);
+  }
+
   #drawProgress() {
     const { phases, phase, ended, usage, lanes, lastTime, searches, resumedAt } = this.state;
     const workers = [...lanes.values()].filter(isWorker);
@@ -163,6 +170,7 @@ export class Board {
     setText(this.#parts.headline, ended ? "Finished" : phase ? step : "Not started");
     setText(this.#parts.detail, workers.length ? `${done} of ${count(workers.length, "agent")} done` : "");
     setMeter(this.#parts.meter, ended ? 1 : Math.max(0, reached + within) / phases.length);
+    if (this.state.indexing) this.#drawIndexing(this.state.indexing);
 
     const seconds = this.state.seconds + (this.ticking && lastTime ? Math.max(0, Date.now() / 1000 - lastTime) : 0);
     const figures = {

@@ -9,6 +9,8 @@ export class RunState {
   seq = 0;
   events = 0;
   brief = null;
+  /** The last `indexing` event, while documents are being indexed. */
+  indexing = null;
   phase = null;
   ended = false;
   lanes = new Map();
@@ -39,6 +41,8 @@ export class RunState {
     if (event.type === "run_resumed") this.resumedAt = this.seconds;
     else this.seconds += Math.max(0, event.time - (this.lastTime ?? event.time));
     this.lastTime = event.time;
+
+    this.indexing = event.type === "indexing" && event.done < event.total ? event : null;
 
     switch (event.type) {
       case "run_resumed":
