@@ -114,12 +114,13 @@ def test_typed_text_is_searchable_at_once_and_ocr_follows_in_the_background(fold
     write_scan(folder / "minutes.pdf", WORDS[:4])
     collection = keyword(folder, wait_for_ocr=False)
     assert collection.awaiting_ocr() == ["minutes.pdf"]
-    assert found(collection, "council") == ["minutes.pdf"]
+    assert "in March" in collection.search("council", hop=False)[0].text
+    assert found(collection, "granary") == []
     deadline = time.monotonic() + 300
     while collection.awaiting_ocr() and time.monotonic() < deadline:
         time.sleep(0.1)
     assert [hit.locator for hit in collection.search("granary", hop=False)] == ["p. 5"]
-    assert len(found(collection, "council")) == 1
+    assert sum("in March" in hit.text for hit in collection.search("council", hop=False)) == 1
     assert pictures == []
 
 
@@ -128,7 +129,7 @@ def test_a_short_scan_is_waited_for_and_does_not_queue_behind_a_long_one(folder,
     write_scan(folder / "letter.pdf", WORDS[:2], typed="")
     collection = keyword(folder, wait_for_ocr=False)
     assert len(pictures) == 2
-    assert found(collection, "lighthouse") == ["letter.pdf"]
+    assert found(collection, "breakwater") == ["letter.pdf"]
     assert collection.awaiting_ocr() == ["book.pdf"]
     assert collection.skipped == []
 
@@ -204,7 +205,7 @@ def test_a_run_reports_progress_warns_of_what_is_missing_and_replays(folder, ser
     write_scan(folder / "minutes.pdf")
     server.script(writer="FINAL ANSWER: March", other="March")
     seen = []
-    ask = partial(odr.ask, docs=[folder], effort="quick", on_event=seen.append, **server.settings())
+    ask = partial(odr.ask, docs=[folder], effort="quick", rerank=False, on_event=seen.append, **server.settings())
     result = ask("When did the council meet?")
     assert result.answer == "March"
     assert any("Not searchable yet" in line and "minutes.pdf" in line for line in result.warnings)

@@ -267,6 +267,16 @@ def test_a_token_is_asked_for_and_a_long_run_stays_small(tab):
         expect(tab.get_by_role("heading", name="Not found")).to_be_visible()
 
 
+def test_indexing_shows_how_far_it_is(tab):
+    run_id = write_long_run("output", steps=0, lanes=0)
+    log = EventLog(Path("output", "runs", run_id, "events.jsonl"), written=1)
+    log.append(events.Indexing(collection=MARKUP, stage="text", done=3, total=28, percent=40))
+    with serving(tab) as url:
+        tab.goto(f"{url}/#/runs/{run_id}")
+        expect(tab.locator(".progress")).to_contain_text(f"Indexing the documents{MARKUP}: 3 of 28 files")
+        expect(tab.locator(".progress .meter div").first).to_have_attribute("style", "width: 40%;")
+
+
 def test_a_computation_shows_its_code_and_leads_to_its_inputs(tab, server, site):
     url = site.add("/light", scenes.page(scenes.FACT))
     counting = f"words = read_source({url!r}).split()\nprint(len(words) * len(words) * 3)"
