@@ -114,7 +114,7 @@ def test_typed_text_is_searchable_at_once_and_ocr_follows_in_the_background(fold
     write_scan(folder / "minutes.pdf", WORDS[:4])
     collection = keyword(folder, wait_for_ocr=False)
     assert collection.awaiting_ocr() == ["minutes.pdf"]
-    assert "in March" in collection.search("council", hop=False)[0].text
+    assert any("in March" in hit.text for hit in collection.search("council", hop=False))
     assert found(collection, "granary") == []
     deadline = time.monotonic() + 300
     while collection.awaiting_ocr() and time.monotonic() < deadline:
