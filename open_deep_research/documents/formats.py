@@ -50,6 +50,18 @@ def _zip_with(pattern: str) -> Callable[[Payload], bool]:
     return lambda payload: _is_zip(payload) and any(re.fullmatch(pattern, name) for name in payload.package.parts)
 
 
+def _is_iwork(payload: Payload) -> bool:
+    """Match one iWork document, also a zipped bundle, but not an archive that holds other files beside it."""
+    names = [name for name in payload.package.parts if not name.startswith("__macosx/")] if _is_zip(payload) else []
+    if names and (bundle := re.match(r"[^/]+\.(?:pages|numbers|key)/", names[0])):
+        return all(name.startswith(bundle[0]) for name in names)
+    if payload.suffix in (".pages", ".numbers", ".key") and any(name.startswith("index") for name in names):
+        return True
+    return any(
+        re.fullmatch(r"index/[^/]+\.iwa|index\.apxl|(metadata/)?buildversionhistory\.plist", name) for name in names
+    )
+
+
 def _opendocument(kinds: bytes) -> Callable[[Payload], bool]:
     def recognises(payload: Payload) -> bool:
         entry = payload.package.parts.get("mimetype") if _is_zip(payload) else None
@@ -60,21 +72,25 @@ def _opendocument(kinds: bytes) -> Callable[[Payload], bool]:
     return recognises
 
 
-def _ole_with(stream: str) -> Callable[[Payload], bool]:
+def _ole_with(*streams: str) -> Callable[[Payload], bool]:
     """Match old Office files and Outlook messages by a top-level stream. An embedded file does not count."""
 
     def recognises(payload: Payload) -> bool:
-        if not payload.data.startswith(_OLE) or stream.encode("utf-16-le") not in payload.data:
+        if not payload.data.startswith(_OLE):
             return False
         from open_deep_research.documents.ole import open_ole
 
-        return open_ole(payload.data).exists(stream)
+        return any(map(open_ole(payload.data).exists, streams))
 
     return recognises
 
 
 def _text_like(pattern: str) -> Callable[[Payload], bool]:
     return lambda payload: payload.is_text and re.match(pattern, payload.text[:65536], re.DOTALL) is not None
+
+
+def _xml_with_root(name: str, namespace: str) -> Callable[[Payload], bool]:
+    return _text_like(_PROLOGUE + rf"(?:<!DOCTYPE[^>]*>\s*)?<(?:\w+:)?{name}\s[^>]*{re.escape(namespace)}")
 
 
 def _is_notebook(payload: Payload) -> bool:
@@ -103,7 +119,7 @@ def _is_pdf(payload: Payload) -> bool:
     return not payload.data[:start].strip() or payload.data[-1024:].rstrip(b"\0\r\n ").endswith(b"%%EOF")
 
 
-def _is_html(payload: Payload) -> bool:
+def is_html(payload: Payload) -> bool:
     if not payload.is_text:
         return False
     head = payload.text[:65536]
@@ -149,17 +165,42 @@ FORMATS = (
     Format("an OpenDocument spreadsheet", _opendocument(b"spreadsheet"), _reader("sheets.reader:read_workbook")),
     Format(
         "an OpenDocument file",
-        _opendocument(b"text|presentation|graphics"),
+        _opendocument(b"text|presentation|graphics|chart|formula"),
         _reader("office.opendocument:read_opendocument"),
     ),
+    Format(
+        "an Apple Pages, Numbers or Keynote file (export it as PDF, Word, Excel or PowerPoint)",
+        _is_iwork,
+    ),
+    Format("a Visio drawing (export it as PDF)", _zip_with(r"visio/document\.xml")),
+    Format("an XPS document (print it as PDF)", _zip_with(r"[^/]+\.fdseq")),
+    Format("an OpenDocument database or picture", _opendocument(b"base|database|image")),
     Format("a zip archive", _is_zip, _reader("archive:read_zip")),
     Format("an Outlook message", _ole_with("__properties_version1.0"), _reader("outlook:read_outlook")),
     Format("an Office file encrypted with a password", _ole_with("EncryptedPackage")),
     Format("an Excel 97 workbook", _ole_with("Workbook"), _reader("sheets.reader:read_workbook")),
     Format("an Excel 95 workbook", _ole_with("Book"), _reader("sheets.reader:read_workbook")),
-    Format("an old Word document (.doc; save it as .docx)", _ole_with("WordDocument")),
-    Format("an old PowerPoint presentation (.ppt; save it as .pptx)", _ole_with("PowerPoint Document")),
+    Format("a Word 97 document", _ole_with("WordDocument"), _reader("office.doc:read_doc")),
+    Format("a PowerPoint 97 presentation", _ole_with("PowerPoint Document"), _reader("office.ppt:read_ppt")),
+    Format("an equation of Equation Editor or MathType", _ole_with("Equation Native")),
+    Format("a Visio drawing (export it as PDF)", _ole_with("VisioDocument")),
+    Format(
+        "an embedded file",
+        _ole_with("Package", "package_stream", "CONTENTS", "\x01Ole10Native"),
+        _reader("embedded:read_wrapped"),
+    ),
     Format("a truncated or unknown kind of old Office file", _signature(_OLE)),
+    Format(
+        "a bare Excel workbook",
+        _signature(rb"\x09[\0\x02\x04\x08][\x04-\x14]\0..(?:[\x05\x10\x20\x40]\0|\0\x01)"),
+        _reader("sheets.reader:read_workbook"),
+    ),
+    Format("an SQLite database", _signature(rb"SQLite format 3\0"), _reader("sheets.data_files:read_sqlite")),
+    Format(
+        "a Parquet, Arrow or ORC file",
+        _signature(rb"PAR[1E]|ARROW1|FEA1|ORC|\xff{4}...\0[\x04-\x20]\0\0\0"),
+        _reader("sheets.data_files:read_columnar"),
+    ),
     Format(
         "a tar archive",
         lambda payload: payload.data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in payload.data[:257],
@@ -173,7 +214,7 @@ FORMATS = (
     Format("a 7z, RAR or Zstandard archive", _signature(rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!")),
     Format(
         "an image",
-        _signature(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0|....ftyp(hei|avif)"),
+        _signature(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0|....ftyp(he[iv]|m[is]f1|avif)"),
         _reader("image:read_image"),
         is_media=True,
     ),
@@ -197,7 +238,23 @@ FORMATS = (
         _text_like(_PROLOGUE + r"(?:<!DOCTYPE[^>]*>\s*)?<(?:rss|feed|rdf:RDF(?=[^>]*/rss/))\b"),
         _reader("feed:read_feed"),
     ),
-    Format("a web page", _is_html, _read_html),
+    Format(
+        "an Excel 2003 XML workbook",
+        _xml_with_root("Workbook", "urn:schemas-microsoft-com:office:spreadsheet"),
+        _reader("sheets.xml_2003:read_xml_2003"),
+    ),
+    Format(
+        "a Word 2003 XML document", _xml_with_root("wordDocument", "/wordml"), _reader("office.flat:read_word_2003")
+    ),
+    Format(
+        "an Office XML document", _xml_with_root("package", "/xmlPackage"), _reader("office.flat:read_flat_package")
+    ),
+    Format(
+        "a flat OpenDocument file",
+        _xml_with_root("document", "opendocument:xmlns:office"),
+        _reader("office.flat:read_flat_opendocument"),
+    ),
+    Format("a web page", is_html, _read_html),
     Format("XML", _is_xml, _reader("text:read_xml")),
     Format("JSON", _is_json, _reader("json_text:read_json")),
     Format("a table", _is_delimited, _reader("sheets.reader:read_delimited")),

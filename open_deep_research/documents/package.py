@@ -7,7 +7,7 @@ import lzma
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
@@ -55,6 +55,14 @@ def _unpack_bzip2_or_lzma(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> b
     if zlib.crc32(data) != entry.CRC:
         raise zipfile.BadZipFile("its checksum is wrong")
     return data
+
+
+def pack(parts: Mapping[str, bytes]) -> bytes:
+    """Return a zip file of these parts, for a document that was not saved as one."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 class Relation(NamedTuple):

@@ -7,8 +7,11 @@ from itertools import groupby
 from striprtf.striprtf import rtf_to_text
 
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.embedded import EmbeddedObjects
 from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.markup import Block, Run, RunStyle
+from open_deep_research.documents.office.symbols import in_font, is_symbol_font, symbol_of_field, tick_box
+from open_deep_research.documents.ole import attached_file
 from open_deep_research.documents.payload import Payload
 
 _TOKEN = re.compile(r"(\\\*\s*)?\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|\\'..|\\.|[{}]|[^\\{}]+", re.DOTALL)
@@ -27,6 +30,11 @@ _SCRIPTS = {"super": "^", "sub": "_", "nosupersub": ""}
 _LOOK_SIGN = re.compile(f"{_LOOK}([_^ ])([01])([01])")
 _LINKED = re.compile(f"{_LINK}([^{_LINK}{_LINK_END}]*){_LINK_END}([^{_LINK}{_LINK_END}]*){_LINK_END}")
 _ASIDE = re.compile(f"{_OPEN}([A-Za-z ]+):([^{_OPEN}{_CLOSE}]*){_CLOSE}")
+_FONT = re.compile(r"\\f(\d+)(?:\\[a-z]+-?\d* ?|\{[^{}]*\}|\s)*+([^\\{};]++)(?:\{[^{}]*\})?;")
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_CONTROL_WORD = re.compile(r"\\\\|\\[a-zA-Z]+-?\d* ?|\\\*|[{}\r\n]")
+_UNSET_CHOICE = 25
+_LONGEST_INSTRUCTION = 20_000
 _WITHOUT_SIGNS = dict.fromkeys(map(ord, _SIGNS))
 
 
@@ -35,10 +43,14 @@ class _Group:
     look: RunStyle
     closing: str = ""
     address: str = ""
+    font: str = ""
+    is_replaced: bool = False
+    """Whether this is a field whose saved result is left out, because its value was written already."""
 
 
 def read_rtf(payload: Payload) -> Document:
-    source = _spell_out(payload.data.removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
+    original = payload.data.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+    source = _spell_out(original)
     text: str = rtf_to_text(source, errors="replace")  # type: ignore[no-untyped-call]
     # Letters past U+FFFF are written as two halves.
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\r", "\n")
@@ -56,7 +68,59 @@ def read_rtf(payload: Payload) -> Document:
 
     # Twice, for a text box within a header.
     body = _write(_ASIDE.sub(set_aside, _ASIDE.sub(set_aside, text)))
-    return Document("\n\n".join(filter(None, [body, *notes, *others])))
+    objects = EmbeddedObjects(payload, [])
+    embedded = [_embedded(objects, found[1]) for found in re.finditer(r"\\objdata\b([^{}]*)", original)]
+    return Document("\n\n".join(filter(None, [body, *embedded, *notes, *others])), notes=tuple(objects.notes))
+
+
+def _embedded(objects: EmbeddedObjects, digits: str) -> str:
+    """Read an object, whose data follows the names of its program, topic and item."""
+    try:
+        data = bytes.fromhex("".join(digits.split()))
+    except ValueError:
+        return objects.unread("", "it is damaged or stored as binary data")
+    fields, at = [], 8
+    for _ in range(4):
+        size = int.from_bytes(data[at : at + 4], "little")
+        fields.append(data[at + 4 : (at := at + 4 + size)])
+    program = fields[0].rstrip(b"\0").decode("latin-1")
+    return objects.read(program, lambda: attached_file(fields[3])[1] if program == "Package" else fields[3])
+
+
+def _rest_of_group(source: str, start: int, limit: int) -> str:
+    depth = 1
+    for brace in _BRACE.finditer(source, start, start + limit):
+        if not (depth := depth + (brace[0] == "{") - (brace[0] == "}")):
+            return source[start : brace.start()]
+    return source[start : start + limit]
+
+
+def _symbol_fonts(source: str) -> dict[str, str]:
+    table = _rest_of_group(source, source.find("\\fonttbl"), 1_000_000) if "\\fonttbl" in source else ""
+    return {number: name for number, name in _FONT.findall(table) if is_symbol_font(name)}
+
+
+def _field_value(instruction: str) -> str:
+    """Return, as RTF, what a tick box, a drop-down list or a symbol field shows."""
+    settings = dict(re.findall(r"\\ff(res|defres)(\d{1,4})", instruction))
+    choice = int(settings.get("res", _UNSET_CHOICE))
+    choice = int(settings.get("defres", 0)) if choice == _UNSET_CHOICE else choice
+    if "FORMCHECKBOX" in instruction:
+        return tick_box(bool(choice))
+    if "FORMDROPDOWN" in instruction:
+        return "".join(re.findall(r"\\ffl\b ?((?:\\.|[^\\{}])*)", instruction)[choice : choice + 1])
+    return symbol_of_field(_CONTROL_WORD.sub(lambda word: "\\" if word[0] == "\\\\" else "", instruction))
+
+
+def _drawn(token: str, font: str) -> str:
+    """Return, as RTF, the characters that a symbol font draws for a piece of text or an escape."""
+    if token.startswith("\\'"):
+        token = chr(int(token[2:], 16))
+    elif token.startswith("\\"):
+        if token[1] not in "\\{}":
+            return token
+        token = token[1]
+    return re.sub(r"[\\{}]", r"\\\g<0>", in_font(token, font))
 
 
 def _spell_out(source: str) -> str:
@@ -64,6 +128,7 @@ def _spell_out(source: str) -> str:
     out: list[str] = []
     groups = [_Group(markup.PLAIN)]
     position = skipped_depth = 0
+    fonts = _symbol_fonts(source)
     while token := _TOKEN.search(source, position):
         text, word, number = token[0], token[2], token[3]
         position = token.end()
@@ -71,7 +136,7 @@ def _spell_out(source: str) -> str:
         if word == "bin":
             position += max(int(number or 0), 0)
         elif text == "{":
-            groups.append(_Group(look))
+            groups.append(_Group(look, font=group.font))
             out.append(text)
         elif text == "}" and len(groups) > 1:
             groups.pop()
@@ -88,14 +153,28 @@ def _spell_out(source: str) -> str:
             address = _ADDRESS.search(source[position : position + 2000].partition("\\fldrslt")[0])
             groups[-2].address = address[1] if address and not {*"\\{}"} & {*address[1]} else ""
             skipped_depth = len(groups)
+            if value := _field_value(_rest_of_group(source, position, _LONGEST_INSTRUCTION)):
+                out.append(f"{{{value}}}")
+                groups[-2].is_replaced = True
+        elif word == "fldrslt" and len(groups) > 1 and groups[-2].is_replaced:
+            skipped_depth = len(groups)
         elif word == "fldrslt" and len(groups) > 1 and groups[-2].address:
             group.closing = f"{_LINK_END}{groups[-2].address}{_LINK_END}"
             out.append(_LINK)
         elif word in _SIGN_OF_WORD:
             out.append(_SIGN_OF_WORD[word])
+        elif word == "u" and group.font and (code := int(number or 0) % 0x10000) >> 8 == 0xF0:
+            units = in_font(chr(code), group.font).encode("utf-16-le")
+            # Only the last escape may skip the character that stands in for it.
+            out.append(chr(int.from_bytes(units[:2], "little")) if len(units) > 2 else "")
+            out.append(f"\\u{int.from_bytes(units[-2:], 'little')} ")
         elif word:
+            if word in ("f", "plain"):
+                group.font = fonts.get(number or "", "")
             group.look = _changed(look, word, is_on=number != "0")
             out += [text.rstrip(), " ", _look_sign(group.look) if group.look != look else ""]
+        elif group.font:
+            out.append(_drawn(text, group.font))
         else:
             # Only escaped bytes are decoded by the document's code page.
             out.append(_HIGH_BYTE.sub(lambda byte: f"\\'{ord(byte[0]):02x}", text))

@@ -6,14 +6,15 @@ from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.embedded import EmbeddedObjects
 from open_deep_research.documents.numerals import numeral
 from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.graphics import graphic
 from open_deep_research.documents.office.markup import PLAIN, Block, Run, RunStyle, integer, join_blocks, join_runs
 from open_deep_research.documents.office.maths import equation
 from open_deep_research.documents.office.pictures import mark_picture
+from open_deep_research.documents.office.symbols import in_font, private_in_font
 from open_deep_research.documents.outline import Outline
-from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
 from open_deep_research.documents.xml_tree import attribute
 
@@ -23,8 +24,9 @@ _TRUE, _FALSE = ("1", "true"), ("0", "false")
 class _Slide:
     """A slide, or its page of notes."""
 
-    def __init__(self, package: Package, part: str) -> None:
-        self._package = package
+    def __init__(self, objects: EmbeddedObjects, part: str) -> None:
+        self._objects = objects
+        self._package = package = objects.payload.package
         self._relations = package.relations(part)
         self.root = package.tree(part)
         self.title = ""
@@ -65,6 +67,9 @@ class _Slide:
                 elif content.tag in ("chart", "relIds"):
                     relation = self._relations.get(content.get(":id") or content.get(":dm", ""))
                     yield Block(graphic(self._package, relation))
+                elif (item := next(content.iter("oleObj"), None)) is not None:
+                    relation = self._relations.get(item.get(":id", ""))
+                    yield Block(self._objects.read_part(relation, item.get("progId", "")))
 
     def _table(self, table: Element) -> str:
         rows = [
@@ -104,6 +109,8 @@ class _Slide:
             if run.tag == "br":
                 yield PLAIN, "\n"
             elif text := run.findtext("t"):
+                text = private_in_font(text, attribute(run, "rPr/sym", "typeface"))
+                text = in_font(text, attribute(run, "rPr/latin", "typeface"))
                 style = next((properties.attrib for properties in run.findall("rPr")), {})
                 baseline = style.get("baseline", "0").rstrip("%")
                 if relation := self._relations.get(attribute(run, "rPr/hlinkClick", ":id")):
@@ -129,16 +136,17 @@ def read_slides(payload: Payload) -> Document:
         for author in package.tree(part)
     }
     outline, title, has_text = Outline(), "", False
+    objects = EmbeddedObjects(payload, outline.notes)
     for number, entry in enumerate(package.tree(main).findall("sldIdLst/sldId"), 1):
         label = f"slide {number}"
         try:
-            slide = _Slide(package, parts[entry.get(":id", "")].target)
+            slide = _Slide(objects, parts[entry.get(":id", "")].target)
             texts = [slide.text]
         except DocumentError as error:
             outline.notes.append(f"Slide {number} was not read: {error}.")
             continue
         try:
-            texts += _remarks(package, slide, authors)
+            texts += _remarks(objects, slide, authors)
         except DocumentError as error:
             outline.notes.append(f"The notes and comments of slide {number} were not read: {error}.")
         title, has_text = title or slide.title, has_text or any(texts)
@@ -149,12 +157,12 @@ def read_slides(payload: Payload) -> Document:
     return outline.document(title or package.title())
 
 
-def _remarks(package: Package, slide: _Slide, authors: dict[str, str]) -> Iterator[str]:
+def _remarks(objects: EmbeddedObjects, slide: _Slide, authors: dict[str, str]) -> Iterator[str]:
     for part in slide.related("notesSlide"):
-        if notes := _Slide(package, part).text:
+        if notes := _Slide(objects, part).text:
             yield f"Notes: {notes}"
     for part in slide.related("comments"):
-        for thread in package.tree(part).iter("cm"):
+        for thread in objects.payload.package.tree(part).iter("cm"):
             for remark in (thread, *thread.iter("reply")):
                 lines = ("".join(text.text or "" for text in line.iter("t")) for line in remark.findall("txBody/p"))
                 yield markup.comment(

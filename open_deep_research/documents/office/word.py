@@ -8,14 +8,19 @@ from xml.etree.ElementTree import Element
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.embedded import EmbeddedObjects
+from open_deep_research.documents.formats import is_html
+from open_deep_research.documents.html.embedded import to_markdown
 from open_deep_research.documents.html.tables import Cell
+from open_deep_research.documents.mail_sniff import is_mail
 from open_deep_research.documents.office import markup
 from open_deep_research.documents.office.graphics import graphic
 from open_deep_research.documents.office.markup import PLAIN, Block, Run, RunStyle, integer, join_blocks, join_runs
 from open_deep_research.documents.office.maths import equation
 from open_deep_research.documents.office.pictures import mark_picture
+from open_deep_research.documents.office.symbols import in_font, symbol, symbol_of_field, tick_box
 from open_deep_research.documents.office.word_styles import ParagraphStyle, WordStyles, is_on, properties
-from open_deep_research.documents.package import Package
+from open_deep_research.documents.package import Relation
 from open_deep_research.documents.payload import Payload
 from open_deep_research.documents.xml_tree import attribute, local_name, strip_namespaces
 
@@ -23,15 +28,10 @@ _CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen":
 _CHANGES = {"ins": "Inserted", "del": "Deleted", "moveTo": "Moved here", "moveFrom": "Moved away"}
 _SPANS = {"hyperlink", "fldSimple", "rt", *_CHANGES}
 # A Fallback is a second copy of a drawing, for old programs.
-_SKIPPED = {"rPr", "pPr", "tcPr", "sdtPr", "sectPr", "txBody", "Fallback"}
+_SKIPPED = {"rPr", "pPr", "tcPr", "sdtPr", "sectPr", "txBody", "Fallback", "binData"}
 # These carry most of a document's attributes, and all of them are about layout or editing sessions.
 _LAYOUT_TAGS = {"p", "r", "t", "tab", "ind", "spacing", "rFonts", "rtl", "top", "left", "bottom", "right"}
 _FIELD_LINK = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
-_SYMBOL_CODES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb"
-_SYMBOL_FONTS = {
-    "Symbol": dict(zip(_SYMBOL_CODES, "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖαβχδεφγηιϕκλμνοπθρστυϖωξψζ≤∞←→°±≥×•÷≠≈", strict=True)),
-    "Wingdings": {0x6F: "☐", 0xA8: "☐", 0xE0: "→", 0xFB: "✗", 0xFC: "✓", 0xFD: "☒", 0xFE: "☑"},
-}
 _CONTEXT_CHARACTERS = 40
 _LONGEST_QUOTE = 120
 
@@ -40,6 +40,8 @@ _LONGEST_QUOTE = 120
 class _Field:
     first_run: int
     instruction: str = ""
+    choice: str = ""
+    """The chosen entry of a drop-down list."""
 
 
 @dataclass
@@ -53,11 +55,15 @@ class _Flow:
     floats: list[Block] = field(default_factory=list)
     """Text boxes and charts, which follow the paragraph that anchors them."""
     fields: list[_Field] = field(default_factory=list)
+    paragraph_font: str = ""
+    font: str = ""
 
 
 class _Reader:
-    def __init__(self, package: Package) -> None:
+    def __init__(self, payload: Payload) -> None:
+        package = payload.package
         self.caveats: list[str] = []
+        self._objects = EmbeddedObjects(payload, self.caveats)
         self.changes: list[str] = []
         self._package = package
         self._main = self._part = package.main_part("word/document.xml")
@@ -121,10 +127,12 @@ class _Reader:
                 continue
             if tag in ("t", "delText"):
                 if node.text:
-                    flow.runs.append((style, node.text))
+                    flow.runs.append((style, in_font(node.text, flow.font)))
             elif tag == "r":
+                flow.font = self._styles.font(node, "r") or flow.paragraph_font
                 self._read(node, flow, self._styles.of_run(node))
             elif tag == "p":
+                flow.paragraph_font = self._styles.font(node, "p")
                 self._read(node, flow, PLAIN)
                 self._end_paragraph(flow, self._styles.of_paragraph(node))
             elif tag in _CHARACTERS:
@@ -151,13 +159,15 @@ class _Reader:
                 return mark_picture(self._package, self._relations, shown, alt)
             case "docPr":
                 return markup.picture(node.get("descr") or node.get("title", ""))
-            case "sym":
-                code = int(node.get(":char") or "0", 16)
-                font = _SYMBOL_FONTS.get(node.get(":font", ""), {})
-                return font.get(code & 0xFF, chr(code) if 0x100 <= code < 0xD800 else "\ufffd")
+            case "sym" | "symEx":
+                return symbol(int(node.get(":char") or "0", 16), node.get(":font", ""))
+            case "sdt" if node.find("sdtContent//p") is None and not any(
+                content.tag in ("t", "sym", "symEx") for content in node.iter()
+            ):
+                return _unshown_value(node)
             case "checkBox":
                 state = properties(node)
-                return "☒" if is_on(state.get("checked", state.get("default"))) else "☐"
+                return tick_box(is_on(state.get("checked", state.get("default"))))
         return ""
 
     def _read_other(self, node: Element, flow: _Flow, style: RunStyle) -> None:
@@ -180,10 +190,34 @@ class _Reader:
                 self._end_field(flow, flow.fields.pop())
             case "instrText" if flow.fields:
                 flow.fields[-1].instruction += node.text or ""
+            case "ddList" if flow.fields:
+                state, entries = properties(node), [entry.get(":val", "") for entry in node.findall("listEntry")]
+                index = integer(state.get("result", state.get("default")))
+                flow.fields[-1].choice = entries[index] if 0 <= index < len(entries) else ""
             case "altChunk":
-                self.caveats.append("A file that is embedded in the text was not read.")
+                flow.blocks.append(Block(self._imported(self._relations.get(node.get(":id", "")))))
+            case "OLEObject" | "objectEmbed" | "objectLink":
+                program = node.get("ProgID") or node.get(":progId", "")
+                flow.floats.append(Block(self._objects.read_part(self._relations.get(node.get(":id", "")), program)))
+            case "control":
+                flow.floats.append(
+                    Block(self._objects.unread(node.get(":name", ""), "it is in a program's own format"))
+                )
             case _:
                 self._read(node, flow, style)
+
+    def _imported(self, relation: Relation | None) -> str:
+        """Read a file that Word merges into the text on opening. A page has no menus there, so nothing is pruned."""
+        if relation is None or relation.target not in self._package:
+            return self._objects.read_part(None)
+        name = relation.target.rpartition("/")[2]
+        try:
+            data = self._package.read(relation.target)
+            if is_html(page := Payload(data, self._objects.payload.convert, name)) and not is_mail(page):
+                return to_markdown(page.text)
+            return self._objects.convert(name, lambda: data).text_content
+        except DocumentError as error:
+            return self._objects.unread(name, str(error))
 
     def _end_paragraph(self, flow: _Flow, style: ParagraphStyle) -> None:
         text = join_runs(flow.runs, emphasise=not style.heading and not flow.is_cell).strip()
@@ -215,6 +249,8 @@ class _Reader:
         start = ended.first_run
         if address := _FIELD_LINK.match(ended.instruction):
             flow.runs[start:] = [(PLAIN, markup.link(join_runs(flow.runs[start:], emphasise=False), address[1]))]
+        elif shown := ended.choice or symbol_of_field(ended.instruction):
+            flow.runs[start:] = [(PLAIN, shown)]
         elif ended.instruction.split()[:1] == ["PAGE"] and self._part != self._main:
             del flow.runs[start:]
 
@@ -268,6 +304,17 @@ class _Reader:
                 yield from self._children(node, tag)
 
 
+def _unshown_value(control: Element) -> str:
+    """Return the value of a content control that a program has filled in without writing its text."""
+    if (box := control.find("sdtPr/checkbox")) is not None:
+        return tick_box(is_on(properties(box).get("checked")))
+    for choices in control.findall("sdtPr/*[listItem]"):
+        for item in choices:
+            if item.get(":value") == choices.get(":lastValue", ""):
+                return item.get(":displayText") or item.get(":value", "")
+    return ""
+
+
 def _describe_change(change: Element, words: str, runs_before: list[Run]) -> str:
     before = "".join(text for _, text in runs_before)
     context = before[-_CONTEXT_CHARACTERS:].split()
@@ -282,7 +329,7 @@ def _describe_change(change: Element, words: str, runs_before: list[Run]) -> str
 
 
 def read_word(payload: Payload) -> Document:
-    reader = _Reader(payload.package)
+    reader = _Reader(payload)
     body = reader.body()
     sections = {
         "Notes": list(reader.notes()),

@@ -1,7 +1,7 @@
 """Resolve the styles and list numbering of a Word document."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
 from open_deep_research.documents.numerals import numeral
@@ -21,6 +21,10 @@ def properties(element: Element | None) -> dict[str, str]:
     for child in () if element is None else element:
         if child.tag in _PROPERTY_GROUPS:
             found |= properties(child)
+        elif child.tag == "rFonts":
+            fonts = {name.rpartition("}")[2]: font for name, font in child.items()}
+            if font := fonts.get("asciiTheme") or fonts.get("ascii") or fonts.get("hAnsi"):
+                found["font"] = font
         else:
             found[child.tag] = child.get(":val", "")
     return found
@@ -71,6 +75,13 @@ class WordStyles:
         if key not in self._run_styles:
             self._run_styles[key] = self._run_style(self._inherited(own.get("rStyle", "")) | own)
         return self._run_styles[key]
+
+    def font(self, element: Element, kind: Literal["r", "p"]) -> str:
+        """Return the font that a run ("r") or the style of a paragraph ("p") sets, if it sets one."""
+        own = properties(element.find(f"{kind}Pr"))
+        # A paragraph's own font is only that of its end mark.
+        font = own.get("font") if kind == "r" else None
+        return font or self._inherited(own.get(f"{kind}Style", "")).get("font", "")
 
     def _run_style(self, values: dict[str, str]) -> RunStyle:
         return RunStyle(

@@ -65,10 +65,17 @@ class Sheet:
         self.hidden_columns: list[tuple[int, int]] = []
         self.facts: list[str] = []
         """Sentences about the whole sheet."""
+        self.objects: list[str] = []
+        """The text of each embedded object."""
 
     def remark(self, cell: Cell, kind: str, text: str) -> None:
         if text := text.strip():
             self.remarks.setdefault(cell, []).append(f"{kind}: {text}")
+
+    def margin(self, kind: str, text: str) -> None:
+        """Keep the text of a printed page's "Header" or "Footer"."""
+        if text and f"{kind}: {text}" not in self.facts:
+            self.facts.append(f"{kind}: {text}")
 
     def put(self, cell: Cell, value: str, shown: str = "", formatting: CellFormat = PLAIN) -> None:
         row, column = cell

@@ -3,6 +3,7 @@
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
 from open_deep_research.documents.charset import decode, looks_like_text
+from open_deep_research.documents.embedded import EmbeddedObjects
 from open_deep_research.documents.limits import Allowance
 from open_deep_research.documents.package import Package
 from open_deep_research.documents.payload import Payload
@@ -14,7 +15,9 @@ _ZIP = b"PK\x03\x04"
 
 
 def read_workbook(payload: Payload) -> Document:
-    return write(_load(payload.data, payload.allowance))
+    notes: list[str] = []
+    workbook = _load(payload.data, payload.allowance, EmbeddedObjects(payload, notes))
+    return write(Workbook(workbook.sheets, workbook.notes + notes))
 
 
 def read_delimited(payload: Payload) -> Document:
@@ -47,12 +50,12 @@ def _rectangle(sheet: Sheet) -> list[list[str]]:
     return [[row.get(column, "") for column in range(1, width + 1)] for row in rows]
 
 
-def _load(data: bytes, allowance: Allowance) -> Workbook:
+def _load(data: bytes, allowance: Allowance, objects: EmbeddedObjects | None = None) -> Workbook:
     """Read a workbook. Each reader is imported only when it is needed, because its library is slow to import."""
     if not data.startswith(_ZIP):
         from open_deep_research.documents.sheets import xls
 
-        return xls.read(data)
+        return xls.read(data, objects)
     package = Package(data, allowance)
     if "xl/workbook.bin" in package:
         from open_deep_research.documents.sheets import xlsb
@@ -61,7 +64,7 @@ def _load(data: bytes, allowance: Allowance) -> Workbook:
     if "content.xml" in package:
         from open_deep_research.documents.sheets import ods
 
-        return ods.read(package)
+        return ods.read(package, objects)
     from open_deep_research.documents.sheets import xlsx
 
-    return xlsx.read(package)
+    return xlsx.read(package, objects)

@@ -23,13 +23,15 @@ def write(workbook: Workbook) -> Document:
     cells = sum(sum(map(len, sheet.values.values())) for sheet in workbook.sheets)
     unsaved = sum(not sheet.has_result(cell) for sheet in workbook.sheets for cell in sheet.formulas)
     if not cells and not any(
-        sheet.formats or sheet.formulas or sheet.remarks or sheet.facts for sheet in workbook.sheets
+        sheet.formats or sheet.formulas or sheet.remarks or sheet.facts or sheet.objects for sheet in workbook.sheets
     ):
         raise DocumentError("; ".join(["its sheets are empty", *workbook.notes]))
     for sheet in workbook.sheets:
         name, table = " ".join(sheet.name.split()), _Table(sheet)
         heading = f"## {name}{' (hidden sheet)' if sheet.hidden else ''}\n" if name else ""
         outline.add(heading + table.text(), name)
+        for text in sheet.objects:
+            outline.add(text, f"{name}, embedded object")
         shapes.append(f"{name}: {table.shape}" if name else table.shape)
     if unsaved:
         outline.notes.append(f"No result is saved for {unsaved:,} of the formulas, and none was computed.")

@@ -26,7 +26,7 @@ def read(data: bytes, package: Package) -> Workbook:
         if type(error).__name__ == "PanicException":  # Not an `Exception`, and it cannot be imported.
             raise DocumentError(f"it seems damaged ({str(error)[:200]})") from error
         raise
-    unread = "number formats, colours, formulas, errors, comments, merges and hidden rows and columns"
+    unread = "number formats, colours, formulas, errors, comments, headers, objects, merges and hidden rows and columns"
     return Workbook(sheets, [f"In an xlsb file, {unread} are not read."])
 
 

@@ -9,7 +9,10 @@ from xml.etree.ElementTree import Element
 from openpyxl.utils.escape import unescape
 
 from open_deep_research.core.errors import DocumentError
+from open_deep_research.documents.embedded import EmbeddedObjects
+from open_deep_research.documents.office.symbols import in_font, tick_box
 from open_deep_research.documents.package import Package
+from open_deep_research.documents.sheets.margins import without_codes
 from open_deep_research.documents.sheets.model import (
     LAST_COLUMN,
     Area,
@@ -24,10 +27,10 @@ from open_deep_research.documents.sheets.model import (
 )
 from open_deep_research.documents.sheets.numbers import plain
 from open_deep_research.documents.sheets.xlsx_styles import WorkbookStyles
-from open_deep_research.documents.xml_tree import attribute, local_name
+from open_deep_research.documents.xml_tree import attribute, local_name, strip_namespaces, text_of
 
 
-def read(package: Package) -> Workbook:
+def read(package: Package, objects: EmbeddedObjects | None = None) -> Workbook:
     path = package.main_part("xl/workbook.xml")
     book, relations = package.tree(path), package.relations(path)
     paths = dict(relations.values())
@@ -45,6 +48,11 @@ def read(package: Package) -> Workbook:
         reader.read_cells()
         reader.read_comments(people)
         reader.read_drawings()
+        reader.read_controls()
+        if objects:
+            sheet.objects += [
+                objects.read_part(reader.relations.get(key), name) for key, name in reader.objects.items()
+            ]
         sheets.append(sheet)
         for what in sorted(reader.unread):
             unread.setdefault(what, []).append(sheet.name)
@@ -61,6 +69,8 @@ class _SheetReader:
         self.sheet, self.package, self.path, self.strings = sheet, package, path, strings
         self.styles, self.relations = styles.by_number, package.relations(path)
         self.unread: set[str] = set()
+        self.objects: dict[str, str] = {}
+        """The program of each embedded object, by its relation's id."""
         self._shared_formulas: dict[str | None, Formula] = {}
 
     def read_cells(self) -> None:
@@ -76,6 +86,13 @@ class _SheetReader:
                     sheet.merges.append(Area.parse(element.get("ref", "")))
                 case "hyperlink":
                     self._read_link(element)
+                case "headerFooter":
+                    for margin in element:
+                        kind = "Header" if margin.tag.endswith("Header") else "Footer"
+                        sheet.margin(kind, without_codes(unescape(margin.text or "")))
+                case "oleObjects" | "AlternateContent":
+                    for item in strip_namespaces(element).iter("oleObject"):
+                        self.objects[item.get(":id", "")] = item.get("progId", "")
                 case "conditionalFormatting":
                     self.unread.add("Colours from conditional formatting")
 
@@ -111,7 +128,8 @@ class _SheetReader:
             elif kind == "d":
                 value = value.replace("T", " ").removesuffix("Z").removesuffix(" 00:00:00")
             if value:
-                values[column] = value
+                is_drawn = style and style.symbol_font and kind in ("s", "str", "inlineStr")
+                values[column] = _in_cell_font(value, style.symbol_font or "") if style and is_drawn else value
             if style and style.formatting and (value or style.formatting.fill):
                 formats[column] = style.formatting if value else CellFormat(style.formatting.fill)
             if (formula := cell.find(formula_tag)) is not None:
@@ -181,6 +199,25 @@ class _SheetReader:
                 if part.find(f".//{{*}}{tag}") is not None:
                     self.unread.add(what)
 
+    def read_controls(self) -> None:
+        """Read tick boxes, option buttons and lists, which float over the cells."""
+        try:
+            shapes = [shape for part in self._related("vmlDrawing") for shape in strip_namespaces(part).iter("shape")]
+        except DocumentError:  # Excel leaves HTML's open tags in this part.
+            self.unread.add("Any tick boxes and lists")
+            return
+        for shape in shapes:
+            kind, state = attribute(shape, "ClientData", "ObjectType"), ""
+            if kind in ("Checkbox", "Radio"):
+                state = f"{tick_box(text_of(shape.find('*/Checked')) == '1')} {text_of(shape.find('textbox'))}"
+            elif kind in ("Drop", "List") and (choice := text_of(shape.find("*/Sel"))).strip("0"):
+                state = f"choice {choice} of {text_of(shape.find('*/FmlaRange')) or 'a list'}"
+            anchor = text_of(shape.find("*/Anchor")).replace(",", " ").split()
+            if state and len(anchor) > 2 and anchor[0].isdecimal() and anchor[2].isdecimal():
+                self.sheet.remark((int(anchor[2]) + 1, int(anchor[0]) + 1), "form", state)
+            elif state:
+                self.sheet.facts.append(f"Form: {state}")
+
     def _related(self, kind: str) -> list[Element]:
         return [_optional(self.package, part.target) for part in self.relations.values() if part.kind == kind]
 
@@ -194,16 +231,33 @@ def _is_on(flag: str | None) -> bool:
     return flag in ("1", "true")
 
 
+class _RichText(str):
+    """Text whose runs have fonts of their own, after an opening that has the cell's."""
+
+    opening = 0
+
+
+def _in_cell_font(text: str, font: str) -> str:
+    end = text.opening if isinstance(text, _RichText) else len(text)
+    return in_font(text[:end], font) + text[end:]
+
+
 def _text(item: Element) -> str:
     """Return plain or rich text, without its phonetic guide."""
-    text = ""
+    text, opening = "", None
     for child in item:
         if child.tag.endswith("}t"):
-            text += child.text or ""
-        elif child.tag.endswith("}r") and (run := child.findtext("{*}t")):
+            text += unescape(child.text or "")
+        elif child.tag.endswith("}r") and (run := unescape(child.findtext("{*}t", ""))):
+            if font := attribute(child, "{*}rPr/{*}rFont", "val"):
+                run, opening = in_font(run, font), len(text) if opening is None else opening
             # Raised digits would otherwise run into the number before them.
             if run.lstrip("-−")[:1].isdigit() and child.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None:
                 run = f"^{run}"
             strike = child.find("{*}rPr/{*}strike")
             text += f"~~{run}~~" if strike is not None and _is_on(strike.get("val", "1")) else run
-    return str(unescape(text))
+    if opening is None:
+        return text
+    rich = _RichText(text)
+    rich.opening = opening
+    return rich

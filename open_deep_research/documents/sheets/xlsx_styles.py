@@ -8,6 +8,7 @@ from openpyxl.styles.colors import COLOR_INDEX
 from openpyxl.styles.fills import Fill, GradientFill
 from openpyxl.styles.fonts import Font
 
+from open_deep_research.documents.office.symbols import is_symbol_font
 from open_deep_research.documents.sheets.colours import describe_format, tinted
 from open_deep_research.documents.sheets.model import PLAIN, CellFormat
 from open_deep_research.documents.sheets.numbers import BUILT_IN, NumberFormat
@@ -22,6 +23,7 @@ class CellStyle(NamedTuple):
 
     number_format: NumberFormat | None
     formatting: CellFormat | None
+    symbol_font: str | None
 
 
 class WorkbookStyles:
@@ -42,11 +44,12 @@ class WorkbookStyles:
         formats = {number: NumberFormat.of(code, from_1904) for number, code in codes.items()}
         for number, entry in enumerate(styles.iterfind("{*}cellXfs/*")):
             number_format = formats.get(int(entry.get("numFmtId", 0)))
-            formatting = self._formatting(
-                fills.get(int(entry.get("fillId", 0))), fonts.get(int(entry.get("fontId", 0)))
-            )
-            if number_format or formatting != PLAIN:
-                self.by_number[str(number)] = CellStyle(number_format, None if formatting == PLAIN else formatting)
+            font = fonts.get(int(entry.get("fontId", 0)))
+            formatting = self._formatting(fills.get(int(entry.get("fillId", 0))), font)
+            symbol_font = font.name if font and is_symbol_font(font.name or "") else None
+            if number_format or formatting != PLAIN or symbol_font:
+                shown = None if formatting == PLAIN else formatting
+                self.by_number[str(number)] = CellStyle(number_format, shown, symbol_font)
 
     def _parse(self, model: Any, element: Element) -> Any:
         """Parse one font or fill. openpyxl rejects values that Excel accepts, which must not cost the workbook."""
