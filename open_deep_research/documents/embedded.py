@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import PurePosixPath
 
 from open_deep_research.core.errors import DocumentError, MissingExtraError, ModelError
 from open_deep_research.core.evidence import Document
@@ -37,7 +38,7 @@ class EmbeddedObjects:
         """Read the object that a part of an Office package refers to."""
         if relation is None or relation.target not in self.payload.package:
             return self.unread(program, "it is kept outside this file")
-        name = program or relation.target.rpartition("/")[2]
+        name = program or PurePosixPath(relation.target).stem
         return self.read(name, partial(self.payload.package.read, relation.target))
 
     def convert(self, name: str, load: Callable[[], bytes]) -> Document:

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from open_deep_research.core.errors import DocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.documents.heif import is_heif, open_heif
 from open_deep_research.documents.outline import Outline
 from open_deep_research.documents.payload import Payload
 
@@ -70,14 +71,14 @@ def open_picture(data: bytes, page: int = 1) -> Image.Image:
 
 
 def _open(data: bytes) -> Image.Image:
+    if is_heif(data):
+        return open_heif(data)
     Image.init()
     try:
         return Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
     except Image.DecompressionBombError:
         raise _too_large() from None
     except UnidentifiedImageError:
-        if data[4:11] == b"ftyphei":
-            raise DocumentError("it is a HEIC picture, which is not supported: save it as JPEG") from None
         raise DocumentError("it is a damaged picture") from None
 
 

@@ -106,7 +106,7 @@ def _field_value(instruction: str) -> str:
     choice = int(settings.get("res", _UNSET_CHOICE))
     choice = int(settings.get("defres", 0)) if choice == _UNSET_CHOICE else choice
     if "FORMCHECKBOX" in instruction:
-        return tick_box(bool(choice))
+        return tick_box(bool(choice)) if "\\formfield" in instruction else "[tick box; its state is not saved]"
     if "FORMDROPDOWN" in instruction:
         return "".join(re.findall(r"\\ffl\b ?((?:\\.|[^\\{}])*)", instruction)[choice : choice + 1])
     return symbol_of_field(_CONTROL_WORD.sub(lambda word: "\\" if word[0] == "\\\\" else "", instruction))
@@ -163,7 +163,7 @@ def _spell_out(source: str) -> str:
             out.append(_LINK)
         elif word in _SIGN_OF_WORD:
             out.append(_SIGN_OF_WORD[word])
-        elif word == "u" and group.font and (code := int(number or 0) % 0x10000) >> 8 == 0xF0:
+        elif word == "u" and group.font and (code := int(number or 0) % 0x10000) >> 8 in (0, 0xF0):
             units = in_font(chr(code), group.font).encode("utf-16-le")
             # Only the last escape may skip the character that stands in for it.
             out.append(chr(int.from_bytes(units[:2], "little")) if len(units) > 2 else "")

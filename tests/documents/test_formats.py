@@ -492,9 +492,9 @@ DRM = {"META-INF/encryption.xml": '<e><CipherReference URI="b/a.html"/></e>'}
         (zipped(BOOK | DRM), "DRM"),
         (zipped(word_parts("<w:p/>")), "empty"),
         (ole({"EncryptedPackage": b"x"}), "password"),
-        (ole({"WordDocument": b"x", "ObjectPool/1/Workbook": b"x"}), r"old Word.*\.docx"),
+        (ole({"WordDocument": b"x", "ObjectPool/1/Workbook": b"x"}), r"damaged Word file"),
         (OUTLOOK[:64] + b"\xff\xff\xff\x7f" + OUTLOOK[68:], "damaged Office or Outlook"),
-        (ole({"PowerPoint Document": b"x"}), "old PowerPoint"),
+        (ole({"PowerPoint Document": b"x"}), "damaged PowerPoint file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -20,7 +20,7 @@ from open_deep_research.documents.payload import Payload
 
 _SWITCHES = {0x0835: "b", 0x0836: "i", 0x0837: "strike", 0x2A53: "dstrike", 0x083C: "vanish"}
 _PARAGRAPH_NUMBERS = {doc_file.STYLE: "pStyle", 0x460B: "numId", 0x260A: "ilvl", 0x2640: "outlineLvl"}
-_CHARACTER_STYLE, _FONT, _SCRIPT, _SYMBOL, _DATA_OFFSET, _IS_FORM = 0x4A30, 0x4A4F, 0x2A48, 0x6A09, 0x6A03, 0x0806
+_CHARACTER_STYLE, _FONT, _SCRIPT, _SYMBOL, _DATA_OFFSET, _HAS_DATA = 0x4A30, 0x4A4F, 0x2A48, 0x6A09, 0x6A03, 0x0806
 _IN_TABLE, _ENDS_ROW, _IS_HEADER_ROW = 0x2416, 0x2417, 0x3404
 # The switch of each tracked change, and the properties that may name its author.
 _CHANGES = {"ins": (0x0801, 0x4804, 0x4804), "del": (0x0800, 0x4863, 0x4804)}
@@ -161,7 +161,8 @@ class _Writer:
     def _content(self, text: str, properties: Properties) -> str:
         if text in _FIELD_MARKS:
             return self._field_mark(text, properties)
-        if text == "\x01" and _is_on(properties, _IS_FORM):
+        is_form = self._instructions and (self._instructions[-1] or "").lstrip().startswith("FORM")
+        if text == "\x01" and is_form and _is_on(properties, _HAS_DATA):
             return _form_field(self._file.data, number(properties.get(_DATA_OFFSET, b""), 0, 4))
         if self._instructions and (instruction := self._instructions[-1]) is not None:
             self._instructions[-1] = (instruction + text)[:100]

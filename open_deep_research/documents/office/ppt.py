@@ -237,5 +237,11 @@ def read_ppt(payload: Payload) -> Document:
         outline.add(f"[slide {number}, hidden]" if is_hidden else f"[slide {number}]", f"slide {number}")
         outline.add(text)
     if not has_text:
-        raise DocumentError(" ".join(outline.notes) or "its slides have no text; pictures in them are not read")
+        is_damaged = bool(outline.notes)
+        cause = (
+            "it is a damaged PowerPoint file"
+            if is_damaged
+            else "its slides have no text; pictures in them are not read"
+        )
+        raise DocumentError(cause)
     return outline.document(title)

@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -35,7 +36,10 @@ def read(data: bytes, objects: EmbeddedObjects | None = None) -> Workbook:
         if "encrypted" in str(error) or "EncryptedPackage".encode("utf-16-le") in data:
             raise DocumentError("it is encrypted with a password") from error
         raise DocumentError(f"it is not a readable workbook ({str(error)[:200]})") from error
-    styles = {number: _style(book, entry) for number, entry in enumerate(book.xf_list)}
+    styles = {number: _style(book, entry) for number, entry in enumerate(book.xf_list if book.formatting_info else ())}
+    notes = ["In an xls file, formulas are given by their results only."]
+    if not book.formatting_info:
+        notes.append("Its formatting is damaged, so number formats, colours, merges and comments were not read.")
     sheets = [_sheet(source, styles) for source in book.sheets()]
     for sheet, start in zip(sheets, _sheet_offsets(stream) or [0], strict=False):
         for kind, body in _records(stream, start):
@@ -44,7 +48,7 @@ def read(data: bytes, objects: EmbeddedObjects | None = None) -> Workbook:
     if file and objects and sheets:
         for folder in dict.fromkeys(path[0] for path in file.listdir() if path[0].startswith("MBD")):
             sheets[-1].objects.append(objects.read(folder, partial(_embedded, file, folder)))
-    return Workbook(sheets, ["In an xls file, formulas are given by their results only."])
+    return Workbook(sheets, notes)
 
 
 def _open(stream: bytes) -> Any:
@@ -55,7 +59,11 @@ def _open(stream: bytes) -> Any:
     try:
         return load()
     except (LookupError, UnicodeError):  # The file names a code page that does not exist, or does not keep to it.
-        return load(encoding_override="latin-1")
+        with suppress(Exception):
+            return load(encoding_override="latin-1")
+    except Exception:  # xlrd asserts much about formatting that Excel does not mind.
+        pass
+    return load(formatting_info=False)
 
 
 def _embedded(file: Any, folder: str) -> bytes:
@@ -112,12 +120,15 @@ def _style(book: Any, entry: Any) -> _Style:
 
 def _sheet(source: Any, styles: dict[int, _Style]) -> Sheet:
     sheet = Sheet(source.name, bool(source.visibility))
-    has_symbols = any(is_symbol_font(font.name) for font in source.book.font_list)
+    dates = NumberFormat.of("yyyy-mm-dd", bool(source.book.datemode))
+    has_symbols = bool(styles) and any(is_symbol_font(font.name) for font in source.book.font_list)
     for row in range(source.nrows):
         for column, (kind, stored) in enumerate(zip(source.row_types(row), source.row_values(row), strict=True)):
             if kind == xlrd.XL_CELL_EMPTY:
                 continue
-            number_format, formatting = styles.get(source.cell_xf_index(row, column), (None, PLAIN))
+            number_format, formatting = (dates if kind == xlrd.XL_CELL_DATE else None), PLAIN
+            if styles:
+                number_format, formatting = styles.get(source.cell_xf_index(row, column), (None, PLAIN))
             value, shown = stored, ""
             if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
                 value, shown = number_format.read(stored) if number_format else (plain(stored), "")

@@ -44,20 +44,28 @@ def _sheet(source: Element, styles: dict[str, _Style]) -> Sheet:
     for first, last, column in _placed(source.findall("Table/Column"), "Span"):
         if column.get("Hidden") == "1":
             sheet.hidden_columns.append((first, last))
+    tall: list[Area] = []
     for top, bottom, row in _placed(source.findall("Table/Row"), "Span"):
         if row.get("Hidden") == "1":
             sheet.hidden_rows.append((top, bottom))
-        for left, right, cell in _placed(row.findall("Cell"), "MergeAcross"):
+        tall = [area for area in tall if area.bottom >= top]
+        covered = {area.left: area.right for area in tall}
+        for left, right, cell in _placed(row.findall("Cell"), "MergeAcross", covered):
             _read_cell(sheet, (top, left), cell, styles.get(cell.get("StyleID") or row.get("StyleID", ""), {}))
             if (down := integer(cell.get("MergeDown"))) > 0 or right > left:
                 sheet.merges.append(Area(top, left, top + down, right))
+                tall.append(sheet.merges[-1])
     return sheet
 
 
-def _placed(elements: list[Element], extent: str) -> list[tuple[int, int, Element]]:
-    """Return the first and last place of each element. One with no index follows the one before."""
+def _placed(
+    elements: list[Element], extent: str, covered: dict[int, int] | None = None
+) -> list[tuple[int, int, Element]]:
+    """Return the first and last place of each element. One with no index follows the one before, and any merge."""
     placed, last = [], 0
     for element in elements:
+        while covered and last + 1 in covered:
+            last = covered[last + 1]
         first = max(integer(element.get("Index"), last + 1), 1)
         last = first + max(integer(element.get(extent)), 0)
         placed.append((first, last, element))
