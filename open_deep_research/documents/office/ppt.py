@@ -117,9 +117,9 @@ class _Presentation:
                 entries[-1].append(record)
         pages: dict[int, _Page] = {}
         for index, records in enumerate(entries):
-            record = self._saved.pop(records[0].number(), None)
+            slide = self._saved.pop(records[0].number(), None)
             key = records[0].number(12)
-            pages[-1 - index if key in pages else key] = _Page(record, _texts(records))
+            pages[-1 - index if key in pages else key] = _Page(slide, _texts(records))
         return pages
 
     def write(self, page: _Page) -> tuple[str, str]:
