@@ -25,7 +25,7 @@ from open_deep_research.agents.graph_tool import managers_graph_tools
 from open_deep_research.agents.guided.manager import GuidedManagerEnvironment
 from open_deep_research.agents.inspector import TextInspectorTool
 from open_deep_research.agents.prompts import render, template_source
-from open_deep_research.agents.source_tools import ReadSourceTool, SearchSourcesTool
+from open_deep_research.agents.source_tools import ReadSourceTool, SearchSourcesTool, collection_tools
 from open_deep_research.agents.team import Team
 from open_deep_research.agents.visualizer import VisualQATool
 from open_deep_research.core.effort import preset_for
@@ -91,6 +91,7 @@ class Manager(BaseAgent, CodeAgent):
             VisualQATool(context=context),
             SearchSourcesTool(context),
             ReadSourceTool(context, self.python_executor.note_read),
+            *collection_tools(context),
             *managers_archive_tools(context),
             *managers_graph_tools(context),
         ]

@@ -8,6 +8,7 @@ from smolagents import Tool
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.tables import tables_in
 from open_deep_research.agents.tools import Inputs, parameter
+from open_deep_research.browser.listing import list_documents
 from open_deep_research.browser.views import within
 from open_deep_research.core.evidence import Source
 
@@ -29,6 +30,21 @@ class SearchSourcesTool(_ContextTool):
         return (
             self._context.views.excerpts(within(passages, self._size)) if passages else "Nothing read so far matches."
         )
+
+
+class ListDocumentsTool(_ContextTool):
+    name = "list_documents"
+    description = "List the user's documents: name, title, author, date. Words narrow the list."
+    inputs: ClassVar[Inputs] = {"words": parameter(optional=True)}
+    output_type = "string"
+
+    def forward(self, words: str | None = None) -> str:
+        return list_documents(self._context.opener, self._context.span, words or "", self._size)
+
+
+def collection_tools(context: Context, size: int = 5000) -> list[Tool]:
+    """Return the tools that only a run with `docs` pays for."""
+    return [ListDocumentsTool(context, size)] if context.settings.docs else []
 
 
 class ReadSourceTool(_ContextTool):

@@ -33,7 +33,8 @@ class ToolEnvironment(Environment):
 
     def system_prompt(self) -> str:
         context = self.context
-        return prompt("researcher", today=context.today, reach=context.reach, web=context.settings.uses_web)
+        web, docs = context.settings.uses_web, bool(context.settings.docs)
+        return prompt("researcher", today=context.today, reach=context.reach, web=web, docs=docs)
 
     def step(self, reply: Reply) -> Step:
         calls = self._parse(reply)

@@ -11,7 +11,7 @@ from open_deep_research.agents.calls import Call, ToolError, call_users_tool, ch
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.executor import SandboxExecutor
 from open_deep_research.agents.inspector import TextInspectorTool
-from open_deep_research.agents.source_tools import SearchSourcesTool
+from open_deep_research.agents.source_tools import SearchSourcesTool, collection_tools
 from open_deep_research.agents.tools import BrowserTool, Inputs, VisitTool, browser_tools, parameter
 from open_deep_research.agents.visualizer import VisualQATool
 from open_deep_research.browser.reading import read_within
@@ -53,6 +53,7 @@ class Toolbox:
             TextInspectorTool(None, min(_LONGEST_FILE_VIEW, room // 4), opener=context.opener, span=context.span),
             VisualQATool(context=context),
             SearchSourcesTool(context, self._browser.viewport_size),
+            *collection_tools(context, self._browser.viewport_size),
             *context.tools,
             finish,
         ]

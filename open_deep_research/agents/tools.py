@@ -31,8 +31,11 @@ class WebSearchTool(BrowserTool):
 
     def __init__(self, browser: SimpleTextBrowser | None = None) -> None:
         super().__init__(browser)
-        if not self.browser.opener.settings.uses_web:
+        settings = self.browser.opener.settings
+        if not settings.uses_web:
             self.description = "Search the user's documents by keywords. Up to 5 queries, one per line."
+        if settings.docs:
+            self.description += ' Add doc:NAME or doc:"title words" to a query to search only those documents.'
 
     def forward(self, query: str | list[str], filter_year: int | None = None) -> str:
         lines = "\n".join(map(str, query)) if isinstance(query, list | tuple) else str(query)
@@ -44,6 +47,11 @@ class VisitTool(BrowserTool):
     description = "Open an address, link or label. With a goal, shows the passages that bear on it."
     inputs: ClassVar[Inputs] = {"url": parameter(), "goal": parameter(optional=True)}
     uses_open_page = True
+
+    def __init__(self, browser: SimpleTextBrowser | None = None) -> None:
+        super().__init__(browser)
+        if self.browser.opener.settings.docs:
+            self.description += " A document's name works too, and NAME#page=12 opens that page."
 
     def forward(self, url: str, goal: str | None = None) -> str:
         return self.browser.visit_page(url, goal)

@@ -21,6 +21,7 @@ from open_deep_research.documents.backends import LocalSpeech, MediaBackends
 from open_deep_research.documents.isolated import IsolatedConverter
 from open_deep_research.net.response import Response
 from open_deep_research.runs.span import Span
+from open_deep_research.search.catalogue import Catalogue
 from open_deep_research.search.collection import Collection
 from open_deep_research.search.collection_progress import OnProgress
 
@@ -56,6 +57,7 @@ class Fetcher:
         self._fetched: dict[str, Source] = {}
         self._fetching: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._collections: list[Collection] = []
+        self._catalogue = Catalogue(self._collections, settings.deny)
         self._indexing = threading.Lock()
 
     @lazy_property
@@ -89,6 +91,11 @@ class Fetcher:
                 self._collections.append(collection)
         return self._collections
 
+    def catalogue(self, budget: Budget) -> Catalogue:
+        """Return the list of the collections' documents."""
+        self.index(budget)
+        return self._catalogue
+
     def converter(self, budget: Budget) -> IsolatedConverter:
         """Return a converter whose calls to a transcription service end with the budget."""
         if self._hosted_speech:
@@ -119,7 +126,9 @@ class Fetcher:
     def document(self, address: str) -> Source | None:
         """Return the document at that address in one of the collections, unless the deny list hides it."""
         found = (source for collection in self.collections if (source := collection.open(address)))
-        return next((source for source in found if not refusal(source.url, self.settings.deny, ())), None)
+        return next(
+            (self._catalogue.titled(each) for each in found if not refusal(each.url, self.settings.deny, ())), None
+        )
 
     def remember(self, source: Source, address: str = "") -> None:
         """Serve this source from now on for the address, which by default is its own."""

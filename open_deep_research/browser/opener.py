@@ -18,6 +18,7 @@ from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.span import Span
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_PAGE = re.compile(r"#(?:page|slide)=\d+$")
 
 
 def is_web(address: str) -> bool:
@@ -136,7 +137,7 @@ class Opener:
         if is_web(address):
             page = self._state(span, address) if has_actions(address) else self.fetcher.page(span, address)
             return with_button_note(page, interactive=self.settings.interactive)
-        if source := self.fetcher.document(address):
+        if source := self._document(span, address):
             return source
         data, name, origin = self._local(address)
         document = self.fetcher.converter(span.budget).convert_bytes(
@@ -154,14 +155,26 @@ class Opener:
         if is_web(address):
             response = self.fetcher.response(address, span.budget)
             return response.body, response.filename, response.url
-        if source := self.fetcher.document(address):
+        if source := self._document(span, address):
             if "#" not in source.url and WorkFolder(None).holds(source.url):
                 return WorkFolder(None).read(source.url)
             # A record of a corpus or an article of a ZIM file has no file of its own.
             return source.text.encode(), f"{source.title or 'document'}.md", source.url
         return self._local(address)
 
+    def _document(self, span: Span, address: str) -> Source | None:
+        """Return a collection's document by its address, or by a name that no file in the work folder has."""
+        if source := self.fetcher.document(address):
+            return source
+        name = _PAGE.sub("", address)
+        if not self.settings.docs or _SCHEME.match(name) or (self.work_folder and self.work_folder.holds(name)):
+            return None
+        catalogue = self.fetcher.catalogue(span.budget)
+        if name.startswith(("/", "..", "~")) and not catalogue.named(name):
+            return None
+        return self.fetcher.document(catalogue.address_of(name))
+
     def _local(self, address: str) -> tuple[bytes, str, str]:
         if self.work_folder is None or (_SCHEME.match(address) and not address.lower().startswith("file:")):
             raise FetchError(f"Refused: {address} is not an http:// or https:// address")
-        return self.work_folder.read(address)
+        return self.work_folder.read(address if self.work_folder.holds(address) else _PAGE.sub("", address))

@@ -10,7 +10,7 @@ from open_deep_research.browser.opener import Opener
 from open_deep_research.core.addresses import canonical, host_of, refusal
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SearchError
-from open_deep_research.core.evidence import Passage
+from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.text import clip
 from open_deep_research.retrieval.hops import coverage
@@ -23,11 +23,12 @@ from open_deep_research.search.collection_files import Skipped
 from open_deep_research.search.fusion import capped, domain_of, fuse, identity
 from open_deep_research.search.providers import SCHOLARLY
 from open_deep_research.search.quality import source_quality
-from open_deep_research.search.query import scholarly, sites, split_queries
+from open_deep_research.search.query import scholarly, sites, split_documents, split_queries
 from open_deep_research.search.scholar import ScholarSearch
 from open_deep_research.search.web import WebSearch
 
 _MOST_QUERIES = 5
+_PAGES_OF_A_LONG_DOCUMENT = 20
 _HITS = 10
 _HITS_PER_DOMAIN = 3
 _MOST_SITES = 6
@@ -87,14 +88,25 @@ class Searcher:
                 say(f"Not searched: {'; '.join(lines[:2])}{more}")
 
     def search(
-        self, span: Span, query: str, year: int | None = None, top: int = 6, *, several: bool = False
+        self,
+        span: Span,
+        query: str,
+        year: int | None = None,
+        top: int = 6,
+        *,
+        several: bool = False,
+        top_if_long: int = 0,
     ) -> SearchResult:
-        """Search the documents and the web. With `several`, each line or JSON list item is a query of its own."""
+        """Search the documents and the web. With `several`, each line or JSON list item is a query of its own.
+
+        A query with `doc:NAME` goes only to those documents. If the best passage is in a long document, where many
+        pages use the same words, there are up to `top_if_long` passages.
+        """
         evidence = self._evidence
 
         def look() -> dict[str, Any]:
             queries = (split_queries(query) or [""]) if several else [query]
-            found = span.budget.wait_for(lambda: self._search(span, queries, year, top))
+            found = span.budget.wait_for(lambda: self._search(span, queries, year, top, top_if_long))
             return {
                 "passages": [[evidence.store(span, p.source).id, p.start, p.end] for p in found.passages],
                 "hits": [asdict(hit) for hit in found.hits],
@@ -122,16 +134,19 @@ class Searcher:
         found = span.observe("read", query, look)
         return [Passage(evidence.source(source), start, end) for source, start, end in found]
 
-    def _search(self, span: Span, queries: list[str], year: int | None, top: int) -> SearchResult:
+    def _search(self, span: Span, queries: list[str], year: int | None, top: int, top_if_long: int) -> SearchResult:
         notes = [f"Only the first {_MOST_QUERIES} queries were run."] if len(queries) > _MOST_QUERIES else []
         queries, collections = queries[:_MOST_QUERIES], self._fetcher.index(span.budget)
         most = top + 2 * (len(queries) - 1)
-        passages = in_turn([self._best_passages(scholarly(query) or query, 2 * most) for query in queries])[:most]
+        wanted = max(2 * most, top_if_long)
+        passages = in_turn([self._best_passages(span, scholarly(query) or query, wanted, notes) for query in queries])
+        passages = passages[: max(most, top_if_long) if passages and is_long(passages[0].source) else most]
         if names := self._awaiting_ocr():
             notes.append(_not_yet_searchable(names))
         if year and collections:
             notes.append("Local documents cannot be filtered by year.")
-        if not self._settings.uses_web:
+        queries = [query for query in queries if not (collections and split_documents(query)[1])]
+        if not self._settings.uses_web or not queries:
             return SearchResult(passages, [], notes)
         try:
             found = self._search_web(span, queries, year)
@@ -144,15 +159,29 @@ class Searcher:
     def _awaiting_ocr(self) -> list[str]:
         return [name for collection in self._fetcher.collections for name in collection.awaiting_ocr()]
 
-    def _best_passages(self, query: str, top: int) -> list[Passage]:
+    def _best_passages(self, span: Span, query: str, top: int, notes: list[str]) -> list[Passage]:
+        """Search the collections. What a model should know of the names in the query is added to `notes`."""
         settings, collections = self._settings, self._fetcher.collections
-        found = in_turn([collection.search(query, top, hop=False) for collection in collections])
+        catalogue = self._fetcher.catalogue(span.budget)
+        words, names = split_documents(query) if collections else (query, [])
+        chosen = []
+        for name in names:
+            chosen += (named := catalogue.named(name))
+            if not named and (note := catalogue.missing(name)) not in notes:
+                notes.append(note)
+        query = (words or " ".join(names)) if names else query
+        found = in_turn(
+            [
+                each.search(query, top, hop=False, documents=catalogue.ids_in(each, chosen) if names else None)
+                for each in collections
+            ]
+        )
         found = [passage for passage in found if not refusal(passage.source.url, settings.deny, ())]
         if len(collections) > 1:
             # The scores of different indexes cannot be compared.
             found.sort(key=lambda passage: -coverage(query, [passage]))
             found = rerank(query, found, local_reranker() if settings.rerank else None)
-        return distinct(query, found)
+        return [replace(passage, source=catalogue.titled(passage.source)) for passage in distinct(query, found)]
 
     def _search_web(self, span: Span, queries: list[str], year: int | None) -> SearchResult:
         # Made here, so that the threads share each engine's memory of what is down.
@@ -213,6 +242,10 @@ class Searcher:
 def _not_yet_searchable(names: list[str]) -> str:
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
     return f"Not searchable yet: the scanned pages and pictures of {', '.join(names[:3])}{more}."
+
+
+def is_long(source: Source) -> bool:
+    return len(source.document.marks) >= _PAGES_OF_A_LONG_DOCUMENT
 
 
 def _recorded_entry(value: Sequence[Any]) -> Skipped:

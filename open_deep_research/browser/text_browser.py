@@ -17,7 +17,7 @@ from open_deep_research.browser.opener import Opener, is_web
 from open_deep_research.browser.page_states import hints
 from open_deep_research.browser.reading import best_passages, outline_of
 from open_deep_research.browser.request_options import apply_request_kwargs, credentials_with, has_own_headers
-from open_deep_research.browser.searcher import Searcher
+from open_deep_research.browser.searcher import Searcher, is_long
 from open_deep_research.browser.views import Views, picture_hint, with_short_links, within
 from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.addresses import canonical
@@ -31,6 +31,7 @@ from open_deep_research.runs.span import Span
 
 VIEWPORT_SIZE = 5000
 _GOAL_VIEW_SIZE = 4400
+_PAGE = re.compile(r"#(page=\d+)$")
 _BARE_HOST = re.compile(r"([\w-]+\.)+(com|org|net|edu|gov|int|io|info|ai|dev|[a-z]{2}(?=/))(:\d+)?(/|$)")
 
 
@@ -143,14 +144,17 @@ class SimpleTextBrowser:
     def search(self, query: str, year: int | None = None) -> str:
         """Search the web or `docs`, one query to a line, and return the results. Raises SearchError if all fail."""
         pages = 2 if "\n" in query.strip() else 1
-        found = self.searcher.search(self.span, query, year, 6 * pages, several=True)
+        found = self.searcher.search(self.span, query, year, 6 * pages, several=True, top_if_long=12)
+        if found.passages and is_long(found.passages[0].source):
+            pages = 2
         return self.views.search(replace(found, passages=within(found.passages, self.viewport_size * pages)))
 
     def visit_page(self, url: str, goal: str | None = None, *, at: str | None = None) -> str:
         """Open a page, and return its first part or the reason why it cannot be opened.
 
         Args:
-            url: An address, a link of a visited page, or the label of a passage.
+            url: An address, a link of a visited page, the label of a passage, or the name of a document in `docs`.
+                With `#page=12` at its end, a PDF opens at that page.
             goal: What to look for. With it, only the passages that bear on it are shown.
             at: A date. The page is opened as it was then, and its links lead to that date too.
         """
@@ -165,7 +169,14 @@ class SimpleTextBrowser:
         # Web pages have no marks, so they are not fetched again to learn their type.
         kind = mimetypes.guess_type(urlsplit(source.url).path)[0] or "text/"
         saved = self._save_if_file(source.url) if source.document.marks or not kind.startswith("text/") else ""
-        return "\n".join(filter(None, [lateness(source, at), saved, self.show(source, offset, goal)]))
+        caveat = ""
+        if (page := _PAGE.search(url.strip())) and "page=1" in source.document.anchors:
+            if page[1] in source.document.anchors:
+                goal = None
+            else:
+                last = sum(name.startswith("page=") for name in source.document.anchors)
+                caveat = f"There is no such page: the last is {last}."
+        return "\n".join(filter(None, [lateness(source, at), saved, caveat, self.show(source, offset, goal)]))
 
     def download(self, url: str) -> str:
         """Save what is at an address in `downloads_folder` or the run's work folder, and say where.
@@ -264,9 +275,15 @@ class SimpleTextBrowser:
                         return joined
             if _BARE_HOST.match(address):
                 return f"https://{address}"
+            if self._may_name_a_document(address):
+                return address
             return urljoin(visited[0].original_url or visited[0].url, address) if visited else address
         except ValueError:
             raise FetchError(f"{address!r} is not a valid address") from None
+
+    def _may_name_a_document(self, address: str) -> bool:
+        is_link = address.startswith(("/", "./", "../", "?"))
+        return bool(self.opener.settings.docs) and not is_link and not self.span.log.is_legacy
 
     def _paginate(self, source: Source, opening_at: int) -> tuple[tuple[Passage, ...], ...]:
         pages: list[list[Passage]] = []

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from open_deep_research import __version__
-from open_deep_research.cli.batch_flags import add_batches
+from open_deep_research.cli.batch_flags import add_batches, add_marking
 from open_deep_research.cli.doctor_flags import add_doctor
 from open_deep_research.cli.flags import (
     add_allow_host,
@@ -53,9 +53,15 @@ def build_parser() -> argparse.ArgumentParser:
     _add_check(commands)
 
     search = add_command(commands, "search", "search:search", "search the web or your documents")
-    search.add_argument("query", help="keywords; several queries go one on a line, or in a JSON list")
+    search.add_argument(
+        "query", nargs="?", default="", help="keywords; several queries go one on a line, or in a JSON list"
+    )
     search.add_argument("--scholar", action="store_true", help="search scholarly indexes, not the web")
     search.add_argument("--year", type=int, help="only results from this year")
+    search.add_argument(
+        "--in", dest="documents", action="append", metavar="NAME", help="only this document of --docs; repeatable"
+    )
+    search.add_argument("--list", action="store_true", help="list the documents of --docs, or those that fit the query")
     search.add_argument("--wait-for-ocr", action="store_true", help="first read every scanned page of --docs")
     add_sources(search)
 
@@ -115,6 +121,7 @@ def _add_score(commands: Any) -> None:
     parser.add_argument("results", nargs="+", type=Path, metavar="FILE", help="written by `odr gaia` or `odr batch`")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write a page with charts")
     parser.add_argument("--submission", type=Path, metavar="FILE", help="write the file for GAIA's leaderboard")
+    add_marking(parser)
     judge = parser.add_argument_group("judging answers that lack a verdict")
     # Under the role's name, so that the flag beats ODR_VERIFIER_MODEL too.
     judge.add_argument("--model-id", "--verifier-model", dest="verifier_model", metavar="ID", help="any LiteLLM model")

@@ -15,6 +15,7 @@ from open_deep_research.cli.output import harmless, say, say_json, settings_in, 
 from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.settings import EMBEDDED, Role, Settings, load_settings
 from open_deep_research.core.text import clip, count
+from open_deep_research.evals.marking import Marking
 from open_deep_research.evals.plan import Tally, select
 from open_deep_research.evals.results import Row
 from open_deep_research.evals.runner import BatchConfig, run_batch
@@ -63,6 +64,7 @@ def _run(arguments: argparse.Namespace, settings: Settings, tasks: TaskSet, spli
         max_time=arguments.max_batch_time or math.inf,
         scheduler=arguments.scheduler,
         allow_changes=arguments.allow_changes,
+        marking=Marking(arguments.tolerance, arguments.judge),
     )
     if settings.model_for("writer") == EMBEDDED and not settings.model_id and not arguments.quiet:
         tell("No model is named, so the small embedded one reads (--model-id names another).")

@@ -26,6 +26,8 @@ def add_batches(commands: Any) -> None:
     batch.add_argument("file", help="JSONL, CSV, TSV or xlsx, with a question column")
     batch.add_argument("--run-name", metavar="NAME", help="results go to output/batch/NAME.jsonl (default: the file's)")
     batch.add_argument("--level", action="append", help="only this level; repeatable")
+    add_marking(batch)
+    gaia.set_defaults(tolerance=None, judge=False)
 
     for parser in (gaia, batch):
         group = parser.add_argument_group("batch")
@@ -41,6 +43,24 @@ def add_batches(commands: Any) -> None:
         group.add_argument("--allow-changes", action="store_true", help="resume with another model or other questions")
         group.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster; an address or scheduler file")
         add_research(parser)
+
+
+def add_marking(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("marking")
+    group.add_argument(
+        "--tolerance", type=share, metavar="SHARE", help="accept a figure this near the key: 1%% or 0.01"
+    )
+    group.add_argument("--judge", action="store_true", help="have a model judge the answers that no rule settles")
+
+
+def share(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share below the whole, such as 1% or 0.01")
+    return value
 
 
 def amount_above_zero(text: str) -> float:

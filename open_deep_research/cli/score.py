@@ -10,6 +10,7 @@ from open_deep_research.core.errors import BudgetExceededError, SetupError
 from open_deep_research.core.settings import load_settings
 from open_deep_research.evals import scores
 from open_deep_research.evals.judge import can_judge
+from open_deep_research.evals.marking import Marking
 from open_deep_research.evals.marks import judge_unjudged
 from open_deep_research.evals.results import refuse_to_overwrite
 from open_deep_research.evals.score_views import as_html, as_text
@@ -20,10 +21,12 @@ def score(arguments: argparse.Namespace) -> int:
     paths = [path.expanduser() for path in arguments.results]
     for target in filter(None, (arguments.html, arguments.submission)):
         refuse_to_overwrite(target.expanduser())
-    found = scores.score(paths)
+    asked = Marking(arguments.tolerance, arguments.judge)
+    marking = None if asked.is_exact else asked
+    found = scores.score(paths, marking)
     if waiting := [Path(run.path) for run in found.runs if "unjudged" in run.outcomes]:
-        _judge(waiting, arguments)
-        found = scores.score(paths)
+        _judge(waiting, arguments, marking)
+        found = scores.score(paths, marking)
     warnings = [f"{run.name}: {warning}" for run in found.runs for warning in run.warnings]
     if arguments.html:
         _write(arguments.html, as_html(found))
@@ -40,7 +43,7 @@ def score(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _judge(paths: list[Path], arguments: argparse.Namespace) -> None:
+def _judge(paths: list[Path], arguments: argparse.Namespace, marking: Marking | None) -> None:
     settings = load_settings(**settings_in(arguments))
     if not can_judge(settings):
         return
@@ -48,7 +51,7 @@ def _judge(paths: list[Path], arguments: argparse.Namespace) -> None:
     tell(f"Judging with {settings.model_for('verifier')}…")
     try:
         for path in paths:
-            judge_unjudged(path, settings, budget, arguments.concurrency)
+            judge_unjudged(path, settings, budget, arguments.concurrency, marking)
     except BudgetExceededError as error:
         tell(f"Warning: judging stopped early: {error}")
     tell(f"Judging took {spent(budget.usage)}")

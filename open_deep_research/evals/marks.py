@@ -15,8 +15,9 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.lines import after_tear, append_line
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import digest
+from open_deep_research.evals.marking import Marking, response_in
 from open_deep_research.evals.results import Row, read_manifest, read_rows
-from open_deep_research.evals.scoring import is_accepted, needs_judge
+from open_deep_research.evals.scoring import needs_judge
 
 _VERDICTS_VERSION = 1
 Outcome = Literal["correct", "wrong_answer", "limit_reached", "no_answer", "error", "missing", "unjudged", "no_key"]
@@ -33,6 +34,8 @@ class MarkedAnswer:
     cost_usd: float | None = None
     seconds: float | None = None
     leak_flags: tuple[str, ...] = ()
+    response: str = ""
+    """What a judge reads."""
 
     @property
     def is_correct(self) -> bool:
@@ -53,11 +56,11 @@ class MarkedRun:
     """By task id, for each task that was selected or finished."""
 
 
-def mark_run(path: Path) -> MarkedRun:
-    """Mark a batch's answers. This calls no model and writes nothing."""
+def mark_run(path: Path, marking: Marking | None = None) -> MarkedRun:
+    """Mark a batch's answers, by default as the batch did. This calls no model and writes nothing."""
     rows, manifest, verdicts = read_rows(path), read_manifest(path), dict(_verdicts_in(_verdicts_path(path)))
     benchmark = manifest.get("benchmark") or "custom"
-    marks = {row["task_id"]: _mark(row, benchmark, verdicts) for row in rows}
+    marks = {row["task_id"]: _mark(row, benchmark, verdicts, marking) for row in rows}
     # GAIA's test split has no key: its missing tasks must not make a score of zero.
     has_key = any(mark.is_scored for mark in marks.values()) or not marks
     levels = manifest.get("levels") or {}
@@ -69,22 +72,24 @@ def mark_run(path: Path) -> MarkedRun:
     return MarkedRun(path, benchmark, manifest.get("split") or "", str(model), marks)
 
 
-def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> MarkedAnswer:
+def _mark(row: Row, benchmark: str, verdicts: dict[str, bool], asked: Marking | None) -> MarkedAnswer:
     failed = row["status"] == "failed"
     answer = "" if failed else _text(row["prediction"])
     question, truth = _text(row.get("question")), _text(row.get("true_answer"))
     accepted = () if truth in ("", "?") else (truth, *map(str, row.get("other_answers") or ()))
     verdict: bool | None = row["is_correct"] if isinstance(row["is_correct"], bool) else None
-    if needs_judge(benchmark):
-        verdict = verdicts.get(digest(benchmark, question, answer, accepted)) if verdict is None else verdict
-    elif verdict is None or benchmark == "gaia":
-        verdict = is_accepted(answer, accepted)
+    marking, response = asked or Marking.of(row), response_in(benchmark, row)
+    is_stale = marking != Marking.of(row) or (benchmark == "gaia" and marking.is_exact)
+    if verdict is None or (is_stale and not needs_judge(benchmark)):
+        verdict = marking.verdict(benchmark, row, accepted)
+    if verdict is None:
+        verdict = verdicts.get(digest(benchmark, question, response, accepted))
     outcome: Outcome
     if not accepted:
         outcome = "no_key"
     elif failed:
         outcome = "error"
-    elif answer.strip() and verdict is not False:
+    elif (answer.strip() and verdict is not False) or (verdict and not marking.is_exact):
         outcome = "correct" if verdict else "unjudged"
     elif row.get("iteration_limit_exceeded") or row.get("stopped_by") == "limit":
         outcome = "limit_reached"
@@ -92,7 +97,7 @@ def _mark(row: Row, benchmark: str, verdicts: dict[str, bool]) -> MarkedAnswer:
         outcome = "wrong_answer" if answer.strip() else "no_answer"
     level, error, flags = _text(row.get("task")), _text(row.get("agent_error")), tuple(row["leak_flags"] or ())
     return MarkedAnswer(
-        outcome, level, question, answer, accepted, error, _amount(row["cost_usd"]), _seconds(row), flags
+        outcome, level, question, answer, accepted, error, _amount(row["cost_usd"]), _seconds(row), flags, response
     )
 
 
@@ -115,11 +120,13 @@ def _seconds(row: Row) -> float | None:
         return None
 
 
-def judge_unjudged(path: Path, settings: Settings, budget: Budget, concurrency: int) -> None:
+def judge_unjudged(
+    path: Path, settings: Settings, budget: Budget, concurrency: int, marking: Marking | None = None
+) -> None:
     """Have the verifier's model judge the rows that lack a verdict, and save each verdict at once."""
     from open_deep_research.evals.judge import judge
 
-    run, lock = mark_run(path), Lock()
+    run, lock = mark_run(path, marking), Lock()
     waiting = [mark for mark in run.marks.values() if mark.outcome == "unjudged"]
     if not waiting:
         return
@@ -131,9 +138,9 @@ def judge_unjudged(path: Path, settings: Settings, budget: Budget, concurrency: 
         def settle(mark: MarkedAnswer) -> None:
             if failed.is_set():
                 return
-            verdict, _ = judge(run.benchmark, mark.question, mark.answer, mark.accepted, settings, budget)
+            verdict, _ = judge(run.benchmark, mark.question, mark.response, mark.accepted, settings, budget)
             if verdict is not None:
-                key = digest(run.benchmark, mark.question, mark.answer, mark.accepted)
+                key = digest(run.benchmark, mark.question, mark.response, mark.accepted)
                 model = settings.model_for("verifier")
                 line = {"format_version": _VERDICTS_VERSION, "key": key, "is_correct": verdict, "model": model}
                 try:

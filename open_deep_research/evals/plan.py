@@ -10,9 +10,9 @@ from open_deep_research.core.settings import Role, Settings
 from open_deep_research.core.text import digest
 from open_deep_research.evals.attempt import folder_of
 from open_deep_research.evals.ledger import Ledger
+from open_deep_research.evals.marking import Marking
 from open_deep_research.evals.results import Row, read_manifest, scan
 from open_deep_research.evals.rows import cost_of
-from open_deep_research.evals.scoring import is_accepted, needs_judge
 from open_deep_research.evals.task import Task, TaskSet
 
 
@@ -107,9 +107,7 @@ def _with_corrected_keys(ledger: Ledger, tasks: TaskSet) -> Iterator[Row]:
         if (task := selected.get(row["task_id"])) and (accepted := task.accepted_answers):
             key = {"true_answer": task.true_answer, "other_answers": list(task.other_answers)}
             if (str(row.get("true_answer")), *(row.get("other_answers") or ())) != accepted:
-                answer = "" if row["prediction"] is None else str(row["prediction"])
-                is_correct = None if answer and needs_judge(tasks.benchmark) else is_accepted(answer, accepted)
-                yield row | key | {"is_correct": is_correct}
+                yield row | key | {"is_correct": Marking.of(row).verdict(tasks.benchmark, row, accepted)}
 
 
 def _plan(ledger: Ledger, selected: dict[str, Task], settings: Settings) -> Plan:

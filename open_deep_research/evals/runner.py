@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from open_deep_research.core.budget import Allowance, Budget, Price
@@ -21,10 +21,10 @@ from open_deep_research.evals.funds import Funds, cost_in
 from open_deep_research.evals.judge import judge
 from open_deep_research.evals.leaks import LEAK_PATTERNS, flags_in
 from open_deep_research.evals.ledger import Ledger, Started
+from open_deep_research.evals.marking import Marking, response_in
 from open_deep_research.evals.plan import Pending, Plan, Tally, plan_batch, request_of
 from open_deep_research.evals.results import Row, scan
 from open_deep_research.evals.rows import cost_of, row_of
-from open_deep_research.evals.scoring import is_accepted, needs_judge
 from open_deep_research.evals.task import Task, TaskSet
 from open_deep_research.research.ask import registry_for
 
@@ -52,6 +52,7 @@ class BatchConfig:
     """For this invocation of the batch."""
     scheduler: str | None = None
     allow_changes: bool = False
+    marking: Marking = field(default_factory=Marking)
 
     @property
     def path(self) -> Path:
@@ -164,7 +165,7 @@ class _BatchSession:
             made = row_of(task, self._settings.model_for("manager"), result, folder)
             if folder and self._batch.tasks.benchmark != "custom":
                 made["leak_flags"] = flags_in(folder)
-            self._ledger.add(made := made | self._verdict(task, result, budget))
+            self._ledger.add(made := made | self._batch.marking.as_fields() | self._verdict(task, made, budget))
             row = made
         except Cancelled:
             pass
@@ -224,16 +225,18 @@ class _BatchSession:
             self._setup_errors.append(str(error))
             return isinstance(error, CredentialsError) or self._setup_errors.count(str(error)) == _REPEATED_SETUP_ERRORS
 
-    def _verdict(self, task: Task, result: Result, budget: Budget) -> Row:
+    def _verdict(self, task: Task, row: Row, budget: Budget) -> Row:
         benchmark, accepted = self._batch.tasks.benchmark, task.accepted_answers
         if not accepted:
             return {}
-        if not result.answer or not needs_judge(benchmark):
-            return {"is_correct": is_accepted(result.answer, accepted)}
+        if (verdict := self._batch.marking.verdict(benchmark, row, accepted)) is not None:
+            return {"is_correct": verdict}
         try:
-            verdict, usage = judge(benchmark, task.question, result.answer, accepted, self._settings, budget)
+            verdict, usage = judge(
+                benchmark, task.question, response_in(benchmark, row), accepted, self._settings, budget
+            )
         except ResearchError as error:
-            return {"warnings": [*result.warnings, f"The judge gave no verdict: {error}"]}
+            return {"warnings": [*row["warnings"], f"The judge gave no verdict: {error}"]}
         return {"is_correct": verdict, "judge_cost_usd": usage.cost_usd}
 
     def _stop(self, error: BaseException) -> None:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from open_deep_research.core.answers import same_answer
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import clip, count
+from open_deep_research.evals.marking import Marking
 from open_deep_research.evals.marks import MarkedAnswer, MarkedRun, Outcome, mark_run
 from open_deep_research.evals.statistics import mcnemar_p, pass_at, wilson_interval
 
@@ -67,13 +68,14 @@ class Scores(BaseModel):
     combined: Combined | None
 
 
-def score(paths: Sequence[Path]) -> Scores:
+def score(paths: Sequence[Path], marking: Marking | None = None) -> Scores:
     """Read result files and what lies beside them. This calls no model and writes nothing."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise SetupError("A file is given twice, which would count as two attempts: give each once")
     stems = [path.name.removesuffix(".jsonl") for path in paths]
     runs = {
-        stem if stems.count(stem) == 1 else str(path): mark_run(path) for stem, path in zip(stems, paths, strict=True)
+        stem if stems.count(stem) == 1 else str(path): mark_run(path, marking)
+        for stem, path in zip(stems, paths, strict=True)
     }
     pairs = (_compared(a, b, _shared([runs[a], runs[b]])) for a, b in combinations(runs, 2))
     return Scores(

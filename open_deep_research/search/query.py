@@ -15,6 +15,7 @@ _OPERATOR = re.compile(
 )
 _CONNECTIVES = ("OR", "AND", "|")
 _SITE = re.compile(r"(?<![^\s(])(-?)site:([^\s/)]+)", re.IGNORECASE)
+_DOCUMENT = re.compile(r"""(?<!\S)doc: ?(?:"([^"]+)"|'([^']+)'|(\S+))""", re.IGNORECASE)
 _SCHOLAR = re.compile(r"\s*scholar:\s*", re.IGNORECASE)
 
 
@@ -36,6 +37,12 @@ def split_queries(text: str) -> list[str]:
 def scholarly(query: str) -> str | None:
     """Return what follows a `scholar:` prefix."""
     return query[prefix.end() :] if (prefix := _SCHOLAR.match(query)) else None
+
+
+def split_documents(query: str) -> tuple[str, list[str]]:
+    """Return a query without its `doc:NAME` operators, and the names."""
+    names = ["".join(groups).rstrip(",") for groups in _DOCUMENT.findall(query)]
+    return " ".join(_DOCUMENT.sub(" ", query).split()), names
 
 
 def sites(query: str, *, excluded: bool = False) -> list[str]:

@@ -99,7 +99,7 @@ def test_search_uses_the_credentials_that_were_handed_in(site, monkeypatch):
 def test_one_runs_indexing_holds_up_no_other_run_and_is_done_once(monkeypatch, tmp_path):
     begun, release, indexed = threading.Event(), threading.Event(), []
 
-    def slow_refresh(collection, budget):
+    def slow_refresh(collection, budget, on_progress=None):
         indexed.append(collection)
         begun.set()
         release.wait(60)

@@ -184,9 +184,19 @@ class GuidedEnvironment(Environment):
         tables = self._calculator.load_tables(self._passages) if self._calculator else ""
         tools = [f"{signature_of(tool)}: {tool.description}" for tool in self.context.tools if not self._used]
         ask = prompt(
-            "guided/next", tools=tools, question=self.query, must_compute=self._must_compute, choices=self._choices
+            "guided/next",
+            tools=tools,
+            has_files=self._has_files,
+            question=self.query,
+            must_compute=self._must_compute,
+            choices=self._choices,
         )
         return "\n\n".join(filter(None, [result, tables, ask]))
+
+    @property
+    def _has_files(self) -> bool:
+        """Whether it may list and open the files of a collection."""
+        return False
 
     def _note_shown(self, shown: str) -> None:
         self._passages = list(dict.fromkeys([*self._passages, *self.context.evidence.cited_in(shown)]))
