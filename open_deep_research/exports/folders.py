@@ -40,7 +40,7 @@ def _short_names(addresses: Iterable[str]) -> dict[str, str]:
     for address in addresses:
         if address.startswith("file:"):
             namesakes[_name_of(address)].add(address)
-    names = {}
+    names: dict[str, str] = {}
     for name, group in namesakes.items():
         shared = commonprefix(list(group)).rfind("/") + 1  # noqa: RUF071
         names |= {address: unquote(address[shared:]) if len(group) > 1 else name for address in group}
