@@ -4,8 +4,9 @@ Passages alone cannot do it. The page with the answer seldom says whose report i
 """
 
 import math
+import re
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ _PRIOR_PASSAGES = 20
 # How many points of a document's score are worth a factor of e in a passage's score.
 _BEST_HIT = 4.0
 _WITHIN = 3.0
+_BEHIND_THE_FIRST = 0.1
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class Extent(NamedTuple):
@@ -38,6 +41,10 @@ class Extent(NamedTuple):
     first_row: int
     size: int
     is_long: bool
+
+    @property
+    def rows(self) -> range:
+        return range(self.first_row, self.first_row + self.size)
 
 
 EXTENT = "documents.id, url, first_row, size, is_long"
@@ -79,9 +86,12 @@ def rank_by_document(
     for extent in scores:
         scores[extent] += by_card.get(extent, 0) + _BEST_HIT * math.log(best_hits.get(extent, worst) / best)
 
+    chosen = _best_first(scores)
+    for other in _other_subjects(db, terms, chosen):
+        scores[other] = max(scores[other], scores[chosen[0]] - _BEHIND_THE_FIRST)
+
     ranked: list[tuple[float, P]] = []
-    chosen = sorted(scores, key=lambda extent: (-round(scores[extent], 9), extent.url))
-    for extent in chosen[: max(top, _MOST_DOCUMENTS)]:
+    for extent in _best_first(scores)[: max(top, _MOST_DOCUMENTS)]:
         if len(ranked) >= top and ranked[top - 1][0] >= scores[extent]:
             break
         found = rank_within(db, terms, passages_of(extent), extent.first_row)[:top]
@@ -107,22 +117,25 @@ def _card_scores(db: sqlite3.Connection, terms: Sequence[Term]) -> dict[Extent, 
     """Score documents by the terms in their name, title, details and opening lines."""
     (documents,) = db.execute("SELECT count(*) FROM documents").fetchone()
     scores: dict[Extent, float] = {}
+    # A document can tell of the years before its own, so of several years the last says which one is meant.
+    earlier_years = sorted({term.text for term in terms if _YEAR.fullmatch(term.text)})[:-1]
     # A file's name often runs two words together.
     for word, term in {term.text.replace(" ", ""): term for term in terms}.items():
         rows = db.execute(
             f"SELECT weight, {EXTENT} FROM card_words JOIN documents ON documents.id = document WHERE word = ?", (word,)
         ).fetchall()
         rarity = math.log((documents + 1) / (math.fsum(row[0] for row in rows) + 0.5))
+        worth = _ORDINARY_WORD if word in earlier_years else _worth(term)
         for weight, *columns in rows:
             extent = Extent(*columns)
-            scores[extent] = scores.get(extent, 0) + _worth(term) * weight * rarity
+            scores[extent] = scores.get(extent, 0) + worth * weight * rarity
     return scores
 
 
 def _subject_scores(db: sqlite3.Connection, terms: Sequence[Term], extents: list[Extent]) -> dict[Extent, float]:
     """Score documents by how much more often than the others they use each term. This needs no name or title."""
     scores, indexed = dict.fromkeys(extents, 0.0), fulltext.size(db)
-    ranges = [range(extent.first_row, extent.first_row + extent.size) for extent in extents]
+    ranges = [extent.rows for extent in extents]
     for term in dict.fromkeys(terms):
         if " " in term.text and not term.is_name:
             continue
@@ -132,6 +145,27 @@ def _subject_scores(db: sqlite3.Connection, terms: Sequence[Term], extents: list
             share = (count + _PRIOR_PASSAGES * usual) / (extent.size + _PRIOR_PASSAGES)
             scores[extent] += _worth(term) * math.log((share + _NEGLIGIBLE_SHARE) / (usual + _NEGLIGIBLE_SHARE))
     return scores
+
+
+def _other_subjects(db: sqlite3.Connection, terms: Sequence[Term], chosen: list[Extent]) -> Iterator[Extent]:
+    """Yield the best document for each name that the first says little of, as in a question that compares two."""
+    first = chosen[0]
+    for term in terms:
+        if term.is_name and term.text.replace(" ", "").isalpha():
+            query = "SELECT document FROM card_words WHERE weight = 1 AND word IN (?, ?)"
+            holders = [
+                {document for (document,) in db.execute(query, (word, term.text.replace(" ", "")))}
+                for word in term.text.split()
+            ]
+            other = next((extent for extent in chosen if all(extent.id in each for each in holders)), first)
+            if other != first:
+                _, (in_first, in_other) = fulltext.counts(db, term.text, [first.rows, other.rows])
+                if in_first / first.size < _NEGLIGIBLE_SHARE < in_other / other.size:
+                    yield other
+
+
+def _best_first(scores: dict[Extent, float]) -> list[Extent]:
+    return sorted(scores, key=lambda extent: (-round(scores[extent], 9), extent.url))
 
 
 def _worth(term: Term) -> float:

@@ -88,6 +88,18 @@ def test_the_document_is_chosen_by_its_content_and_then_the_page(tmp_path, numbe
     assert f"|Gannet Rock|{year * 3}|" in best.text
 
 
+def test_of_two_years_the_later_chooses_the_report(tmp_path):
+    reports = {f"{year}.pdf": report("Holm", year) for year in (2017, 2018, 2019, 2020)}
+    best = shelved(tmp_path, reports).search("How did the nests on Gannet Rock change from 2018 to 2019?")[0]
+    assert best.document_id == "2019.pdf"
+
+
+def test_a_comparison_finds_both_documents(tmp_path):
+    reports = {f"{island} {year}.pdf": report(island, year) for island in ("Holm", "Calf") for year in (2017, 2019)}
+    found = shelved(tmp_path, reports).search("Compare the Gannet Rock nests of Holm in 2019 and Calf in 2017", top=2)
+    assert {passage.document_id[:4] for passage in found} == {"Holm", "Calf"}
+
+
 def test_a_file_name_chooses_between_documents_that_read_alike(tmp_path):
     collection = shelved(tmp_path, dict.fromkeys(["NORTHEND_2020Q1.pdf", "SOUTHEND_2020Q1.pdf"], report("Holm", 2018)))
     for name in ("North", "South"):
