@@ -79,11 +79,15 @@ def prepare(entry: Entry) -> Prepared:
         json.dumps([card.title, card.pages, card.outline, card.details]),
         card_words(card, source),
         json.dumps([*content, document.note_scopes, card.details]),
-        [
-            (passage.start, passage.end, fulltext.columns(passage, with_context=is_long(source)))
-            for passage in cut(source)
-        ],
+        [(passage.start, passage.end, _indexed_texts(passage)) for passage in cut(source)],
     )
+
+
+def _indexed_texts(passage: Passage) -> tuple[str, ...]:
+    texts = fulltext.columns(passage, with_context=is_long(passage.source))
+    # An empty or unread page is only its marker, and would be found first through the document's title.
+    is_marker = passage.text.startswith("[") and passage.text == f"[{passage.locator}]"
+    return ("",) * len(texts) if is_marker else texts
 
 
 class Store:

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -133,6 +134,11 @@ def test_a_removed_document_leaves_the_same_ranking_as_a_fresh_index(tmp_path):
     fresh = shelved(tmp_path / "new", {name: each for name, each in REPORTS.items() if name != "scan_0002.pdf"})
     old, new = ([(found.document_id, found.start) for found in each.search(COUNT)] for each in (collection, fresh))
     assert old == new
+
+
+def test_an_empty_page_is_never_a_hit(tmp_path):
+    minutes = replace(paged(["", "The council met in March."]), title="Council minutes")
+    assert [passage.locator for passage in shelved(tmp_path, {"a.pdf": minutes}).search("council")] == ["p. 2"]
 
 
 def read(pages, question):
