@@ -29,7 +29,7 @@ _MARKED_ARGUMENT = re.compile(
 )
 _MARKED_ARGUMENT_END = re.compile(rf"</{_PREFIX}(?:parameter|param|argument|arg|arg_value)>")
 _ELEMENT = re.compile(rf"<({_NAME})>")
-_CHILD = re.compile(rf"<({_NAME})>(.*?)</\1>", re.DOTALL)
+_ELEMENT_END = re.compile(rf"</({_NAME})>")
 _FILLER = re.compile(r"(?:\s|</?(?:parameters|arguments|args)>)*")
 _CUT_TAG = re.compile(r"<(?:/[\w:｜|]*)?\s*\Z")
 _UNESCAPED = re.compile(r"<|&(?!(?:amp|lt|gt|quot|apos|#\d+);)")
@@ -79,7 +79,7 @@ def _read_call(text: str, opening: re.Match[str], name: str, tools: Mapping[str,
         if not written:
             stop = _first(boundary, text, end, len(text))
             body = _CUT_TAG.sub("", text[end:stop]).strip()
-            starts_line = not text[: opening.start()].rpartition("\n")[2].strip()
+            starts_line = not text[text.rfind("\n", 0, opening.start()) + 1 : opening.start()].strip()
             if not closing.match(text, stop) and opening["bare"] and not (starts_line and text[end:stop].strip()):
                 # A sentence only mentions the tool.
                 return None
@@ -134,7 +134,7 @@ def _typed(written: str, schema: Mapping[str, Any], depth: int = 0) -> Any:
         return None
     if kind == "boolean":
         return {"true": True, "false": False}.get(text.lower(), text)
-    children = _CHILD.findall(text) if text.startswith("<") else []
+    children = list(_children(text)) if text.startswith("<") else []
     if kind == "object" and children:
         return {key: _typed(value, schema.get("properties", {}).get(key, {}), depth + 1) for key, value in children}
     value = _literal(text)
@@ -142,6 +142,18 @@ def _typed(written: str, schema: Mapping[str, Any], depth: int = 0) -> Any:
         items = [item for _, item in children] or [written]
         return [_typed(item, schema.get("items", {}), depth + 1) for item in items]
     return value
+
+
+def _children(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and text of each outermost element that is closed."""
+    last_ends = {closing[1]: closing.start() for closing in _ELEMENT_END.finditer(text)}
+    position = 0
+    while opening := _ELEMENT.search(text, position):
+        name, position = opening[1], opening.end()
+        # Otherwise each unclosed tag would cost a search to the end of the text.
+        if last_ends.get(name, -1) >= position:
+            position = text.index(f"</{name}>", position)
+            yield name, text[opening.end() : position]
 
 
 def _plain(written: str) -> str:

@@ -2,10 +2,9 @@
 
 import threading
 from collections.abc import Iterable
-from itertools import chain
 
 from open_deep_research.citations.segments import Labels, addresses_in, labels_in
-from open_deep_research.core.addresses import canonical, host_of
+from open_deep_research.core.addresses import canonical
 from open_deep_research.core.events import Event, PassagesShown, SourceStored
 from open_deep_research.core.evidence import Passage, Source, Unsourced
 from open_deep_research.runs.folder import RunFolder
@@ -19,7 +18,9 @@ class Evidence:
         self._folder = folder
         self._sources: dict[str, Source] = {}
         self._shown: dict[str, Passage] = {}
-        self._search_hits: set[str] = set()
+        self._pages_seen: set[str] = set()
+        self._scanned: set[str] = set()
+        """The ids of the sources whose links are among the pages seen."""
         self._unsourced: list[Unsourced] = []
         self._lock = threading.RLock()
 
@@ -95,16 +96,20 @@ class Evidence:
     def note_leads(self, urls: Iterable[str]) -> None:
         """Remember the addresses that a search returned."""
         with self._lock:
-            self._search_hits.update(urls)
+            self._pages_seen.update(map(_canonical_page, urls))
 
     def has_seen(self, url: str) -> bool:
         """Return whether a search or a source has shown this very page, however its address is spelt."""
-        wanted, sources = _canonical_page(url), self.sources
+        wanted = _canonical_page(url)
         with self._lock:
-            known = [*self._search_hits, *(each for source in sources for each in (source.url, source.original_url))]
-        host = host_of(wanted)
-        linked = (each for source in sources if host in source.text.lower() for each in addresses_in(source.text))
-        return wanted in map(_canonical_page, chain(known, linked))
+            unscanned = [source for source in self._sources.values() if source.id not in self._scanned]
+            own = (each for source in unscanned for each in (source.url, source.original_url))
+            self._pages_seen.update(map(_canonical_page, own))
+            while unscanned and wanted not in self._pages_seen:
+                source = unscanned.pop()
+                self._pages_seen.update(map(_canonical_page, set(addresses_in(source.text))))
+                self._scanned.add(source.id)
+            return wanted in self._pages_seen
 
 
 def _canonical_page(url: str) -> str:

@@ -100,6 +100,7 @@ def test_a_finished_reply_may_stop_anywhere_in_its_closing_tags(dialect):
         ("<web_search><query>&amp; or &</query></web_search>", {"query": "&amp; or &"}),
         ("<web_search><query><![CDATA[a &amp; <b>]]></query></web_search>", {"query": "a &amp; <b>"}),
         ("<web_search><sites><item>a</item><item>1</item></sites></web_search>", {"sites": ["a", "1"]}),
+        ("<web_search><sites><ul><li>a</li><br><li>b</li><li></sites></web_search>", {"sites": ["a", "b"]}),
         ("<web_search><sites>a</sites><scholar>True</scholar></web_search>", {"sites": ["a"], "scholar": True}),
         ("<web_search><year>soon</year><near>null</near></web_search>", {"year": "soon", "near": None}),
         ("<function=web_search><parameter=query>the </function> tag</parameter>", {"query": "the </function> tag"}),
