@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import re
 from typing import Any
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def clip(text: str, most: int) -> str:
@@ -41,3 +44,20 @@ def digest(*values: Any) -> str:
 def count(number: int, noun: str) -> str:
     """Format a number with its noun: "1 claim", "2 claims"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clean_text(text: str) -> str:
+    """Take out NULs and replace lone surrogates. No file, database or provider accepts both."""
+    if not _UNSTORABLE.search(text):
+        return text
+    # Through UTF-16, which joins the halves of a pair that a stream sent in two chunks.
+    return text.replace("\0", "").encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def clean_value(value: Any) -> Any:
+    """Clean every text in a JSON value."""
+    if isinstance(value, dict):
+        return {clean_value(key): clean_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [clean_value(item) for item in value]
+    return clean_text(value) if isinstance(value, str) else value

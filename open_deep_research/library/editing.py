@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from open_deep_research.core.secrets import redact
+from open_deep_research.core.text import clean_value
 from open_deep_research.library import files
 from open_deep_research.library.index import ids_for, name_of, row_for, wording_of
 from open_deep_research.library.markdown import FORMAT, FORMAT_KEY, KEYS, NoteFile, link_target, trimmed
@@ -31,7 +32,7 @@ def revised(note: Note, changes: dict[str, Any]) -> Note:
     Raises:
         NoteError: A field is unknown or invalid, or holds a key or password.
     """
-    changes = {name: value for name, value in changes.items() if value is not None}
+    changes = {name: clean_value(value) for name, value in changes.items() if value is not None}
     if wrong := [name for name in changes if name not in Note.model_fields or name in _FIXED]:
         raise NoteError(f"A note has no field {wrong[0]} that can be set: other keys go in `extra`")
     if taken := [key for key in changes.get("extra", ()) if key in (*KEYS, FORMAT_KEY)]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, JsonValue, ValidationError, mod
 
 from open_deep_research.core import clock
 from open_deep_research.core.errors import ResearchError
-from open_deep_research.core.text import clip
+from open_deep_research.core.text import clean_value, clip
 
 Kind = Literal["finding", "source", "plan", "report", "note"]
 Confidence = Literal["unverified", "checked", "verified", "disputed"]
@@ -70,8 +70,8 @@ class NoteSource(BaseModel, extra="allow"):
     def _from_other_forms(cls, value: Any) -> Any:
         """Accept a bare address, or a run's `Citation`."""
         if isinstance(value, BaseModel):
-            return value.model_dump(include=set(cls.model_fields))
-        return {"url": value} if isinstance(value, str) else value
+            value = value.model_dump(include=set(cls.model_fields))
+        return clean_value({"url": value} if isinstance(value, str) else value)
 
 
 class Card(BaseModel):

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from open_deep_research.core.text import clean_value
 from open_deep_research.models.base import Message, Reply, Request, ToolCall
-from open_deep_research.models.cleaning import clean_call, clean_value
+from open_deep_research.models.cleaning import clean_call
 from open_deep_research.models.xml_calls import WRAPPING, xml_calls
 
 _HOW_TO_CALL = (

@@ -65,3 +65,11 @@ def test_a_run_with_such_replies_is_saved_to_the_library_and_replays(server, sit
     assert any(CLEAN in note.read_text() for note in Settings().storage.library.rglob("*.md"))
     replayed = odr.replay(result.run_id)
     assert (replayed.answer, replayed.explanation) == (result.answer, result.explanation)
+
+
+def test_a_note_from_such_a_question_and_source_is_saved(tmp_path):
+    library = odr.Library(tmp_path, embedding_model="none")
+    sources = [{"url": "https://mill.example", "title": DIRTY, "quote": DIRTY}]
+    note = library.show(library.add(f"Barley, for {DIRTY}", summary=DIRTY, topics=[DIRTY], sources=sources).id)
+    assert (note.body, note.summary, note.topics) == (f"Barley, for {CLEAN}", CLEAN, [CLEAN])
+    assert note.sources[0].quote == CLEAN
