@@ -46,13 +46,18 @@ def check_claim(claim: str, evidence: Evidence | Sequence[Evidence], *, model: A
 
 
 def check_claims(
-    model: Model | None, claims: Sequence[tuple[str, Sequence[str]]], budget: Budget, *, with_quotes: bool = False
+    model: Model | None,
+    claims: Sequence[Case | tuple[str, Sequence[str]]],
+    budget: Budget,
+    *,
+    with_quotes: bool = False,
 ) -> list[Verdict]:
     """Return a verdict for each claim and its evidence, in order. One that could not be checked is `unchecked`.
 
     `with_quotes` asks a chat model for the words of the evidence that decide each claim.
     """
-    cases = [Case(claim, tuple(dict.fromkeys(filter(str.strip, evidence)))) for claim, evidence in claims]
+    given = (each if isinstance(each, Case) else Case(each[0], tuple(each[1])) for each in claims)
+    cases = [case._replace(evidence=tuple(dict.fromkeys(filter(str.strip, case.evidence)))) for case in given]
     verdicts: dict[Case, Verdict] = {}
     # The first release never showed a model what the rules had failed, so its logs hold no such verdicts.
     if model is None or model.span.log.is_legacy:

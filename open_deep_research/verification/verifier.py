@@ -52,12 +52,14 @@ _WORD = re.compile(r"[^\W_]+")
 _MOST_HINTS = 8
 _EVIDENCE_NAME = re.compile(r"\bE\d{1,2}\b")
 _DATA_TAG = re.compile(r"<(?=\s*/?\s*data\b)", re.IGNORECASE)
-_CLAIM_LINE = re.compile(r"^(?=Claim |Evidence |Hint: )", re.MULTILINE)
+_CLAIM_LINE = re.compile(r"^(?=Claim |Evidence |Hint: |It refers back )", re.MULTILINE)
 
 
 class Case(NamedTuple):
     claim: str
     evidence: tuple[str, ...]
+    before: str = ""
+    """The words that the claim refers back to. They are not judged."""
 
 
 class _Question(NamedTuple):
@@ -65,6 +67,7 @@ class _Question(NamedTuple):
     evidence: tuple[str, ...]
     missing: str
     """The claim's numbers, dates and quotations that the rules did not find in the evidence."""
+    before: str
 
 
 class _GuidedVerdict(BaseModel):
@@ -74,7 +77,7 @@ class _GuidedVerdict(BaseModel):
 
 def ask_verifier(model: Model, cases: Sequence[Case], budget: Budget, *, with_quotes: bool = False) -> list[Verdict]:
     """Return the model's verdict on each case, in order. What the literal rules find is only a hint to it."""
-    questions = [_Question(case.claim, case.evidence, lacking(case)) for case in cases]
+    questions = [_Question(case.claim, case.evidence, lacking(case), case.before) for case in cases]
     if cases and model.is_guided():
         # One at a time, so that claims on the same passage reuse the server's prompt cache.
         return [_judge_one(model, question) for question in questions]
@@ -143,7 +146,10 @@ def _judge_one(model: Model, case: _Question) -> Verdict:
 
 
 def _hint(case: _Question) -> str:
-    return f"\nHint: a text search of the evidence missed {_DATA_TAG.sub('‹', case.missing)}" if case.missing else ""
+    hint = f"\nHint: a text search of the evidence missed {case.missing}" if case.missing else ""
+    if case.before:
+        hint += f"\nIt refers back to this, which is neither evidence nor to be judged: {clip(case.before, 600)}"
+    return _DATA_TAG.sub("‹", hint)
 
 
 def _failed_check(error: Exception, case: _Question) -> Verdict:

@@ -208,3 +208,13 @@ def test_the_dashboard_serves_a_check(server, url):
         run = json.load(reply)
     assert run["kind"] == "check"
     assert "contradicted" in run["html"]
+
+
+def test_a_claim_that_refers_back_is_judged_with_what_it_refers_to(server, url):
+    text = f"The pier is old [1]. It is made of oak [1]. In winter, it is shut [1]. {FACT[:-1]} [1].\n\n[1]: {url}"
+    result = odr.check_text(text, **server.settings())
+    asked = re.split(r"^Claim \d: ", server.seen_by("check")[0].last, flags=re.MULTILINE)[1:]
+    assert [each.partition("nor to be judged: ")[2].strip() for each in asked] == [
+        *("", "The pier is old.", "The pier is old. It is made of oak.", "")
+    ]
+    assert result.claims[1].text == "It is made of oak."

@@ -61,6 +61,10 @@ _UNIT_OR_NUMBER = re.compile(r"(?:(?<![^\W\d])[^\W\d]{1,2}|(?<!\d)\d{1,3})$")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _EMPHASIS = re.compile(r"(`[^`]*`)|(?<![\w*])(\*{1,3})(?=\S)([^*`]{1,300})\2")
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n|[ -].*\n)+---\n")
+_REFERS_BACK = re.compile(
+    r"\W*(?:[^,]{1,40}, )?(?:its?|they|their|s?he|his|her|this|that|these|those)\b", re.IGNORECASE
+)
+_MOST_SENTENCES_BACK = 3
 _LONGEST_RANGE = 30
 _FEWEST_KEYWORDS = 2
 _KEYWORDS_TO_STAND_ALONE = 5
@@ -74,6 +78,8 @@ class FoundClaim:
     """For one that cites nothing: what the rest of its paragraph cites."""
     query: str
     """Its words. One too short to name its subject also has those of its heading and of the claim before it."""
+    before: str = ""
+    """For one that opens with a word such as "it": the sentences before it, from the one that names the subject."""
 
 
 @dataclass(frozen=True)
@@ -101,10 +107,22 @@ def read_claims(text: str) -> Reading:
             if len(claims) > section_start:
                 claims[-1] = replace(claims[-1], references=claims[-1].references + cited)
         elif cited or (topics >= _FEWEST_KEYWORDS and not words.endswith((":", "：", "?", "？"))):
-            before = f" {heading} {claims[-1].text if claims else ''}" if topics < _KEYWORDS_TO_STAND_ALONE else ""
-            claims.append(FoundClaim(words, cited, labeller.references_of(statement.nearby), (words + before).strip()))
+            before = _antecedent(heading, claims[section_start:]) if _REFERS_BACK.match(words) else ""
+            query = f"{words} {before}"
+            if topics < _KEYWORDS_TO_STAND_ALONE:
+                query = f"{words} {heading} {before or (claims[-1].text if claims else '')}"
+            claims.append(FoundClaim(words, cited, labeller.references_of(statement.nearby), query.strip(), before))
     references = list(dict.fromkeys([*labeller.labels, *bibliography.entries]))
     return Reading(claims, references, labeller.has_bare_markers)
+
+
+def _antecedent(heading: str, section: list[FoundClaim]) -> str:
+    sentences: list[str] = []
+    for claim in reversed(section[-_MOST_SENTENCES_BACK:]):
+        sentences.insert(0, claim.text)
+        if not _REFERS_BACK.match(claim.text):
+            return " ".join(sentences)
+    return " ".join([f"{heading}:", *sentences]).strip(": ")
 
 
 def without_emphasis(markdown: str) -> str:

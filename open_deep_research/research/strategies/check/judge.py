@@ -12,13 +12,12 @@ from open_deep_research.core.result import Verdict
 from open_deep_research.core.text import count
 from open_deep_research.models.base import Reply, Request
 from open_deep_research.models.metered import Model
+from open_deep_research.research.strategies.check.claims import FoundClaim
 from open_deep_research.verification.check import check_claims
 from open_deep_research.verification.verifier import Case, by_rule, lacking
 
 _CLAIMS_IN_A_SPAN = 8
 _SPANS_AT_ONCE = 4
-
-_Asked = tuple[str, list[str]]
 
 
 class _Verifier(Model):
@@ -34,9 +33,9 @@ class _Verifier(Model):
             raise
 
 
-def judge(context: Context, against: str, claims: Sequence[tuple[str, Sequence[Passage]]]) -> list[Verdict]:
+def judge(context: Context, against: str, claims: Sequence[tuple[FoundClaim, Sequence[Passage]]]) -> list[Verdict]:
     """Return a verdict on each claim. `against` names the evidence, for the progress display."""
-    asked = [(claim, [passage.in_context for passage in passages]) for claim, passages in claims]
+    asked = [Case(claim.text, tuple(each.in_context for each in passages), claim.before) for claim, passages in claims]
     groups = [asked[start : start + _CLAIMS_IN_A_SPAN] for start in range(0, len(asked), _CLAIMS_IN_A_SPAN)]
     jobs = [
         partial(_judge_group, context.child("verifier", f"{count(len(group), 'claim')}, against {against}"), group)
@@ -50,7 +49,7 @@ def failed_check(error: ResearchError) -> Verdict:
     return Verdict(status="unchecked", reason=f"The check failed: {error}", code="check failed")
 
 
-def _judge_group(context: Context, group: list[_Asked]) -> list[Verdict]:
+def _judge_group(context: Context, group: list[Case]) -> list[Verdict]:
     model = _Verifier(context.registry, "verifier", context.span)
     with context.span:
         if context.registry.is_embedded("verifier"):
@@ -61,11 +60,11 @@ def _judge_group(context: Context, group: list[_Asked]) -> list[Verdict]:
     if isinstance(model.error, BudgetExceededError):
         context.span.note_early_stop(model.error)
     # After a failed call the rules' suspicion stands in for a verdict. That is too little to accuse a text with.
-    suspicions = [by_rule(lacking(Case(claim, tuple(evidence)))) for claim, evidence in group]
+    suspicions = [by_rule(lacking(case)) for case in group]
     return [failed_check(model.error) if verdict in suspicions else verdict for verdict in verdicts]
 
 
-def _judge_and_record(model: Model, asked: _Asked) -> Verdict:
+def _judge_and_record(model: Model, asked: Case) -> Verdict:
     """The embedded judge makes no model call that the log would keep, so its verdict is kept instead."""
     span = model.span
 
@@ -77,7 +76,7 @@ def _judge_and_record(model: Model, asked: _Asked) -> Verdict:
         return verdict.model_dump()
 
     try:
-        return Verdict.model_validate(span.observe("verdict", asked[0], look))
+        return Verdict.model_validate(span.observe("verdict", asked.claim, look))
     except BudgetExceededError as error:
         span.note_early_stop(error)
         return failed_check(error)

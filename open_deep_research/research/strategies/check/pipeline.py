@@ -92,7 +92,7 @@ def _without_asides(context: Context, claims: list[_Open]) -> list[_Open]:
     if context.registry.is_embedded("verifier"):
         return claims
     uncited = [each.claim for each in claims if not each.claim.references]
-    verdicts = judge(context, "nothing, to see which state a fact", [(claim.text, []) for claim in uncited])
+    verdicts = judge(context, "nothing, to see which state a fact", [(claim, []) for claim in uncited])
     asides = {claim for claim, verdict in zip(uncited, verdicts, strict=True) if verdict.code in _ASIDES}
     return [each for each in claims if each.claim not in asides]
 
@@ -115,7 +115,7 @@ def _settle(context: Context, against: str, claims: list[_Open], gather: Callabl
             if not set(passages) <= set(each.passages):
                 asked.append((each, passages))
     context.evidence.show(context.span, [passage for _, passages in asked for passage in passages])
-    verdicts = judge(context, against, [(each.claim.text, passages) for each, passages in asked])
+    verdicts = judge(context, against, [(each.claim, passages) for each, passages in asked])
     for (each, passages), verdict in zip(asked, verdicts, strict=True):
         new = _Open(each.claim, each.is_cited, passages, verdict)
         if new.finding in _CONCLUSIVE or each.finding not in _CONCLUSIVE:
