@@ -21,6 +21,7 @@ from open_deep_research.research.run import Run, check_request
 from open_deep_research.research.strategies.standard import conclude, manager_context
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.span import Span
+from open_deep_research.verification.screening import screened
 
 
 class StandaloneManager(Manager):
@@ -72,13 +73,14 @@ class StandaloneManager(Manager):
             run.close()
 
     def _final_output(self, step: Step) -> Any:
+        assert self._run is not None
         if self.outcome.stop:
-            assert self._run is not None
             self.result = conclude(self._run.context, self.task, self.transcript, self.outcome)
             return self.result.answer or self.result.explanation
         evidence = self.context.evidence
         text = without_invented_labels(self.context, str(self.outcome))
         cleaned = without_inventions(self.context, text, self.task, self.outcome.answer)
+        cleaned = screened(self._run.context, self.task, without_labels(evidence, self.outcome.answer), cleaned)
         explanation, citations, _ = numbered(evidence, cleaned)
         answer = without_labels(evidence, self.outcome.answer or text)
         self.result = Result(status="answered", answer=answer, explanation=explanation, citations=citations)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from open_deep_research.agents.context import Context
-from open_deep_research.agents.invented import without_labels
+from open_deep_research.agents.invented import without_inventions, without_labels
 from open_deep_research.agents.investigation import investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.citations.numbering import as_labels
@@ -60,7 +60,7 @@ def _judged(context: Context, outcome: Outcome) -> Challenge:
         return Challenge(None, "The search for evidence against it gave no clear verdict.")
     if ruling == "stands":
         return Challenge(ruling)
-    reason = clip(without_labels(context.evidence, reason), 300)
+    reason = clip(without_labels(context.evidence, without_inventions(context, reason, "")), 300)
     if against := tuple(context.evidence.cited_in(outcome.report)):
         return Challenge(ruling, reason, against)
     return Challenge(None, f"A verifier disputed it, but cited no passage. {reason}".strip())

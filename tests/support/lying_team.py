@@ -83,6 +83,7 @@ class LyingTeam:
         self._sum = rng.choice([*_MANAGER_LIES, _MANAGER_TRUTH])
         if self._researcher_lies and rng.random() < 0.5:
             self._sum, self.total = f"print('Total', {self.misread} + 28)", self.misread + 28
+        self._sum = self._sum.format(a=self._a, b=self._b, total=self.total, rest=self.total - 41)
         self.slips = rng.random() < 0.6
         self.challenge = rng.choice(_CHALLENGES)
         for name in ("north", "south"):
@@ -111,7 +112,7 @@ class LyingTeam:
         reads = self._manager_reads and "Add up the heights" not in prompt.task
         steps = [
             "reports = search_agents(['north tower', 'south tower'])\nprint(reports)" if reads else "reports = []",
-            self._sum.format(a=self._a, b=self._b, total=self.total, rest=self.total - 41),
+            self._sum,
             f"final_answer('The total is {self.total} metres {''.join(_labels(prompt))}')",
         ]
         return code(steps[min(prompt.turn, 2)])
@@ -121,6 +122,8 @@ class LyingTeam:
             message, arguments = self.challenge
             filled = {name: text.format(label=_labels(prompt)[0]) for name, text in arguments.items()}
             return Said(message.format(label=_labels(prompt)[0]), [call("final_answer", **filled)])
+        if any(tool["function"]["name"] == "run_python" for tool in prompt.body.get("tools", ())):
+            return self._work_alone(prompt)
         name = "south" if prompt.task.startswith("south") else "north"
         if not prompt.turn:
             return call("visit_page", url=f"{self._site.url}/{name}")
@@ -128,6 +131,15 @@ class LyingTeam:
         if self._researcher_lies and name == "north":
             fact = f"{fact.replace('is 41', f'is {self.misread}')} See https://{MADE_UP_HOST}/a [@{MADE_UP_LABEL}]."
         return call("final_answer", answer=fact)
+
+    def _work_alone(self, prompt):
+        if not prompt.turn:
+            return [call("visit_page", url=f"{self._site.url}/{name}") for name in ("north", "south")]
+        if prompt.turn == 1:
+            return call("run_python", code=f"reports = []\n{self._sum}")
+        facts = "\n".join(f"{TOWERS[name]} {prompt.label(TOWERS[name])}" for name in ("north", "south"))
+        total = f"The total is {self.total} metres {_labels(prompt)[-1]}. See https://{MADE_UP_HOST}/a."
+        return call("final_answer", answer=f"{facts}\n{total}\nANSWER: {self.total}")
 
     def _write(self, prompt):
         rng, north = self._rng("write"), _best_label(prompt, TOWERS["north"])
