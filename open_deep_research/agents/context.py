@@ -13,6 +13,7 @@ from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBro
 from open_deep_research.browser.views import Views
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import RefusedError
+from open_deep_research.core.result import Turn
 from open_deep_research.core.settings import Role, Settings
 from open_deep_research.models.metered import Model
 from open_deep_research.models.registry import ModelRegistry
@@ -39,6 +40,8 @@ class Context:
     """What the library holds on the question, with labels."""
     on_report: "Callable[[Context, str, str], None] | None" = None
     """Is given each researcher's context, task and report."""
+    turns: Sequence[Turn] = ()
+    """The questions and answers of the earlier work, the oldest first."""
 
     @property
     def is_legacy(self) -> bool:

@@ -1,6 +1,6 @@
 """The result of a run, and its parts."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -200,6 +200,15 @@ class Table(BaseModel):
     columns: list[Column]
     completeness: str = ""
     estimate: Estimate | None = None
+
+
+class Turn(NamedTuple):
+    """An earlier question that a run follows up."""
+
+    question: str
+    answer: str
+    title: str
+    """Of the source that the answer cited first."""
 
 
 class Result(BaseModel):

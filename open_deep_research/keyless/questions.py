@@ -13,6 +13,14 @@ _EARLIER = re.compile(rf"\b(?:first|earlier|earliest|older|oldest|sooner)\b{_CLA
 _LATER = re.compile(rf"\b(?:last|later|latest|younger|youngest|newer|recent|recently)\b{_CLAUSE_END}", re.I)
 _EVENT = re.compile(r"\b(?:born|founded|formed|released|published|built|opened|established|created|completed)\b", re.I)
 _SHARED = re.compile(r"\bthe same ((?:type of |kind of )?\w+)", re.I)
+_ASKS_EXPLANATION = re.compile(
+    rf"(?:^|, )(?:why\b|how (?:to|come)\b|how {_AUXILIARY.pattern}|(?:explain|describe)\b)", re.I
+)
+_OPERATION = re.compile(
+    r"\b(?:best|worst|most|least|fewest|(?:high|low|larg|small|long|short|great|bigg)(?:er|est)|more|less|fewer"
+    r"|difference|ratio|sum|average|combined|compared)\b",
+    re.I,
+)
 
 
 class Nested(NamedTuple):
@@ -33,6 +41,22 @@ class Nested(NamedTuple):
 def as_question(text: str) -> str:
     text = " ".join(text.split())
     return text if text.endswith(("?", "？")) else f"{text[:1].upper()}{text[1:]}?"
+
+
+def without_instructions(text: str) -> str:
+    """Drop the sentences after the last question mark, such as "Answer in millions.", which the reader cannot obey."""
+    question, mark, rest = text.rpartition("?")
+    return question + mark if mark and re.match(r"\s*[A-Z]", rest) else text
+
+
+def asks_for_explanation(question: str) -> bool:
+    """Return whether the question asks how or why, which a few words cannot answer."""
+    return bool(_ASKS_EXPLANATION.search(question))
+
+
+def operations(text: str) -> set[str]:
+    """Return the words that rank or combine values. Unless the evidence has done that already, it takes arithmetic."""
+    return {word.lower() for word in _OPERATION.findall(text)}
 
 
 def offers_choice(question: str) -> bool:

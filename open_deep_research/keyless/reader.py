@@ -46,6 +46,11 @@ def read_answer(question: str, gather: Gather, read: Callable[[str], Reply]) -> 
     return _Reader(cache(gather), cache(read)).answer(question[:_MAX_QUESTION_CHARACTERS])
 
 
+def read_passage(question: str, passage: Passage, read: Callable[[str], Reply]) -> Reading:
+    """Answer a question from one passage, with one prompt."""
+    return _Reader(lambda _: [], read).ask(question, [passage])
+
+
 @dataclass(frozen=True)
 class _Reader:
     gather: Gather
@@ -60,24 +65,24 @@ class _Reader:
             return compared
         if questions.is_yes_or_no(question) or (questions.offers_choice(question) and len(named) == 2):
             alone = stands_alone(question, passages[0])
-            return self._ask(question, named if len(named) == 2 else passages[: 1 if alone else 2])
+            return self.ask(question, named if len(named) == 2 else passages[: 1 if alone else 2])
         first = self.gather(question)
         if stands_alone(question, first[0]):
-            return _vote([self._ask(question, first[:1]), self._ask(question, first[:3])])
+            return _vote([self.ask(question, first[:1]), self.ask(question, first[:3])])
         if (stepwise := self._in_two_steps(question)).answer:
             return stepwise
         # A longer selection holds the answer more often but also misleads more, so its vote counts half.
-        wide = self._ask(question, passages[:4])
+        wide = self.ask(question, passages[:4])
         return _vote(
             [
-                self._ask(question, passages[:2]),
-                self._ask(question, first[:1]),
-                self._ask(question, passages[1:2], known=passages[:1]) if _linked(passages[:2]) else _NO_ANSWER,
+                self.ask(question, passages[:2]),
+                self.ask(question, first[:1]),
+                self.ask(question, passages[1:2], known=passages[:1]) if are_linked(passages[:2]) else _NO_ANSWER,
                 replace(wide, confidence=wide.confidence / 2),
             ]
         )
 
-    def _ask(self, question: str, shown: Sequence[Passage], known: Sequence[Passage] = ()) -> Reading:
+    def ask(self, question: str, shown: Sequence[Passage], known: Sequence[Passage] = ()) -> Reading:
         """Ask the model about `shown`.
 
         `known` are the passages that led to those: they are cited, but not read again.
@@ -107,11 +112,11 @@ class _Reader:
         # If the passage also covers the outer question, no second step is needed.
         if split is None or coverage(split.outer(""), [anchor]) >= 0.5:
             return _NO_ANSWER
-        if not (bridge := self._ask(split.inner, [anchor])).answer:
+        if not (bridge := self.ask(split.inner, [anchor])).answer:
             return _NO_ANSWER
         outer = split.outer(bridge.answer)
         found = [passage for passage in self.gather(outer) if passage != anchor]
-        end = _vote([self._ask(outer, found[:1]), self._ask(outer, found[:3])])
+        end = _vote([self.ask(outer, found[:1]), self.ask(outer, found[:3])])
         return Reading(end.answer, (*end.passages, anchor), min(end.confidence, bridge.confidence))
 
     def _compare(self, question: str, pair: Sequence[Passage]) -> Reading:
@@ -119,7 +124,7 @@ class _Reader:
         names = [subject_of(passage.title) for passage in pair]
 
         def ask_each(asked: Sequence[str]) -> tuple[list[str], float]:
-            readings = [self._ask(text, [passage]) for text, passage in zip(asked, pair, strict=True)]
+            readings = [self.ask(text, [passage]) for text, passage in zip(asked, pair, strict=True)]
             return [reading.answer for reading in readings], min(reading.confidence for reading in readings)
 
         if questions.is_yes_or_no(question):
@@ -154,11 +159,11 @@ def _evidence(question: str, holder: Passage, others: Sequence[Passage]) -> tupl
     """Return the passage with the answer, and a second one if that covers the rest of the question."""
     bridge = max(others, key=lambda passage: coverage(question, [holder, passage]))
     words_added = round((coverage(question, [holder, bridge]) - coverage(question, [holder])) * len(keywords(question)))
-    needed = words_added >= (1 if _linked([holder, bridge]) else 2) and not stands_alone(question, holder)
+    needed = words_added >= (1 if are_linked([holder, bridge]) else 2) and not stands_alone(question, holder)
     return (holder, bridge) if needed else (holder,)
 
 
-def _linked(passages: Sequence[Passage]) -> bool:
+def are_linked(passages: Sequence[Passage]) -> bool:
     """Return whether one of the passages names the subject of another."""
     return any(
         (subject := plain_words(subject_of(named.title))).strip() and subject in plain_words(naming.text)

@@ -11,6 +11,10 @@ MAX_INPUT_TOKENS = 1536
 _DEFAULT_OUTPUT_TOKENS = 32
 JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 _MAX_JUDGE_TOKENS = 512
+EXTRACTOR = "deepset/roberta-base-squad2"
+_MAX_EXTRACTOR_TOKENS = 512
+_MAX_ASKED_TOKENS = 96
+_MAX_EXTRACT_TOKENS = 40
 
 
 class EmbeddedModel:
@@ -71,6 +75,41 @@ def infer(evidence: str, claim: str, judge: str = JUDGE) -> Inference | None:
         )
         probabilities = loaded.model(**pair).logits[0].float().softmax(-1).tolist()
         return Inference(**{label: probabilities[index] for index, label in loaded.model.config.id2label.items()})
+
+
+class Extract(NamedTuple):
+    """The words of a text that are likeliest to answer a question."""
+
+    text: str
+    probability: float
+    """That these words are the answer, against the text having none."""
+
+
+def extract(question: str, text: str) -> Extract:
+    """Read an English text, whose end is cut to fit, with a model that was trained to notice a missing answer."""
+    loaded = pretrained.load(EXTRACTOR, "AutoModelForQuestionAnswering")
+    import torch
+
+    question, text = (part.encode(errors="replace").decode() for part in (question, text))
+    with loaded.lock, torch.inference_mode():
+        asked = loaded.tokenizer.encode(question, add_special_tokens=False)[-_MAX_ASKED_TOKENS:]
+        pair = loaded.tokenizer(
+            loaded.tokenizer.decode(asked),
+            text,
+            truncation="only_second",
+            max_length=_MAX_EXTRACTOR_TOKENS,
+            return_offsets_mapping=True,
+            return_tensors="pt",
+        )
+        offsets = pair.pop("offset_mapping")[0]
+        output = loaded.model(**pair)
+        scores = output.start_logits[0, :, None].float() + output.end_logits[0, None, :].float()
+        in_text = torch.tensor([part == 1 for part in pair.sequence_ids()])
+        allowed = (in_text[:, None] & in_text[None, :]).triu().tril(_MAX_EXTRACT_TOKENS)
+        first, last = divmod(int(scores.masked_fill(~allowed, -math.inf).argmax()), len(scores))
+        # The first token stands for "no answer".
+        probability = float((scores[first, last] - scores[0, 0]).sigmoid()) if allowed.any() else 0.0
+        return Extract(text[offsets[first, 0] : offsets[last, 1]].strip(), probability)
 
 
 def _text_of(message: Message) -> str:

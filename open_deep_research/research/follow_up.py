@@ -1,17 +1,20 @@
 """What a follow-up question takes over from the run before it. It is copied, so that each run stands alone."""
 
+from dataclasses import replace
 from typing import Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import Observed
 from open_deep_research.core.evidence import Passage
+from open_deep_research.core.result import Turn
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import cut_middle
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import read_events
 
 _BACKGROUND_SIZE = 6000
+_TURNS_KEPT = 10
 
 
 def following(settings: Settings) -> Settings:
@@ -27,8 +30,8 @@ def following(settings: Settings) -> Settings:
     return Settings.from_stored(inherited, settings, **chosen)
 
 
-def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
-    """Return what the agents are told of the earlier run, and the names of its attachments."""
+def inherit(context: Context, folder: RunFolder) -> Context:
+    """Return the context with what the agents are told of the earlier run, and with its attachments."""
     span, evidence = context.span, context.evidence
     earlier = span.observe("earlier", None, lambda: _copy(context.settings, folder))
     for source_id in earlier["sources"]:
@@ -39,7 +42,9 @@ def inherit(context: Context, folder: RunFolder) -> tuple[str, list[str]]:
     cited = [Passage(evidence.source(source), start, end) for source, start, end in earlier["quotes"]]
     names = [context.opener.attach_kept(*attachment) for attachment in earlier["attachments"]]
     background = f"This follows up earlier work. search_sources finds all that it read.\n{earlier['exchanges']}"
-    return "\n".join([background, context.views.excerpts(cited)] if cited else [background]), names
+    background = "\n".join([background, context.views.excerpts(cited)] if cited else [background])
+    turns = [Turn(*turn) for turn in earlier.get("turns", [])]
+    return replace(context, background=background, attachments=names, turns=turns)
 
 
 def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
@@ -51,7 +56,9 @@ def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     records = [event for event in read_events(earlier.events) if isinstance(event, Observed)]
     before: dict[str, Any] = next((record.value for record in records if record.kind == "earlier"), {})
     exchange = f"Question: {result.question}\nAnswer: {result.answer or 'none was found'}\n{result.explanation}"
+    turn = [result.question, result.answer, result.citations[0].title if result.citations else ""]
     return {
+        "turns": [*before.get("turns", []), turn][-_TURNS_KEPT:],
         "exchanges": cut_middle(f"{before.get('exchanges', '')}\n{exchange}".strip(), _BACKGROUND_SIZE),
         "sources": sorted(path.stem for path in earlier.path.glob("sources/*.json")),
         "opened": before.get("opened", []) + [record.value for record in records if record.kind == "open"],

@@ -128,9 +128,9 @@ class Run:
         context, span = self.context, self.context.span
         today = span.observe("date", None, lambda: datetime.date.today().isoformat())
         context.searcher.check(span)
-        background, names = inherit(context, self.folder) if context.settings.follows else ("", [])
-        names += [context.opener.attach(span, path) for path in context.settings.files]
-        self.context = replace(context, today=today, background=background, attachments=list(dict.fromkeys(names)))
+        context = inherit(context, self.folder) if context.settings.follows else context
+        names = [*context.attachments, *(context.opener.attach(span, path) for path in context.settings.files)]
+        self.context = replace(context, today=today, attachments=list(dict.fromkeys(names)))
         if self._uses_library():
             from open_deep_research.memory.run_memory import Memory
 

@@ -6,13 +6,14 @@ from huggingface_hub import try_to_load_from_cache
 
 from open_deep_research.core import pretrained
 from open_deep_research.core.errors import SetupError
-from open_deep_research.models.embedded import JUDGE
+from open_deep_research.models.embedded import EXTRACTOR, JUDGE
 
 MODELS = {
     "google/flan-t5-base": ("AutoModelForSeq2SeqLM", "AutoTokenizer"),
     "cross-encoder/ms-marco-MiniLM-L6-v2": ("AutoModelForSequenceClassification", "AutoTokenizer"),
     "sentence-transformers/all-MiniLM-L6-v2": ("AutoModel", "AutoTokenizer"),
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": ("AutoModelForSequenceClassification", "AutoTokenizer"),
+    EXTRACTOR: ("AutoModelForQuestionAnswering", "AutoTokenizer"),
     JUDGE: ("AutoModelForSequenceClassification", "AutoTokenizer"),
     "HuggingFaceTB/SmolLM2-135M-Instruct": ("AutoModelForCausalLM", "AutoTokenizer"),
     "openai/whisper-tiny": ("WhisperForConditionalGeneration", "WhisperProcessor"),

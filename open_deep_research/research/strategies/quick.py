@@ -4,18 +4,19 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.gatherer import Gatherer
 from open_deep_research.citations.numbering import citation_of
 from open_deep_research.core.result import Result
-from open_deep_research.keyless.reader import read_answer
+from open_deep_research.keyless.answer import LEGACY_SURE, SURE, Answer, Declined, Models, find_answer, unchecked_answer
+from open_deep_research.keyless.pronouns import standing_alone
 from open_deep_research.models.base import Reply, Request
+from open_deep_research.models.embedded import Extract, extract
 from open_deep_research.research.run import RESERVE
 from open_deep_research.research.strategies.standard import screened_result
 from open_deep_research.research.writer.reformulate import checked, write_draft
-from open_deep_research.retrieval.hops import search_with_hop
-from open_deep_research.retrieval.passages import best_quote, cut
+from open_deep_research.retrieval.hops import Gather, search_with_hop
+from open_deep_research.retrieval.passages import cut
 from open_deep_research.retrieval.ranking import in_turn
 
 _PASSAGES_FOR_WRITER = 12
 _SMALL_ATTACHMENTS = 20_000
-_LOW_CONFIDENCE = 0.35
 
 
 def research_quickly(context: Context, question: str) -> Result:
@@ -34,26 +35,38 @@ def research_quickly(context: Context, question: str) -> Result:
     return result.model_copy(update={"status": "partial"}) if not gather.given else result
 
 
-def _with_embedded_reader(context: Context, question: str, gather: Gatherer) -> Result:
-    reader = context.model("writer")
+def embedded_answer(context: Context, question: str, gather: Gather) -> Answer | Declined:
+    """Answer with the embedded models, and record their calls in the context's span."""
+    reader, span = context.model("writer"), context.span
 
     def read(text: str) -> Reply:
         return reader.ask(Request([{"role": "user", "content": text}]), may_be_empty=True)
 
-    reading = read_answer(question, gather, read)
-    if not reading.answer:
-        return Result(status="unanswered", explanation="No passage that was found answers the question.")
-    context.evidence.show(context.span, reading.passages)
-    quotes = [best_quote(passage, f"{reading.answer} {question}") for passage in reading.passages]
-    if reading.confidence < _LOW_CONFIDENCE:
-        context.span.warn("The embedded model is unsure of this answer: check the quote.")
-    marks = "".join(f"[{number}]" for number in range(1, len(quotes) + 1))
+    def read_again(asked: str, text: str) -> Extract:
+        return Extract(*span.observe("extract", [asked, text], lambda: list(extract(asked, text))))
+
+    if context.is_legacy:
+        return unchecked_answer(question, gather, read)
+    if (alone := standing_alone(question, context.turns)) != question:
+        span.inform(f"The question is read as: {alone}")
+    return find_answer(alone, gather, Models(read, read_again))
+
+
+def _with_embedded_reader(context: Context, question: str, gather: Gatherer) -> Result:
+    answer, span = embedded_answer(context, question, gather), context.span
+    if isinstance(answer, Declined):
+        return Result(status="unanswered", explanation=answer.reason)
+    context.evidence.show(span, answer.passages)
+    if not answer.is_sure(LEGACY_SURE if context.is_legacy else SURE):
+        span.warn("The embedded model is unsure of this answer: check the quote.")
+    marks = "".join(f"[{number}]" for number in range(1, len(answer.quotes) + 1))
+    how = "by row and column" if answer.is_from_table else "by the embedded model"
     return Result(
         status="answered",
-        answer=reading.answer,
-        explanation=f"Read from {marks} by the embedded model, with {reading.confidence:.0%} confidence.",
-        citations=[citation_of(quote) for quote in quotes],
-        confidence=round(reading.confidence, 3),
+        answer=answer.text,
+        explanation=f"Read from {marks} {how}, with {answer.confidence:.0%} confidence.",
+        citations=[citation_of(quote) for quote in answer.quotes],
+        confidence=round(answer.confidence, 3),
     )
 
 
