@@ -60,7 +60,9 @@ def outcomes_of(rows: Sequence[Row], folder: Path, kept: Path | None) -> Iterato
         if not (said := known.get(row["id"])):
             gather = partial(collection(row["document"]).search, top=10, hop=False)
             found = find_answer(row["question"], gather, Models(_read, extract))
-            said = ("", 0.0, False) if isinstance(found, Declined) else (found.text, found.confidence, found.is_confirmed)
+            said = (
+                ("", 0.0, False) if isinstance(found, Declined) else (found.text, found.confidence, found.is_confirmed)
+            )
             if kept:
                 with kept.open("a", encoding="utf-8") as lines:
                     print(json.dumps({"id": row["id"], "said": said}), file=lines)

@@ -15,6 +15,7 @@ from open_deep_research.models.embedded import Extract
 from open_deep_research.retrieval.hops import Gather, search_with_hop
 from open_deep_research.retrieval.index import in_context
 from open_deep_research.retrieval.long_document import is_long
+from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.terms import stems
 
@@ -76,7 +77,7 @@ def find_answer(question: str, gather: Gather, models: Models) -> Answer | Decli
         reading, missing = _read_likeliest(question, on_subject, models), unmet(question, best[:1])
     else:
         reading = read_answer(question, gather, models.read)
-        if reading.answer and (missing := unmet(question, _with_bridges(reading, found))):
+        if reading.answer and (missing := unmet(question, _with_bridges(question, reading.passages, found))):
             reading = _read_likeliest(question, on_subject, models)
     if not reading.answer:
         return _lacking(missing) if missing else Declined()
@@ -128,11 +129,12 @@ def _read_likeliest(question: str, passages: Sequence[Passage], models: Models) 
     return Reading("", (), 0.0)
 
 
-def _with_bridges(reading: Reading, found: Sequence[Passage]) -> list[Passage]:
-    """Return the cited passages, and those of other short documents that link to them."""
-    cited = {passage.source for passage in reading.passages}
-    others = (passage for passage in found if passage.source not in cited and not is_long(passage.source))
-    return [*reading.passages, *(other for other in others if any(are_linked([other, one]) for one in reading.passages))]
+def _with_bridges(question: str, cited: Sequence[Passage], found: Sequence[Passage]) -> list[Passage]:
+    """Add the short documents that may have led to the cited passages, or be compared with them."""
+    names, sources = names_in(question, skip_first_words=True), {passage.source for passage in cited}
+    is_partly_met = any(not unmet(f"Is it {name}?", cited) for name in names)
+    others = (passage for passage in found if passage.source not in sources and not is_long(passage.source))
+    return [*cited, *(other for other in others if is_partly_met or any(are_linked([other, one]) for one in cited))]
 
 
 def _second(question: str, passages: Sequence[Passage], models: Models) -> Extract:
@@ -143,6 +145,8 @@ def _is_confirmed(question: str, reading: Reading, quotes: Sequence[Passage], mo
     if questions.is_yes_or_no(question) or is_in_table(reading.answer, reading.passages[0]):
         return False
     if questions.operations(question) - questions.operations(" ".join(quote.in_context for quote in quotes)):
+        return False
+    if unmet(question, reading.passages):
         return False
     second = _second(question, reading.passages, models)
     ours, theirs = stems(reading.answer), stems(second.text)

@@ -5,7 +5,6 @@ A small reader gives the nearest thing that it sees. Asked about one company, it
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.retrieval.names import names_in
@@ -92,8 +91,9 @@ def _is_among(word: str, known: set[str], names: set[str]) -> bool:
 
 def _are_akin(one: str, other: str) -> bool:
     """Tell "Canada" and "Canadian" from "Austria" and "Australia"."""
-    shared = len(commonprefix([one, other]))
-    return (one + other).isalpha() and shared >= max(4, min(len(one), len(other)) - 1, max(len(one), len(other)) - 3)
+    shorter, longer = sorted((len(one), len(other)))
+    shared = max(4, shorter - 1, longer - 3)
+    return (one + other).isalpha() and shorter >= shared and one[:shared] == other[:shared]
 
 
 def _initials(text: str) -> set[str]:

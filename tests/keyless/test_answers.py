@@ -27,7 +27,10 @@ def test_answers_without_a_warning(question, answer, quote):
 
 @pytest.mark.parametrize(
     ("question", "missing"),
-    [("Who designed the Eddystone lighthouse?", "Eddystone"), ("How many pairs of puffins were there in 2020?", "2020")],
+    [
+        ("Who designed the Eddystone lighthouse?", "Eddystone"),
+        ("How many pairs of puffins were there in 2020?", "2020"),
+    ],
 )
 def test_declines_and_names_what_is_missing(question, missing):
     result = odr.ask(question, docs=SAMPLE)

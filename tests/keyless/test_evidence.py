@@ -18,7 +18,7 @@ PAGES = [
     "Annual report of Tolland Stone for 2021.\n\n" + "The quarry was busy all through the year. " * 30,
     "We compete with Brightwater, which is larger, and sell to Canada and the United Kingdom.",
     "Revenue was 41 million crowns, against 38 million in FY19. Prices held in 2012–15.",
-    "Balance sheet\n\n||Year ended||\n|-|-|-|\n||2021|2020|\n|Loans (note 4)|310|290|\n|Total loans and leases|450|400|",
+    "Balances\n\n||Year ended||\n|-|-|-|\n||2021|2020|\n|Loans (note 4)|310|290|\n|Total loans and leases|450|400|",
 ]
 
 
@@ -42,6 +42,7 @@ def sample(name):
         ("what was brightwater's revenue", 3, ["brightwater"]),
         ("What was Tolland Stone's revenue in FY17?", 3, ["2017"]),
         ("Does it sell to Canadian or UK buyers?", 2, []),
+        ("Does it compete with Large Inc?", 2, ["Large", "Inc"]),
         ("Does it sell to Cambodia?", 2, ["Cambodia"]),
         ("What revenue is given on page 3?", 3, []),
         ("What revenue is given on the last page?", 3, ["the last page"]),
@@ -86,11 +87,18 @@ def test_a_question_that_fits_two_cells_has_a_rival():
     assert look_up("When does the Kittiwake depart?", sample("ferry-timetable.csv")).has_rival
 
 
+def test_a_question_that_names_two_rows_has_a_rival():
+    table = "|Item|2021|\n|-|-|\n|Current debt|5|\n|Total debt|9|"
+    assert look_up("What is current debt to total debt in 2021?", cut(Source("t", Document(table)))).has_rival
+
+
 def test_a_question_that_asks_more_than_a_cell_fits_badly():
     assert look_up("What was the ratio of loans to equity in 2021?", report()).fit == 0.5
 
 
-@pytest.mark.parametrize("question", ["How many pairs of gulls in 2023?", "How many pairs of puffins in 2020?", "", "?"])
+@pytest.mark.parametrize(
+    "question", ["How many pairs of gulls in 2023?", "How many pairs of puffins in 2020?", "", "?"]
+)
 def test_no_cell_for_a_missing_row_or_column(question):
     assert look_up(question, sample("seabird-survey.pdf")) is None
 

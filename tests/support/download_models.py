@@ -22,7 +22,7 @@ MODELS = {
 
 if __name__ == "__main__":
     for name, (model_class, processor) in MODELS.items():
-        if not all(try_to_load_from_cache(name, file) for file in ("model.safetensors", "tokenizer.json")):
+        if not all(try_to_load_from_cache(name, file) for file in ("model.safetensors", "tokenizer_config.json")):
             print(f"Downloading {name}...", flush=True)
             try:
                 # As the product does it. `snapshot_download` lists files by commit, which not every mirror can do.
