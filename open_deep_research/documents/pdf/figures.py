@@ -131,11 +131,15 @@ def _segment(path: Any, index: int) -> tuple[Any, int]:
 def _bars(rectangles: list[Box]) -> Iterator[_Piece]:
     """Find evenly spaced rectangles on one base, equally thick but not, like a table's cells, equally long."""
     for base, tip, near, far in ((3, 1, 0, 2), (0, 2, 1, 3), (2, 0, 1, 3)):
+        # Most rectangles are the shading of a table's rows, which is too low to be upright bars.
+        if all(abs(box[tip] - box[base]) < _SHORTEST_SIDE / 2 for box in rectangles):
+            continue
+        starts: set[tuple[int, int]] = set()
         rows: defaultdict[tuple[int, int], list[Box]] = defaultdict(list)
         for box in rectangles:
             rows[round(box[base]), round((box[far] - box[near]) / 2)].append(box)
         for boxes in rows.values():
-            if len(boxes) < _FEWEST_BARS:
+            if len(boxes) < _FEWEST_BARS or len({box[tip] - box[base] for box in boxes}) < _FEWEST_BARS:
                 continue
             bars = sorted({round(box[near]): box for box in boxes}.values(), key=lambda box: box[near])
             lengths = sorted(abs(box[tip] - box[base]) for box in bars)
@@ -146,7 +150,7 @@ def _bars(rectangles: list[Box]) -> Iterator[_Piece]:
             if max(count + steps[step + 1] for step, count in steps.items()) < max(2, (len(bars) - 1) / 2):
                 continue
             # Cells touch their neighbours on every side. Bars are apart or, in a histogram, end in the open.
-            starts = {(round(box[base]), round(box[near])) for box in rectangles}
+            starts = starts or {(round(box[base]), round(box[near])) for box in rectangles}
             is_stacked = any(
                 (round(box[tip]) + slack, round(box[near])) in starts for box in bars for slack in (-1, 0, 1)
             )
