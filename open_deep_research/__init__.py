@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "ask": "research.ask",
     "write_report": "research.ask",
+    "make_table": "research.table",
+    "Column": "core.table",
     "resume": "research.resume",
     "replay": "research.resume",
     "create_agent": "research.standalone",

@@ -15,6 +15,7 @@ from open_deep_research.cli.flags import (
     add_models,
     add_output,
     add_research,
+    add_schema,
     add_sources,
     whole_number,
 )
@@ -38,12 +39,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     ask = add_command(commands, "ask", "ask:ask", "answer a question, with cited sources")
     ask.add_argument("question", help="the question, or - to read it from standard input")
+    add_schema(ask)
     report = add_command(commands, "report", "report:report", "research a topic and write an audited report")
     report.add_argument("topic", help="the topic, or - to read it from standard input")
     report.add_argument("--language", help="default: the topic's")
     report.add_argument("--length", metavar="WORDS", help="a number of words, or short, medium (the default) or long")
     report.add_argument("--review-plan", action="store_true", help="edit the plan in $EDITOR before the research")
-    for command in (ask, report):
+    for command in (ask, report, _add_table(commands)):
         command.add_argument("--file", dest="files", action="append", metavar="F", help="attach a file; repeatable")
         command.add_argument(
             "--continue", dest="follows", metavar="ID", help="follow up an earlier run, on its sources"
@@ -92,6 +94,19 @@ def _add_document(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="write the result as .md, .html, .pdf, .docx, .json or .bib"
     )
+
+
+def _add_table(commands: Any) -> argparse.ArgumentParser:
+    parser = add_command(commands, "table", "table:table", "research the same questions for each of many things")
+    parser.add_argument("topic", help="what the rows are; with no rows given, research finds them")
+    parser.add_argument("--row", action="append", metavar="NAME", help="a row; repeatable")
+    parser.add_argument("--rows", dest="rows_file", metavar="FILE", help="a CSV, xlsx or text file of rows")
+    parser.add_argument(
+        "--column", dest="columns", action="append", metavar='"NAME: QUESTION"', help="a column; repeatable"
+    )
+    parser.add_argument("--pilot", type=whole_number, metavar="N", help="do only N rows, and estimate the whole cost")
+    parser.add_argument("--concurrency", dest="researchers", metavar="N", help="rows at once, as --researchers")
+    return parser
 
 
 def _add_check(commands: Any) -> None:
@@ -169,6 +184,7 @@ def _add_runs(parser: argparse.ArgumentParser) -> None:
         command.add_argument("run_id", metavar="ID", help="a run's id, a unique part of it, or its folder")
     for command in (listing, show, resume, replay, recheck, export):
         add_output(command)
+    resume.add_argument("--pilot", type=whole_number, metavar="N", help="go on with a table only up to this row")
     add_mcp_server(resume)
     add_models(resume)
     add_limits(resume)

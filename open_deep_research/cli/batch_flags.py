@@ -4,7 +4,7 @@ import argparse
 import math
 from typing import Any
 
-from open_deep_research.cli.flags import add_command, add_research, whole_number
+from open_deep_research.cli.flags import add_command, add_research, add_schema, whole_number
 
 
 def add_batches(commands: Any) -> None:
@@ -28,6 +28,7 @@ def add_batches(commands: Any) -> None:
     batch.add_argument("--level", action="append", help="only this level; repeatable")
     add_marking(batch)
     gaia.set_defaults(tolerance=None, judge=False)
+    add_schema(batch)
 
     for parser in (gaia, batch):
         group = parser.add_argument_group("batch")

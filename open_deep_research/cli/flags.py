@@ -59,6 +59,10 @@ def add_research(parser: argparse.ArgumentParser) -> None:
     add_limits(parser)
 
 
+def add_schema(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--schema", dest="answer_schema", metavar="FILE", help="answer in the shape of a JSON Schema")
+
+
 def add_mcp_server(parser: argparse.ArgumentParser) -> None:
     summary = "give the agents the tools of this MCP server: a command line or an http(s) address; repeatable"
     parser.add_argument("--mcp-server", dest="mcp_servers", action="append", metavar="SERVER", help=summary)

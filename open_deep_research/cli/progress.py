@@ -16,6 +16,7 @@ from open_deep_research.core import events
 from open_deep_research.core.errors import Cancelled
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.storage import Storage
+from open_deep_research.core.table import NAME
 from open_deep_research.core.text import clip, count
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _NEW_PARAGRAPH = "\n\n"
-_NUMBERED = ("researcher", "gap-filler", "verifier", "attempt")
+_NUMBERED = ("researcher", "gap-filler", "verifier", "attempt", "row-")
 _STAGES = {"writer": "writes", "audit": "checks each claim", "reviewer": "weighs the attempts"}
 _VERBS = {
     "web_search": "searches for",
@@ -53,6 +54,11 @@ def describe(event: events.Event) -> str | None:
             return f"takes on: {clip(event.task.partition(_NEW_PARAGRAPH)[0], 160)}"
         case events.SpanStarted(role="writer" | "audit" | "reviewer") if event.role != "writer" or event.task:
             return _STAGES[event.role]
+        case events.SpanStarted(role="finder"):
+            return "looks for the rows"
+        case events.RowEnded() if event.span:
+            known = sum(each.status != "unknown" for name, each in event.fields.items() if name != NAME)
+            return f"{clip(event.data[NAME], 80)}: {known} of {count(len(event.data) - 1, 'cell')}"
         case events.Observed(kind="brief"):
             return f"plans: {'; '.join(subtopic['title'] for subtopic in event.value['subtopics'])}"
         case events.ToolCalled():
@@ -172,6 +178,10 @@ def run_with_progress(arguments: argparse.Namespace, work: Callable[[Progress], 
     if not arguments.quiet and progress.run_id:
         tell(f"{progress.totals()}. Saved in {progress.folder}\n")
     code = show_result(result, arguments)
+    if result.table and result.table.estimate:
+        if arguments.output or arguments.json:
+            tell(result.explanation)
+        tell(f"`odr runs resume {result.run_id}{elsewhere}` does the other rows, and pays for none twice.")
     if result.status == "failed":
         tell(f"`odr runs resume {result.run_id}{elsewhere}` tries again from where it stopped.")
     return code

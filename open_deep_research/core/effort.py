@@ -48,4 +48,6 @@ def preset_for(settings: Settings) -> Preset:
 
 def limits_for(settings: Settings) -> Limits:
     caps = (settings.max_tokens, settings.max_cost, settings.max_time)
-    return Limits(preset_for(settings).model_calls, *(cap or math.inf for cap in caps))
+    # A table's calls are bounded row by row.
+    calls = math.inf if settings.columns else preset_for(settings).model_calls
+    return Limits(calls, *(cap or math.inf for cap in caps))

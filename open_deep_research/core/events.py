@@ -11,6 +11,8 @@ from open_deep_research.core.result import Citation, FieldEvidence, Result, Tabl
 FORMAT_VERSION = 1
 AGENT_VERSION = 2
 RunKind = Literal["ask", "report", "agent", "check", "table"]
+ROW = "row"
+"""The role of the span in which a table's row is researched. No row sees the work of another."""
 
 
 class BaseEvent(BaseModel):

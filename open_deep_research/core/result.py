@@ -10,6 +10,7 @@ from open_deep_research.core.table import Column
 Status = Literal["answered", "partial", "unanswered", "failed"]
 StopReason = Literal["limit", "failure", "setup"]
 VerdictCode = Literal["contradicted", "not found", "uncited", "not a claim", "caveat", "no verdict", "check failed"]
+FieldStatus = Literal["supported", "partly supported", "disputed", "unchecked", "unknown"]
 Finding = Literal["supported", "partly supported", "contradicted", "not stated", "source missing", "unchecked"]
 
 
@@ -162,7 +163,7 @@ class FieldEvidence(BaseModel):
         citations: Positions in `Result.citations`, counted from 1.
     """
 
-    status: Literal["supported", "partly supported", "disputed", "unchecked", "unknown"]
+    status: FieldStatus
     reason: str = ""
     citations: list[int] = []
 
@@ -224,7 +225,8 @@ class Result(BaseModel):
         citations: The quoted passages.
         claims: The checked claims. The list is empty unless the run was audited.
         report: The parts of a report, or None for a short answer.
-        data: The typed answer, as plain JSON values, or the rows of a table. An unknown value is None.
+        data: The typed answer, as plain JSON values, or the rows of a table. An unknown value is None. If the
+            schema requires one, so that no valid answer can be given, `data` itself is None.
         fields: For the JSON pointer of each value in `data`, such as "/1/built", its citations and status. A row's
             name has an entry only if research found it.
         table: The shape of the table that `data` holds, or None if it holds none.

@@ -9,16 +9,19 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer, PrivateAttr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from open_deep_research.core.answer_schema import Schema, load_schema
 from open_deep_research.core.credentials import Credentials, read_env_file
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.secrets import MASK, redact
 from open_deep_research.core.storage import Storage
+from open_deep_research.core.table import MOST_ROWS, Column, as_columns
+from open_deep_research.core.text import clip
 
 EMBEDDED = "embedded"
 SMALLEST_WINDOW = 2048
 Effort = Literal["quick", "standard", "deep", "heavy"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
-_ALIASES = {"file": "files", "allow_hosts": "allow_host"}
+_ALIASES = {"file": "files", "allow_hosts": "allow_host", "schema": "answer_schema"}
 # These describe the machine and its accounts, so a stored run that leaves one unset takes the present value.
 _MACHINE_SETTINGS = ("output_dir", "home", "sandbox", "browser", "requests_per_minute", "calls_at_once")
 
@@ -119,6 +122,11 @@ class Settings(BaseSettings):
     attempts: Annotated[int, Field(ge=2, le=16)] = 3
     language: str | None = None
     length: Annotated[int, Field(ge=50, le=20_000)] | Literal["short", "medium", "long"] = "medium"
+
+    answer_schema: Annotated[Schema | None, NoDecode, BeforeValidator(load_schema)] = None
+    columns: Annotated[list[Column], NoDecode, BeforeValidator(as_columns)] = []
+    rows: Annotated[list[str], NoDecode, BeforeValidator(_split_lines), Field(max_length=MOST_ROWS)] = []
+    pilot: Annotated[int, Field(ge=0)] = 0
 
     files: Paths = []
     follows: str | None = None
@@ -255,6 +263,7 @@ def _as_setup_errors() -> Iterator[None]:
     except ValidationError as error:
         problem = error.errors()[0]
         name, why = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
-        raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {problem['input']!r}: {why}") from None
+        given = clip(repr(problem["input"]), 200)
+        raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {given}: {why}") from None
     except UnicodeDecodeError:
         raise SetupError(".env is not UTF-8 text: save it again with that encoding") from None

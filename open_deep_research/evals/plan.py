@@ -129,6 +129,8 @@ def _plan(ledger: Ledger, selected: dict[str, Task], settings: Settings) -> Plan
 def _method(settings: Settings) -> dict[str, Any]:
     models = {f"{role} model": settings.model_for(role) for role in get_args(Role)}
     effort = settings.effort or ("standard" if settings.model_for("manager") != "embedded" else "quick")
+    # Only if there is one, so that the hashes of earlier batches stay the same.
+    models |= {"schema": digest(settings.answer_schema)} if settings.answer_schema else {}
     return models | {"effort": effort, "solo": settings.solo, "reasoning effort": settings.reasoning_effort}
 
 
@@ -138,9 +140,9 @@ def _check_method(ledger: Ledger, manifest: dict[str, Any], models: set[str], se
         before = _method(Settings.from_stored(manifest["settings"], settings))
     else:
         before = now | {"manager model": ", ".join(sorted(models))}
-    for name in now:
-        if before[name] != now[name]:
-            raise _refusal(ledger, f"answers with {name.removeprefix('manager ')} {before[name]}, not {now[name]}")
+    for name in now | before:
+        if (old := before.get(name)) != (new := now.get(name)):
+            raise _refusal(ledger, f"answers with {name.removeprefix('manager ')} {old}, not {new}")
 
 
 def _refusal(ledger: Ledger, holds: str) -> SetupError:

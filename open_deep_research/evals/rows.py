@@ -77,7 +77,7 @@ def row_of(task: Task, model: str, result: Result, folder: RunFolder | None) -> 
         "explanation": result.explanation,
         "citations": [citation.model_dump() for citation in result.citations],
         "intermediate_steps": steps,
-    }
+    } | (result.model_dump(include={"data", "fields"}) if result.fields else {})
 
 
 def _steps(call: events.ModelCalled) -> Iterator[dict[str, Any]]:

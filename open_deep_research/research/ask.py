@@ -27,6 +27,7 @@ _TEAM: tuple[Role, ...] = ("manager", "researcher", "writer")
 def ask(
     question: str,
     *,
+    schema: Any = None,
     model: Any = None,
     tools: Sequence[Any] = (),
     on_event: Listener | None = None,
@@ -37,6 +38,7 @@ def ask(
 
     Args:
         question: What to find out.
+        schema: A pydantic model, a JSON Schema or the path of one. The result's `data` then has that shape.
         model: Any smolagents model, for each role that names none of its own.
         tools: smolagents tools, or functions with type hints and an `Args:` docstring.
         on_event: Is called with each event of the run.
@@ -49,7 +51,8 @@ def ask(
     Raises:
         SetupError: The question is empty, or a setting, key or file is wrong.
     """
-    with _start("ask", question, model, tools, on_event, load_settings(settings, **options)) as run:
+    chosen = load_settings(settings, schema=schema, **options)
+    with start_run("ask", question, model, tools, on_event, chosen) as run:
         return run.execute(research)
 
 
@@ -77,7 +80,7 @@ def write_report(
     Raises:
         SetupError: The topic is empty, or a setting, key or file is wrong.
     """
-    with _start("report", topic, model, tools, on_event, load_settings(settings, **options)) as run:
+    with start_run("report", topic, model, tools, on_event, load_settings(settings, **options)) as run:
         return run.execute(partial(report, review=review_plan))
 
 
@@ -90,7 +93,7 @@ def queue_run(
     kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener
 ) -> tuple[str, Callable[[], Result]]:
     """Check and log a run now. Return its id and the work, which must be called even if `within` is cancelled."""
-    registry = _checked_registry(question, settings, None)
+    registry = _checked_registry(kind, question, settings, None)
     run = Run.start(kind, question, registry, on_event, (), within)
     _announce(run.context, kind)
 
@@ -98,7 +101,7 @@ def queue_run(
         # Only now, so that a run holds no process while it waits.
         with with_servers((), _with_usable_servers(registry, kind)) as tools:
             record_tools(context, tools)
-            return (report if kind == "report" else research)(replace(context, tools=tools), question)
+            return STRATEGIES[kind](replace(context, tools=tools), question)
 
     def work() -> Result:
         run.restart_clock(within)
@@ -108,7 +111,7 @@ def queue_run(
 
 
 @contextmanager
-def _start(
+def start_run(
     kind: RunKind,
     question: str,
     model: Any,
@@ -116,21 +119,30 @@ def _start(
     on_event: Listener | None,
     settings: Settings,
 ) -> Iterator[Run]:
-    registry = _checked_registry(question, settings, model)
+    registry = _checked_registry(kind, question, settings, model)
     with with_servers(as_tools(tools), _with_usable_servers(registry, kind)) as given:
         run = Run.start(kind, question, registry, on_event, given)
         _announce(run.context, kind)
         yield run
 
 
-def _checked_registry(question: str, settings: Settings, model: Any) -> ModelRegistry:
+def _checked_registry(kind: RunKind, question: str, settings: Settings, model: Any) -> ModelRegistry:
     settings = following(settings)
     check_request(question, settings)
-    return registry_for(settings, model)
+    if kind == "table" and not settings.columns:
+        raise SetupError('A table needs a column, such as --column "Built: When was it built?"')
+    if kind != "table" and settings.columns:
+        raise SetupError("Columns are for a table: use `odr table` or make_table")
+    registry = registry_for(settings, model)
+    if kind == "table" and not settings.rows and registry.is_embedded("writer"):
+        raise SetupError("The embedded model cannot find rows: give them with --row or --rows, or name a --model-id")
+    if kind == "table" or settings.answer_schema:
+        registry.check("verifier")
+    return registry
 
 
 def _has_agents(registry: ModelRegistry, kind: RunKind) -> bool:
-    return not registry.is_embedded("writer") and (kind != "ask" or registry.settings.effort != "quick")
+    return not registry.is_embedded("writer") and (kind == "report" or registry.settings.effort != "quick")
 
 
 def _with_usable_servers(registry: ModelRegistry, kind: RunKind) -> Settings:
@@ -150,6 +162,12 @@ def _announce(context: Context, kind: RunKind) -> None:
 
 # A strategy is imported when it is chosen, since those of the embedded model do not need smolagents.
 def research(context: Context, question: str) -> Result:
+    if context.settings.answer_schema:
+        from open_deep_research.research.strategies.typed import research_typed_quickly, task_for
+
+        if context.settings.effort == "quick":
+            return research_typed_quickly(context, question)
+        question = task_for(context, question)
     if context.settings.effort == "quick":
         from open_deep_research.research.strategies.quick import research_quickly
 
@@ -170,6 +188,15 @@ def report(context: Context, topic: str, review: "Review | None" = None) -> Resu
     from open_deep_research.research.strategies.report.pipeline import research_report
 
     return research_report(context, topic, review)
+
+
+def table(context: Context, topic: str) -> Result:
+    from open_deep_research.research.strategies.table.pipeline import research_table
+
+    return research_table(context, topic)
+
+
+STRATEGIES: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report, "table": table}
 
 
 def registry_for(settings: Settings, model: Any) -> ModelRegistry:

@@ -23,6 +23,7 @@ def following(settings: Settings) -> Settings:
         return settings
     earlier = RunFolder.find(settings.storage, settings.follows)
     inherited = earlier.settings() | {"files": [], "follows": earlier.id}
+    inherited |= dict.fromkeys(("answer_schema", "columns", "rows", "pilot"))
     chosen = settings.model_dump(include=settings.model_fields_set - {"follows"})
     if "model_id" in chosen and chosen["model_id"] != inherited["model_id"]:
         kept = ("docs", "web", "search", "allow_host", "deny", "only", "follows")

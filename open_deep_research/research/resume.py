@@ -16,7 +16,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.base import runs_in_process
 from open_deep_research.models.registry import ModelRegistry
-from open_deep_research.research.ask import as_tools, registry_for, report, research
+from open_deep_research.research.ask import STRATEGIES, as_tools, registry_for
 from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.research.strategies.check.pipeline import check
@@ -25,7 +25,7 @@ from open_deep_research.runs.journal import Rewind
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.tracing import tracer_for_run
 
-_STRATEGIES: dict[str, Callable[[Context, str], Result]] = {"ask": research, "report": report, "check": check}
+_STRATEGIES: dict[str, Callable[[Context, str], Result]] = STRATEGIES | {"check": check}
 
 
 def resume(
@@ -38,7 +38,8 @@ def resume(
 ) -> Result:
     """Go on with a run that was interrupted or failed, or that a limit cut short and `options` raise.
 
-    Any other finished run gives its result again.
+    A table also goes on after its pilot, and with the rows that were cut short. Any other finished run
+    gives its result again.
 
     Args:
         run_id: The run's id, a part of it, or its folder.
@@ -65,7 +66,11 @@ def resume_within(
     folder = RunFolder.find(present.storage, str(run_id))
     result, stored = folder.load_result(), folder.settings()
     rewind: Rewind | None = None
-    if result and result.stopped_by == "limit" and _raises_a_limit(stored, present, options):
+    if result and result.table and result.table.estimate:
+        stored |= {"pilot": 0}
+    if result and result.table and (result.table.estimate or (result.stopped_by and result.status != "answered")):
+        rewind = "if stuck"
+    elif result and result.stopped_by == "limit" and _raises_a_limit(stored, present, options):
         rewind = "to the limit"
     elif result and result.status != "failed" and not result.error:
         return result

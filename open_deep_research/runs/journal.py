@@ -1,12 +1,12 @@
 """Answers a run's requests from the log of an earlier attempt. A resume is a replay that then goes on live."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
 from open_deep_research.core import errors
-from open_deep_research.core.events import Diverged, Event, Failed, ModelCalled, Observed, Record
+from open_deep_research.core.events import ROW, Diverged, Event, Failed, ModelCalled, Observed, Record
 from open_deep_research.core.text import digest
 
 # These records depend on failures and on the clock, so they are recomputed unless a model has seen them.
@@ -73,18 +73,15 @@ class Journal:
 
     def rewind(self, why: Rewind) -> list[Diverged]:
         """Discard failures and every record that may depend on them. Return the events that log this."""
-        records = sorted(self._records.values(), key=lambda record: record.seq)
-        failures = [record for record in records if _is_failure(record, why)]
-        if not failures or (why == "if stuck" and self._will_retry):
+        by_row: dict[str, list[Record]] = {}
+        for record in sorted(self._records.values(), key=lambda record: record.seq):
+            by_row.setdefault(_row(record.span), []).append(record)
+        # A table's rows keep the list and the columns that they were researched for.
+        if by_row.keys() - {""} or (why == "if stuck" and self._will_retry):
+            by_row.pop("", None)
+        since = {span: seq for records in by_row.values() for span, seq in _dependent(records, why).items()}
+        if not since:
             return []
-        first, since, has_spread = failures[0], dict[str, int](), False
-        for record in records[records.index(first) :]:
-            # Agents with the failed one's role run in parallel and do not see its failure, so their records stay valid.
-            # Once a model of another role has replied, every later record may depend on it.
-            is_peer = _role(record.span) == _role(first.span)
-            has_spread = has_spread or (not is_peer and isinstance(record, ModelCalled))
-            if has_spread or not is_peer or _is_failure(record, why):
-                since.setdefault(record.span, record.seq)
         for span, seq in since.items():
             self.forget(span, seq)
         self._drop_unseen_failures()
@@ -105,12 +102,13 @@ class Journal:
         The others shaped later replies, and stay.
         """
         calling_spans: set[str] = set()
-        calling_roles: set[str] = set()
+        calling_roles: defaultdict[str, set[str]] = defaultdict(set)
         for key, record in sorted(self._records.items(), key=lambda item: -item[1].seq):
             if isinstance(record, ModelCalled):
                 calling_spans.add(record.span)
-                calling_roles.add(_role(record.span))
-            elif record.span not in calling_spans and not _seen_by_others(record, calling_roles):
+                calling_roles[_row(record.span)].add(_role(record.span))
+                calling_roles[""].add(_role(record.span))
+            elif record.span not in calling_spans and not _seen_by_others(record, calling_roles[_row(record.span)]):
                 if isinstance(record, Failed):
                     self._will_retry = True
                 del self._records[key]
@@ -126,8 +124,26 @@ def error_of(record: Failed) -> errors.ResearchError:
     return next((kind for kind in kinds if kind.__name__ == record.error), errors.ResearchError)(record.message)
 
 
+def _dependent(records: list[Record], why: Rewind) -> dict[str, int]:
+    """Return, by span, the first record that is a failure or may depend on one."""
+    since, has_spread = dict[str, int](), False
+    if not (first := next((record for record in records if _is_failure(record, why)), None)):
+        return since
+    for record in records[records.index(first) :]:
+        # Agents with the failed one's role run in parallel and do not see its failure, so their records stay valid.
+        # Once a model of another role has replied, every later record may depend on it.
+        is_peer = _role(record.span) == _role(first.span)
+        has_spread = has_spread or (not is_peer and isinstance(record, ModelCalled))
+        if has_spread or not is_peer or _is_failure(record, why):
+            since.setdefault(record.span, record.seq)
+    return since
+
+
 def _is_failure(record: Record, why: Rewind) -> bool:
     """Return whether a rewind goes back to this record: a limit or, if stuck, a failed or empty model call."""
+    if isinstance(record, Failed) and _row(record.span) and record.kind in ("steps", "search"):
+        # A row whose researcher used up its steps is finished. One whose own search failed is not.
+        return record.kind == "search" and _role(record.span) == ROW
     if isinstance(record, Failed) and record.error == errors.BudgetExceededError.__name__:
         return True
     if why == "to the limit" or isinstance(record, Observed):
@@ -150,6 +166,12 @@ def _kind(record: Record) -> str:
 
 def _role(span: str) -> str:
     return span.rpartition("/")[2].rpartition("-")[0]
+
+
+def _row(span: str) -> str:
+    """Return the span of the table's row that a span belongs to, or "" if there is none."""
+    top = span.partition("/")[0]
+    return top if _role(top) == ROW else ""
 
 
 def _fingerprint(event: Event) -> str:

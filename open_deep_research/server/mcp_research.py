@@ -17,7 +17,7 @@ from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError, ResearchError, SetupError
 from open_deep_research.core.events import Event, RunKind, RunStarted
 from open_deep_research.core.evidence import Source, without_links
-from open_deep_research.core.result import Result, Status, Usage
+from open_deep_research.core.result import FieldEvidence, Result, Status, Usage
 from open_deep_research.core.settings import Effort, Settings
 from open_deep_research.core.text import clip
 from open_deep_research.research.ask import run_within
@@ -49,6 +49,8 @@ class ResultPage(BaseModel):
     citations: list[Cited]
     warnings: list[str]
     usage: Usage
+    data: Any = None
+    fields: dict[str, FieldEvidence] = {}
     page: int
     pages: int
 
@@ -87,9 +89,10 @@ class ResearchTools:
         effort: _Effort = None,
         max_cost: _Cap = None,
         max_time: _Cap = None,
+        schema: Annotated[dict[str, Any] | None, Field(description="A JSON Schema for the result's data")] = None,
     ) -> ResultPage:
         """Research a question, and answer it with quoted sources. It can take minutes. Caps are dollars and seconds."""
-        return await self._run("ask", question, context, effort, max_cost=max_cost, max_time=max_time)
+        return await self._run("ask", question, context, effort, schema, max_cost=max_cost, max_time=max_time)
 
     async def report(
         self,
@@ -151,6 +154,7 @@ class ResearchTools:
         question: str,
         context: Context[Any, Any],
         effort: Effort | None,
+        schema: dict[str, Any] | None = None,
         **caps: float | None,
     ) -> ResultPage:
         def run(budget: Budget, report: Callable[[str], None]) -> ResultPage:
@@ -158,7 +162,7 @@ class ResearchTools:
                 if line := f"Run {event.run_id}" if isinstance(event, RunStarted) else self._describe(event):
                     report(line)
 
-            settings = self._narrowed(effort, caps)
+            settings = self._narrowed(effort, caps).changed(schema=schema)
             return _outcome(run_within(kind, question, settings, budget, on_event), 1)
 
         async with self._turns:
@@ -205,6 +209,8 @@ def _outcome(result: Result, page: int) -> ResultPage:
         citations=cited[(page - 1) * _CITATIONS_ON_A_PAGE : page * _CITATIONS_ON_A_PAGE],
         warnings=result.warnings,
         usage=result.usage,
+        data=result.data if page == 1 else None,
+        fields=result.fields if page == 1 else {},
         page=page,
         pages=pages,
     )

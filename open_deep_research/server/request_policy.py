@@ -34,6 +34,8 @@ class RequestPolicy:
     def settings_for(self, request: ResearchRequest, files: list[Path], earlier: RunFolder | None) -> Settings:
         if request.model and request.model not in self.models:
             raise SetupError(f"This server does not offer that model: choose among {', '.join(self.models)}")
+        if request.report and request.answer_schema is not None:
+            raise SetupError("A report cannot have a schema: leave out one of the two")
         for name in CAPS:
             asked, cap = getattr(request, name), getattr(self.settings, name)
             if asked and cap and asked > cap:
@@ -41,7 +43,7 @@ class RequestPolicy:
         before = earlier.settings().get("model_id") if earlier else None
         model = request.model or (before if before in self.models else self.models[0])
         return self.settings.changed(
-            **request.model_dump(include={*CAPS, "length", "language"}),
+            **request.model_dump(include={*CAPS, "length", "language", "answer_schema"}),
             effort=request.effort or ("quick" if model == EMBEDDED else None),
             model_id=model,
             files=files,

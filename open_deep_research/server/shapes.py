@@ -41,6 +41,7 @@ class ResearchRequest(Caps):
 
     question: str = Field(min_length=1, max_length=20_000)
     report: bool = False
+    answer_schema: dict[str, Any] | None = Field(None, alias="schema", description="A JSON Schema for the answer")
     effort: Effort | None = None
     model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
     length: Literal["short", "medium", "long"] | None = None

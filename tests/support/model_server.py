@@ -23,6 +23,9 @@ _ROLES = {
     "You answer a question from passages": "guided",
     "You write a short report": "report",
     "You check a claim": "check",
+    "You fill in a form": "form",
+    "You choose the form": "columns",
+    "You list the rows": "rows",
 }
 
 

@@ -55,6 +55,8 @@ def research_heavily(context: Context, question: str) -> Result:
     answers = [attempt.answer for attempt in attempts]
     stop = attempts[0].stop if all(each.stop and not each.answer for each in attempts) else None
     result = conclude(context, question, notes, Outcome(stop=stop))
+    if settings.answer_schema:
+        return result.model_copy(update={"attempts": answers})
     agreeing = sum(same_answer(answer, result.answer) for answer in answers)
     explanation = f"{result.explanation}\n\n{agreeing} of {len(answers)} independent attempts gave this answer."
     update = {"attempts": answers, "agreement": round(agreeing / len(answers), 3)}

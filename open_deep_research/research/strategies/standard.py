@@ -12,6 +12,7 @@ from open_deep_research.core.outcome import Outcome
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip
 from open_deep_research.research.run import RESERVE
+from open_deep_research.research.strategies.typed import conclude_typed
 from open_deep_research.research.writer.final_answer import Draft, parse_draft
 from open_deep_research.research.writer.reformulate import checked, result_of, write_draft
 from open_deep_research.verification.audit import Auditor
@@ -40,6 +41,8 @@ def research_alone(context: Context, question: str) -> Result:
 
 def conclude(context: Context, question: str, notes: list[str], outcome: Outcome) -> Result:
     """Return the writer's answer from the work, audited if the effort asks for that."""
+    if context.settings.answer_schema:
+        return conclude_typed(context, question, notes, outcome)
     writing, is_complete = context.child("writer"), outcome.stop is None
     with writing.span:
         conclusion = without_invented_labels(writing, str(outcome))
