@@ -265,3 +265,12 @@ def test_the_library_is_searched_drawn_and_suggests_questions(keywords_only):
         assert graph["edges"][0]["passages"][0]["note_id"] == note.id
         assert "Bread costs" in get("suggestions")[0]["question"]
         assert requests.get(f"{url}/api/library/notes/none").status_code == 404
+
+
+def test_a_question_takes_a_schema(server, site):
+    script_lookup(server, site)
+    server.script(form='{"metres": 41}', check="1: supported")
+    with dashboard(**server.settings()) as url:
+        result = ended(start(url, schema={"properties": {"metres": {"type": "integer"}}}))["result"]
+        assert (result["data"], result["fields"]["/metres"]["status"]) == ({"metres": 41}, "supported")
+        assert requests.post(f"{url}/api/research", json={"question": "Why?", "schema": {"type": 5}}).status_code == 400

@@ -178,3 +178,15 @@ def test_a_client_cannot_put_its_sources_into_a_checked_note():
 
     in_process(scene)
     assert odr.Library().show(note.id).sources == note.sources
+
+
+def test_ask_takes_a_schema(server, site):
+    script_lookup(server, site)
+    server.script(form='{"metres": 41}', check="1: supported")
+
+    async def scene(call):
+        answer = await call("ask", question=QUESTION, schema={"properties": {"metres": {"type": "integer"}}})
+        assert (answer["data"], answer["fields"]["/metres"]["citations"]) == ({"metres": 41}, [1])
+        assert "JSON Schema" in await call.refusal("ask", question=QUESTION, schema={})
+
+    in_process(scene, **server.settings())
