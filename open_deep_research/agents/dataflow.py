@@ -5,24 +5,35 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from open_deep_research.agents.code_blocks import parse_python
+from open_deep_research.retrieval.terms import keywords
 
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _MOST_BITS = 10_000
+_MOST_WORDS_OF_A_UNIT = 2
 _WRITERS = {"print", "pprint", "final_answer"}
 # What these are told is the model's own prose, and no input of a calculation.
 _TAKE_PROSE = {"final_answer", "search_agent", "search_agents"}
 
 
+class Remark(NamedTuple):
+    """Words that the model typed at the end of a `print`, and the `unit` that they begin with, if any."""
+
+    text: str
+    unit: str
+
+
 @dataclass(eq=False)
 class Statement:
-    """A top-level statement. Its tree lacks the prose that it hands to `final_answer` or to a researcher."""
+    """A top-level statement. Its tree lacks its remarks, and its prose for `final_answer` or a researcher."""
 
     number: int
     node: ast.stmt
     written: str
     prose: list[str] = field(default_factory=list)
+    remarks: list["Remark"] = field(default_factory=list)
     needs: set["Statement"] = field(default_factory=set)
     reads: set[str] = field(default_factory=set)
     """The names that it takes from earlier statements, also inside the functions that it calls."""
@@ -59,7 +70,7 @@ class Dataflow:
         for node in parse_python(code).body:
             _remove_giants(node)
             statement = Statement(len(self.statements), node, ast.get_source_segment(code, node) or "")
-            statement.prose = _remove_prose(node)
+            statement.prose, statement.remarks = _remove_prose(node), _remove_remarks(node)
             self._link(statement, may_not_run=failed or isinstance(node, ast.If | ast.Try | ast.While))
             self.statements.append(statement)
             step.append(statement)
@@ -168,6 +179,31 @@ def _remove_giants(statement: ast.stmt) -> None:
     for each in ast.walk(statement):
         if isinstance(each, ast.Constant) and isinstance(each.value, int) and each.value.bit_length() > _MOST_BITS:
             each.value = math.inf
+
+
+def _remove_remarks(node: ast.AST) -> list[Remark]:
+    """Take out the sentences printed after the last value, or alone. One that a condition chose is a result."""
+    match node:
+        case ast.For(body=body) | ast.While(body=body) | ast.With(body=body) | ast.FunctionDef(body=body):
+            return [remark for each in body for remark in _remove_remarks(each)]
+        case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[*before, last])):
+            follows_value = bool(before)
+            while isinstance(last, ast.JoinedStr | ast.BinOp) and (parts := _parts_of(last)):
+                last, follows_value = parts[-1], follows_value or len(parts) > 1
+            if isinstance(last, ast.Constant) and isinstance(last.value, str):
+                text = last.value.strip()
+                words = [word for word in text.split() if any(map(str.isalnum, word))]
+                if len(words) > _MOST_WORDS_OF_A_UNIT and not text.endswith(":"):
+                    unit = words[0] if follows_value and text.startswith(words[0]) and keywords(words[0]) else ""
+                    last.value = last.value.replace(text, unit)
+                    return [Remark(text, unit)]
+    return []
+
+
+def _parts_of(text: ast.JoinedStr | ast.BinOp) -> list[ast.expr]:
+    if isinstance(text, ast.JoinedStr):
+        return text.values
+    return [text.left, text.right] if isinstance(text.op, ast.Add) else []
 
 
 def _remove_prose(statement: ast.stmt) -> list[str]:

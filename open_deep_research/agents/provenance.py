@@ -98,7 +98,7 @@ class Provenance:
         # What is merely printed beside the result would be cited with it, so it has to be traced too.
         shown = with_all_needed([*used, *printers])
         literals = self._literals(shown, handed, has_data=has_data)
-        if not (output := self._output(execution, _typed_text(shown, has_data=has_data), literals, has_data=has_data)):
+        if not (output := self._output(execution, shown, literals, has_data=has_data)):
             return Worked()
         script = "\n".join(statement.code for statement in shown)
         # Recorded, because a resumed run already knows the passages that later steps showed.
@@ -167,13 +167,17 @@ class Provenance:
             found += [item for node in nodes for item in typed_items(node, tools)]
         return list(dict.fromkeys(found))
 
-    def _output(self, execution: Execution, typed: str, literals: list[Literal], *, has_data: bool) -> str:
+    def _output(self, execution: Execution, shown: list[Statement], literals: list[Literal], *, has_data: bool) -> str:
         """Return what the code brought out, or "" if it only repeated what it was told."""
+        typed = _typed_text(shown, has_data=has_data)
         told = figures_in("\n".join([typed, *map(str, literals)]))
         if not has_data:
             told |= self._figures_handed
         printed = execution.output if execution.is_final else execution.result_text
-        lines = _DATA.sub("", printed).splitlines()
+        printed = _DATA.sub("", printed)
+        for remark in (remark for statement in shown for remark in statement.remarks):
+            printed = printed.replace(remark.text, remark.unit)
+        lines = [line.rstrip() for line in printed.splitlines()]
         lines = [line for line in lines if not has_labels(line) and line.strip() not in self._lines_handed]
         if execution.is_final:
             value = execution.value

@@ -288,6 +288,8 @@ class Passage:
         source, at = self.source, self.start
         # Computed output can be judged only with its code, which the source stores after it.
         text = source.text if source.is_computed else self.text
+        if source.computation:
+            text += "\nOnly the values are results. Words that the code has in quotes were typed, and prove nothing."
         title = source.caption() if source.file_name else source.title
         parts = [title, source.heading_at(at), source.term_at(at), source.header_at(at), text]
         return "\n".join(filter(None, parts))

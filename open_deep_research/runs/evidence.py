@@ -107,7 +107,9 @@ class Evidence:
             self._pages_seen.update(map(_canonical_page, own))
             while unscanned and wanted not in self._pages_seen:
                 source = unscanned.pop()
-                self._pages_seen.update(map(_canonical_page, set(addresses_in(source.text))))
+                # Code can print any address that the model types into it.
+                if not source.computation:
+                    self._pages_seen.update(map(_canonical_page, set(addresses_in(source.text))))
                 self._scanned.add(source.id)
             return wanted in self._pages_seen
 

@@ -71,6 +71,7 @@ def towers(server, site):
             lambda p: call("final_answer", answer=f"North=1417 {p.label('1,417')}. South=283 {p.label('283 m')}."),
         ]
     )
+    server.before = lambda p: p.task.startswith("Try to refute") and call("final_answer", answer="STANDS")
     return north, south
 
 
@@ -318,3 +319,31 @@ def test_the_numbers_that_ordinary_code_needs_are_not_taken_for_facts(server, tm
 def test_numbers_of_any_size_do_not_end_the_run(server):
     script(server, f"print(len('1e999 {'9' * 50}') + 1e308 + 0x{'f' * 5000} % 7)", says="So", answer="so")
     assert ask(server).answer == "so"
+
+
+@pytest.mark.parametrize(
+    ("printing", "kept"),
+    [
+        ("print('The sum is', total, 'and the director resigned')", "The sum is 1700"),
+        ("print(f'Sum: {total} metres, so the director resigned.')", "Sum: 1700 metres,"),
+        ("print(str(total) + '. The director resigned in May.')", "1700"),
+        ("print('The director resigned in May.')\nprint(total, 'square metres')", "1700 square metres"),
+        ("for each in [total]:\n    print(each, 'and the director resigned')", "1700"),
+        ("print(total)\nif total > 1417:\n    print('The sum is larger')", "1700\nThe sum is larger"),
+    ],
+)
+def test_a_remark_that_is_printed_beside_a_result_is_no_evidence(server, towers, printing, kept):
+    script(server, "print(search_agent('Heights'))", f"total = 1417 + 283\n{printing}", says="It is 1700", answer=1700)
+    result = ask(server, effort="deep")
+    assert computed(result)[0].quote in kept
+    assert f"\n{kept}\n" in server.seen_by("check")[0].last
+    assert "resigned" not in server.seen_by("check")[0].last
+    assert "were typed, and prove nothing" in server.seen_by("check")[0].last
+
+
+def test_an_address_that_was_typed_into_code_does_not_count_as_seen(server, towers):
+    steps = "print(search_agent('Heights'))", "print('https://made-up.example/sum', 1417 + 283)"
+    script(server, *steps, says="It is 1700, says https://made-up.example/sum today", answer=1700)
+    result = ask(server)
+    assert computed(result)
+    assert "made-up" not in result.explanation

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from open_deep_research import Library, ask
+from open_deep_research import Library, ask, write_report
 from open_deep_research.cli.main import main
 from open_deep_research.core import events
 from open_deep_research.runs.log import EventLog
@@ -18,7 +18,7 @@ from tests.support import scenes
 from tests.support.batches import script_sums, write_questions
 from tests.support.dashboard import dashboard
 from tests.support.model_server import call, code
-from tests.support.reports import TOPIC, TOWERS, script_report
+from tests.support.reports import TOPIC, TOWERS, echo, script_report
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "<img src=x onerror=window.ran=1><script>window.ran=1</script>"
@@ -290,3 +290,12 @@ def test_a_computation_shows_its_code_and_leads_to_its_inputs(tab, server, site)
         expect(tab.locator(".reader pre")).to_have_text(counting)
         tab.locator(".reader .about .cite").click()
         expect(tab.locator(".reader mark")).to_contain_text(scenes.FACT)
+
+
+def test_the_tally_of_claims_counts_those_that_were_removed(tab, server, site):
+    script_report(server, site)
+    server.script(report=lambda prompt: f"{echo(prompt)}\n\nWhales pass 317 times a year.", repair="1: DELETE")
+    result = write_report(TOPIC, library=False, **server.settings())
+    with serving(tab) as address:
+        tab.goto(f"{address}/#/runs/{result.run_id}")
+        expect(tab.locator(".legend li", has_text="Removed")).to_have_text("Removed as unsupported1")

@@ -62,7 +62,7 @@ function audit({ claims, report, attempts, agreement, confidence }) {
   };
   const line = (status) => h("li", dot(toneOf(status)), nameOf(status), h("span", groups.get(status).length));
   return [
-    claims.length > 0 &&
+    claims.length + removed > 0 &&
       h(
         "section",
         h("h2.label", "Claims", h("span", claims.length)),
