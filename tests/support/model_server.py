@@ -150,6 +150,9 @@ class ModelServer(Site):
         prompt = Prompt(request)
         self.prompts.append(prompt)
         if not (entry := self.before(prompt)):
+            if prompt.role not in self.scripts:
+                # Not a 500, which would be retried for most of a minute.
+                return error(400, f"The test has no script for the role {prompt.role}")
             with self._lock:
                 entry = next(self.scripts[prompt.role])
         entry = entry(prompt) if callable(entry) else entry
