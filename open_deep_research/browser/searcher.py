@@ -1,5 +1,6 @@
 """Queries to the user's documents and to the web, whichever are on."""
 
+import heapq
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -170,17 +171,18 @@ class Searcher:
             if not named and (note := catalogue.missing(name)) not in notes:
                 notes.append(note)
         query = (words or " ".join(names)) if names else query
-        found = in_turn(
-            [
-                each.search(query, top, hop=False, documents=catalogue.ids_in(each, chosen) if names else None)
-                for each in collections
-            ]
-        )
-        found = [passage for passage in found if not refusal(passage.source.url, settings.deny, ())]
+        rankings = []
+        for each in collections:
+            hits = each.search(query, top, hop=False, documents=catalogue.ids_in(each, chosen) if names else None)
+            rankings.append([hit for hit in hits if not refusal(hit.source.url, settings.deny, ())])
+        found = in_turn(rankings)
         if len(collections) > 1:
-            # The scores of different indexes cannot be compared.
+            # The scores of different indexes cannot be compared, so the words decide whose turn it is. Each keeps its
+            # own order, which knows the right document from another that has the same words.
             found.sort(key=lambda passage: -coverage(query, [passage]))
             found = rerank(query, found, local_reranker() if settings.rerank else None)
+            place = {passage.label: number for number, passage in enumerate(found)}
+            found = list(heapq.merge(*rankings, key=lambda passage: place[passage.label]))
         return [replace(passage, source=catalogue.titled(passage.source)) for passage in distinct(query, found)]
 
     def _search_web(self, span: Span, queries: list[str], year: int | None) -> SearchResult:

@@ -100,8 +100,9 @@ class Views:
             lines += [heading(source), *(f"Note: {note}" for note in notes), *filter(None, [preface])]
             for passage in shown:
                 place = f"({where}) " if (where := _place_of(passage)) else ""
-                text = f"[@{passage.label}] {place}{passage.text.strip()}"
-                lines.append(_linked(_under_header(passage, text), source, links))
+                # The label goes first, or the header would seem to end the passage before.
+                text = f"[@{passage.label}] {place}{_under_header(passage, passage.text.strip())}"
+                lines.append(_linked(text, source, links))
         return "\n".join(lines)
 
 

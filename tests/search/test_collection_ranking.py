@@ -1,3 +1,4 @@
+import json
 import random
 from dataclasses import replace
 from itertools import product
@@ -5,6 +6,7 @@ from itertools import product
 import pytest
 
 from open_deep_research.browser.reading import best_passages
+from open_deep_research.cli.main import main
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.retrieval.hops import search_with_hop
 from open_deep_research.retrieval.passages import cut
@@ -191,3 +193,17 @@ def test_no_hop_is_made_from_the_pages_of_a_long_document():
 
     assert search_with_hop(COUNT, gather, 5, from_pages=False) == rank(COUNT, passages)[:5]
     assert queries == [COUNT]
+
+
+def test_a_second_collection_does_not_undo_the_choice_of_document(tmp_path, capsys):
+    files = {f"{year}.md": report("Skerry", year).text_content for year in (2018, 2019, 2020)}
+    collection_of(tmp_path / "reports", files)
+    collection_of(tmp_path / "other", {"ferry.md": "The ferry passes some nests."})
+
+    def hits(*folders):
+        docs = [flag for folder in folders for flag in ("--docs", str(tmp_path / folder))]
+        assert main(["search", "Skerry 2019 Gannet Rock nests", "--json", *docs]) == 0
+        return [hit for hit in json.loads(capsys.readouterr().out) if "/reports/" in hit["url"]]
+
+    alone, together = hits("reports"), hits("reports", "other")
+    assert together[:5] == alone[:5]
