@@ -7,10 +7,12 @@ import re
 from collections.abc import Sequence
 
 from open_deep_research.core.evidence import Passage, Source
+from open_deep_research.retrieval.long_document import is_long
 from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.terms import STOP_WORDS, fold, stems
 
 _WORD = re.compile(r"[^\W_]+")
+_OWNER = re.compile(r"\b(\w+)['’]s\b", re.I)
 _YEAR = re.compile(r"(?<![\d.,])(?:1[5-9]|20)\d\d(?![\ds]|[.,]\d)")
 _SHORT_YEAR = re.compile(r"\b([FC]Y) ?'?(\d\d)\b")
 _FISCAL = re.compile(r"\b[FC]Y ?(?=\d{4}\b)", re.I)
@@ -69,7 +71,10 @@ def _names(question: str, sources: set[Source]) -> list[str]:
     named = {word for name in names_in(question, skip_first_words=True) for word in _WORD.findall(name)}
     if named and not question.isupper():
         return [word for word in words if word in named]
-    return [word for word in words if any(_is_name(source, word, least=1) for source in sources)]
+    # An owner that a long document never mentions is not its subject, however it is written.
+    owners = _OWNER.findall(question) if any(map(is_long, sources)) else []
+    strangers = [owner for owner in owners if not any(owner.lower() in source.text.lower() for source in sources)]
+    return [word for word in words if word in strangers or any(_is_name(source, word, least=1) for source in sources)]
 
 
 def _is_name(source: Source, word: str, least: int = _LEAST_MENTIONS) -> bool:

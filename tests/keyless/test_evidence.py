@@ -52,6 +52,12 @@ def test_what_the_evidence_is_not_about(question, page, missing):
     assert unmet(question, [passage for passage in report() if passage.locator == f"p. {page}"]) == missing
 
 
+def test_an_owner_that_a_long_document_never_mentions():
+    passages = cut(Source("file:///a.txt", Document("The company had a revenue of 41 million.\n\n" * 2000)))[-1:]
+    assert unmet("what was seawell's revenue", passages) == ["seawell"]
+    assert unmet("what was the company's revenue", passages) == []
+
+
 @pytest.mark.parametrize(
     ("file", "question", "cell"),
     [

@@ -43,7 +43,7 @@ def embedded_answer(context: Context, question: str, gather: Gather) -> Answer |
         return reader.ask(Request([{"role": "user", "content": text}]), may_be_empty=True)
 
     def read_again(asked: str, text: str) -> Extract:
-        return Extract(*span.observe("extract", [asked, text], lambda: list(extract(asked, text))))
+        return Extract(*span.observe("extract", [asked, text], lambda: extract(asked, text)))
 
     if context.is_legacy:
         return unchecked_answer(question, gather, read)
