@@ -92,7 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_document(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", metavar="FILE", help="write the result as .md, .html, .pdf, .docx, .json or .bib"
+        "-o", "--output", metavar="FILE", help="write the result as .md, .html, .pdf, .docx, .json, .bib, .xlsx or .csv"
     )
 
 

@@ -12,10 +12,13 @@ from open_deep_research.exports.document import (
     HeadingBlock,
     Paragraph,
     TextRun,
+    lines_of,
     one_line,
     writable,
 )
 from open_deep_research.exports.folders import without_folders
+from open_deep_research.exports.grid import grid_of, has_data
+from open_deep_research.exports.grid_blocks import grid_blocks
 from open_deep_research.exports.parse import parse, web_link
 
 _TAGS = {
@@ -91,11 +94,21 @@ def compose(result: Result) -> ExportDocument:
 def body(result: Result) -> list[Block]:
     if result.report:
         return parse(result.report.body, len(result.citations), result.report.figures)
+    if has_data(result) and (grid := grid_of(result)).rows:
+        # A typed answer's explanation only repeats its values.
+        return [*(parse(result.explanation) if result.table else []), *grid_blocks(grid)]
     # A short answer is a literal value: in `2*3*4` or `__init__`, nothing is emphasis.
     first, *others = [line for line in map(one_line, result.answer.splitlines()) if line] or [""]
     answer = [TextRun("Answer: ", bold=True), TextRun(first)] if first else [TextRun("No answer was found.", bold=True)]
     answer += [span for line in others for span in (TextRun("\n", "break"), TextRun(line))]
     return [Paragraph(answer), *parse(result.explanation, len(result.citations))]
+
+
+def quote_of(citation: Citation) -> str:
+    """Return a citation's quote as plain text, under its table's header if it has one."""
+    # Rows without their rule are no table to Markdown, which would run them together.
+    texts = f"{citation.header}\n{citation.quote}".splitlines() if citation.header else [citation.quote]
+    return "\n".join(line for text in texts for line in lines_of(parse(text)))
 
 
 def east_asian_language(text: str) -> str:

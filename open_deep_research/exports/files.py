@@ -15,6 +15,7 @@ from open_deep_research.exports.compose import compose
 from open_deep_research.exports.document import Picture
 from open_deep_research.exports.html import as_html
 from open_deep_research.exports.markdown import as_markdown
+from open_deep_research.exports.spreadsheet import as_csv
 
 FORMATS: Mapping[str, str] = {
     "md": "text/markdown",
@@ -23,6 +24,8 @@ FORMATS: Mapping[str, str] = {
     "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
     "json": "application/json",
     "bib": "application/x-bibtex",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "csv": "text/csv",
 }
 
 
@@ -47,6 +50,12 @@ def render(result: Result, format: str) -> bytes:
             return f"{text}\n".encode(errors="backslashreplace")
         case "bib":
             return as_bibtex(result).encode()
+        case "xlsx":
+            from open_deep_research.exports.workbook import as_workbook
+
+            return as_workbook(result)
+        case "csv":
+            return as_csv(result)
     raise SetupError(f"Unknown format {format!r}: use one of {', '.join(FORMATS)}")
 
 
@@ -69,9 +78,9 @@ def export(result: Result, path: str | os.PathLike[str]) -> Path:
     """Write a result to a file, atomically.
 
     Args:
-        result: An answer or a report.
-        path: The file, whose suffix picks the format: .md, .html, .pdf, .docx, .json or .bib. A Markdown file's
-            figures are written beside it.
+        result: An answer, a report or a table.
+        path: The file, whose suffix picks the format: .md, .html, .pdf, .docx, .json, .bib, .xlsx or .csv. A Markdown
+            file's figures are written beside it.
 
     Returns:
         The path that was written.

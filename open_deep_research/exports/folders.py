@@ -32,7 +32,8 @@ def without_folders(result: Result) -> Result:
     )
     texts = {"answer": in_text(result.answer), "explanation": in_text(result.explanation)}
     messages = {"warnings": list(map(in_message, result.warnings)), "error": result.error and in_message(result.error)}
-    return result.model_copy(update={"citations": citations, "report": report, **texts, **messages})
+    fields = {at: each.model_copy(update={"reason": in_text(each.reason)}) for at, each in result.fields.items()}
+    return result.model_copy(update={"citations": citations, "report": report, "fields": fields, **texts, **messages})
 
 
 def _short_names(addresses: Iterable[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from open_deep_research.core.result import Citation, Result
 from open_deep_research.core.text import clip
-from open_deep_research.exports.compose import body, compose
+from open_deep_research.exports.compose import body, compose, quote_of
 from open_deep_research.exports.document import (
     Block,
     Code,
@@ -19,12 +19,10 @@ from open_deep_research.exports.document import (
     RuleBlock,
     TableBlock,
     TextRun,
-    lines_of,
     one_line,
     text_of,
 )
 from open_deep_research.exports.folders import without_folders
-from open_deep_research.exports.parse import parse
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _LONGEST_QUOTE = 1500
@@ -56,7 +54,7 @@ def as_html(result: Result) -> str:
 {files(__package__).joinpath("page.css").read_text(encoding="utf-8")}</style>
 </head>
 <body>
-<main>
+<main{' class="wide"' if result.table else ""}>
 <h1 dir="auto">{escape(document.title)}</h1>
 {_Writer(marker).blocks(document.blocks)}
 </main>
@@ -67,9 +65,7 @@ def as_html(result: Result) -> str:
 
 def _card(citation: Citation) -> str:
     source = one_line(" · ".join(filter(None, [citation.title or citation.url, citation.locator])))
-    # Rows without their rule are no table to Markdown, which would run them together.
-    texts = f"{citation.header}\n{citation.quote}".splitlines() if citation.header else [citation.quote]
-    quote = "\n".join(line for text in texts for line in lines_of(parse(text)))
+    quote = quote_of(citation)
     quote = quote if len(quote) <= _LONGEST_QUOTE else quote[:_LONGEST_QUOTE] + "…"
     return (
         f'<span class="card" role="tooltip" hidden><span class="quote" dir="auto">{escape(quote)}</span>'
