@@ -90,12 +90,14 @@ def run_within(kind: RunKind, question: str, settings: Settings, within: Budget,
 
 
 def queue_run(
-    kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener
+    kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener, notes: Sequence[str] = ()
 ) -> tuple[str, Callable[[], Result]]:
     """Check and log a run now. Return its id and the work, which must be called even if `within` is cancelled."""
     registry = _checked_registry(kind, question, settings, None)
     run = Run.start(kind, question, registry, on_event, (), within)
     _announce(run.context, kind)
+    for note in notes:
+        run.context.span.inform(note)
 
     def research_with_servers(context: Context, question: str) -> Result:
         # Only now, so that a run holds no process while it waits.

@@ -22,6 +22,7 @@ _FIELDS = {
     "failed": {"kind", "message"},
     "notice": {"level", "message"},
     "indexing": {"collection", "stage", "done", "total", "percent", "pictures"},
+    "table_started": {"table", "rows"},
 }
 
 
@@ -45,6 +46,9 @@ def _fields_of(event: events.Event) -> dict[str, Any] | None:
         case events.SourceStored():
             about = {"host": host_of(event.url), "quality": asdict(source_quality(event.url))}
             return event.model_dump(include={"source_id", "url", "title"}) | about
+        case events.RowEnded():
+            cited = [each.model_dump(include={"source_id", "url", "title", "start", "end"}) for each in event.citations]
+            return event.model_dump(include={"index", "data", "fields"}) | {"citations": cited}
         case events.Observed(kind="brief", value=dict(brief)):
             return {"type": "brief"} | {name: brief.get(name) for name in ("title", "assumptions", "subtopics")}
         case events.Observed(kind="code", value=dict(step)):

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from open_deep_research.core import pretrained
 from open_deep_research.core.errors import MissingExtraError, SetupError
 from open_deep_research.core.events import RunStarted
+from open_deep_research.core.result import Result
 from open_deep_research.core.settings import EMBEDDED, Effort, Settings
 from open_deep_research.research.ask import registry_for
 from open_deep_research.runs.folder import RunFolder
@@ -53,11 +54,12 @@ class RequestPolicy:
             allow_host=self.settings.allow_host,
         )
 
-    def can_resume(self, started: RunStarted, state: State) -> bool:
+    def can_resume(self, started: RunStarted, state: State, result: Result | None) -> bool:
         needs_program = (
             started.kind == "agent" or started.own_model or (started.tools and not self.settings.mcp_servers)
         )
-        return state in ("interrupted", "failed") and not needs_program
+        has_rows_left = bool(result and result.table and (result.table.estimate or result.stopped_by))
+        return (state in ("interrupted", "failed") or (has_rows_left and state != "answered")) and not needs_program
 
     def options_to_resume(self, folder: RunFolder) -> dict[str, Any]:
         """Return what overrides a resumed run's own settings: this server's caps, sandbox and credentials."""

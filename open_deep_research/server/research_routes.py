@@ -8,14 +8,17 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.research.ask import queue_run
 from open_deep_research.research.resume import resume_within
+from open_deep_research.research.strategies.table.names import Names, names_from
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener
 from open_deep_research.server.jobs import Work
+from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.service import Folder, Served, Service
-from open_deep_research.server.shapes import Accepted, ResearchRequest, Upload
+from open_deep_research.server.shapes import Accepted, ResearchRequest, TableRequest, Upload
 
 router = APIRouter(prefix="/api", tags=["Research"])
 _MESSAGE = {"type": "object", "properties": {name: {"type": "string"} for name in ("id", "event", "data")}}
@@ -39,6 +42,23 @@ def start_run(request: ResearchRequest, service: Served) -> Accepted:
         raise HTTPException(409, "Only a finished run can be followed up")
     settings = service.policy.settings_for(request, list(map(service.uploads.path, request.uploads)), earlier)
     run_id = service.jobs.submit(partial(queue_run, "report" if request.report else "ask", request.question, settings))
+    return _accepted(service, service.folder(run_id))
+
+
+@router.post("/tables", status_code=202)
+def start_table(request: TableRequest, service: Served) -> Accepted:
+    """Start a table, or queue it. It is a run like any other, under `/research/{run_id}`."""
+    common = ResearchRequest(question=request.topic, **request.model_dump(include={*CAPS, "effort", "model"}))
+    settings = service.policy.settings_for(common, list(map(service.uploads.path, request.uploads)), None)
+    rows = Names([], [])
+    if request.rows or request.rows_upload:
+        file = service.uploads.path(request.rows_upload) if request.rows_upload else None
+        try:
+            rows = names_from(request.topic, file or [], request.rows)
+        except SetupError as error:
+            raise SetupError(str(error).replace(str(file), file.name) if file else str(error)) from None
+    settings = settings.changed(columns=request.columns, rows=rows.names, pilot=request.pilot)
+    run_id = service.jobs.submit(partial(queue_run, "table", request.topic, settings, notes=rows.notes))
     return _accepted(service, service.folder(run_id))
 
 
@@ -70,11 +90,11 @@ def cancel_run(folder: Folder, service: Served) -> Accepted:
 
 @router.post("/research/{run_id}/resume", status_code=202)
 async def resume_run(folder: Folder, service: Served) -> Accepted:
-    """Resume an interrupted or failed run. Nothing is paid for twice."""
+    """Resume an interrupted or failed run, or a table that has rows left. Nothing is paid for twice."""
 
     def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
-        state = service.jobs.state_of(folder)[0]
-        if not service.policy.can_resume(folder.started(), state):
+        state, result = service.jobs.state_of(folder)
+        if not service.policy.can_resume(folder.started(), state, result):
             raise HTTPException(409, f"This run is {state}, and cannot be resumed from here")
         options = service.policy.options_to_resume(folder)
 

@@ -14,6 +14,7 @@ from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import EMBEDDED
 from open_deep_research.core.text import clip
 from open_deep_research.exports.files import FORMATS, render
+from open_deep_research.exports.grid import claims_on
 from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.search.quality import source_quality
@@ -23,6 +24,7 @@ from open_deep_research.server.shapes import History, HistoryRow, RunView, Sourc
 
 router = APIRouter(prefix="/api", tags=["Runs"])
 _LONGEST_PART = 20_000
+Format = Literal["md", "html", "pdf", "docx", "json", "bib", "xlsx", "csv"]
 Offset = Annotated[int, Query(ge=0)]
 
 
@@ -44,7 +46,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
         files=[PurePath(path).name for path in settings.get("files", ())],
         limits={name: settings.get(name) for name in CAPS},
         can_cancel=folder.id in service.jobs,
-        can_resume=service.policy.can_resume(started, state),
+        can_resume=service.policy.can_resume(started, state, result),
         error=error if state in ("interrupted", "failed") else None,
         result=result,
         html=body_html(result) if result and state != "failed" else None,
@@ -58,7 +60,7 @@ def get_citation(folder: Folder, number: int) -> SourceView:
     if not 1 <= number <= len(result.citations):
         raise HTTPException(404, "The result has no citation with this number")
     citation = result.citations[number - 1]
-    claims = [claim for claim in result.claims if number in claim.citations]
+    claims = [claim for claim in result.claims if number in claim.citations] + claims_on(result, number)
     view = get_source(folder, citation.source_id, citation.start, citation.end)
     return view.model_copy(update={"claims": claims, "locator": citation.locator, "inputs": citation.inputs})
 
@@ -102,7 +104,7 @@ def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 
     response_class=Response,
     responses={200: {"content": {media_type: {} for media_type in FORMATS.values()}}},
 )
-def export_result(folder: Folder, format: Literal["md", "html", "pdf", "docx", "json", "bib"] = "md") -> Response:
+def export_result(folder: Folder, format: Format = "md") -> Response:
     """Return the result as a file."""
     headers = {"Content-Disposition": f'attachment; filename="{folder.id}.{format}"'}
     return Response(render(_result(folder), format), headers=headers, media_type=FORMATS[format])

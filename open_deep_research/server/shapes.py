@@ -10,9 +10,11 @@ from open_deep_research.core.events import RunKind
 from open_deep_research.core.result import Claim, Result, Status, Usage
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Effort
+from open_deep_research.core.table import MOST_COLUMNS, MOST_ROWS
 from open_deep_research.search.quality import Quality
 
 State = Literal["queued", "running", "interrupted", Status]
+UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
 
 
@@ -46,8 +48,26 @@ class ResearchRequest(Caps):
     model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
     length: Literal["short", "medium", "long"] | None = None
     language: str | None = Field(None, min_length=1, max_length=40)
-    uploads: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]] = Field([], max_length=20)
+    uploads: list[UploadId] = Field([], max_length=20)
     follows: str | None = Field(None, max_length=100, description="The id of a finished run")
+
+
+class TableRequest(Caps):
+    model_config = ConfigDict(
+        extra="forbid",
+        json_schema_extra={"examples": [{"topic": "Scottish hills", "rows": ["Ben Nevis"], "columns": ["Height"]}]},
+    )
+
+    topic: str = Field(min_length=1, max_length=20_000)
+    columns: list[Annotated[str, Field(max_length=2000)]] = Field(
+        min_length=1, max_length=MOST_COLUMNS, description='Each as "NAME: QUESTION" or "NAME [KIND, UNIT]: QUESTION"'
+    )
+    rows: list[str] = Field([], max_length=MOST_ROWS, description="With no rows, research finds them")
+    rows_upload: UploadId | None = Field(None, description="An uploaded CSV, xlsx or text file of rows")
+    pilot: int = Field(0, ge=0, le=MOST_ROWS, description="Do only this many rows, and estimate the whole")
+    effort: Effort | None = None
+    model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
+    uploads: list[UploadId] = Field([], max_length=20)
 
 
 class Accepted(BaseModel):

@@ -6,6 +6,7 @@ import { meter, notice, setMeter, stat } from "../parts.js";
 import { isWorker, Lane } from "./lane.js";
 import { Sources } from "./sources.js";
 import { RunState } from "./state.js";
+import { LiveTable } from "./table.js";
 
 const OPEN_LANES = 14;
 const GROUPS = ["lead", "research", "gaps", "finish"];
@@ -45,7 +46,9 @@ export class Board {
   #parts;
   #drawn;
 
+  /** `openSource(id, citation, claim)` shows a stored source, at a citation if one is given. */
   constructor(run, openSource) {
+    this.table = new LiveTable((citation, claim) => openSource(citation.source_id, citation, claim));
     this.#run = run;
     this.#openSource = openSource;
     this.reset();
@@ -107,6 +110,7 @@ export class Board {
   #draw() {
     const { state } = this;
     this.#sources.draw(state.sources);
+    this.table.draw(state.table);
     this.#when("plan", state.brief, () => state.brief && plan(state.brief));
     this.#when("warnings", state.warnings.size, () =>
       [...state.warnings].slice(-5).map((text) => notice("warn", text)),
@@ -160,6 +164,11 @@ export class Board {
     setMeter(this.#parts.meter, percent / 100);
   }
 
+  #drawRows({ names, rows }) {
+    setText(this.#parts.detail, `${rows.size} of ${count(names.length, "row")} done`);
+    setMeter(this.#parts.meter, rows.size / (names.length || 1));
+  }
+
   #drawProgress() {
     const { phases, phase, ended, usage, lanes, lastTime, searches, resumedAt } = this.state;
     const workers = [...lanes.values()].filter(isWorker);
@@ -170,6 +179,7 @@ export class Board {
     setText(this.#parts.headline, ended ? "Finished" : phase ? step : "Not started");
     setText(this.#parts.detail, workers.length ? `${done} of ${count(workers.length, "agent")} done` : "");
     setMeter(this.#parts.meter, ended ? 1 : Math.max(0, reached + within) / phases.length);
+    if (this.state.table && !ended) this.#drawRows(this.state.table);
     if (this.state.indexing) this.#drawIndexing(this.state.indexing);
 
     const seconds = this.state.seconds + (this.ticking && lastTime ? Math.max(0, Date.now() / 1000 - lastTime) : 0);

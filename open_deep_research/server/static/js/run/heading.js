@@ -22,7 +22,7 @@ export function heading(run, status, ...actions) {
         status,
         run.kind === "check"
           ? "Check"
-          : capital([run.effort, run.kind === "report" ? "report" : "answer"].filter(Boolean).join(" ")),
+          : capital([run.effort, ["report", "table"].includes(run.kind) ? run.kind : "answer"].filter(Boolean).join(" ")),
         run.model,
         moment(run.started),
         usage &&

@@ -5,7 +5,7 @@ import { capital, clip, compact, count, shortAddress } from "../format.js";
 
 const TAIL = 5;
 const WINDOW = 50;
-const NUMBERED = ["researcher", "gap-filler", "verifier", "attempt"];
+const NUMBERED = ["researcher", "gap-filler", "verifier", "attempt", "row"];
 const TOOLS = {
   web_search: ["search", "Search"],
   search_sources: ["search", "Search sources"],

@@ -31,7 +31,7 @@ function inputs(numbers, open) {
   return numbers.length > 0 && h("p.muted.small", "Its inputs are from ", numbers.map(marker));
 }
 
-function sourceParts(source, cited, open) {
+function sourceParts(source, claims, open) {
   const text = source.url.startsWith("code:") ? withCode : readable;
   const omitted = (n) => n > 0 && h("p.omitted", `${count(n, "more character")} in the stored copy`);
   const address = [h("span.one-line", shortAddress(source.url)), isWeb(source.url) && icon("external")];
@@ -48,7 +48,7 @@ function sourceParts(source, cited, open) {
       ),
       inputs(source.inputs, open),
     ),
-    cited && verdicts(source.claims),
+    claims && verdicts(claims),
     h(
       ".source-text",
       { tabindex: 0, dir: "auto", role: "document", "aria-label": "Stored text" },
@@ -93,14 +93,16 @@ export class Reader {
     else if (query.has("source")) this.openSource(query.get("source"));
   }
 
-  openCitation(number) {
+  /** `claim` is the one value whose verdict to show, of all that may rest on the citation. */
+  openCitation(number, claim) {
     remember({ cite: number, source: null });
-    return this.#open(`citations/${number}`, number);
+    return this.#open(`citations/${number}`, number, claim);
   }
 
-  openSource(id) {
+  openSource(id, span, claim) {
     remember({ cite: null, source: id });
-    return this.#open(`sources/${encodeURIComponent(id)}`, 0);
+    const range = span ? `?start=${span.start}&end=${span.end}` : "";
+    return this.#open(`sources/${encodeURIComponent(id)}${range}`, 0, claim);
   }
 
   #tool(label, sign, onclick) {
@@ -118,7 +120,7 @@ export class Reader {
     }
   }
 
-  async #open(path, number) {
+  async #open(path, number, claim) {
     const asked = ++this.#asked;
     if (!this.element.contains(document.activeElement)) this.#opener = document.activeElement;
     this.#mark(number);
@@ -127,7 +129,8 @@ export class Reader {
     fill(this.#body, h("p.loading", "Loading…"));
     if (!this.element.open) this.element[matchMedia(ROOM_BESIDE).matches ? "show" : "showModal"]();
     const parts = await get(`${runPath(this.#id)}/${path}`, this.#signal).then(
-      (source) => sourceParts(source, number > 0, (input) => this.openCitation(input)),
+      (source) =>
+        sourceParts(source, claim ? [claim] : number > 0 && source.claims, (input) => this.openCitation(input)),
       (error) => h(".about", notice("bad", error.message)),
     );
     if (asked !== this.#asked) return;

@@ -5,9 +5,11 @@ import { post, runPath } from "../api.js";
 import { h, icon, isWeb } from "../dom.js";
 import { count, domainOf, percent, shortAddress } from "../format.js";
 import { attempt, dot, nameOf, notice, questionBox, toneOf } from "../parts.js";
+import { dataView, hasData } from "./table.js";
 
+const SHEETS = { xlsx: "Excel", csv: "CSV" };
 const FORMATS = { pdf: "PDF", docx: "Word", md: "Markdown", html: "Web page", json: "JSON", bib: "BibTeX" };
-const WORST_FIRST = ["disputed", "partly supported", "unchecked", "supported"];
+const WORST_FIRST = ["disputed", "partly supported", "unchecked", "unknown", "supported"];
 
 function marker(element, number, result, reader) {
   const statuses = result.claims.filter((claim) => claim.citations.includes(number)).map((claim) => claim.status);
@@ -31,7 +33,15 @@ function keepWithWord(cite) {
   group.append(word, cite, stop);
 }
 
+function data(result, reader) {
+  // A table's explanation is plain text with Markdown's escapes.
+  const summary = result.table && result.explanation.replace(/\\([!-/:-@[-`{-~])/g, "$1");
+  const open = (number, claim) => reader.openCitation(number, claim);
+  return [summary && h("p.table-summary", summary), dataView(result, open)];
+}
+
 function prose({ html, result }, reader) {
+  if (hasData(result)) return data(result, reader);
   const text = h(".prose", { lang: /^[a-z]{2,3}(-\w+)*$/.exec(result.report?.language ?? "")?.[0] });
   // The one place where a string becomes markup: the server builds this body from escaped text.
   text.innerHTML = html;
@@ -51,7 +61,8 @@ function prose({ html, result }, reader) {
   return text;
 }
 
-function audit({ claims, report, attempts, agreement, confidence }) {
+function audit({ claims: checked, fields, report, attempts, agreement, confidence }) {
+  const claims = checked.length ? checked : Object.values(fields);
   const removed = report?.removed_claims ?? 0;
   const groups = Map.groupBy(claims, (claim) => claim.status);
   const statuses = WORST_FIRST.filter((status) => groups.has(status)).reverse();
@@ -65,7 +76,7 @@ function audit({ claims, report, attempts, agreement, confidence }) {
     claims.length + removed > 0 &&
       h(
         "section",
-        h("h2.label", "Claims", h("span", claims.length)),
+        h("h2.label", checked.length ? "Claims" : "Values", h("span", claims.length)),
         h(".tally", { "aria-hidden": "true" }, statuses.map(slice)),
         h("ul.legend", statuses.map(line), removed > 0 && h("li", "Removed as unsupported", h("span", removed))),
       ),
@@ -133,12 +144,14 @@ export function exportMenu(run, formats, signal) {
       h(
         "a",
         { href: `/api${runPath(run.run_id)}/export?format=${format}`, download: true },
-        FORMATS[format] ?? format,
+        SHEETS[format] ?? FORMATS[format] ?? format,
         h("span.muted", `.${format}`),
       ),
     );
   const summary = h("summary.button", icon("download"), "Export");
-  const menu = h("details.menu", summary, h("ul.card", formats.map(link)));
+  const sheets = hasData(run.result) ? Object.keys(SHEETS) : [];
+  const offered = [...sheets, ...formats.filter((format) => !(format in SHEETS))];
+  const menu = h("details.menu", summary, h("ul.card", offered.map(link)));
   addEventListener("click", (event) => summary.contains(event.target) || (menu.open = false), { signal });
   menu.addEventListener("keydown", (event) => {
     if (event.key !== "Escape") return;
@@ -158,7 +171,7 @@ export function resultParts(run, config, reader) {
     warnings.slice(2),
   );
   return h(
-    ".result",
+    result.table ? ".result.tabular" : ".result",
     h(
       "article",
       warnings.slice(0, 2),

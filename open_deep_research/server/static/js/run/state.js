@@ -1,8 +1,13 @@
 // What a run's events add up to. It knows nothing of the page, so the live view and replay share it.
 
 const PHASES = ["Plan", "Research", "Fill gaps", "Analyse", "Review", "Write", "Audit"];
-const CERTAIN = { report: ["Plan", "Research", "Write", "Audit"], ask: ["Research", "Write"], agent: ["Research"] };
-const OUTER_PHASE = { planner: "Plan", reviewer: "Review", writer: "Write", audit: "Audit" };
+const CERTAIN = {
+  report: ["Plan", "Research", "Write", "Audit"],
+  ask: ["Research", "Write"],
+  agent: ["Research"],
+  table: ["Plan", "Research"],
+};
+const OUTER_PHASE = { finder: "Plan", planner: "Plan", reviewer: "Review", writer: "Write", audit: "Audit" };
 const PLANNER_PHASE = { researcher: "Research", "gap-filler": "Fill gaps", manager: "Analyse" };
 
 export class RunState {
@@ -11,6 +16,8 @@ export class RunState {
   brief = null;
   /** The last `indexing` event, while documents are being indexed. */
   indexing = null;
+  /** A table's `shape`, its rows' `names`, and the `rows` that have ended, by index. */
+  table = null;
   phase = null;
   ended = false;
   lanes = new Map();
@@ -55,6 +62,12 @@ export class RunState {
         return;
       case "brief":
         this.brief = event;
+        return;
+      case "table_started":
+        this.table = { shape: event.table, names: event.rows, rows: this.table?.rows ?? new Map() };
+        return;
+      case "row_ended":
+        this.table?.rows.set(event.index, event);
         return;
       case "span_started":
         Object.assign(this.#lane(event), { role: event.role, task: event.task.split("\n\n")[0] });

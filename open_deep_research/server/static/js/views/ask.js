@@ -3,6 +3,7 @@ import { get, post, upload } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { capital } from "../format.js";
 import { attempt, badge, button, dot, notice, questionBox, segments, setTitle } from "../parts.js";
+import { tableFields } from "./table-fields.js";
 
 const EFFORTS = {
   quick: "Quick: one short search and a cited answer.",
@@ -10,6 +11,12 @@ const EFFORTS = {
   deep: "Deep: longer research, and the key claims are challenged.",
   heavy: "Heavy: the most research and checking, at the highest cost.",
 };
+const TABLE_EFFORTS = {
+  quick: "Quick: each row is filled from a search or two.",
+  standard: "Standard: a researcher looks for what a search leaves open.",
+};
+const LONG_TABLE_EFFORT = "Researchers look at length for every cell that a search leaves open.";
+const PROMPT = "Ask a question, or name a topic for a report or a table";
 const DRAFT = "odr-draft";
 
 const field = (label, control) => h("label.option", h("span", label), control);
@@ -98,13 +105,15 @@ function composer(config, question) {
   const toggle = button(".quiet", () => showMore(more.hidden), icon("sliders"), "Options");
   const send = h("button.button.primary", "Research", icon("arrow"));
   const status = h(".model-status");
+  const table = tableFields();
   const form = h(
     "form.composer.card",
     question,
+    table.element,
     files.list,
     h(
       ".composer-bar",
-      segments("output", { answer: "Answer", report: "Report" }, "answer"),
+      segments("output", { answer: "Answer", report: "Report", table: "Table" }, "answer"),
       effort,
       files.controls,
       toggle,
@@ -118,12 +127,15 @@ function composer(config, question) {
     const wanted = [effort.value, config.effort].find((each) => chosen.efforts.includes(each));
     if (effort.dataset.model !== chosen.id) fill(effort, options(chosen.efforts, wanted)).dataset.model = chosen.id;
     length.hidden = language.hidden = form.elements.output.value !== "report";
+    const isTable = form.elements.output.value === "table";
+    table.show(isTable);
+    question.placeholder = isTable ? "What are the rows? For example: bridges of Scotland" : PROMPT;
     const reach = [config.web && "the web", config.documents && "your documents"].filter(Boolean).join(" and ");
     fill(
       status,
       h(
         ".facts",
-        h("span", EFFORTS[effort.value]),
+        h("span", isTable ? (TABLE_EFFORTS[effort.value] ?? LONG_TABLE_EFFORT) : EFFORTS[effort.value]),
         h(
           "span.row",
           dot(chosen.ready ? "good" : "bad"),
@@ -137,14 +149,16 @@ function composer(config, question) {
 
   async function start() {
     const { output, length, language } = form.elements;
-    const request = { question: question.value.trim(), model: model.value, effort: effort.value };
+    const [isTable, text] = [output.value === "table", question.value.trim()];
+    const asked = isTable ? { topic: text, ...(await table.request()) } : { question: text };
+    const request = { ...asked, model: model.value, effort: effort.value };
     if (output.value === "report") {
       Object.assign(request, { report: true, length: length.value, language: language.value.trim() || undefined });
     }
     for (const input of form.querySelectorAll("[data-unit]")) {
       if (input.value) request[input.name] = input.value * input.dataset.unit;
     }
-    const { run_id } = await post("/research", { ...request, uploads: await files.send() });
+    const { run_id } = await post(isTable ? "/tables" : "/research", { ...request, uploads: await files.send() });
     sessionStorage.removeItem(DRAFT);
     location.hash = runAddress(run_id);
   }
@@ -194,7 +208,7 @@ function recentList(runs) {
 export async function askView({ show, signal }) {
   setTitle("Ask");
   const config = await get("/config", signal);
-  const question = questionBox("Question", "Ask a question, or name a topic for a report");
+  const question = questionBox("Question", PROMPT);
   question.toggleAttribute("data-focus");
   question.value = sessionStorage.getItem(DRAFT) ?? "";
   question.addEventListener("input", () => sessionStorage.setItem(DRAFT, question.value));

@@ -16,7 +16,7 @@ function row(run) {
     h(
       ".what",
       h("a.title.clamp", { href: address, dir: "auto" }, run.question || run.run_id),
-      h("span.muted.one-line", { report: "Report", check: "Check" }[run.kind] ?? run.answer),
+      h("span.muted.one-line", { report: "Report", check: "Check", table: "Table" }[run.kind] ?? run.answer),
     ),
     h(".state", badge(run.state)),
     h(".when", h("span", moment(run.started)), h("span", spent && spent.filter(Boolean).join(" · "))),

@@ -23,7 +23,7 @@ export async function replayView({ show, id, signal }) {
   if (run.state === "running" || run.state === "queued") return location.replace(runAddress(id));
   const events = await recorded(id, signal);
   const reader = new Reader(id, signal);
-  const board = new Board(run, (source) => reader.openSource(source));
+  const board = new Board(run, (...place) => reader.openSource(...place));
   let [position, speed, owed, playing] = [0, 1, 0, false];
 
   const toggle = button(".primary", () => play(!playing));
@@ -73,6 +73,7 @@ export async function replayView({ show, id, signal }) {
       ".view.wide",
       heading(run, h("span.badge", { "data-tone": "plain" }, "Replay"), back),
       h(".player.card", toggle, slider, place, speeds),
+      board.table.element,
       board.element,
       reader.element,
     ),

@@ -1,6 +1,7 @@
 import { redraw, runAddress } from "../address.js";
 import { follow, get, post, runPath } from "../api.js";
 import { fill, h, icon } from "../dom.js";
+import { count } from "../format.js";
 import { announce, attempt, badge, button, nameOf, notice } from "../parts.js";
 import { Board } from "../run/board.js";
 import { heading } from "../run/heading.js";
@@ -33,13 +34,25 @@ function stopButton(run, problems) {
   return stop;
 }
 
-function stoppedNotice(run, problems) {
+function resumeButton(run, problems, label) {
   const resume = button(
     ".primary",
     () => attempt(resume, problems, () => post(`${runPath(run.run_id)}/resume`).then(redraw)),
     icon("play"),
-    "Resume",
+    label,
   );
+  return resume;
+}
+
+/** After a pilot, or when some rows were cut short. */
+function rowsLeftNotice(run) {
+  const [problems, { estimate }] = [h("div"), run.result.table];
+  const text = estimate ? `The pilot left ${count(estimate.rows - estimate.rows_done, "row")} to do.` : "Some rows are unfinished.";
+  return [notice("live", `${text} Finished rows are not paid for again.`, resumeButton(run, problems, "Do the rest")), problems];
+}
+
+function stoppedNotice(run, problems) {
+  const resume = resumeButton(run, problems, "Resume");
   const stopped = `This run was stopped before it finished.${run.can_resume ? " Nothing is lost: it goes on from where it was." : ""}`;
   return notice(run.state === "failed" || run.error ? "bad" : "warn", run.error || stopped, run.can_resume && resume);
 }
@@ -47,7 +60,7 @@ function stoppedNotice(run, problems) {
 async function showBoard(run, { show, query, signal }) {
   const active = isActive(run.state);
   const reader = new Reader(run.run_id, signal);
-  const board = new Board(run, (id) => reader.openSource(id));
+  const board = new Board(run, (...place) => reader.openSource(...place));
   const [status, problems, connection] = [h("span"), h("div"), h("div")];
   const onState = (state) => {
     board.running = board.ticking = state === "running";
@@ -71,6 +84,7 @@ async function showBoard(run, { show, query, signal }) {
       !active && stoppedNotice(run, problems),
       problems,
       connection,
+      board.table.element,
       board.element,
       reader.element,
     ),
@@ -101,7 +115,8 @@ async function showResult(run, { show, query, signal }) {
     { once: true },
   );
   const head = heading(run, badge(run.state), replayLink(run), exportMenu(run, config.formats, signal));
-  show(h(".view.finished", head, resultParts(run, config, reader), process, reader.element));
+  const rowsLeft = run.can_resume && rowsLeftNotice(run);
+  show(h(".view.finished", head, rowsLeft, resultParts(run, config, reader), process, reader.element));
   reader.restore(query);
 }
 
