@@ -161,11 +161,13 @@ class FieldEvidence(BaseModel):
         status: How much of the value its citations support, as for a `Verdict`, or `unknown` if it has no value.
         reason: Why the value is unknown or doubtful, for people. It may be empty if the value is supported.
         citations: Positions in `Result.citations`, counted from 1.
+        unit: In a typed answer, the unit that the schema gives the value. A table's units are in its columns.
     """
 
     status: FieldStatus
     reason: str = ""
     citations: list[int] = []
+    unit: str = ""
 
     @property
     def is_doubtful(self) -> bool:

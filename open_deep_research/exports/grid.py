@@ -88,14 +88,16 @@ def grid_of(result: Result) -> Grid:
     def cell(place: str) -> Cell:
         value = values.get(place)
         is_date = isinstance(value, str) and bool(_DAY.fullmatch(value))
-        return Cell(value, _path(place, data), result.fields.get(place), is_date)
+        evidence = result.fields.get(place)
+        return Cell(value, _with_unit(_path(place, data), evidence.unit if evidence else ""), evidence, is_date)
 
     if isinstance(data, list) and data and all(isinstance(each, dict) for each in data):
         keys = list(dict.fromkeys("/" + place[1:].partition("/")[2] for place in values))
         if all(key.count("/") == 1 for key in keys):
             rows = [[cell(pointer(index) + key) for key in keys] for index in range(len(data))]
-            return Grid([_path(key, None) for key in keys], rows)
-    return Grid(["Field", "Value"], [[Cell(_path(place, data)), cell(place)] for place in values])
+            units = {"/" + place[1:].partition("/")[2]: each.unit for place, each in result.fields.items() if each.unit}
+            return Grid([_with_unit(_path(key, None), units.get(key, "")) for key in keys], rows)
+    return Grid(["Field", "Value"], [[Cell(each.label), each] for each in map(cell, values)])
 
 
 def claims_on(result: Result, number: int) -> list[Claim]:
@@ -108,12 +110,7 @@ def claims_on(result: Result, number: int) -> list[Claim]:
 
 
 def _table(result: Result, table: Table) -> Grid:
-    headings = {NAME: "Name"} | {
-        each.name: one_line(
-            f"{each.name} ({each.unit})" if each.unit and f"{each.unit})" not in each.name else each.name
-        )
-        for each in table.columns
-    }
+    headings = {NAME: "Name"} | {each.name: _with_unit(each.name, each.unit) for each in table.columns}
     dates = {each.name for each in table.columns if each.kind == "date"}
     rows = [
         [
@@ -123,6 +120,10 @@ def _table(result: Result, table: Table) -> Grid:
         for at, row in enumerate(result.data or [])
     ]
     return Grid(list(headings.values()), rows)
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return one_line(f"{name} ({unit})" if unit and f"{unit})" not in name else name)
 
 
 def _prose(result: Result) -> Grid:

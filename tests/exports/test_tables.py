@@ -149,6 +149,13 @@ def test_a_typed_answer_is_laid_out_by_its_shape(data, unknown, expected):
     assert all(render(typed(data, unknown), format) for format in ("md", "html", "csv"))
 
 
+def test_a_typed_answers_unit_stands_beside_its_name():
+    record, records = typed({"length": 5}), typed([{"length": 5}])
+    record.fields["/length"].unit = records.fields["/0/length"].unit = "m"
+    assert lines(record)[1][:2] == ["length (m)", "5"]
+    assert lines(records)[0][0] == "length (m)"
+
+
 def test_what_was_found_is_shown_when_the_schema_is_not_met():
     result = typed({"opened": 1990, "length": None})
     result.data, result.answer = None, '{"opened": 1990, "length": null}'

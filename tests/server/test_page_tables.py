@@ -103,7 +103,7 @@ def test_a_typed_answer_shows_its_fields(tab, server, register):  # noqa: F811
     lamps = {"type": "array", "items": {"type": "object", "properties": {"colour": {"type": "string"}}}}
     schema = {
         "type": "object",
-        "properties": {"built": {"type": "integer"}, "cost": {"type": "number"}, "lamps": lamps},
+        "properties": {"built": {"type": "integer", "x-unit": "AD"}, "cost": {"type": "number"}, "lamps": lamps},
     }
     result = ask(f"Describe the {NAMES[0]} lighthouse", schema=schema, **register)
     with serving(tab, **register) as url:
@@ -111,4 +111,4 @@ def test_a_typed_answer_shows_its_fields(tab, server, register):  # noqa: F811
         expect(tab.locator(".record dt")).to_have_text(["built", "lamps", "cost"])
         expect(tab.locator(".record tbody")).to_have_text("white")
         tab.get_by_role("button", name="1700").click()
-        expect(tab.locator(".reader .claim")).to_have_text("built: 1700")
+        expect(tab.locator(".reader .claim")).to_have_text("built: 1700 AD")

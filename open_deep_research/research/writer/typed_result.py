@@ -41,7 +41,7 @@ def typed_result(context: Context, schema: AnswerSchema, tree: Tree) -> Result:
         context.span.warn(f"This was left out, as the schema needs a value that is unknown: {clip(dropped, 200)}")
     citations = Citations()
     values = {pointer(*steps): each for steps, each in part.values.items() if not each.is_fixed}
-    fields = {place: citations.evidence_of(each) for place, each in values.items()}
+    fields = {at: citations.evidence_of(each).model_copy(update={"unit": each.unit}) for at, each in values.items()}
     if doubtful := [place for place, each in fields.items() if each.is_doubtful]:
         context.span.warn(f"Check {count(len(doubtful), 'doubtful value')}: {clip(', '.join(doubtful), 200)}")
     return Result(

@@ -28,10 +28,11 @@ function valueOf(value, evidence, label, open, grouped) {
     if (!evidence?.reason) return unknown;
     return h("details.unknown", h("summary", unknown), h("p.reason", { dir: "auto" }, evidence.reason));
   }
-  const text = h("span.words", { dir: "auto" }, words(value, grouped));
+  const shown = [words(value, grouped), evidence?.unit].filter(Boolean).join(" ");
+  const text = h("span.words", { dir: "auto" }, shown);
   const doubt = isDoubtful(evidence) && h("span.doubt", { title: evidence.reason }, icon("alert"), nameOf(evidence.status));
   if (!evidence?.citations.length) return [text, doubt];
-  const claim = { text: `${label}: ${words(value)}`, status: evidence.status, reason: evidence.reason };
+  const claim = { text: `${label}: ${shown}`, status: evidence.status, reason: evidence.reason };
   const [first, ...others] = evidence.citations;
   const opener = (selector, number, title, content) =>
     h(selector, { type: "button", title, onclick: () => open(number, claim) }, content);

@@ -1,7 +1,7 @@
 // The part of the Ask form that describes a table.
 
 import { upload } from "../api.js";
-import { h } from "../dom.js";
+import { h, sync } from "../dom.js";
 
 const lines = (box) => box.value.split("\n").map((line) => line.trim()).filter(Boolean);
 const field = (label, control, hint) => h("label.option", h("span", label), control, hint && h("span", hint));
@@ -13,15 +13,16 @@ export function tableFields() {
   const file = h("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx" });
   const pilot = h("input.field", { type: "number", min: 1, step: 1, placeholder: "All rows" });
   columns.required = true;
-  const element = h(
+  const fields = h(
     "fieldset.table-fields",
     field("Rows, one on a line", rows, "With none, research finds them."),
     field("Columns, one on a line", columns, "A name, and a question if it needs one."),
     field("File of rows (CSV, Excel or text)", file),
     field("Pilot", pilot, "Try this many rows, and estimate the rest."),
   );
-  // Disabled too, so that the browser does not ask for a hidden field.
-  const show = (shown) => (element.hidden = element.disabled = !shown);
+  const element = h("div");
+  // Taken out of the form, or the browser would ask for a hidden field. What was typed is kept.
+  const show = (shown) => sync(element, shown ? [fields] : []);
   const request = async () => ({
     rows: lines(rows),
     columns: lines(columns),
