@@ -84,6 +84,10 @@ def show_result(result: "Result", arguments: argparse.Namespace) -> int:
     elif result.status != "failed" and not (arguments.output and result.answer):
         say(result.answer if result.report else _as_text(result))
     sys.stdout.flush()
+    if result.revision and not arguments.json:
+        from open_deep_research.cli.changes import show_changes
+
+        show_changes(result)
     for warning in result.warnings:
         tell(f"Warning: {warning}")
     if result.error:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-from open_deep_research.cli.output import say, say_json, settings_in, show_result, spent, tell, write_output
+from open_deep_research.cli.output import say, say_json, settings_in, show_result, spent, tell, text_in, write_output
 from open_deep_research.cli.progress import Progress, agent_name, run_with_progress
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import load_settings
@@ -18,6 +18,7 @@ from open_deep_research.core.text import clip, count
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.history import Agent, list_runs, summary_of, tree_of
 from open_deep_research.runs.log import read_events
+from open_deep_research.runs.versions import revisions_of
 
 
 def list_all(arguments: argparse.Namespace) -> int:
@@ -37,16 +38,19 @@ def list_all(arguments: argparse.Namespace) -> int:
 def show(arguments: argparse.Namespace) -> int:
     folder = RunFolder.find(_storage(arguments), arguments.run_id)
     summary, tree, result = summary_of(folder), tree_of(folder), folder.load_result()
+    later = revisions_of(_storage(arguments), folder.id) if result and result.report else []
     if arguments.json:
         if result:
             write_output(result, arguments)
-        agents = list(map(asdict, tree.children))
-        say_json(summary | (result.model_dump() if result else {"usage": tree.usage}) | {"agents": agents})
+        related = {"agents": list(map(asdict, tree.children)), "revised_in": [each.run_id for each in later]}
+        say_json(summary | (result.model_dump() if result else {"usage": tree.usage}) | related)
         return 0
     say(f"{folder.id}: {summary['status']}, {spent(tree.usage)}\n{summary['question']}\n")
     say("\n".join(line for agent in tree.children for line in _lines(agent)) + "\n")
     if result:
         show_result(result, arguments)
+    for each in later:
+        tell(f"Revised in run {each.run_id}: {clip(each.question, 100)}")
     return 0
 
 
@@ -55,6 +59,15 @@ def resume(arguments: argparse.Namespace) -> int:
 
     return run_with_progress(
         arguments, lambda progress: resume(arguments.run_id, on_event=progress, **settings_in(arguments))
+    )
+
+
+def revise(arguments: argparse.Namespace) -> int:
+    from open_deep_research.research.revise import revise_report
+
+    run_id, instruction = arguments.run_id, text_in(arguments.instruction)
+    return run_with_progress(
+        arguments, lambda progress: revise_report(run_id, instruction, on_event=progress, **settings_in(arguments))
     )
 
 

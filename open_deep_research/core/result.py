@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from open_deep_research.core.errors import BudgetExceededError, SetupError
+from open_deep_research.core.revision import Revision
 from open_deep_research.core.table import Column
 
 Status = Literal["answered", "partial", "unanswered", "failed"]
@@ -227,6 +228,7 @@ class Result(BaseModel):
         citations: The quoted passages.
         claims: The checked claims. The list is empty unless the run was audited.
         report: The parts of a report, or None for a short answer.
+        revision: How a revised report differs from the version before it. Otherwise None.
         data: The typed answer, as plain JSON values, or the rows of a table. An unknown value is None. If the
             schema requires one, so that no valid answer can be given, `data` itself is None.
         fields: For the JSON pointer of each value in `data`, such as "/1/built", its citations and status. A row's
@@ -249,6 +251,7 @@ class Result(BaseModel):
     citations: list[Citation] = []
     claims: list[Claim] = []
     report: Report | None = None
+    revision: Revision | None = None
     data: Any = None
     fields: dict[str, FieldEvidence] = {}
     table: Table | None = None

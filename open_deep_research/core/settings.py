@@ -130,6 +130,7 @@ class Settings(BaseSettings):
 
     files: Paths = []
     follows: str | None = None
+    revises: bool = False
     library: bool | None = None
     docs: Paths = []
     web: bool | None = None

@@ -22,7 +22,7 @@ def following(settings: Settings) -> Settings:
     if not settings.follows:
         return settings
     earlier = RunFolder.find(settings.storage, settings.follows)
-    inherited = earlier.settings() | {"files": [], "follows": earlier.id}
+    inherited = earlier.settings() | {"files": [], "follows": earlier.id, "revises": False}
     inherited |= dict.fromkeys(("answer_schema", "columns", "rows", "pilot"))
     chosen = settings.model_dump(include=settings.model_fields_set - {"follows"})
     if "model_id" in chosen and chosen["model_id"] != inherited["model_id"]:

@@ -18,7 +18,14 @@ from open_deep_research import __version__
 from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
-from open_deep_research.server import batch_routes, library_routes, research_routes, run_routes, status_routes
+from open_deep_research.server import (
+    batch_routes,
+    library_routes,
+    research_routes,
+    revision_routes,
+    run_routes,
+    status_routes,
+)
 from open_deep_research.server.guard import POLICY, Guard
 from open_deep_research.server.service import Service
 from open_deep_research.server.shapes import ErrorBody, RedactedResponse
@@ -50,7 +57,7 @@ def create_app(
     app.state.service = Service(settings, models, concurrency, token)
     # The guard checks the token. This only gives the docs their button for it.
     security = [Security(HTTPBearer(auto_error=False))] if token else []
-    for routes in (research_routes, run_routes, batch_routes, library_routes, status_routes):
+    for routes in (research_routes, run_routes, revision_routes, batch_routes, library_routes, status_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(ResearchError)(_impossible)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -60,8 +60,9 @@ class Audited:
 
 
 class Auditor:
-    def __init__(self, context: Context, question: str) -> None:
-        self._context, self._question = context, question
+    def __init__(self, context: Context, question: str, settled: Collection[str] = ()) -> None:
+        """Statements whose words are in `settled` have had their audit, and are neither checked nor marked."""
+        self._context, self._question, self._settled = context, question, settled
         self._preset = preset_for(context.settings)
         self._verdicts: dict[tuple[str, tuple[Passage, ...]], Verdict] = {}
 
@@ -97,7 +98,8 @@ class Auditor:
 
     def check(self, text: str) -> list[_Checked]:
         """Return the text's claims with their verdicts."""
-        found, cited = list(statements(text)), self._context.evidence.cited_in(text)
+        found = [each for each in statements(text) if each.words not in self._settled]
+        cited = self._context.evidence.cited_in(text)
         known = [self._question, *(passage.in_context for passage in cited)]
         pairs = [(each, self._passages_of(each)) for each in found if each.kind != "heading"]
         headings = {
@@ -175,7 +177,7 @@ class Auditor:
         for number, each in reversed(list(enumerate(failing, 1))):
             start, end = each.statement.start, each.statement.end
             if _DELETE.match(line := lines.get(number, "")) and not has_labels(line):
-                text, removed = _without_statement(text, start, end), removed + 1
+                text, removed = without_statement(text, start, end), removed + 1
             elif line and line != text[start:end] and ("|" in line or each.statement.kind != "row"):
                 text, rewritten = text[:start] + self._cleaned(line) + text[end:], rewritten + 1
         return text, _Repairs(rewritten, removed)
@@ -213,14 +215,10 @@ class Auditor:
         return with_mark(text, statement, addition)
 
     def _summary(self, sentences: list[Claim], repairs: _Repairs) -> str:
-        claims = [claim for claim in sentences if claim.code != "caveat"]
-        counts, codes = Counter[str](claim.status for claim in claims), Counter(each.code for each in sentences)
-        tally = ", ".join(f"{counts[status]} {status}" for status in ("supported", *_FAILED, "unchecked"))
-        tally += f" ({codes['uncited']} uncited)" if codes["uncited"] else ""
-        tally += f", and {repairs.removed} removed for lack of support" if repairs.removed else ""
+        codes = Counter(each.code for each in sentences)
         depth = "by code and by a model" if self._preset.model_checks else "only for figures and quotations"
         parts = [
-            f"{count(len(claims) + repairs.removed, 'claim')}: {tally}.",
+            tally(sentences, repairs.removed),
             f"They were compared with their sources {depth}.",
             f"The model's check of {codes['check failed']} could not be made." if codes["check failed"] else "",
             f"The writer rewrote {repairs.rewritten} that failed at first." if repairs.rewritten else "",
@@ -228,6 +226,16 @@ class Auditor:
             "Every quote is taken from the stored copy of its source.",
         ]
         return " ".join(filter(None, parts))
+
+
+def tally(sentences: Sequence[Claim], removed: int) -> str:
+    """Count the claims by their status, in a sentence."""
+    claims = [claim for claim in sentences if claim.code != "caveat"]
+    counts, uncited = Counter[str](claim.status for claim in claims), sum(each.code == "uncited" for each in claims)
+    listed = ", ".join(f"{counts[status]} {status}" for status in ("supported", *_FAILED, "unchecked"))
+    listed += f" ({uncited} uncited)" if uncited else ""
+    listed += f", and {removed} removed for lack of support" if removed else ""
+    return f"{count(len(claims) + removed, 'claim')}: {listed}."
 
 
 def is_plain_caveat(words: str, verdict: Verdict, known: Sequence[str]) -> bool:
@@ -244,7 +252,7 @@ def with_mark(text: str, statement: Statement, mark: str) -> str:
     return text[:at] + mark + text[at:]
 
 
-def _without_statement(text: str, start: int, end: int) -> str:
+def without_statement(text: str, start: int, end: int) -> str:
     """Remove a statement from the text, and its line too if nothing else is on it."""
     line_start, rest = text.rfind("\n", 0, start) + 1, text[end:].lstrip(" ")
     if re.fullmatch(r"[\s>*+-]*(\d+[.)] +)?", text[line_start:start]) and rest[:1] in ("", "\n"):

@@ -15,6 +15,8 @@ _ROLES = {
     "You are a researcher": "researcher",
     "You give the final answer": "writer",
     "You plan": "scope",
+    "You revise the plan": "edits",
+    "You revise one section": "section",
     "You review": "reflect",
     "You write a research report": "report",
     "You check claims": "check",

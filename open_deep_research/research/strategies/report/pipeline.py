@@ -9,24 +9,24 @@ from open_deep_research.agents.invented import without_inventions, without_label
 from open_deep_research.agents.investigation import Investigation, investigate
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.writing import write_from
-from open_deep_research.citations.segments import addresses_in
 from open_deep_research.core.effort import preset_for, words_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
-from open_deep_research.core.result import Figure, Report, Result
+from open_deep_research.core.result import Report, Result
 from open_deep_research.core.text import clip
 from open_deep_research.exports.markdown import plain
 from open_deep_research.research.strategies.report.analysis import Analysis, analyse
+from open_deep_research.research.strategies.report.finishing import checked_title, with_figures
 from open_deep_research.research.strategies.report.planning import Brief, language_of, reflect, scope
+from open_deep_research.research.strategies.report.revision.earlier import apart_from, earlier_report
+from open_deep_research.research.strategies.report.revision.pipeline import Reviser
 from open_deep_research.research.writer.guided import guided_report
 from open_deep_research.verification.audit import Auditor
-from open_deep_research.verification.literals import missing_literals
 
 Review = Callable[[Brief], Brief | None]
 
 # A report and its audit take more of the budget than a short answer does.
 _RESEARCH_SHARE = 0.65
 _MOST_MATERIAL = 160_000
-_PICTURE = re.compile(r"!\[([^\]\n]{0,1000}+)\]\(([^)\n]{0,2000}+)\)")
 
 
 @dataclass
@@ -52,9 +52,22 @@ class _Material:
 
 
 def research_report(context: Context, topic: str, review: Review | None = None) -> Result:
+    """Write a report. If it follows one and asks for a change to it, return that report's next version."""
+    earlier = earlier_report(context)
+    if earlier and context.settings.revises:
+        return Reviser(context, earlier, topic).revise()
     planning = context.child("planner", topic, context.span.budget.share(_RESEARCH_SHARE))
     with planning.span:
-        material = _gather(planning, topic, review)
+        planned = scope(planning, topic, context.known, follows_report=bool(earlier))
+        material = _gather(planning, topic, planned, review) if planned else None
+    if material:
+        return apart_from(context, earlier, topic, _written(context, topic, material))
+    assert earlier is not None
+    context.span.inform(f"This asks for a change to the report of run {earlier.run_id}, so that report is revised.")
+    return Reviser(context, earlier, topic).revise()
+
+
+def _written(context: Context, topic: str, material: _Material) -> Result:
     passages = context.evidence.cited_in("\n".join(material.notes()))
     failures = [each.gap for each in material.findings if each.gap]
     if not passages:
@@ -69,16 +82,14 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
         draft = _draft(writing, topic, material)
     auditing = context.child("audit")
     with auditing.span:
-        body = _with_figures(_with_conflicts(context, draft, material.conflicts), figures)
+        body = with_figures(_with_conflicts(context, draft, material.conflicts), figures)
         audited = Auditor(auditing, topic).audit(body, repair_from=passages)
     brief = material.brief
-    title, *assumptions = (
-        without_labels(context.evidence, without_inventions(context, text, topic))
-        for text in (brief.title, *brief.assumptions)
-    )
     # The planner wrote it before anything was known.
-    if addresses_in(brief.title) or missing_literals(title, [topic, *(passage.text for passage in passages)]):
-        title = clip(topic, 120)
+    title = checked_title(context, brief.title, [topic, *(passage.text for passage in passages)], clip(topic, 120))
+    assumptions = [
+        without_labels(context.evidence, without_inventions(context, text, topic)) for text in brief.assumptions
+    ]
     assumed = "".join(f"\n- {plain(assumption)}" for assumption in assumptions)
     report = Report(
         title=title,
@@ -94,8 +105,7 @@ def research_report(context: Context, topic: str, review: Review | None = None) 
     )
 
 
-def _gather(context: Context, topic: str, review: Review | None) -> _Material:
-    planned = scope(context, topic, context.known)
+def _gather(context: Context, topic: str, planned: Brief, review: Review | None) -> _Material:
     reviewed = context.span.observe("brief", None, lambda: ((review and review(planned)) or planned).model_dump())
     material = _Material(Brief.model_validate(reviewed), context.known)
     setting = "".join(f"\nAssume: {assumption}" for assumption in material.brief.assumptions)
@@ -148,10 +158,3 @@ def _with_conflicts(context: Context, body: str, conflicts: Sequence[str]) -> st
     sides = ((conflict, {passage.source for passage in context.evidence.cited_in(conflict)}) for conflict in conflicts)
     omitted = "".join(f"\n- {' '.join(conflict.split())}" for conflict, sources in sides if sources - cited)
     return f"{body}\n\n## Where sources disagree\n{omitted}" if omitted else body
-
-
-def _with_figures(body: str, figures: Sequence[Figure]) -> str:
-    """Make the body show every chart that was drawn, and no other picture."""
-    names = {figure.name for figure in figures}
-    body = _PICTURE.sub(lambda picture: picture[0] if picture[2] in names else picture[1], body)
-    return body + "".join(f"\n\n![]({figure.name})" for figure in figures if f"]({figure.name})" not in body)

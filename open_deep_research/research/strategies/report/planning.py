@@ -39,6 +39,15 @@ class Brief(BaseModel):
     subtopics: list[Subtopic]
 
 
+class _FollowUpBrief(Brief):
+    is_revision: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _needs_no_plan(cls, value: Any) -> Any:
+        return {"title": "", "subtopics": [], "is_revision": True} if value.get("is_revision") is True else value
+
+
 class Reflection(BaseModel):
     gaps: list[str]
     conflicts: list[str] = []
@@ -49,7 +58,8 @@ def language_of(context: Context) -> str:
     return context.settings.language or "the topic's language"
 
 
-def scope(context: Context, topic: str, known: str = "") -> Brief:
+def scope(context: Context, topic: str, known: str = "", *, follows_report: bool = False) -> Brief | None:
+    """Plan a report. Return None if it `follows_report` and the topic asks for a change to that one."""
     most, planner = preset_for(context.settings).subtopics, context.model("planner")
     system = prompt(
         "scope", today=context.today, reach=context.reach, most=most, known=known, language=language_of(context)
@@ -59,6 +69,10 @@ def scope(context: Context, topic: str, known: str = "") -> Brief:
         most, room = min(most, _GUIDED_SUBTOPICS), min(room, _GUIDED_MATERIAL)
         system = prompt("guided/scope", most=most, language=language_of(context))
         schema = record(title=text(100), subtopics=items(text(200), 1, most))
+        if follows_report:
+            schema = record(is_revision={"type": "boolean"}, **schema["properties"])
+    if follows_report:
+        system += f"\n\n{prompt('revise_or_not')}"
     material = notes_within(list(dict.fromkeys([*briefing(context), known])), room)
     messages = [
         {"role": "system", "content": system},
@@ -66,11 +80,14 @@ def scope(context: Context, topic: str, known: str = "") -> Brief:
     ]
     whole = [Subtopic(title=clip(topic, 60), question=topic)]
     try:
-        brief = ask_for(Brief, planner, messages, schema)
+        brief = ask_for(_FollowUpBrief if follows_report else Brief, planner, messages, schema, "Brief")
     except (ModelError, BudgetExceededError) as error:
         context.span.warn(f"The topic was researched as a whole, because no plan could be made: {error}.")
         return Brief(title=clip(topic, 120), subtopics=whole)
-    return brief.model_copy(update={"subtopics": brief.subtopics[:most] or ([] if known else whole)})
+    if isinstance(brief, _FollowUpBrief) and brief.is_revision:
+        return None
+    subtopics = brief.subtopics[:most] or ([] if known else whole)
+    return Brief(title=brief.title, assumptions=brief.assumptions, subtopics=subtopics)
 
 
 def reflect(context: Context, topic: str, findings: Sequence[Investigation], known: str = "") -> Reflection:

@@ -10,6 +10,7 @@ from open_deep_research.core.evidence import without_links
 from open_deep_research.core.result import Report, Result
 from open_deep_research.core.text import clip, count
 from open_deep_research.exports.markdown import plain
+from open_deep_research.research.strategies.report.revision.earlier import apart_from, earlier_report, no_writer
 from open_deep_research.retrieval.hops import coverage, search_with_hop
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.ranking import distinct
@@ -23,6 +24,12 @@ _WHOLE_BELOW = 600
 
 
 def briefing_of_quotations(context: Context, topic: str) -> Result:
+    if (earlier := earlier_report(context)) and context.settings.revises:
+        raise no_writer()
+    return apart_from(context, earlier, topic, _briefing(context, topic))
+
+
+def _briefing(context: Context, topic: str) -> Result:
     context = context.child("researcher", topic)
     with context.span:
         gather = Gatherer(context, topic)

@@ -8,7 +8,7 @@ const LONG = 220;
 /** `status` is the badge that leads the facts. */
 export function heading(run, status, ...actions) {
   const title = run.result?.report?.title || run.question;
-  const usage = run.result?.usage;
+  const { usage, revision } = run.result ?? {};
   setTitle(clip(title, 60));
   return h(
     "header.run-head",
@@ -34,7 +34,8 @@ export function heading(run, status, ...actions) {
             .filter(Boolean)
             .join(" · "),
         run.files.length > 0 && `With ${run.files.join(", ")}`,
-        run.follows && h("a", { href: runAddress(run.follows) }, "Follows an earlier run"),
+        revision && `Version ${revision.version}`,
+        run.follows && !revision && h("a", { href: runAddress(run.follows) }, "Follows an earlier run"),
       ),
     ),
     h(".row", actions),

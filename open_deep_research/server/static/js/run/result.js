@@ -4,7 +4,8 @@ import { runAddress } from "../address.js";
 import { post, runPath } from "../api.js";
 import { h, icon, isWeb } from "../dom.js";
 import { count, domainOf, percent, shortAddress } from "../format.js";
-import { attempt, dot, nameOf, notice, questionBox, toneOf } from "../parts.js";
+import { attempt, dot, nameOf, notice, questionBox, segments, toneOf } from "../parts.js";
+import { isRevisable, versionParts } from "./revision.js";
 import { dataView, hasData } from "./table.js";
 
 const SHEETS = { xlsx: "Excel", csv: "CSV" };
@@ -126,15 +127,31 @@ function followUp(run, config) {
   const question = questionBox("Follow-up question", "Ask a follow-up…");
   const send = h("button.button.primary", { "aria-label": "Ask the follow-up" }, icon("arrow"));
   const problems = h("div");
+  const about = h("p.muted.small", `It builds on this ${run.kind === "report" ? "report" : "answer"} and what was read for it.`);
+  const asking = ["Follow-up question", "Ask a follow-up…", "Ask the follow-up", about.textContent];
+  const revising = [
+    "What to change",
+    "Say what to change, add or remove…",
+    "Revise the report",
+    "The rest is kept word for word, and this version stays.",
+  ];
+  let revises = false;
+  const choose = (step) => {
+    revises = step === "revise";
+    [question.ariaLabel, question.placeholder, send.ariaLabel, about.textContent] = revises ? revising : asking;
+  };
   const onsubmit = (event) => {
     event.preventDefault();
     attempt(send, problems, async () => {
-      const { run_id } = await post("/research", { question: question.value.trim(), follows: run.run_id, model });
+      const text = question.value.trim();
+      const { run_id } = await (revises
+        ? post(`${runPath(run.run_id)}/revise`, { instruction: text, model })
+        : post("/research", { question: text, follows: run.run_id, model }));
       location.hash = runAddress(run_id);
     });
   };
-  const about = `It builds on this ${run.kind === "report" ? "report" : "answer"} and what was read for it.`;
-  return [h("form.follow-up.card", { onsubmit }, question, send), h("p.muted.small", about), problems];
+  const steps = isRevisable(run) && segments("next step", { ask: "Ask a follow-up", revise: "Revise" }, "ask", choose);
+  return h(".next-step", steps, h("form.follow-up.card", { onsubmit }, question, send), about, problems);
 }
 
 export function exportMenu(run, formats, signal) {
@@ -176,6 +193,7 @@ export function resultParts(run, config, reader) {
       "article",
       warnings.slice(0, 2),
       warnings.length > 2 && folded,
+      versionParts(run),
       prose(run, reader),
       run.kind !== "agent" && followUp(run, config),
     ),

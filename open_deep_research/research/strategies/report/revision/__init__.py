@@ -1,0 +1,1 @@
+"""Revises a report: only the sections that an instruction touches are researched, written and audited."""

@@ -1,0 +1,60 @@
+"""Revising a report, and finding its other versions."""
+
+from functools import partial
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, ConfigDict, Field
+
+from open_deep_research.core.settings import Effort
+from open_deep_research.research.ask import queue_run
+from open_deep_research.research.revise import revising
+from open_deep_research.research.strategies.report.revision.earlier import report_in
+from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.versions import revisions_of
+from open_deep_research.server.service import Folder, Served
+from open_deep_research.server.shapes import Accepted, Caps, ResearchRequest
+
+router = APIRouter(prefix="/api", tags=["Revisions"])
+
+
+class RevisionRequest(Caps):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"instruction": "Add the costs."}]})
+
+    instruction: str = Field(min_length=1, max_length=20_000)
+    effort: Effort | None = None
+    model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
+
+
+class LaterVersion(BaseModel):
+    run_id: str
+    version: int
+    instruction: str
+
+
+class Versions(BaseModel):
+    earlier: str | None = Field(description="The run that this one revises, unless it has been deleted")
+    later: list[LaterVersion]
+
+
+@router.post("/research/{run_id}/revise", status_code=202)
+def revise_report(folder: Folder, request: RevisionRequest, service: Served) -> Accepted:
+    """Start a run that makes the next version of a report. This run is not changed."""
+    if not report_in(folder):
+        raise HTTPException(409, "Only a finished report can be revised")
+    choices = ResearchRequest(question=request.instruction, **request.model_dump(exclude={"instruction"}))
+    settings = revising(folder, request.instruction, service.policy.settings_for(choices, [], folder))
+    run_id = service.jobs.submit(partial(queue_run, "report", request.instruction, settings))
+    return Accepted(run_id=run_id, state=service.jobs.state_of(service.folder(run_id))[0])
+
+
+@router.get("/research/{run_id}/versions")
+def list_versions(folder: Folder, service: Served) -> Versions:
+    """Return the version that a report revises, and the finished revisions of it."""
+    storage, result = service.settings.storage, folder.load_result()
+    earlier = RunFolder.with_id(storage, result.revision.of) if result and result.revision else None
+    later = [
+        LaterVersion(run_id=each.run_id, version=each.revision.version, instruction=each.question)
+        for each in revisions_of(storage, folder.id)
+        if each.revision
+    ]
+    return Versions(earlier=earlier.id if earlier else None, later=later)
