@@ -85,7 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_serve(commands)
     add_library(commands)
     _add_mcp(commands)
-    _add_runs(commands.add_parser("runs", help="list, show, resume, replay, recheck and export past runs"))
+    _add_runs(commands.add_parser("runs", help="list, show, resume, replay, revise, recheck and export past runs"))
     add_doctor(commands)
     return parser
 
@@ -164,6 +164,16 @@ def _add_mcp(commands: Any) -> None:
     add_research(parser)
 
 
+def _add_revise(commands: Any) -> None:
+    parser = add_command(commands, "revise", "runs:revise", "change some sections of a report, and keep the rest")
+    parser.add_argument("run_id", metavar="ID", help="the report's run: its id, a unique part of it, or its folder")
+    parser.add_argument("instruction", help="what to change, add or remove, or - to read it from standard input")
+    parser.add_argument("--file", dest="files", action="append", metavar="F", help="attach a file; repeatable")
+    parser.add_argument("--language", help="default: the report's")
+    _add_document(parser)
+    add_research(parser)
+
+
 def _add_runs(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     listing = add_command(commands, "list", "runs:list_all", "list past runs, the newest first")
@@ -171,6 +181,7 @@ def _add_runs(parser: argparse.ArgumentParser) -> None:
     show = add_command(commands, "show", "runs:show", "show a run's agents, steps, time and cost")
     resume = add_command(commands, "resume", "runs:resume", "go on with a run that was interrupted or failed")
     replay = add_command(commands, "replay", "runs:replay", "reproduce a run with no network and no key")
+    _add_revise(commands)
     export = add_command(commands, "export", "runs:export", "write conversations for fine-tuning, as JSON Lines")
     export.add_argument("run_ids", nargs="*", metavar="ID", help="default: all runs")
     export.add_argument("--batch", metavar="FILE", help="the runs of this batch")
