@@ -1,6 +1,7 @@
 """Turns what a model wrote into a call of a tool, forgiving the slips that leave the meaning clear."""
 
 import ast
+import inspect
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from smolagents import Tool
 from smolagents import tool as tool_from_function
+from smolagents.tools import get_json_schema
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.errors import ResearchError, SetupError
@@ -42,6 +44,19 @@ class RecordedTool(Tool):
     def __init__(self, name: str, description: str, inputs: dict[str, Any]) -> None:
         super().__init__()
         self.name, self.description, self.inputs = name, description, inputs
+
+
+class AsyncFunctionTool(Tool):
+    """An `async def`, which smolagents' own decorator refuses. Calling it gives a coroutine."""
+
+    output_type = "any"
+    skip_forward_signature_validation = True
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        schema = get_json_schema(function)["function"]
+        self.name, self.description = schema["name"], schema["description"]
+        self.inputs, self.forward = schema["parameters"]["properties"], function
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:
@@ -94,21 +109,23 @@ def as_tool(given: Tool | Callable[..., Any]) -> Tool:
     if isinstance(given, Tool):
         return given
     try:
-        return tool_from_function(given)
+        return AsyncFunctionTool(given) if inspect.iscoroutinefunction(given) else tool_from_function(given)
     except Exception as error:
         raise SetupError(f"{given!r} cannot be used as a tool: {error}") from None
 
 
 def call_users_tool(context: Context, tool: Tool, arguments: dict[str, Any]) -> Any:
     """Call a program's own tool, and log and return its result as JSON data."""
+    budget = context.span.budget
 
     def call() -> Any:
         try:
-            return json.loads(json.dumps(tool(**arguments), default=str))
+            return json.loads(json.dumps(context.caller.resolve(tool(**arguments), budget.check), default=str))
         except Exception as error:
+            budget.check()  # Being cut short is no failure of the tool's.
             raise ToolError(redact(f"{tool.name} failed: {type(error).__name__}: {error}")) from error
 
-    return context.span.observe("tool", [tool.name, arguments], lambda: context.span.budget.wait_for(call))
+    return context.span.observe("tool", [tool.name, arguments], lambda: budget.wait_for(call))
 
 
 def tool_source(context: Context, call: Call, value: Any) -> Source:

@@ -1,7 +1,7 @@
 """All that an agent needs of its run, handed to it explicitly."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.text_browser import VIEWPORT_SIZE, SimpleTextBrowser
 from open_deep_research.browser.views import Views
 from open_deep_research.core.budget import Budget
+from open_deep_research.core.caller import Caller
 from open_deep_research.core.errors import RefusedError
 from open_deep_research.core.result import Turn
 from open_deep_research.core.settings import Role, Settings
@@ -42,6 +43,8 @@ class Context:
     """Is given each researcher's context, task and report."""
     turns: Sequence[Turn] = ()
     """The questions and answers of the earlier work, the oldest first."""
+    caller: Caller = field(default_factory=Caller)
+    """Awaits the user's asynchronous tools."""
 
     @property
     def is_legacy(self) -> bool:

@@ -77,7 +77,7 @@ class Opener:
         """Return an opener with the same sources and its own work folder, which starts with this one's files."""
         folder, work_folder = self._folders()
         write_or_wait(path, lambda: path.mkdir(exist_ok=True))
-        own = WorkFolder(path)
+        own = work_folder.inner(path)
         for kept, name, origin in work_folder.placed():
             own.place(folder.kept_file(kept), name, origin)
         return Opener(self.settings, own, folder, evidence=self.evidence, fetcher=self.fetcher)

@@ -5,6 +5,9 @@ import os
 import secrets
 import stat
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -14,6 +17,7 @@ from open_deep_research.core.errors import DocumentError, FetchError, StorageErr
 from open_deep_research.core.files import write_atomic
 
 _LARGEST_FILE = 500_000_000
+_DEEPEST = 20
 
 
 class WorkFolder:
@@ -23,7 +27,13 @@ class WorkFolder:
         self._root = root.resolve() if root else None
         self._origins: dict[str, tuple[str, str]] = {}
         """For each name placed here: its content's hash and the address that it came from."""
+        self._inner: list[WorkFolder] = []
         self._lock = threading.Lock()
+
+    def inner(self, path: Path) -> "WorkFolder":
+        """Return the work folder of an agent that has a hidden one to itself inside this one."""
+        self._inner.append(folder := WorkFolder(path))
+        return folder
 
     def free_name(self, wanted: str, origin: str) -> str:
         """Reserve a plain file name that no file from elsewhere has."""
@@ -63,6 +73,33 @@ class WorkFolder:
         with self._lock:
             return [(kept, name, origin) for name, (kept, origin) in self._origins.items() if kept]
 
+    def written(self) -> list[Path]:
+        """List the files that code wrote or changed, those nearest the top first.
+
+        Links, pipes and the like are left out. So are hidden files and folders, where libraries keep their caches.
+        """
+        assert self._root is not None
+        paths: list[Path] = []
+        for parent, folders, names in os.walk(self._root):
+            is_deepest = len(Path(parent).relative_to(self._root).parts) >= _DEEPEST
+            folders[:] = [name for name in folders if not (is_deepest or name.startswith((".", "__pycache__")))]
+            paths += [Path(parent, name) for name in names if not name.startswith(".")]
+        inner = [path for folder in self._inner for path in folder.written()]
+        return sorted({*filter(self._is_written, paths), *inner}, key=lambda path: (len(path.parts), path))
+
+    def _is_written(self, path: Path) -> bool:
+        assert self._root is not None
+        kept, origin = self._origins.get(path.name, ("", "")) if path.parent == self._root else ("", "")
+        try:
+            if not stat.S_ISREG(path.lstat().st_mode):
+                return False
+            if not kept or origin == path.as_uri():
+                return True
+            with self.open(str(path)) as file:
+                return not hashlib.file_digest(file, "sha256").hexdigest().startswith(kept)
+        except (FetchError, OSError):
+            return False
+
     def holds(self, address: str) -> bool:
         try:
             return self._resolve(address).is_file()
@@ -71,6 +108,18 @@ class WorkFolder:
 
     def read(self, address: str) -> tuple[bytes, str, str]:
         """Return a file's content, name and address. An unchanged copy has the address that it came from."""
+        path = self._resolve(address)
+        with self.open(address) as file:
+            if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
+                raise DocumentError(f"Cannot read {path.name}: it is larger than {_LARGEST_FILE // 10**6} MB")
+            data = file.read(_LARGEST_FILE)
+        kept, origin = self._origins.get(path.name, ("", ""))
+        unchanged = kept and hashlib.sha256(data).hexdigest().startswith(kept)
+        return data, path.name, origin if unchanged else path.as_uri()
+
+    @contextmanager
+    def open(self, address: str) -> Iterator[BufferedReader]:
+        """Open a file inside the folder, or raise FetchError."""
         path = self._resolve(address)
         try:
             descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
@@ -83,15 +132,10 @@ class WorkFolder:
                 self._confine(opened.resolve(), address)
             if (self._root and not stat.S_ISREG(status.st_mode)) or stat.S_ISDIR(status.st_mode):
                 raise FetchError(f"Cannot open {address}: it is not a file")
-            if status.st_size > _LARGEST_FILE:
-                raise DocumentError(f"Cannot read {path.name}: it is larger than {_LARGEST_FILE // 10**6} MB")
             with os.fdopen(descriptor, "rb", closefd=False) as file:
-                data = file.read(_LARGEST_FILE)
+                yield file
         finally:
             os.close(descriptor)
-        kept, origin = self._origins.get(path.name, ("", ""))
-        unchanged = kept and hashlib.sha256(data).hexdigest().startswith(kept)
-        return data, path.name, origin if unchanged else path.as_uri()
 
     def _resolve(self, address: str) -> Path:
         for name, (_, origin) in list(self._origins.items()):

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.secrets import redact
-from open_deep_research.core.text import count
+from open_deep_research.core.text import count, file_size
 
 if TYPE_CHECKING:
     from open_deep_research.core.result import Result, Usage
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_MOST_FILES = 20
 
 
 def harmless(text: str) -> str:
@@ -77,12 +78,15 @@ def write_output(result: "Result", arguments: argparse.Namespace) -> None:
 
 
 def show_result(result: "Result", arguments: argparse.Namespace) -> int:
-    """Print a result, or write it to the file that was asked for, and return the exit code."""
+    """Print a result and return the exit code. With `-o` it is also written to a file, and a report is not printed."""
     write_output(result, arguments)
     if arguments.json:
         say_json(result)
-    elif result.status != "failed" and not (arguments.output and result.answer):
+    elif result.status != "failed" and not (arguments.output and result.report):
         say(result.answer if result.report else _as_text(result))
+    if result.files and not arguments.json:
+        # A report's output is a Markdown document, which the list is no part of.
+        (tell if result.report else say)(f"\n{_files_as_text(result)}")
     sys.stdout.flush()
     if result.revision and not arguments.json:
         from open_deep_research.cli.changes import show_changes
@@ -93,6 +97,13 @@ def show_result(result: "Result", arguments: argparse.Namespace) -> int:
     if result.error:
         complain(result.error)
     return 0 if result.answer else 1
+
+
+def _files_as_text(result: "Result") -> str:
+    lines = [f"    {file.path} ({file_size(file.size)})" for file in result.files[:_MOST_FILES]]
+    if len(result.files) > _MOST_FILES:
+        lines.append(f"    and {len(result.files) - _MOST_FILES:,} more, which --json lists")
+    return "\n".join(["Files:", *lines])
 
 
 def _as_text(result: "Result") -> str:

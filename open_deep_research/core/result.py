@@ -206,6 +206,23 @@ class Table(BaseModel):
     estimate: Estimate | None = None
 
 
+class MadeFile(BaseModel):
+    """A file that the run's code wrote. It can be given to `open`, `shutil.copy` or pandas as it is.
+
+    Attributes:
+        name: Its name in the run's `made/` folder, with "/" after any subfolder.
+        size: Its length in bytes.
+        path: Where it is on the machine that has the run.
+    """
+
+    name: str
+    size: int
+    path: str
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
 class Turn(NamedTuple):
     """An earlier question that a run follows up."""
 
@@ -234,6 +251,8 @@ class Result(BaseModel):
         fields: For the JSON pointer of each value in `data`, such as "/1/built", its citations and status. A row's
             name has an entry only if research found it.
         table: The shape of the table that `data` holds, or None if it holds none.
+        files: The files that the run's code made.
+        unlisted_files: How many more it made, which are only in the run's `work/`. A warning says why.
         attempts: In heavy mode, each attempt's answer, or "" where it found none.
         agreement: In heavy mode, the share of the attempts that gave the final answer.
         confidence: The embedded reader's score for its answer, from 0 to 1.
@@ -255,9 +274,17 @@ class Result(BaseModel):
     data: Any = None
     fields: dict[str, FieldEvidence] = {}
     table: Table | None = None
+    files: list[MadeFile] = []
+    unlisted_files: int = 0
     attempts: list[str] = []
     agreement: float | None = None
     confidence: float | None = None
     stopped_by: StopReason | None = None
     error: str | None = None
     usage: Usage = Usage()
+
+    def _repr_html_(self) -> str:
+        """Return what Jupyter shows for a result."""
+        from open_deep_research.exports.notebook import as_notebook_html
+
+        return as_notebook_html(self)

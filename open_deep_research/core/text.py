@@ -61,3 +61,8 @@ def clean_value(value: Any) -> Any:
     if isinstance(value, list):
         return [clean_value(item) for item in value]
     return clean_text(value) if isinstance(value, str) else value
+
+
+def file_size(size: int) -> str:
+    step = min((len(str(size)) - 1) // 3, 3)
+    return f"{float(f'{size / 1000**step:.3g}'):g} {('B', 'kB', 'MB', 'GB')[step]}"

@@ -33,8 +33,9 @@ def folder_of(settings: Settings, run_id: str) -> RunFolder:
 def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
     """Run or resume one task. `on_run` is told the id of a new run before that spends anything."""
     result = _run_or_resume(job, within, on_run, on_event)
-    # A batch has many runs, and a resume or replay makes the code's files again.
-    folder_of(job.settings, result.run_id).remove_work()
+    # A batch has many runs, so it keeps no second copy of the code's files.
+    if not result.unlisted_files:
+        folder_of(job.settings, result.run_id).remove_work()
     return result
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from open_deep_research.core.disk import write_or_wait
 from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.files import write_atomic
 from open_deep_research.runs import sharing
 from open_deep_research.runs.folder import RunFolder
 
@@ -37,8 +38,12 @@ class Sender:
             lines = log.read()
         lines = lines[: lines.rfind(b"\n") + 1]
         new = {path for pattern in ("sources/[!.]*", "files/[!.]*") for path in root.glob(pattern)} - self._sent
+        # A resume may write these again under the same names, so they go with each result.
+        made = (
+            [path for path in self._folder.made.rglob("[!.]*") if path.is_file()] if (root / _RESULT).exists() else []
+        )
         with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for path in (*new, *root.glob(_RESULT)):
+            for path in (*new, *made, *root.glob(_RESULT)):
                 archive.write(path, path.relative_to(root))
         self._offset += len(lines)
         self._sent |= new
@@ -58,7 +63,12 @@ def _unpack(update: RunUpdate, folder: RunFolder) -> None:
         def place(name: str) -> None:
             if not (folder.path / name).resolve().is_relative_to(folder.path.resolve()):
                 raise ResearchError(f"Another machine sent {name!r}, which lies outside the run's folder")
-            sharing.store(folder.path, name, archive.read(name))
+            if name.startswith(f"{folder.made.name}/"):
+                # Never shared with another run, since its user may edit it.
+                (folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+                write_atomic(folder.path / name, archive.read(name))
+            else:
+                sharing.store(folder.path, name, archive.read(name))
 
         for name in set(archive.namelist()) - {_RESULT}:
             place(name)

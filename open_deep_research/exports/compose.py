@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from open_deep_research.core.result import Citation, Result
+from open_deep_research.exports.charts import charts_of
 from open_deep_research.exports.document import (
     Block,
     Code,
@@ -96,12 +97,12 @@ def body(result: Result) -> list[Block]:
         return parse(result.report.body, len(result.citations), result.report.figures)
     if has_data(result) and (grid := grid_of(result)).rows:
         # A typed answer's explanation only repeats its values.
-        return [*(parse(result.explanation) if result.table else []), *grid_blocks(grid)]
+        return [*(parse(result.explanation) if result.table else []), *grid_blocks(grid), *charts_of(result)]
     # A short answer is a literal value: in `2*3*4` or `__init__`, nothing is emphasis.
     first, *others = [line for line in map(one_line, result.answer.splitlines()) if line] or [""]
     answer = [TextRun("Answer: ", bold=True), TextRun(first)] if first else [TextRun("No answer was found.", bold=True)]
     answer += [span for line in others for span in (TextRun("\n", "break"), TextRun(line))]
-    return [Paragraph(answer), *parse(result.explanation, len(result.citations))]
+    return [Paragraph(answer), *parse(result.explanation, len(result.citations)), *charts_of(result)]
 
 
 def quote_of(citation: Citation) -> str:

@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.files import write_atomic
@@ -14,7 +15,7 @@ from open_deep_research.exports.bibtex import as_bibtex
 from open_deep_research.exports.compose import compose
 from open_deep_research.exports.document import Picture
 from open_deep_research.exports.html import as_html
-from open_deep_research.exports.markdown import as_markdown
+from open_deep_research.exports.markdown import as_markdown, embedded
 from open_deep_research.exports.spreadsheet import as_csv
 
 FORMATS: Mapping[str, str] = {
@@ -30,10 +31,10 @@ FORMATS: Mapping[str, str] = {
 
 
 def render(result: Result, format: str) -> bytes:
-    """Return a file's content. `format` is a key of `FORMATS`. Markdown names its figures without holding them."""
+    """Return a file's content. `format` is a key of `FORMATS`. Markdown holds its figures as `data:` addresses."""
     match format:
         case "md":
-            return as_markdown(result).encode()
+            return as_markdown(result, embedded).encode()
         case "html":
             return as_html(result).encode()
         case "pdf":
@@ -96,7 +97,7 @@ def export(result: Result, path: str | os.PathLike[str]) -> Path:
         # Named by content: never by a model, and never over a picture that another file shows.
         name = f"{target.stem[:60]}-{hashlib.sha256(picture.png).hexdigest()[:8]}.png"
         contents[target.with_name(name)] = picture.png
-        return name
+        return quote(name)
 
     format = _format(target)
     contents[target] = as_markdown(result, place).encode() if format == "md" else render(result, format)

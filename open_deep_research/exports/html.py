@@ -28,10 +28,13 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-ur
 _LONGEST_QUOTE = 1500
 
 
-def body_html(result: Result) -> str:
-    """Return the body alone, for a page with its own title, sources and style. Each marker is a `button.cite`."""
-    writer = _Writer(lambda n: f'<button type="button" class="cite" data-citation="{n}">[{n}]</button>')
-    return writer.blocks(body(result))
+def _button(number: int) -> str:
+    return f'<button type="button" class="cite" data-citation="{number}">[{number}]</button>'
+
+
+def body_html(result: Result, marker: Callable[[int], str] = _button) -> str:
+    """Return the body alone, for a page with its own title, sources and style. `marker` writes a citation's number."""
+    return _Writer(marker).blocks(body(result))
 
 
 def as_html(result: Result) -> str:

@@ -1,5 +1,6 @@
 """Markdown, written afresh from the parsed blocks, so that no viewer finds HTML or a remote picture in it."""
 
+import base64
 import re
 from collections.abc import Callable
 from itertools import groupby
@@ -33,8 +34,12 @@ def plain(text: str) -> str:
     return _no_block(_escaped(one_line(text)))
 
 
-def as_markdown(result: Result, place: Callable[[Picture], str] = lambda picture: picture.name) -> str:
-    """Return the whole document. `place` gives the path that stands for a figure."""
+def embedded(picture: Picture) -> str:
+    return f"data:image/png;base64,{base64.b64encode(picture.png).decode()}"
+
+
+def as_markdown(result: Result, place: Callable[[Picture], str] = lambda picture: quote(picture.name)) -> str:
+    """Return the whole document. `place` gives the address that stands for a figure, already escaped."""
     document = compose(result)
     return f"# {plain(document.title)}\n\n{_blocks(document.blocks, place)}\n"
 
@@ -72,7 +77,7 @@ def _block(block: Block, place: Callable[[Picture], str]) -> str:
             lines.insert(1, [_COLUMN_RULES[alignment] for alignment in alignments])
             return "\n".join(f"| {' | '.join(line)} |" for line in lines)
         case Picture(caption=caption):
-            picture = f"![{_inline(caption, ' ')}]({quote(place(block))})"
+            picture = f"![{_inline(caption, ' ')}]({place(block)})"
             # Viewers hide a picture's own text, and an audit mark must be seen.
             return f"{picture}\n\n{_block(Paragraph(caption), place)}" if caption else picture
         case RuleBlock():

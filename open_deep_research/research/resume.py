@@ -136,9 +136,10 @@ def replay(run_id: str | Path, *, on_event: Listener | None = None, output_dir: 
     settings = Settings.from_stored(folder.settings(), settings, sandbox=settings.sandbox, rerank=False)
     with tempfile.TemporaryDirectory() as scratch:
         copy = RunFolder(Path(scratch, folder.id))
-        shutil.copytree(folder.path, copy.path, ignore=shutil.ignore_patterns("work", ".lock"))
+        shutil.copytree(folder.path, copy.path, ignore=shutil.ignore_patterns("work", "made", ".lock"))
         registry = ModelRegistry(settings, object() if started.own_model else None, live=False)
         run = Run(copy, started.question, registry, on_event, _recorded_tools(folder.tools() or []))
+        run.files = stored.files if stored else []
         result = run.execute(_STRATEGIES[started.kind])
     if stored and _substance(result) != _substance(stored):
         result.warnings.append(f"The replay differs from the stored result, whose answer was: {stored.answer}")

@@ -14,14 +14,16 @@ from open_deep_research.browser.searcher import Searcher
 from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.citations.computed import unsourced_warnings, with_inputs
 from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.caller import Caller
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError, StorageError
 from open_deep_research.core.events import AGENT_VERSION, Event, RunEnded, RunKind, RunResumed, RunStarted
-from open_deep_research.core.result import Result, stop_reason_of
+from open_deep_research.core.result import MadeFile, Result, stop_reason_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.research.follow_up import inherit
+from open_deep_research.research.made_files import hand_over
 from open_deep_research.research.own_tools import descriptions_of
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
@@ -93,12 +95,20 @@ class Run:
         # Only under the lock, since another process may have been writing until now.
         past = list(read_events(folder.events)) if folder.events.exists() else []
         written = past[-1].seq if past else 0
-        log = EventLog(folder.events, [on_event, tracer], Journal(past, live=registry.live), written)
+        caller = Caller.current()
+        log = EventLog(
+            folder.events, [on_event and caller.listener(on_event), tracer], Journal(past, live=registry.live), written
+        )
         # A replay has no limits of its own: where one stopped the run, that is in the log.
-        span = Span(log, Budget(limits_for(settings) if registry.live else Limits(), within))
-        opener = Opener(settings, WorkFolder(folder.work), folder, evidence=Evidence(folder))
+        span = Span(log, Budget(limits_for(settings) if registry.live else Limits(), within or caller.budget))
+        self._work = WorkFolder(folder.work)
+        self.files: list[MadeFile] = []
+        """What earlier attempts handed over."""
+        opener = Opener(settings, self._work, folder, evidence=Evidence(folder))
         log.is_legacy = bool(past) and folder.started().agent_version < AGENT_VERSION
-        self.context = Context(settings, span, registry, opener, Searcher(opener), folder.work, "", tools=tools)
+        self.context = Context(
+            settings, span, registry, opener, Searcher(opener), folder.work, "", tools=tools, caller=caller
+        )
         if past:
             try:
                 self._take_up(past, rewind)
@@ -108,6 +118,8 @@ class Run:
 
     def _take_up(self, past: list[Event], rewind: Rewind | None) -> None:
         span, log = self.context.span, self.context.span.log
+        if earlier := self.folder.load_result() or self.folder.load_earlier_result():
+            self.files = earlier.files
         self.folder.clear_for_another_attempt()
         log.show_again(past[0])
         span.emit(RunResumed(settings=self.context.settings.model_dump(mode="json")))
@@ -183,6 +195,10 @@ class Run:
         result = result.model_copy(update={"status": status, "stopped_by": stopped_by})
         if self._memory:
             self._memory.save_result(result.model_copy(update={"question": self.question}))
+        earlier = None if result.answer or result.report else self.folder.load_earlier_result()
+        if not earlier:  # That one comes back with its own files, so they must not be overwritten.
+            made, result.unlisted_files = hand_over(span, self._work, self.folder)
+            result.files = self._with_earlier_files(made)
         usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})
         warnings = list(span.log.warnings)
         result = result.model_copy(
@@ -192,7 +208,7 @@ class Run:
             from open_deep_research.exports.markdown import as_markdown
 
             result.answer = as_markdown(result)
-        if not result.answer and (earlier := self.folder.load_earlier_result()):
+        if earlier:
             why = result.error or "it found no answer"
             kept = [*earlier.warnings, f"This is the answer from before the run was resumed: {why}."]
             result = earlier.model_copy(update={"warnings": kept, "usage": usage, "error": result.error})
@@ -202,6 +218,13 @@ class Run:
         with suppress(StorageError):  # The result is safe, and a replay does not need this event.
             span.log.flush()
         return result
+
+    def _with_earlier_files(self, made: list[MadeFile]) -> list[MadeFile]:
+        if not self.context.registry.live:
+            # A replay's folder is thrown away, and a file such as a workbook holds the time at which it was written.
+            return self.files
+        # A resume does not run a step again if a limit ended it, so what that step wrote is not made again.
+        return list({file.name: file for file in [*self.files, *made]}.values())
 
     def close(self) -> None:
         self.context.span.log.try_to_flush()

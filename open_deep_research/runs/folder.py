@@ -97,6 +97,11 @@ class RunFolder:
         """The only folder that the manager's code can see."""
         return self.path / "work"
 
+    @property
+    def made(self) -> Path:
+        """Copies of the files that the code made, which the result lists."""
+        return self.path / "made"
+
     def lock(self) -> BaseFileLock:
         """Lock the run for this process, or raise SetupError. The system frees the lock if the process dies."""
         lock = FileLock(path := self.path / ".lock", thread_local=False)
@@ -188,9 +193,20 @@ class RunFolder:
         try:
             stored = json.loads(path.read_bytes())
             check_version(stored, path)
-            return Result.model_validate(stored)
+            result = Result.model_validate(stored)
         except (FileNotFoundError, ValueError):
             return None
+        # The folder may have been moved, or be a stranger's, so the stored paths count for nothing.
+        result.files = [file for file in result.files if self._holds_made(file.name)]
+        for file in result.files:
+            file.path = str((self.made / file.name).absolute())
+        return result
+
+    def _holds_made(self, name: str) -> bool:
+        try:
+            return (self.made / name).resolve().is_relative_to(self.path.resolve() / self.made.name)
+        except (OSError, RuntimeError, ValueError):
+            return False
 
     def save_result(self, result: Result) -> None:
         text = redact(

@@ -20,6 +20,7 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
 from open_deep_research.server import (
     batch_routes,
+    file_routes,
     library_routes,
     research_routes,
     revision_routes,
@@ -57,7 +58,8 @@ def create_app(
     app.state.service = Service(settings, models, concurrency, token)
     # The guard checks the token. This only gives the docs their button for it.
     security = [Security(HTTPBearer(auto_error=False))] if token else []
-    for routes in (research_routes, run_routes, revision_routes, batch_routes, library_routes, status_routes):
+    about_runs = (research_routes, run_routes, revision_routes, file_routes)
+    for routes in (*about_runs, batch_routes, library_routes, status_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(ResearchError)(_impossible)

@@ -17,7 +17,7 @@ from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import FetchError, ResearchError, SetupError
 from open_deep_research.core.events import Event, RunKind, RunStarted
 from open_deep_research.core.evidence import Source, without_links
-from open_deep_research.core.result import FieldEvidence, Result, Status, Usage
+from open_deep_research.core.result import FieldEvidence, MadeFile, Result, Status, Usage
 from open_deep_research.core.settings import Effort, Settings
 from open_deep_research.core.text import clip
 from open_deep_research.research.ask import run_within
@@ -51,6 +51,7 @@ class ResultPage(BaseModel):
     usage: Usage
     data: Any = None
     fields: dict[str, FieldEvidence] = {}
+    files: list[MadeFile] = []
     page: int
     pages: int
 
@@ -211,6 +212,7 @@ def _outcome(result: Result, page: int) -> ResultPage:
         usage=result.usage,
         data=result.data if page == 1 else None,
         fields=result.fields if page == 1 else {},
+        files=result.files if page == 1 else [],
         page=page,
         pages=pages,
     )

@@ -112,6 +112,19 @@ def start_report(tab, url):
     expect(tab.locator(".limits")).to_contain_text("of 10m")
 
 
+def test_a_file_that_the_code_made_is_downloaded_and_its_chart_is_shown(tab, server):
+    draw = "from PIL import Image\nImage.new('RGB', (40, 30), 'red').save('chart.png')"
+    scenes.script_code(server, f"{draw}\nwith open('page #1.html', 'w') as file: file.write({MARKUP!r})")
+    result = ask("Draw it.", **server.settings())
+    with serving(tab) as url:
+        tab.goto(f"{url}/#/runs/{result.run_id}")
+        expect(tab.locator(".prose figure img")).to_have_count(1)
+        with tab.expect_download() as download:
+            tab.get_by_role("link", name="page #1.html").click()
+        assert download.value.suggested_filename == "page #1.html"
+        assert Path(download.value.path()).read_text() == MARKUP
+
+
 def streamed(tab, url):
     """The events that the server has for the finished run on screen."""
     run_id = re.search(r"#/runs/([\w-]+)", tab.url)[1]

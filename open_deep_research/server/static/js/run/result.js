@@ -7,6 +7,7 @@ import { count, domainOf, percent, shortAddress } from "../format.js";
 import { attempt, dot, nameOf, notice, questionBox, segments, toneOf } from "../parts.js";
 import { isRevisable, versionParts } from "./revision.js";
 import { dataView, hasData } from "./table.js";
+import { madeFiles } from "./files.js";
 
 const SHEETS = { xlsx: "Excel", csv: "CSV" };
 const FORMATS = { pdf: "PDF", docx: "Word", md: "Markdown", html: "Web page", json: "JSON", bib: "BibTeX" };
@@ -197,6 +198,6 @@ export function resultParts(run, config, reader) {
       prose(run, reader),
       run.kind !== "agent" && followUp(run, config),
     ),
-    h("aside", audit(result), citedSources(result, reader)),
+    h("aside", madeFiles(run), audit(result), citedSources(result, reader)),
   );
 }
