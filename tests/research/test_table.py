@@ -142,7 +142,8 @@ def test_killed_midway_no_finished_row_is_paid_again(server, options):
     assert reads(server) == dict.fromkeys(names(6), 1) | {names(4)[3]: 2}
 
 
-def test_rows_are_found_merged_and_cited(server, options):
+@pytest.mark.parametrize("how", [{"effort": "standard"}, {"effort": "quick", "guided": "on", "rerank": False}])
+def test_rows_are_found_merged_and_cited(server, options, how):
     first, second = names(2)
 
     def listing(prompt):
@@ -151,7 +152,7 @@ def test_rows_are_found_merged_and_cited(server, options):
 
     (options["docs"] / "list.md").write_text(f"# Lighthouses\n\nThe lighthouses are {first} and {second}.")
     server.script(rows=listing)
-    result = make_table(TOPIC, effort="quick", **options)
+    result = make_table(TOPIC, **how, **options)
     assert result.data == right(2)
     assert first in result.citations[result.fields["/0/name"].citations[0] - 1].quote
     assert "found 2 rows" in result.table.completeness
@@ -180,6 +181,13 @@ def test_a_guided_model_reads_one_cell_a_call_and_the_columns_settle_afterwards(
     assert {len(prompt.schema["properties"]) for prompt in server.seen_by("form")} == {1}
 
 
+def test_with_no_key_the_embedded_reader_fills_the_cells(tmp_path):
+    docs = tables.write_register(tmp_path / "register", 4)
+    result = make_table(TOPIC, rows=[names(1)[0], "Atlantis"], columns=COLUMNS[:2], docs=docs, rerank=False)
+    assert [(row["Built"], row["Height"]) for row in result.data] == [(1700, 20), (None, None)]
+    assert "20 metres" in result.citations[result.fields["/0/Height"].citations[0] - 1].quote
+
+
 def test_the_command_takes_a_file_of_rows(server, options, tmp_path, capsys):
     (rows := tmp_path / "rows.csv").write_text(f"id;Lighthouse\n1;{names(1)[0]}\n")
     flags = ["--rows", str(rows), "--row", names(2)[1], "--column", "Height [number, ft]: How tall is it?", "--json"]
@@ -205,11 +213,13 @@ def test_a_wrong_request_is_refused(arguments, message):
 @pytest.mark.parametrize(
     "text",
     [
+        "```csv\nname\nSkarv\nSt. Abbs, North\n```\n",
         "name\nSkarv\nSt. Abbs, North\n",
         "Skarv\nSt. Abbs, North\nskarv",
         "Lighthouses\r\nSkarv\r\n\r\nSt. Abbs, North\r\n",
         'Our list\n\nid,Lighthouse,Built\n1,Skarv,1871\n2,"St. Abbs, North",1902\nTotal,,2\n',
         "Built;Name\n1871;Skarv\n1902; St. Abbs,\xa0North\n",
+        '```csv\nname,built\nSkarv,1871\n"St. Abbs, North",1902\n```\n',
         "No.\tTower\n1\tSkarv\n2\tSt. Abbs, North\n",
     ],
 )

@@ -114,6 +114,11 @@ def test_a_guided_model_is_bound_to_a_schema_that_allows_null(server, options):
     jsonschema.validate(None, bound)
 
 
+def test_with_no_key_each_value_is_a_question_for_the_embedded_reader(options):
+    schema = record(built={"type": "integer", "description": "When was it built?"}, wrecks={"type": "array"})
+    assert ask(ABOUT, schema=schema, docs=options["docs"], rerank=False).data == {"built": 1700, "wrecks": []}
+
+
 def test_a_batch_keeps_each_answers_data(server, options, tmp_path):
     script(server, lambda cell: {"built": cell("built")})
     (tmp_path / "q.jsonl").write_text(json.dumps({"question": ABOUT}))
@@ -166,6 +171,11 @@ def test_an_amount_is_put_in_the_unit_asked_for(text, unit, number):
 def test_an_amount_that_cannot_be_converted_is_refused(text, unit):
     with pytest.raises(ValueError, match="it "):
         as_number(text, unit)
+
+
+def test_a_version_that_is_written_as_a_number_keeps_its_spelling():
+    reply = json.loads('{"quote": "New in version 3.10.", "value": 3.10}')
+    assert tree_of(AnswerSchema({"type": "string"}), reply).value == "3.10"
 
 
 def test_a_date_is_no_more_exact_than_its_source():

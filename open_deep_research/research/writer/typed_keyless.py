@@ -5,16 +5,16 @@ from typing import Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.answer_schema import AnswerSchema
-from open_deep_research.keyless.reader import read_answer
-from open_deep_research.models.base import Request
+from open_deep_research.keyless.answer import Declined
+from open_deep_research.research.strategies.quick import embedded_answer
 from open_deep_research.research.writer.typed_values import Value, tree_of
 from open_deep_research.retrieval.hops import Gather
-from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.terms import plain_words
 
 _PLACEHOLDER = re.compile(r"\{(?:name|row)?\}")
 _PRONOUN = re.compile(r"\b(?:(its|their|his|her)|it|they|he|she|(?:this|each) (?!year\b)\w+)\b", re.IGNORECASE)
-_UNSURE = "The embedded reader read it, and nothing checked it: see the quote."
+_SURE = "The embedded reader read it there, and a second reading agrees."
+_UNSURE = "The embedded reader is unsure of it: check the quote."
 
 
 def with_subject(question: str, subject: str) -> str:
@@ -36,14 +36,13 @@ def question_about(subject: str, name: str, question: str = "") -> str:
 
 
 def read_value(context: Context, question: str, gather: Gather, schema: AnswerSchema, node: Any) -> Value:
-    ask = context.model("writer").ask
-    reading = read_answer(
-        question, gather, lambda text: ask(Request([{"role": "user", "content": text}]), may_be_empty=True)
-    )
-    value = tree_of(schema, reading.answer, node)
+    answer = embedded_answer(context, question, gather)
+    if isinstance(answer, Declined):
+        return Value(reason=answer.reason)
+    value = tree_of(schema, answer.text, node)
     assert isinstance(value, Value)
     if value.value is not None:
-        context.evidence.show(context.span, reading.passages)
-        value.quotes = [best_quote(passage, f"{reading.answer} {question}") for passage in reading.passages]
-        value.status, value.reason = "unchecked", _UNSURE
+        context.evidence.show(context.span, answer.passages)
+        value.quotes = answer.quotes
+        value.status, value.reason = ("supported", _SURE) if answer.is_sure() else ("unchecked", _UNSURE)
     return value

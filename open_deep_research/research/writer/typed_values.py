@@ -17,6 +17,7 @@ from open_deep_research.research.writer.typed_forms import UNIT, as_words, in_fo
 NOT_FOUND = "No passage that was found states it."
 _WRAPPER_KEYS = {"value", "labels", "label", "quote", "reason", "search"}
 _BLANKS = {"", "unknown", "n/a", "null", "not stated", "not found", "not specified", "not available"}
+_DECIMAL = re.compile(r"\d+\.\d+")
 _LABEL = re.compile(r"[a-z2-7]{7}")
 
 
@@ -151,6 +152,9 @@ def _single(schema: AnswerSchema, reply: Any, node: Any, around: Schema) -> Valu
         reply = None if not is_choice and (reply.lower().rstrip(".") in _BLANKS or says_no_answer(reply)) else reply
     if reply is None:
         return found
+    if isinstance(reply, float) and all(form.get("type") == "string" for form in forms):
+        # JSON has made 3.1 of a version 3.10, but the quote still has its spelling.
+        reply = next((each for each in _DECIMAL.findall(found.said) if float(each) == reply), reply)
     problem = ""
     # The form that takes the value as it stands comes first, so that a union turns no number into text.
     for form in sorted(forms, key=lambda form: len(forms) > 1 and bool(schema.problem(reply, form))):

@@ -18,7 +18,7 @@ from open_deep_research.retrieval.terms import stems
 _MOST_BYTES, _LONGEST_NAME, _HEADER_WITHIN = 20_000_000, 300, 30
 _HEADINGS = ("name", "names", "row", "rows", "item", "items", "entity", "subject", "title")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060\xad\x1a"))
-_NO_ROW = re.compile(r"[-=_:*|+ ]*|(?:grand |sub)?totals?:?|sum:?|# .*|[(\[].*[)\]]", re.IGNORECASE)
+_NO_ROW = re.compile(r"[-=_:*|+ ]*|(?:grand |sub)?totals?:?|sum:?|# .*|```\w*|[(\[].*[)\]]", re.IGNORECASE)
 _FIGURE = re.compile(r"[\W\d_]*")
 Grid = list[list[str]]
 

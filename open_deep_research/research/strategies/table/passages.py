@@ -73,9 +73,9 @@ class RowSearch:
         def rank() -> list[tuple[str, int, int]]:
             rankings = [self._shelf.index_of(source).search(query, _PASSAGES_A_COLUMN) for source in self._sources]
             own, others = rankings[: len(self._own)], rankings[len(self._own) :]
-            others = [
-                [each for each in ranking if self._names_it(each.in_context)] or ranking[:1] for ranking in others
-            ]
+            naming = [[each for each in best if self._names_it(each.in_context)] for best in others]
+            # Sources may spell the name otherwise, and then the ranking alone must do.
+            others = naming if own or any(naming) else others
             lead = [*self._shelf.opening_of(self._own[0]), *own[0][:1]] if with_opening and own else []
             found = dict.fromkeys([*lead, *in_turn([*own, *others])])
             return [(each.source.id, each.start, each.end) for each in found]

@@ -143,11 +143,14 @@ def _result(context: Context, table: Table, rows: Sequence[Row]) -> Result:
         f", and {doubtful:,} of those are doubtful (⚠)." if doubtful else "."
     )
     data = [_data_of(row) for row in rows]
+    sentences = [summary if rows else "", plain(table.completeness), _pilot_note(table.estimate)]
     is_answered = bool(known or citations.all)
     return Result(
         status="unanswered" if not is_answered else "partial" if failures or table.estimate else "answered",
         answer=_as_markdown(table, data, fields) if is_answered else "",
-        explanation=" ".join(filter(None, [rows and summary, plain(table.completeness), _pilot_note(table.estimate)])),
+        explanation=" ".join(
+            filter(None, [summary if rows else "", plain(table.completeness), _pilot_note(table.estimate)])
+        ),
         citations=citations.all,
         data=data,
         fields=fields,

@@ -48,7 +48,7 @@ def research_row(context: Context, shelf: Shelf, topic: str, name: str, columns:
         row.failure = error
     if not is_keyless:
         subject = f"{name}, in a table of {clip(topic, 200)}"
-        asked = [Asked(f"{subject} › {c.name} {c.question}".strip(), row.cells[c.name]) for c in columns]
+        asked = [Asked(f"{subject} › {_wanted(c)}", row.cells[c.name]) for c in columns]
         if (problem := audit(context, asked, work.passages)) and not row.failure:
             return replace(row, failure=ModelError(problem))
     unknown = [cell for cell in row.cells.values() if cell.value is None]
@@ -58,6 +58,10 @@ def research_row(context: Context, shelf: Shelf, topic: str, name: str, columns:
         for cell in unknown:
             cell.reason = _cut_short(failure)
     return row
+
+
+def _wanted(column: Column) -> str:
+    return f"{column.name}: {column.question}" if column.question else column.name
 
 
 def _cut_short(error: ResearchError) -> str:
@@ -107,7 +111,7 @@ class _Work:
         if settings.effort == "standard" and not settings.max_steps:
             steps = min(_STANDARD_STEPS, preset_for(settings).researcher_steps)
             context = replace(context, settings=settings.changed(max_steps=steps))
-        wanted = "".join(f"\n- {': '.join(filter(None, [column.name, column.question]))}" for column in columns)
+        wanted = "".join(f"\n- {_wanted(column)}" for column in columns)
         task = f"Find out about {self.row.name}, for a table of {self.topic}:{wanted}"
         [found] = investigate(context, [task])
         if found.outcome.failed:
