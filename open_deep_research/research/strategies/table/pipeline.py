@@ -148,9 +148,7 @@ def _result(context: Context, table: Table, rows: Sequence[Row]) -> Result:
     return Result(
         status="unanswered" if not is_answered else "partial" if failures or table.estimate else "answered",
         answer=_as_markdown(table, data, fields) if is_answered else "",
-        explanation=" ".join(
-            filter(None, [summary if rows else "", plain(table.completeness), _pilot_note(table.estimate)])
-        ),
+        explanation=" ".join(filter(None, sentences)),
         citations=citations.all,
         data=data,
         fields=fields,
