@@ -66,7 +66,7 @@ class Environment(ABC):
         """Start on a task, and return the first prompt."""
         context = self.context
         self.task, self.briefing = task, self._briefing()
-        was_handed_files = self.leads and bool(context.attachments or context.background)
+        was_handed_files = self.leads and bool(context.attachments or context.settings.follows)
         self.has_consulted = was_handed_files or bool(context.evidence.cited_in("\n".join([*self.briefing, task])))
         self.conversation = Conversation(self.system_prompt(), self._opening(), context.evidence, self.kept_characters)
         self._start_afresh()

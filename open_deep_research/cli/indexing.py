@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from open_deep_research.cli.output import harmless, tell
 from open_deep_research.core.events import Indexing
-from open_deep_research.core.text import count
+from open_deep_research.runs.narration import indexing_line
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -15,13 +15,6 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LINES = 10
 _BAR_WIDTH = 24
-
-
-def indexing_line(event: Indexing) -> str:
-    files = f"{event.done:,} of {count(event.total, 'file')}"
-    if event.stage == "ocr":
-        return f"Reading the scanned pages in {event.collection}: {files}, {count(event.pictures, 'picture')} read"
-    return f"Indexing {event.collection}: {files}, {event.percent}%"
 
 
 def indexing_bar(event: Indexing) -> "RenderableType":

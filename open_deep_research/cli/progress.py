@@ -10,69 +10,18 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from open_deep_research.cli.indexing import IndexingLines, indexing_bar, indexing_line
+from open_deep_research.cli.indexing import IndexingLines, indexing_bar
 from open_deep_research.cli.output import check_output, harmless, show_result, spent, tell
 from open_deep_research.core import events
 from open_deep_research.core.errors import Cancelled
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.storage import Storage
-from open_deep_research.core.table import NAME
-from open_deep_research.core.text import clip, count
+from open_deep_research.core.text import count
+from open_deep_research.runs.narration import NUMBERED_AGENTS, agent_name, describe
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
-
-_NEW_PARAGRAPH = "\n\n"
-_NUMBERED = ("researcher", "gap-filler", "verifier", "attempt", "row-")
-_STAGES = {"writer": "writes", "audit": "checks each claim", "reviewer": "weighs the attempts"}
-_VERBS = {
-    "web_search": "searches for",
-    "visit_page": "opens",
-    "page_down": "reads on",
-    "page_up": "pages back",
-    "find_on_page_ctrl_f": "looks for",
-    "find_next": "looks further",
-    "download_file": "downloads",
-    "inspect_file_as_text": "reads",
-    "find_archived_url": "looks in the archive for",
-    "page_timeline": "traces the history of",
-    "search_sources": "searches what was read for",
-    "visualizer": "looks at",
-}
-
-
-def agent_name(span: str) -> str:
-    name = span.rpartition("/")[2]
-    return " ".join(name.rsplit("-", 1)) if name.startswith(_NUMBERED) else name.removesuffix("-1")
-
-
-def describe(event: events.Event) -> str | None:
-    """Return one line for a person, or None if the event is only bookkeeping."""
-    match event:
-        case events.SpanStarted(role="researcher" | "gap-filler" | "verifier"):
-            return f"takes on: {clip(event.task.partition(_NEW_PARAGRAPH)[0], 160)}"
-        case events.SpanStarted(role="writer" | "audit" | "reviewer") if event.role != "writer" or event.task:
-            return _STAGES[event.role]
-        case events.SpanStarted(role="finder"):
-            return "looks for the rows"
-        case events.RowEnded() if event.span:
-            known = sum(each.status != "unknown" for name, each in event.fields.items() if name != NAME)
-            return f"{clip(event.data[NAME], 80)}: {known} of {count(len(event.data) - 1, 'cell')}"
-        case events.Observed(kind="brief"):
-            return f"plans: {'; '.join(subtopic['title'] for subtopic in event.value['subtopics'])}"
-        case events.ToolCalled():
-            subject = " | ".join(str(next(iter(event.arguments.values()), "")).splitlines())
-            return f"{_VERBS.get(event.name, f'calls {event.name}')} {clip(subject, 140)}".rstrip()
-        case events.CodeStarted():
-            return clip(event.thought, 200) or f"runs {clip(event.code, 140)}"
-        case events.Failed(kind="open" | "search" | "download" | "tool"):
-            return clip(event.message, 240)
-        case events.Notice(level="info"):
-            return event.message
-        case events.Indexing():
-            return indexing_line(event)
-    return None
 
 
 class Progress:
@@ -128,7 +77,7 @@ class Progress:
                 self._doing[event.span] = "is thinking"
             case events.SpanEnded():
                 self._doing.pop(event.span, None)
-                if event.span.rpartition("/")[2].startswith(_NUMBERED) and not event.error:
+                if event.span.rpartition("/")[2].startswith(NUMBERED_AGENTS) and not event.error:
                     line = f"is done. The run so far: {self.totals()}"
         if line and not self._quiet:
             if event.span in self._doing:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from open_deep_research.cli.output import say, say_json, settings_in, show_result, spent, tell, text_in, write_output
-from open_deep_research.cli.progress import Progress, agent_name, run_with_progress
+from open_deep_research.cli.progress import Progress, run_with_progress
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.storage import Storage
@@ -18,6 +18,7 @@ from open_deep_research.core.text import clip, count
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.history import Agent, list_runs, summary_of, tree_of
 from open_deep_research.runs.log import read_events
+from open_deep_research.runs.narration import agent_name
 from open_deep_research.runs.versions import revisions_of
 
 

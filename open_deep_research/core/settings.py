@@ -65,6 +65,13 @@ Prices = Annotated[tuple[Dollars, Dollars], BeforeValidator(_split_commas)]
 Address = Annotated[str, AfterValidator(_web_address)]
 
 
+class ChatMessage(BaseModel):
+    """A message that came before the question, in a chat."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
 class Settings(BaseSettings):
     """The options of a run. docs/configuration.md explains each field.
 
@@ -131,6 +138,7 @@ class Settings(BaseSettings):
     files: Paths = []
     follows: str | None = None
     revises: bool = False
+    conversation: Annotated[list[ChatMessage], NoDecode] = []
     library: bool | None = None
     docs: Paths = []
     web: bool | None = None

@@ -44,6 +44,14 @@ def as_markdown(result: Result, place: Callable[[Picture], str] = lambda picture
     return f"# {plain(document.title)}\n\n{_blocks(document.blocks, place)}\n"
 
 
+def as_message(result: Result) -> str:
+    """Return the document for a chat. An answer needs no title there, and a figure has only its caption."""
+    document = compose(result)
+    blocks = [Paragraph(block.caption) if isinstance(block, Picture) else block for block in document.blocks]
+    title = f"# {plain(document.title)}\n\n" if result.report or result.table else ""
+    return title + _blocks(blocks, lambda picture: picture.name)
+
+
 def _escaped(text: str) -> str:
     return _SYNTAX.sub(r"\\\g<0>", text)
 

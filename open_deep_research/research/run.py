@@ -140,7 +140,8 @@ class Run:
         context, span = self.context, self.context.span
         today = span.observe("date", None, lambda: datetime.date.today().isoformat())
         context.searcher.check(span)
-        context = inherit(context, self.folder) if context.settings.follows else context
+        if context.settings.follows or context.settings.conversation:
+            context = inherit(context, self.folder)
         names = [*context.attachments, *(context.opener.attach(span, path) for path in context.settings.files)]
         self.context = replace(context, today=today, attachments=list(dict.fromkeys(names)))
         if self._uses_library():

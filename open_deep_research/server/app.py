@@ -13,6 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from open_deep_research import __version__
 from open_deep_research.core.errors import ResearchError
@@ -27,9 +28,10 @@ from open_deep_research.server import (
     run_routes,
     status_routes,
 )
+from open_deep_research.server.chat import routes as chat_routes
 from open_deep_research.server.guard import POLICY, Guard
 from open_deep_research.server.service import Service
-from open_deep_research.server.shapes import ErrorBody, RedactedResponse
+from open_deep_research.server.shapes import ErrorBody, RedactedResponse, refusal
 
 _STATIC = Path(__file__).with_name("static")
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -61,6 +63,8 @@ def create_app(
     about_runs = (research_routes, run_routes, revision_routes, file_routes)
     for routes in (*about_runs, batch_routes, library_routes, status_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
+    app.include_router(chat_routes.router, dependencies=security)
+    app.exception_handler(HTTPException)(_refused)
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(ResearchError)(_impossible)
     app.exception_handler(OSError)(_unavailable)
@@ -86,15 +90,19 @@ async def _docs() -> Response:
     return HTMLResponse(_DOCS_PAGE, headers={"Content-Security-Policy": policy})
 
 
+async def _refused(request: Request, error: HTTPException) -> Response:
+    return refusal(request.scope["path"], error.status_code, error.detail, error.headers)
+
+
 async def _malformed(request: Request, error: RequestValidationError) -> Response:
     problem = error.errors()[0]
     place = ".".join(map(str, problem["loc"][1:])) if problem["type"] != "json_invalid" else ""
-    return RedactedResponse({"detail": f"{clip(place, 80) or 'The body'}: {problem['msg']}"}, 422)
+    return refusal(request.scope["path"], 422, f"{clip(place, 80) or 'The body'}: {problem['msg']}")
 
 
 async def _impossible(request: Request, error: ResearchError) -> Response:
-    return RedactedResponse({"detail": str(error)}, 400)
+    return refusal(request.scope["path"], 400, str(error))
 
 
 async def _unavailable(request: Request, error: OSError) -> Response:
-    return RedactedResponse({"detail": f"The server cannot use its files: {error.strerror}"}, 503)
+    return refusal(request.scope["path"], 503, f"The server cannot use its files: {error.strerror}")

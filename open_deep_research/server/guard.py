@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SetupError
-from open_deep_research.server.shapes import RedactedResponse
+from open_deep_research.server.shapes import refusal
 from open_deep_research.server.uploads import LARGEST_UPLOAD
 
 TOKEN_VARIABLE = "ODR_SERVER_TOKEN"
@@ -61,11 +61,11 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         path, received = scope["path"], 0
-        is_upload = path == "/api/uploads"
+        is_upload = path in ("/api/uploads", "/v1/chat/completions")
         largest = LARGEST_UPLOAD if is_upload else _LARGEST_BODY
 
         def check_size(size: int) -> None:
-            # An upload comes wrapped in a form.
+            # An upload comes wrapped in a form or a message.
             if size > largest + is_upload * _LARGEST_BODY:
                 raise HTTPException(413, f"This request may have at most {largest >> 20} MB")
 
@@ -88,8 +88,8 @@ class Guard:
             request = Request(scope)
             self._check(request, is_open=bool(_OPEN.fullmatch(path)))
             check_size(int(request.headers.get("content-length", 0)))
-        except HTTPException as refusal:
-            response = RedactedResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        except HTTPException as error:
+            response = refusal(path, error.status_code, error.detail, error.headers)
             return await response(scope, receive, send_with_headers)
         return await self._app(scope, receive_within_limit, send_with_headers)
 

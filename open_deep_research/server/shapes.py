@@ -1,6 +1,7 @@
 """What the API takes and gives. docs/api.md explains each field."""
 
 import json
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi.responses import JSONResponse
@@ -16,6 +17,9 @@ from open_deep_research.search.quality import Quality
 State = Literal["queued", "running", "interrupted", Status]
 UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+LONGEST_QUESTION = 20_000
+MOST_UPLOADS = 20
+_CHAT_ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
 def as_json(content: Any) -> bytes:
@@ -32,6 +36,28 @@ class ErrorBody(BaseModel):
     detail: str
 
 
+class ChatError(BaseModel):
+    message: str
+    type: str
+    param: str | None = None
+    code: str | None = None
+
+
+class ChatErrorBody(BaseModel):
+    error: ChatError
+
+    @classmethod
+    def of(cls, status: int, message: str) -> "ChatErrorBody":
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return cls(error=ChatError(message=message, type=kind, code=_CHAT_ERROR_CODES.get(status)))
+
+
+def refusal(path: str, status: int, detail: str, headers: Mapping[str, str] | None = None) -> RedactedResponse:
+    """Return an error in the shape that the callers of this path expect."""
+    body = ChatErrorBody.of(status, detail) if path.startswith("/v1/") else ErrorBody(detail=detail)
+    return RedactedResponse(body.model_dump(), status, headers)
+
+
 class Caps(BaseModel):
     max_cost: Amount | None = Field(None, description="Dollars")
     max_tokens: Annotated[int, Field(gt=0, le=10**12)] | None = None
@@ -41,14 +67,14 @@ class Caps(BaseModel):
 class ResearchRequest(Caps):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"question": "How tall is Ben Nevis?"}]})
 
-    question: str = Field(min_length=1, max_length=20_000)
+    question: str = Field(min_length=1, max_length=LONGEST_QUESTION)
     report: bool = False
     answer_schema: dict[str, Any] | None = Field(None, alias="schema", description="A JSON Schema for the answer")
     effort: Effort | None = None
     model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
     length: Literal["short", "medium", "long"] | None = None
     language: str | None = Field(None, min_length=1, max_length=40)
-    uploads: list[UploadId] = Field([], max_length=20)
+    uploads: list[UploadId] = Field([], max_length=MOST_UPLOADS)
     follows: str | None = Field(None, max_length=100, description="The id of a finished run")
 
 
@@ -67,7 +93,7 @@ class TableRequest(Caps):
     pilot: int = Field(0, ge=0, le=MOST_ROWS, description="Do only this many rows, and estimate the whole")
     effort: Effort | None = None
     model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
-    uploads: list[UploadId] = Field([], max_length=20)
+    uploads: list[UploadId] = Field([], max_length=MOST_UPLOADS)
 
 
 class Accepted(BaseModel):

@@ -1,0 +1,1 @@
+"""OpenAI's chat protocol. docs/chat.md describes it."""

@@ -1,0 +1,93 @@
+"""A run that lasts only as long as the request that waits for it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from fastapi import HTTPException, Request
+from starlette.concurrency import run_in_threadpool
+
+from open_deep_research.core.budget import Budget
+from open_deep_research.core.errors import Cancelled, ResearchError
+from open_deep_research.core.events import Event, RunKind
+from open_deep_research.core.result import Result
+from open_deep_research.core.settings import Settings
+from open_deep_research.research.ask import queue_run
+from open_deep_research.runs.log import Listener
+from open_deep_research.runs.narration import progress_line
+from open_deep_research.server.jobs import Jobs, Work
+
+KEEP_ALIVE_SECONDS = 10.0
+
+
+class WatchedRun:
+    """It goes through the server's queue like any other run, so the dashboard can show, stop and resume it."""
+
+    run_id: str
+    _outcome: Result | BaseException
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs, self._loop = jobs, asyncio.get_running_loop()
+        self._news: asyncio.Queue[str | Result | BaseException] = asyncio.Queue()
+
+    async def start(self, kind: RunKind, question: str, settings: Settings, connection: Request) -> None:
+        def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
+            def listen(event: Event) -> None:
+                on_event(event)
+                if line := progress_line(event):
+                    self._tell(line)
+
+            run_id, work = queue_run(kind, question, settings, within, listen)
+            return run_id, lambda: self._execute(work)
+
+        self.run_id = await run_in_threadpool(self._jobs.submit, prepare)
+        self._watch = asyncio.create_task(self._stop_on_hang_up(connection))
+
+    async def progress(self) -> AsyncIterator[str | None]:
+        """Yield lines until the run ends, and None whenever it has been silent for long."""
+        while True:
+            try:
+                news = await asyncio.wait_for(self._news.get(), KEEP_ALIVE_SECONDS)
+            except TimeoutError:
+                yield None
+                continue
+            if not isinstance(news, str):
+                self._outcome = news
+                self._watch.cancel()
+                return
+            yield news
+
+    def result(self) -> Result:
+        """Return the result once `progress` has ended, or raise an HTTPException that says why there is none."""
+        match self._outcome:
+            case Result(status="failed") as failed:
+                status, cause = 502, f"failed: {failed.error}"
+            case Result() as result:
+                return result
+            case Cancelled():
+                status, cause = 409, "was stopped"
+            case ResearchError() as error:
+                status, cause = 502, f"failed: {error}"
+            case error:
+                status, cause = 500, f"met an unexpected {type(error).__name__}: the server's log has more"
+        # Or OpenAI's SDKs would send the request twice more, and pay for the research each time.
+        headers = {"X-Should-Retry": "false", "X-Run-Id": self.run_id}
+        raise HTTPException(status, f"Run {self.run_id} {cause.rstrip('.')}. The dashboard can resume it.", headers)
+
+    def _execute(self, work: Work) -> Result:
+        try:
+            result = work()
+        except BaseException as error:
+            self._tell(error)
+            raise
+        self._tell(result)
+        return result
+
+    def _tell(self, news: str | Result | BaseException) -> None:
+        with suppress(RuntimeError):  # The server has stopped.
+            self._loop.call_soon_threadsafe(self._news.put_nowait, news)
+
+    async def _stop_on_hang_up(self, connection: Request) -> None:
+        while (await connection.receive())["type"] != "http.disconnect":
+            pass
+        self._jobs.cancel(self.run_id)
