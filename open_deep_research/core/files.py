@@ -43,6 +43,20 @@ def write_atomic(
         _sync_folder(path.parent)
 
 
+def is_locked(path: Path) -> bool:
+    """Return whether someone holds a lock file. To find out, this takes the lock for a moment."""
+    # Only now, since it loads asyncio, and every command imports this module.
+    from filelock import FileLock, Timeout
+
+    if not path.exists():
+        return False
+    try:
+        with FileLock(path, timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
 def _copy_permissions(source: Path, target: Path) -> None:
     with suppress(OSError):  # There may be no source, and some file systems have no permissions.
         mode = source.lstat().st_mode

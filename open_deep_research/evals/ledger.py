@@ -16,10 +16,13 @@ from filelock import FileLock, Timeout
 
 from open_deep_research.core.disk import write_or_wait
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.files import write_atomic
+from open_deep_research.core.files import is_locked, write_atomic
 from open_deep_research.core.lines import append_line
 from open_deep_research.core.secrets import redact
 from open_deep_research.evals.results import FORMAT_VERSION, Row, manifest_path, scan
+
+# A probe takes the lock, so two at once would take each other for the batch.
+_PROBING = threading.Lock()
 
 
 class Started(NamedTuple):
@@ -35,13 +38,14 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._runs = path.with_suffix(".runs")
-        self._owner = FileLock(path.with_name(f".{path.stem}.lock"), thread_local=False)
+        self._owner = FileLock(_lock_path(path), thread_local=False)
         self._writing = threading.Lock()
 
     def __enter__(self) -> Self:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._owner.acquire(timeout=0)
+            # `is_running` holds it for a moment.
+            self._owner.acquire(timeout=1)
             self.path.touch()
         except Timeout:
             raise SetupError(f"Another process is writing {self.path}: stop it, or choose another --run-name") from None
@@ -99,6 +103,16 @@ class Ledger:
                     append_line(path, line, durable=True)
 
         write_or_wait(path, write)
+
+
+def is_running(path: Path) -> bool:
+    """Return whether a process is working on the batch whose results are in `path`."""
+    with _PROBING:
+        return is_locked(_lock_path(path))
+
+
+def _lock_path(path: Path) -> Path:
+    return path.with_name(f".{path.stem}.lock")
 
 
 def _ends_a_line(path: Path) -> bool:

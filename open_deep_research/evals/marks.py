@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from threading import Event, Lock
@@ -16,7 +16,7 @@ from open_deep_research.core.lines import after_tear, append_line
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import digest
 from open_deep_research.evals.marking import Marking, response_in
-from open_deep_research.evals.results import Row, read_manifest, read_rows
+from open_deep_research.evals.results import Row, manifest_path, read_manifest, read_rows
 from open_deep_research.evals.scoring import needs_judge
 
 _VERDICTS_VERSION = 1
@@ -36,6 +36,8 @@ class MarkedAnswer:
     leak_flags: tuple[str, ...] = ()
     response: str = ""
     """What a judge reads."""
+    run_id: str = ""
+    is_finished: bool = True
 
     @property
     def is_correct(self) -> bool:
@@ -55,6 +57,10 @@ class MarkedRun:
     marks: dict[str, MarkedAnswer]
     """By task id, for each task that was selected or finished."""
 
+    def so_far(self) -> "MarkedRun":
+        """Return the batch without the tasks that have no result yet."""
+        return replace(self, marks={task_id: mark for task_id, mark in self.marks.items() if mark.is_finished})
+
 
 def mark_run(path: Path, marking: Marking | None = None) -> MarkedRun:
     """Mark a batch's answers, by default as the batch did. This calls no model and writes nothing."""
@@ -65,11 +71,17 @@ def mark_run(path: Path, marking: Marking | None = None) -> MarkedRun:
     has_key = any(mark.is_scored for mark in marks.values()) or not marks
     levels = manifest.get("levels") or {}
     for task_id in map(str, manifest.get("task_ids") or ()):
-        marks.setdefault(task_id, MarkedAnswer("missing" if has_key else "no_key", str(levels.get(task_id, ""))))
+        level = str(levels.get(task_id, ""))
+        marks.setdefault(task_id, MarkedAnswer("missing" if has_key else "no_key", level, is_finished=False))
     if not marks:
         raise SetupError(f"{path} holds no results")
     model = manifest.get("model") or next((row["agent_name"] for row in rows if row.get("agent_name")), "")
     return MarkedRun(path, benchmark, manifest.get("split") or "", str(model), marks)
+
+
+def files_of(path: Path) -> list[Path]:
+    """List the files that `mark_run` reads."""
+    return [path, manifest_path(path), _verdicts_path(path)]
 
 
 def _mark(row: Row, benchmark: str, verdicts: dict[str, bool], asked: Marking | None) -> MarkedAnswer:
@@ -96,9 +108,8 @@ def _mark(row: Row, benchmark: str, verdicts: dict[str, bool], asked: Marking | 
     else:
         outcome = "wrong_answer" if answer.strip() else "no_answer"
     level, error, flags = _text(row.get("task")), _text(row.get("agent_error")), tuple(row["leak_flags"] or ())
-    return MarkedAnswer(
-        outcome, level, question, answer, accepted, error, _amount(row["cost_usd"]), _seconds(row), flags, response
-    )
+    cost, run_id = _amount(row["cost_usd"]), _text(row["run_id"])
+    return MarkedAnswer(outcome, level, question, answer, accepted, error, cost, _seconds(row), flags, response, run_id)
 
 
 def _text(value: Any) -> str:

@@ -13,9 +13,12 @@ from pydantic import BaseModel
 from open_deep_research.core.answers import same_answer
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import clip, count
+from open_deep_research.evals.ledger import is_running
 from open_deep_research.evals.marking import Marking
 from open_deep_research.evals.marks import MarkedAnswer, MarkedRun, Outcome, mark_run
 from open_deep_research.evals.statistics import mcnemar_p, pass_at, wilson_interval
+
+NO_LEVEL = "unknown"
 
 
 class Accuracy(BaseModel):
@@ -77,9 +80,9 @@ def score(paths: Sequence[Path], marking: Marking | None = None) -> Scores:
         stem if stems.count(stem) == 1 else str(path): mark_run(path, marking)
         for stem, path in zip(stems, paths, strict=True)
     }
-    pairs = (_compared(a, b, _shared([runs[a], runs[b]])) for a, b in combinations(runs, 2))
+    pairs = (compared(a, b, _shared([runs[a], runs[b]])) for a, b in combinations(runs, 2))
     return Scores(
-        runs=[_run_score(name, run) for name, run in runs.items()],
+        runs=[run_score(name, run) for name, run in runs.items()],
         comparisons=[pair for pair in pairs if pair.tasks],
         combined=_combined(_shared(list(runs.values()))) if len(runs) > 1 else None,
     )
@@ -95,7 +98,19 @@ def most_voted(attempts: Iterable[MarkedAnswer]) -> list[list[MarkedAnswer]]:
     return [group for group in groups.values() if len(group) == most]
 
 
-def _accuracy(marks: Iterable[MarkedAnswer]) -> Accuracy:
+def levels_in_order(levels: Iterable[str]) -> list[str]:
+    """Sort the levels, 2 before 10. Return none if no task has one."""
+    order = sorted(levels, key=lambda level: re.sub(r"\d+", lambda digits: digits[0].zfill(9), level))
+    return [] if order == [NO_LEVEL] else order
+
+
+def are_comparable(attempts: Sequence[MarkedAnswer]) -> bool:
+    """Return whether all are scored attempts at one question. Two files may use one id for different questions."""
+    questions = {" ".join(mark.question.split()) for mark in attempts} - {""}
+    return len(questions) < 2 and all(mark.is_scored for mark in attempts)
+
+
+def accuracy_of(marks: Iterable[MarkedAnswer]) -> Accuracy:
     verdicts = [mark.is_correct for mark in marks if mark.is_scored]
     correct, total = sum(verdicts), len(verdicts)
     if not total:
@@ -104,39 +119,39 @@ def _accuracy(marks: Iterable[MarkedAnswer]) -> Accuracy:
     return Accuracy(correct=correct, total=total, accuracy=correct / total, low=low, high=high)
 
 
-def _run_score(name: str, run: MarkedRun) -> RunScore:
+def run_score(name: str, run: MarkedRun) -> RunScore:
     marks = list(run.marks.values())
     levels = defaultdict(list)
     for mark in marks:
         if mark.is_scored:
-            levels[mark.level or "unknown"].append(mark)
-    order = sorted(levels, key=lambda level: re.sub(r"\d+", lambda digits: digits[0].zfill(9), level))
+            levels[mark.level or NO_LEVEL].append(mark)
     outcomes = Counter(mark.outcome for mark in marks)
     costs = [mark.cost_usd for mark in marks if mark.cost_usd is not None]
     times = [mark.seconds for mark in marks if mark.seconds is not None]
     return RunScore(
-        **_accuracy(marks).model_dump(),
+        **accuracy_of(marks).model_dump(),
         name=name,
         path=str(run.path),
         benchmark=run.benchmark,
         model=run.model,
         tasks=len(marks),
-        levels={} if order == ["unknown"] else {level: _accuracy(levels[level]) for level in order},
+        levels={level: accuracy_of(levels[level]) for level in levels_in_order(levels)},
         outcomes={outcome: outcomes[outcome] for outcome in get_args(Outcome) if outcomes[outcome]},
         errors=dict(Counter(clip(mark.error, 120) for mark in marks if mark.error).most_common(5)),
         cost_usd=round(sum(costs), 6) if costs else None,
         seconds=round(sum(times), 3) if times else None,
         median_seconds=median(times) if times else None,
         leak_flags={task_id: list(mark.leak_flags) for task_id, mark in run.marks.items() if mark.leak_flags},
-        warnings=list(_warnings(marks, outcomes)),
+        warnings=list(_warnings(run.path, marks, outcomes)),
     )
 
 
-def _warnings(marks: list[MarkedAnswer], outcomes: Counter[Outcome]) -> Iterator[str]:
+def _warnings(path: Path, marks: list[MarkedAnswer], outcomes: Counter[Outcome]) -> Iterator[str]:
     if unjudged := outcomes["unjudged"]:
         yield f"Accuracy is a lower bound: no verdict on {count(unjudged, 'answer')}. Name a judge with --model-id."
     if missing := outcomes["missing"]:
-        yield f"No result for {count(missing, 'task')}, counted as wrong. Run the batch again to finish it."
+        advice = "The batch is still running." if is_running(path) else "Run the batch again to finish it."
+        yield f"No result for {count(missing, 'task')}, counted as wrong. {advice}"
     if no_key := outcomes["no_key"]:
         yield f"No true answer for {count(no_key, 'task')}, left out of the accuracy."
     unpriced = sum(mark.cost_usd is None and bool(mark.answer) for mark in marks)
@@ -148,17 +163,13 @@ def _warnings(marks: list[MarkedAnswer], outcomes: Counter[Outcome]) -> Iterator
 
 
 def _shared(runs: list[MarkedRun]) -> list[list[MarkedAnswer]]:
-    """Return each run's attempt at the tasks that all have. Two files may use one id for different questions."""
+    """Return each run's attempt at the tasks that all have."""
     ids = (task_id for task_id in runs[0].marks if all(task_id in run.marks for run in runs))
     attempts = ([run.marks[task_id] for run in runs] for task_id in ids)
-    return [
-        marks
-        for marks in attempts
-        if all(mark.is_scored for mark in marks) and len({" ".join(mark.question.split()) for mark in marks} - {""}) < 2
-    ]
+    return list(filter(are_comparable, attempts))
 
 
-def _compared(first: str, second: str, tasks: list[list[MarkedAnswer]]) -> Comparison:
+def compared(first: str, second: str, tasks: list[list[MarkedAnswer]]) -> Comparison:
     pairs = Counter((a.is_correct, b.is_correct) for a, b in tasks)
     wins, losses = pairs[True, False], pairs[False, True]
     p_value = mcnemar_p(wins, losses)

@@ -20,7 +20,7 @@ from open_deep_research.core.disk import NO_ROOM, write_or_wait
 from open_deep_research.core.errors import SetupError, StorageError
 from open_deep_research.core.events import FORMAT_VERSION, Observed, RunResumed, RunStarted
 from open_deep_research.core.evidence import Computation, Document, Input, Mark, NoteScope, Source
-from open_deep_research.core.files import write_atomic
+from open_deep_research.core.files import is_locked, write_atomic
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import blank_out, redact
 from open_deep_research.core.storage import Storage
@@ -118,13 +118,7 @@ class RunFolder:
 
     def is_locked(self) -> bool:
         """Return whether the log may still grow: the last event is written after the result."""
-        if not (self.path / ".lock").exists():
-            return False
-        try:
-            with FileLock(self.path / ".lock", timeout=0):
-                return False
-        except OSError as error:
-            return isinstance(error, Timeout)
+        return is_locked(self.path / ".lock")
 
     def started(self) -> RunStarted:
         first = next(read_events(self.events), None) if self.events.is_file() else None

@@ -3,6 +3,7 @@ import { fill, h, icon } from "./dom.js";
 import { button, empty, setTitle } from "./parts.js";
 import { askView } from "./views/ask.js";
 import { batchesView, batchView } from "./views/batches.js";
+import { comparisonView } from "./views/comparison.js";
 import { historyView } from "./views/history.js";
 import { libraryView } from "./views/library.js";
 import { replayView } from "./views/replay.js";
@@ -17,6 +18,7 @@ const ROUTES = [
   [/^\/history$/, historyView, "#/history"],
   [/^\/library$/, libraryView, "#/library"],
   [/^\/batches$/, batchesView, "#/batches"],
+  [/^\/batches\/([^/]+)\/compare$/, comparisonView, "#/batches"],
   [/^\/batches\/(.+)$/, batchView, "#/batches"],
 ];
 
