@@ -15,6 +15,7 @@ _HOMES = {
     "make_table_async": "research.asynchronous",
     "resume_async": "research.asynchronous",
     "stream": "research.event_stream",
+    "revise_report": "research.revise",
     "resume": "research.resume",
     "replay": "research.resume",
     "create_agent": "research.standalone",

@@ -8,7 +8,6 @@ import pytest
 
 import open_deep_research as odr
 from open_deep_research.cli.main import main
-from open_deep_research.research.revise import revise_report
 from open_deep_research.research.strategies.report.revision.sections import joined, split
 from tests.support.model_server import call, code, error
 from tests.support.reports import TOPIC, TOWERS, reflection
@@ -43,7 +42,7 @@ def verdicts(result):
 def test_one_section_changes_and_the_rest_keeps_its_bytes_citations_and_verdicts(server, site, first):
     folder = run_folder(first.run_id)
     stored = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    second = revise_report(first.run_id, GUIDE)
+    second = odr.revise_report(first.run_id, GUIDE)
     assert (second.status, second.warnings) == ("answered", [])
     old, new = sections(first), sections(second)
     assert list(old) == list(new)
@@ -62,11 +61,11 @@ def test_one_section_changes_and_the_rest_keeps_its_bytes_citations_and_verdicts
 
 
 def test_a_version_stands_alone_replays_and_can_be_revised_again(server, first):
-    second = revise_report(first.run_id, GUIDE)
+    second = odr.revise_report(first.run_id, GUIDE)
     shutil.rmtree(run_folder(first.run_id))
     assert odr.replay(second.run_id).answer == second.answer
     server.script(edits=edits(action="remove", section="Section 4"))
-    third = revise_report(second.run_id, "Drop the east tower")
+    third = odr.revise_report(second.run_id, "Drop the east tower")
     assert (third.revision.of, third.revision.version, third.revision.topic) == (second.run_id, 3, TOPIC)
     assert sections(third) == {name: text for name, text in sections(second).items() if name != "East"}
     assert [each.title for each in third.citations] == ["About north", "About south", "About guide"]
@@ -77,7 +76,7 @@ def test_a_version_stands_alone_replays_and_can_be_revised_again(server, first):
 
 def test_a_failed_revision_resumes_without_paying_again(server, first):
     server.script(section=[error(400, "Down for repairs"), with_guide])
-    failed = revise_report(first.run_id, GUIDE)
+    failed = odr.revise_report(first.run_id, GUIDE)
     assert (failed.status, failed.report) == ("failed", None)
     assert TOWERS["guide"] in odr.resume(failed.run_id).answer
     assert (len(server.seen_by("edits")), len(server.seen_by("researcher"))) == (1, 2)
@@ -94,7 +93,7 @@ def test_a_failed_revision_resumes_without_paying_again(server, first):
 )
 def test_a_stub_leaves_the_section_as_it_was_and_says_so(server, first, stub):
     server.script(section=stub)
-    second = revise_report(first.run_id, GUIDE)
+    second = odr.revise_report(first.run_id, GUIDE)
     assert (second.status, second.report.body) == ("partial", first.report.body)
     assert second.warnings[0].startswith("The section “North” is as it was")
     assert "could not be used" in server.seen_by("section")[1].last
@@ -109,9 +108,9 @@ def test_a_stub_leaves_the_section_as_it_was_and_says_so(server, first, stub):
     ],
 )
 def test_only_the_sections_own_part_of_a_reply_is_used(server, first, wrapping):
-    wanted = revise_report(first.run_id, GUIDE)
+    wanted = odr.revise_report(first.run_id, GUIDE)
     server.script(section=lambda prompt: wrapping.format(with_guide(prompt)))
-    assert revise_report(first.run_id, GUIDE).report.body == wanted.report.body
+    assert odr.revise_report(first.run_id, GUIDE).report.body == wanted.report.body
 
 
 def test_a_new_section_goes_in_its_place_and_is_audited(server, first):
@@ -119,7 +118,7 @@ def test_a_new_section_goes_in_its_place_and_is_audited(server, first):
         edits=edits(action="add", section=2, heading="Guides", research="guide book: what does it say?"),
         section=lambda prompt: f"A guidebook gives the north tower as 99 metres tall {prompt.label('guidebook')}.",
     )
-    second = revise_report(first.run_id, "Add a section on guidebooks")
+    second = odr.revise_report(first.run_id, "Add a section on guidebooks")
     assert list(sections(second)) == ["", "North", "Guides", "Heights", "East", "Assumptions"]
     assert "[⚠ disputed: The evidence lacks 99" in sections(second)["Guides"]
     assert sections(first).items() < sections(second).items()
@@ -136,7 +135,7 @@ def test_a_new_section_goes_in_its_place_and_is_audited(server, first):
 )
 def test_a_plan_that_does_nothing_or_too_much_is_not_silent(server, first, plan, warning, is_whole):
     server.script(edits=json.dumps({"edits": plan}))
-    second = revise_report(first.run_id, "Tidy it")
+    second = odr.revise_report(first.run_id, "Tidy it")
     assert warning in second.warnings[0]
     assert (second.report.body == first.report.body) == is_whole
 
@@ -146,7 +145,7 @@ def test_a_section_may_shrink_if_that_is_asked_for(server, first):
         edits=edits(action="shorten", section="Heights"),
         section=lambda prompt: given_section(prompt).rpartition("\n| south")[0],
     )
-    second = revise_report(first.run_id, "Drop the south tower from the table")
+    second = odr.revise_report(first.run_id, "Drop the south tower from the table")
     assert (second.warnings, server.seen_by("check")) == ([], [])
     assert "| north | 41 [1] |\n\n## East" in second.report.body
 
@@ -168,10 +167,10 @@ def test_charts_and_computations_survive_and_their_inputs_are_renumbered(server,
             "![Heights](heights.png)", f"{TOWERS['guide']} {p.label('guidebook')}"
         ),
     )
-    second = revise_report(first.run_id, GUIDE)
+    second = odr.revise_report(first.run_id, GUIDE)
     assert second.report.figures == first.report.figures != []
     server.script(edits=json.dumps({"edits": [{"action": "remove", "section": number} for number in (1, 2)]}))
-    for result in (first, second, revise_report(second.run_id, "Keep the table only")):
+    for result in (first, second, odr.revise_report(second.run_id, "Keep the table only")):
         [computed] = [each for each in result.citations if each.code]
         assert {result.citations[n - 1].title for n in computed.inputs} == {"About north", "About south"}
         assert sum("Its inputs" in note for note in computed.notes) == 1
@@ -183,7 +182,7 @@ def test_a_revision_can_draw_a_chart(server, first):
         manager=code(CHART),
         section=given_section,
     )
-    second = revise_report(first.run_id, "Add a chart of the heights")
+    second = odr.revise_report(first.run_id, "Add a chart of the heights")
     [figure] = second.report.figures
     assert f"]({figure.name})" in sections(second)["Heights"]
 
@@ -193,10 +192,10 @@ def test_a_guided_model_gives_facts_and_cannot_delete_more_than_it_adds(server, 
         fact = {"fact": TOWERS["guide"], "label": prompt.label("guidebook").strip("[@]")}
         return json.dumps({"facts": [fact], "delete": ["2", "1", "9"]})
 
-    second = revise_report(first.run_id, GUIDE)
+    second = odr.revise_report(first.run_id, GUIDE)
     server.script(edits=edits(action="change", section="1. Opening", heading="Opening", research=[]), section=facts)
     server.script(check='{"verdict": "supported"}')
-    third = revise_report(second.run_id, "Open with the guidebook's height", guided="on")
+    third = odr.revise_report(second.run_id, "Open with the guidebook's height", guided="on")
     assert server.seen_by("edits")[-1].schema
     assert server.seen_by("section")[-1].schema
     assert re.match(rf"{TOWERS['north'][:-1]} \[1\]\. {TOWERS['guide'][:-1]} \[2\]\.", third.report.body)
@@ -207,7 +206,7 @@ def test_a_report_of_the_release_can_be_revised(server, site, tmp_path):
     script_first_version(server, site)
     shutil.copytree(RELEASED, folder := tmp_path / "old/runs/20261225-113344-c83c7d")
     server.script(edits=edits(action="change", section=1, research=["guide book: what does it say?"]))
-    second = revise_report(folder, GUIDE, **server.settings(output_dir=tmp_path / "old"))
+    second = odr.revise_report(folder, GUIDE, **server.settings(output_dir=tmp_path / "old"))
     assert [claim.text for claim in second.claims] == list(TOWERS.values())
     assert second.report.body.startswith(f"{TOWERS['north']} [1]\n\n{TOWERS['south']} [2]\n\n{TOWERS['east']} [3]")
     assert len(re.findall(r"^Claim \d+", server.seen_by("check")[0].last, re.MULTILINE)) == 1
@@ -251,7 +250,7 @@ def test_what_cannot_be_revised_is_refused_before_a_run_is_made(server, first):
         ("nothing", GUIDE, {}, "There is no run"),
     ]:
         with pytest.raises(odr.SetupError, match=message):
-            revise_report(run_id, instruction, **options)
+            odr.revise_report(run_id, instruction, **options)
     assert len(list(run_folder(first.run_id).parent.glob("*/events.jsonl"))) == 2
 
 
