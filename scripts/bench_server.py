@@ -34,7 +34,7 @@ from tests.support.model_server import ModelServer
 from tests.support.scenes import odr_command, script_survey
 from tests.support.site import Site
 
-TARGETS_MS = {"delivery_p95_ms": 200, "long_run_slowest_ms": 1000, "history_slowest_ms": 500}
+TARGETS_MS = {"delivery_p95_ms": 200, "long_run_slowest_ms": 1000, "history_slowest_ms": 500, "search_median_ms": 500}
 
 
 @contextmanager
@@ -139,9 +139,14 @@ def stored(length: int, history: int) -> dict[str, float]:
         stored_run(2)
     with serving() as url:
         run = f"{url}/api/research/{long.id}"
-        figures = timed("long_run", run, f"{run}/stream") | timed("history", f"{url}/api/history")
+        figures = timed("long_run", run, f"{run}/stream") | timed("history", f"{url}/api/history?fold=true")
+        # The slowest search is the first, which reads every run.
+        figures |= timed("search", f"{url}/api/history?fold=true&q=tall&state=answered")
         assert requests.get(f"{run}/stream").text.count("\nid: ") == length
         assert requests.get(f"{url}/api/history").json()["total"] >= history
+        began = time.perf_counter()
+        requests.delete(run).raise_for_status()
+        figures["delete_ms"] = 1000 * (time.perf_counter() - began)
     return figures
 
 

@@ -178,6 +178,8 @@ def tour(tab, url, folder, gate):
     shoot("citation", ".reader mark")
     tab.goto(f"{url}/#/history")
     shoot("history", ".entry")
+    tab.get_by_role("button", name="Delete", exact=True).first.click()
+    shoot("delete", ".deletion li")
     tab.goto(f"{url}/#/batches")
     shoot("batches", ".entry .meter")
     tab.get_by_role("link", name="seabirds").click()

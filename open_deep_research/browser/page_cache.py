@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from open_deep_research.core.clock import now
@@ -49,6 +50,15 @@ class PageCache:
 
 def may_store(response: Response) -> bool:
     return "no-store" not in response.headers.get("Cache-Control", "").lower()
+
+
+def address_in(first_line: bytes) -> str | None:
+    """Return the address of a cached page, or None for another kind of entry."""
+    with suppress(ValueError):
+        match json.loads(first_line):
+            case [str(url), int(), dict(), *_]:
+                return url
+    return None
 
 
 def _pack(page: FetchedPage) -> bytes:

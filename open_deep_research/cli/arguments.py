@@ -85,7 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_serve(commands)
     add_library(commands)
     _add_mcp(commands)
-    _add_runs(commands.add_parser("runs", help="list, show, resume, replay, revise, recheck and export past runs"))
+    _add_runs(commands.add_parser("runs", help="list, show, resume, replay, revise, recheck, export and delete runs"))
     add_doctor(commands)
     return parser
 
@@ -174,6 +174,15 @@ def _add_revise(commands: Any) -> None:
     add_research(parser)
 
 
+def _add_delete(commands: Any) -> None:
+    parser = add_command(commands, "delete", "delete:delete", "delete runs, with whatever only they brought")
+    parser.add_argument("run_ids", nargs="*", metavar="ID", help="a run's id, or a unique part of it")
+    parser.add_argument("--older-than", type=whole_number, metavar="DAYS", help="all runs that started before then")
+    parser.add_argument("--with-follow-ups", action="store_true", help="also the runs that build on them")
+    parser.add_argument("--dry-run", action="store_true", help="only say what would go and what would stay")
+    add_output(parser)
+
+
 def _add_runs(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     listing = add_command(commands, "list", "runs:list_all", "list past runs, the newest first")
@@ -189,6 +198,7 @@ def _add_runs(parser: argparse.ArgumentParser) -> None:
     export.add_argument("-o", "--output", metavar="FILE")
     recheck = add_command(commands, "recheck", "runs:recheck", "list the claims whose evidence has changed or gone")
     add_allow_host(recheck)
+    _add_delete(commands)
     for command in (show, resume, replay):
         _add_document(command)
     for command in (show, resume, replay, recheck):

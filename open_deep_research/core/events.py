@@ -1,5 +1,6 @@
 """What can happen in a run. The log, the terminal and replay all read these same records."""
 
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -39,6 +40,11 @@ class RunStarted(BaseEvent):
     """Whether the caller passed a `model` object."""
     tools: list[dict[str, Any]] = []
     """Descriptions of the tools that the caller passed."""
+
+    @property
+    def follows(self) -> str | None:
+        """The id of the run that this one builds on. The setting may be the path of its folder."""
+        return PurePath(self.settings.get("follows") or "").name or None
 
 
 class RunResumed(BaseEvent):

@@ -9,18 +9,37 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
 from open_deep_research.core.files import write_atomic
 from open_deep_research.core.secrets import holds_secret
 from open_deep_research.core.settings import Settings
+from open_deep_research.core.storage import Storage
 
 _MAX_BYTES = 500_000_000
 _FORMAT = b"odr1"
 _HEADER = struct.Struct("!4sdI")  # format, time made, checksum
 _LONGEST_WAIT = 60  # for whoever is making the same entry
 _LEFTOVER_AGE = 3600
+_FOLDER = "web"
+_LONGEST_LINE = 2**16
+
+
+class Entry(NamedTuple):
+    path: Path
+    made: float
+    used: float
+
+    def first_line(self) -> bytes:
+        with suppress(OSError), self.path.open("rb") as file:
+            file.seek(_HEADER.size)
+            return file.readline(_LONGEST_LINE)
+        return b""
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)
 
 
 class DiskCache:
@@ -85,7 +104,14 @@ class DiskCache:
 
 def cache_for(settings: Settings) -> DiskCache | None:
     """Return the cache of pages and searches; None if `cache_hours` is 0."""
-    return DiskCache(settings.storage.cache / "web", _MAX_BYTES) if settings.cache_hours else None
+    return DiskCache(settings.storage.cache / _FOLDER, _MAX_BYTES) if settings.cache_hours else None
+
+
+def entries_in(storage: Storage) -> Iterator[Entry]:
+    """Yield the entries of the cache of pages and searches, with those that a crash left half written."""
+    for path in (storage.cache / _FOLDER).glob("*"):
+        with suppress(OSError, struct.error), path.open("rb") as file:
+            yield Entry(path, _HEADER.unpack(file.read(_HEADER.size))[1], path.stat().st_mtime)
 
 
 def _read(path: Path, max_age: float) -> bytes:

@@ -93,8 +93,8 @@ class Collection:
         self._reranker = local_reranker() if reranker == "auto" else reranker
         self._converter = converter
         self._zim = Zim(self.path) if is_zim(self.path) else None
-        self._folder = (storage or Settings(home=home).storage).cache.resolve() / "collections"
-        self._name = _digest(f"{self.path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
+        self._folder = _index_folder(storage or Settings(home=home).storage)
+        self._name = _index_name(self.path, converter)
         self._index = self._folder / f"{self._name}-{_code_version()}.sqlite"
         self._lock = self._folder / f"{self._name}.lock"
         self._wait_for_ocr = wait_for_ocr
@@ -229,6 +229,26 @@ class Collection:
         if store.is_empty() and not self._postponed:
             cause = f" ({self.skipped[0]})" if self.skipped else ""
             raise SetupError(f"Nothing to search in {self.path}: it holds no readable document{cause}")
+
+
+def index_files(path: Path, storage: Storage) -> list[Path]:
+    """List the files that hold the index of the collection at a resolved path, in any version."""
+    return list(_index_folder(storage).glob(f"{_index_name(path)}-*"))
+
+
+def discard_index(path: Path, storage: Storage) -> None:
+    """Delete a collection's index, once nobody is writing to it."""
+    with holding(_index_folder(storage) / f"{_index_name(path)}.lock", Budget()):
+        for file in index_files(path, storage):
+            file.unlink(missing_ok=True)
+
+
+def _index_folder(storage: Storage) -> Path:
+    return storage.cache.resolve() / "collections"
+
+
+def _index_name(path: Path, converter: Converter | None = None) -> str:
+    return _digest(f"{path.as_uri()} {type(converter).__module__}.{type(converter).__name__}".encode())
 
 
 def _code_version() -> str:

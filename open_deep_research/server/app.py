@@ -22,10 +22,12 @@ from open_deep_research.core.text import clip
 from open_deep_research.server import (
     batch_routes,
     file_routes,
+    history_routes,
     library_routes,
     research_routes,
     revision_routes,
     run_routes,
+    session_routes,
     status_routes,
 )
 from open_deep_research.server.chat import routes as chat_routes
@@ -60,8 +62,8 @@ def create_app(
     app.state.service = Service(settings, models, concurrency, token)
     # The guard checks the token. This only gives the docs their button for it.
     security = [Security(HTTPBearer(auto_error=False))] if token else []
-    about_runs = (research_routes, run_routes, revision_routes, file_routes)
-    for routes in (*about_runs, batch_routes, library_routes, status_routes):
+    about_runs = (research_routes, run_routes, revision_routes, file_routes, history_routes)
+    for routes in (*about_runs, batch_routes, library_routes, session_routes, status_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     app.include_router(chat_routes.router, dependencies=security)
     app.exception_handler(HTTPException)(_refused)

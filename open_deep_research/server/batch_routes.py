@@ -8,10 +8,11 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException
 
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.text import cut_middle, digest
+from open_deep_research.core.text import cut_middle
 from open_deep_research.evals.comparison import difference, differences_by_level, paired, who_was_right
 from open_deep_research.evals.ledger import Ledger, is_running
 from open_deep_research.evals.marks import MarkedRun, files_of, mark_run
+from open_deep_research.evals.membership import batch_id_of
 from open_deep_research.evals.scores import RunScore, run_score
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.batch_shapes import Batch, BatchComparison, BatchRow, BatchWithRows, ComparedRow
@@ -58,7 +59,7 @@ def compare_batches(batch_id: str, other_id: str, service: Served) -> BatchCompa
 
 
 def _files(service: Service) -> dict[str, Path]:
-    return {digest(path.parent.name, path.name): path for path in service.settings.storage.batch_files()}
+    return {batch_id_of(path): path for path in service.settings.storage.batch_files()}
 
 
 def _find(batch_id: str, service: Service) -> tuple[Batch, MarkedRun | None]:

@@ -105,7 +105,8 @@ class Guard:
         if origin not in (f"http://{host}", f"https://{host}") or site not in ("same-origin", "none"):
             raise HTTPException(403, "Requests from other sites' pages are refused")
         if self._token and not _knows(request, self._token):
-            raise HTTPException(401, "This server needs its token", {"WWW-Authenticate": "Bearer"})
+            problem = "That token is wrong" if "authorization" in request.headers else "This server needs its token"
+            raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
 
 
 def _knows(request: Request, token: str) -> bool:

@@ -39,7 +39,9 @@ class Jobs:
         self._total = Budget()
         self._jobs: dict[str, _Job] = {}
         self._changed = threading.Condition()
-        self._admitting, self._probing = threading.Lock(), threading.Lock()
+        self._probing = threading.Lock()
+        self.admitting = threading.Lock()
+        """While this is held, no run is started or resumed."""
 
     def __contains__(self, run_id: str) -> bool:
         return run_id in self._jobs
@@ -51,7 +53,7 @@ class Jobs:
     def submit(self, prepare: Callable[[Budget, Listener], tuple[str, Work]]) -> str:
         """Queue a run. `prepare` gives its id and work, and is called only if there is room, one run at a time."""
         job = _Job(Budget(parent=self._total))
-        with self._admitting:
+        with self.admitting:
             if len(self._jobs) >= self.concurrency + MOST_QUEUED:
                 raise HTTPException(429, "The queue is full: try again when a run has ended", {"Retry-After": "30"})
             run_id, work = prepare(job.budget, lambda event: job.news.set())
@@ -93,6 +95,10 @@ class Jobs:
                 return "running", None
         result = folder.load_result()
         return result.status if result else "interrupted", result
+
+    def is_active(self, folder: RunFolder) -> bool:
+        with self._probing:
+            return folder.id in self._jobs or folder.is_locked()
 
     def _give_turns(self) -> None:
         for job in islice(self._jobs.values(), self.concurrency):

@@ -1,7 +1,7 @@
-"""What runs have found: results, sources, exports and history."""
+"""What runs have found: results, sources and exports."""
 
 from datetime import UTC, datetime
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -12,15 +12,14 @@ from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import EMBEDDED
-from open_deep_research.core.text import clip
 from open_deep_research.exports.files import FORMATS, render
 from open_deep_research.exports.grid import claims_on
 from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.search.quality import source_quality
 from open_deep_research.server.request_policy import CAPS
-from open_deep_research.server.service import Folder, Served, Service
-from open_deep_research.server.shapes import History, HistoryRow, RunView, SourceView
+from open_deep_research.server.service import Folder, Served
+from open_deep_research.server.shapes import RunView, SourceView
 
 router = APIRouter(prefix="/api", tags=["Runs"])
 _LONGEST_PART = 20_000
@@ -42,7 +41,7 @@ def get_run(folder: Folder, service: Served) -> RunView:
         started=_when(started),
         effort=settings.get("effort"),
         model=named or ("a program's own" if started.own_model else EMBEDDED),
-        follows=settings.get("follows") or None,
+        follows=started.follows,
         files=[PurePath(path).name for path in settings.get("files", ())],
         limits={name: settings.get(name) for name in CAPS},
         can_cancel=folder.id in service.jobs,
@@ -108,36 +107,6 @@ def export_result(folder: Folder, format: Format = "md") -> Response:
     """Return the result as a file."""
     headers = {"Content-Disposition": f'attachment; filename="{folder.id}.{format}"'}
     return Response(render(_result(folder), format), headers=headers, media_type=FORMATS[format])
-
-
-@router.get("/history")
-def list_history(service: Served, limit: Annotated[int, Query(ge=1, le=200)] = 50, before: str = "") -> History:
-    """Return a page of runs, the newest first. Only that page's folders are read."""
-    storage = service.settings.storage
-    ids = RunFolder.ids_in(storage)
-    older = [run_id for run_id in ids if run_id < before] if before else ids
-    return History(
-        runs=[_row(service, storage.runs / run_id) for run_id in older[:limit]],
-        total=len(ids),
-        next=older[limit - 1] if len(older) > limit else None,
-    )
-
-
-def _row(service: Service, path: Path) -> HistoryRow:
-    folder = RunFolder(path)
-    try:
-        started, (state, result) = folder.started(), service.jobs.state_of(folder)
-    except (SetupError, OSError) as error:
-        return HistoryRow(run_id=folder.id, state="unreadable", question=str(error))
-    return HistoryRow(
-        run_id=folder.id,
-        state=state,
-        started=_when(started),
-        kind=started.kind,
-        question=clip(started.question, 300),
-        answer=clip(result.report.title if result.report else result.answer, 300) if result else "",
-        usage=result.usage if result else None,
-    )
 
 
 def _result(folder: RunFolder) -> Result:

@@ -9,6 +9,7 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.library.store import NoteStore
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.feeds import Feeds
+from open_deep_research.server.history_index import HistoryIndex
 from open_deep_research.server.jobs import Jobs
 from open_deep_research.server.request_policy import RequestPolicy
 from open_deep_research.server.uploads import Uploads
@@ -20,6 +21,7 @@ class Service:
         self.policy = RequestPolicy(settings, models)
         self.jobs = Jobs(concurrency)
         self.feeds = Feeds(self.jobs)
+        self.history = HistoryIndex(settings.storage, self.jobs)
         self.uploads = Uploads(settings.storage.uploads)
         self.library = NoteStore(settings=settings)
 

@@ -117,6 +117,13 @@ class RunView(Accepted):
     html: str | None
 
 
+class BatchSummary(BaseModel):
+    batch_id: str
+    name: str
+    states: dict[str, int]
+    """How many of the runs that the row stands for are in each state."""
+
+
 class HistoryRow(BaseModel):
     run_id: str
     state: Literal[State, "unreadable"]
@@ -125,6 +132,8 @@ class HistoryRow(BaseModel):
     question: str
     answer: str = ""
     usage: Usage | None = None
+    follows: str | None = None
+    batch: BatchSummary | None = None
 
 
 class History(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -12,7 +12,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from open_deep_research import __version__
 from open_deep_research.core.result import Status
 from open_deep_research.exports.files import FORMATS
-from open_deep_research.server.guard import session_cookie
 from open_deep_research.server.jobs import ACTIVE
 from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.service import Served, Service
@@ -20,7 +19,6 @@ from open_deep_research.server.shapes import Config, Health
 from open_deep_research.server.uploads import LARGEST_UPLOAD
 
 router = APIRouter(tags=["Server"])
-_SESSION_SECONDS = 30 * 24 * 3600
 
 
 @router.get("/api/config")
@@ -45,15 +43,6 @@ def get_config(service: Served) -> Config:
 @router.get("/api/health")
 async def get_health() -> Health:
     return Health(version=__version__)
-
-
-@router.post("/api/session", status_code=204)
-async def open_session(request: Request, response: Response, service: Served) -> None:
-    """Trade the token for a cookie, since `EventSource` and links cannot send a header."""
-    if service.token:
-        secure = request.headers.get("origin", str(request.base_url)).startswith("https:")
-        name, value = session_cookie(service.token)
-        response.set_cookie(name, value, _SESSION_SECONDS, secure=secure, httponly=True, samesite="strict")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

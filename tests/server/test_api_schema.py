@@ -1,6 +1,7 @@
 """Requests generated from the OpenAPI schema. `FUZZ_EXAMPLES` makes it a longer search."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +26,10 @@ def test_schemathesis_finds_no_server_error(server, site, monkeypatch):
         # With real ids, requests get past the 404.
         [batch] = requests.get(f"{url}/api/batches").json()
         ids = {"run_id": result.run_id, "source_id": result.citations[0].source_id, "batch_id": batch["batch_id"]}
-        Path("schemathesis.toml").write_text("".join(f'parameters.{name} = "{id}"\n' for name, id in ids.items()))
+        shutil.copytree(Path("output/runs", result.run_id), "output/runs/spare")
+        config = "".join(f'parameters.{name} = "{id}"\n' for name, id in ids.items())
+        deleting = '[[operations]]\ninclude-operation-id = "delete_run"\nparameters.run_id = "spare"\n'
+        Path("schemathesis.toml").write_text(config + deleting)
         flags = {
             "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",
             "--phases": "examples,coverage,fuzzing" if "FUZZ_EXAMPLES" in os.environ else "examples,fuzzing",

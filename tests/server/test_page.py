@@ -198,7 +198,7 @@ def test_ask_watch_reload_check_a_citation_export_and_follow_up(tab, server, sit
         tab.get_by_label("Follow-up question").fill("Which is older?")
         tab.keyboard.press("Enter")
         expect(tab.locator(".prose .answer")).to_contain_text("done")
-        tab.get_by_role("link", name="Follows an earlier run").click()
+        tab.locator(".thread a").click()
         expect(tab.locator("h1")).to_have_text("Towers")
 
 

@@ -25,6 +25,7 @@ async function request(path, options) {
 }
 
 export const get = (path, signal) => request(path, { signal });
+export const remove = (path) => request(path, { method: "DELETE" });
 export const runPath = (id) => `/research/${encodeURIComponent(id)}`;
 export const signIn = (token) => request("/session", { method: "POST", headers: { Authorization: `Bearer ${token}` } });
 

@@ -23,6 +23,8 @@ const ICONS = {
   clock: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 7v5l3 2",
   book: "M5 19V5a2 2 0 0 1 2-2h12v14H7a2 2 0 0 0 0 4h12",
   grid: "M4 5h16v14H4zM4 10h16M10 10v9",
+  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
+  leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
   sliders: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
 };
 

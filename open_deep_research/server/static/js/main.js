@@ -8,7 +8,7 @@ import { historyView } from "./views/history.js";
 import { libraryView } from "./views/library.js";
 import { replayView } from "./views/replay.js";
 import { runView } from "./views/run.js";
-import { signInForm } from "./views/sign-in.js";
+import { offerSignOut, signInForm } from "./views/sign-in.js";
 
 // A view gets {show, id, query, signal}. The signal aborts when the reader leaves it.
 const ROUTES = [
@@ -78,4 +78,5 @@ function switchTheme() {
 fill(document.getElementById("theme"), icon("theme")).addEventListener("click", switchTheme);
 document.getElementById("skip").addEventListener("click", () => main.focus());
 addEventListener("hashchange", route);
+offerSignOut();
 route();

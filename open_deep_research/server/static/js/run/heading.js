@@ -1,7 +1,8 @@
-import { runAddress } from "../address.js";
 import { h } from "../dom.js";
 import { capital, clip, compact, duration, moment, money } from "../format.js";
 import { facts, setTitle } from "../parts.js";
+import { deleteButton } from "./delete.js";
+import { threadLinks } from "./thread.js";
 
 const LONG = 220;
 
@@ -35,9 +36,9 @@ export function heading(run, status, ...actions) {
             .join(" · "),
         run.files.length > 0 && `With ${run.files.join(", ")}`,
         revision && `Version ${revision.version}`,
-        run.follows && !revision && h("a", { href: runAddress(run.follows) }, "Follows an earlier run"),
       ),
+      threadLinks(run),
     ),
-    h(".row", actions),
+    h(".row", actions, deleteButton(run, () => location.replace("#/history"))),
   );
 }

@@ -1,57 +1,139 @@
-import { runAddress } from "../address.js";
+import { remember } from "../address.js";
 import { get } from "../api.js";
-import { h, icon } from "../dom.js";
-import { count, duration, moment, money } from "../format.js";
-import { attempt, badge, button, empty, viewHead } from "../parts.js";
+import { fill, h, icon, setText, sync } from "../dom.js";
+import { count } from "../format.js";
+import { keepPlace, returnTo, savedPlace } from "../history/place.js";
+import { batchAddress, batchRow, KINDS, runRow } from "../history/rows.js";
+import { attempt, button, empty, nameOf, notice, viewHead } from "../parts.js";
+import { deleteOldButton } from "../run/delete.js";
 
-function row(run) {
-  const address = runAddress(run.run_id);
-  const playable = !["running", "queued", "unreadable"].includes(run.state);
-  const spent = run.usage?.model_calls > 0 && [
-    duration(run.usage.seconds),
-    run.usage.cost_usd !== null && money(run.usage.cost_usd),
-  ];
-  return h(
-    "li.entry",
+const PAGE = 50;
+const LARGEST_PAGE = 200;
+const REFRESH_MS = 2000;
+const TYPING_MS = 200;
+const STATES = ["running", "queued", "answered", "partial", "unanswered", "interrupted", "failed", "unreadable"];
+
+function filterForm(query) {
+  const select = (name, label, options) =>
     h(
-      ".what",
-      h("a.title.clamp", { href: address, dir: "auto" }, run.question || run.run_id),
-      h("span.muted.one-line", { report: "Report", check: "Check", table: "Table" }[run.kind] ?? run.answer),
-    ),
-    h(".state", badge(run.state)),
-    h(".when", h("span", moment(run.started)), h("span", spent && spent.filter(Boolean).join(" · "))),
-    playable &&
-      h("a.button.quiet", { href: `${address}/replay`, "aria-label": "Replay", title: "Replay" }, icon("play")),
+      "select.field",
+      { name, "aria-label": nameOf(name) },
+      [["", label], ...options].map(([value, text]) => h("option", { value, selected: value === query.get(name) }, text)),
+    );
+  const date = (name, label) =>
+    h("label", label, h("input.field", { type: "date", name, max: "9999-12-31", value: query.get(name) }));
+  const search = { type: "search", name: "q", "aria-label": "Search", maxlength: 500, value: query.get("q") };
+  const states = STATES.map((state) => [state, nameOf(state)]);
+  return h(
+    "form.filters",
+    { role: "search", onsubmit: (event) => event.preventDefault() },
+    h(".search", icon("search"), h("input.field", { ...search, placeholder: "Search questions and answers" })),
+    select("state", "Any state", states),
+    select("kind", "Any kind", Object.entries(KINDS)),
+    date("since", "From"),
+    date("until", "To"),
   );
 }
 
-export async function historyView({ show, signal }) {
-  let page = await get("/history", signal);
-  if (!page.runs.length) {
-    const about = "Runs appear here, whether you start them on this page or in a terminal.";
-    const ask = h("a.button.primary", { href: "#/" }, "Ask a question");
-    return show(
-      h(
-        ".view",
-        viewHead("History", "Every run, the newest first."),
-        h(".card", empty("clock", "No runs yet", about, ask)),
-      ),
-    );
+/** Gets the first `wanted` rows. A date means a day on the reader's own clock. */
+async function load(filters, wanted, signal) {
+  const query = new URLSearchParams({ ...filters, fold: !filters.batch });
+  if (filters.since) query.set("since", new Date(`${filters.since}T00:00`).toISOString());
+  if (filters.until) query.set("until", new Date(`${filters.until}T23:59:59.999`).toISOString());
+  const runs = [];
+  for (;;) {
+    query.set("limit", Math.min(LARGEST_PAGE, wanted - runs.length));
+    const page = await get(`/history?${query}`, signal);
+    runs.push(...page.runs);
+    if (!page.next || runs.length >= wanted) return { ...page, runs };
+    query.set("before", page.next);
   }
-  const list = h("ul.entries.card", page.runs.map(row));
-  const problems = h("div");
-  const more = button(
-    ".more",
-    () =>
-      attempt(more, problems, async () => {
-        page = await get(`/history?before=${encodeURIComponent(page.next)}`, signal);
-        const rows = page.runs.map(row);
-        list.append(...rows);
-        rows[0]?.querySelector("a").focus();
-        more.hidden = !page.next;
-      }),
-    "Show older runs",
-  );
-  more.hidden = !page.next;
-  show(h(".view", viewHead("History", `${count(page.total, "run")}, the newest first.`), list, problems, more));
+}
+
+function nothing(isFiltered) {
+  if (isFiltered) {
+    const clear = h("a.button", { href: "#/history" }, "Show all runs");
+    return h(".card", empty("search", "No run matches", "Try fewer words, or take a filter away.", clear));
+  }
+  const about = "Runs appear here, whether you start them on this page or in a terminal.";
+  return h(".card", empty("clock", "No runs yet", about, h("a.button.primary", { href: "#/" }, "Ask a question")));
+}
+
+function batchNotice(batch) {
+  const links = [h("a", { href: batchAddress(batch) }, "Scores"), h("a", { href: "#/history" }, "All runs")];
+  return notice("plain", `The runs of the batch ${batch.name}.`, links);
+}
+
+export async function historyView({ show, query, signal }) {
+  const [form, place] = [filterForm(query), savedPlace()];
+  const [list, scope, blank, problems] = [h("ul.entries.card.history"), h("div"), h("div"), h("div")];
+  const head = viewHead("History", "", deleteOldButton(refresh));
+  const more = button(".more", () => attempt(more, problems, showMore), "Show older runs");
+  const fields = () => Object.fromEntries(new FormData(form));
+  let [wanted, drawn, situation] = [Math.max(PAGE, place?.rows ?? 0), new Map()];
+  let loading, typing;
+
+  /** Only the rows that have changed are made again, so the others keep the focus. */
+  function draw(page, filters) {
+    const previous = drawn;
+    drawn = new Map();
+    for (const run of page.runs) {
+      const isFolded = run.batch && !filters.batch;
+      const content = JSON.stringify([run, isFolded && filters]);
+      const row = previous.get(content) ?? (isFolded ? batchRow(run, filters) : runRow(run, refresh));
+      row.dataset.key = isFolded ? run.batch.batch_id : run.run_id;
+      drawn.set(content, row);
+    }
+    sync(list, [...drawn.values()]);
+    const isFiltered = Object.keys(filters).length > 0;
+    setText(head.querySelector("p"), `${count(page.total, isFiltered ? "matching run" : "run")}, the newest first.`);
+    list.hidden = !page.total;
+    more.hidden = !page.next;
+    const shown = JSON.stringify([isFiltered, list.hidden]);
+    if (shown === situation) return;
+    situation = shown;
+    fill(scope, filters.batch && page.total > 0 && batchNotice(page.runs[0].batch));
+    fill(blank, list.hidden && nothing(isFiltered));
+  }
+
+  /** A newer update replaces one that is under way. */
+  async function update() {
+    loading?.abort();
+    const own = (loading = new AbortController());
+    const chosen = Object.entries({ ...fields(), batch: query.get("batch") });
+    const filters = Object.fromEntries(chosen.filter(([, value]) => value));
+    try {
+      draw(await load(filters, wanted, AbortSignal.any([signal, own.signal])), filters);
+      fill(problems);
+    } finally {
+      if (loading === own) loading = null;
+    }
+  }
+
+  function refresh() {
+    update().catch((error) => {
+      if (error.name === "AbortError") return;
+      fill(problems, notice("warn", `This list may be out of date. ${error.message}`));
+    });
+  }
+
+  async function showMore() {
+    const firstNew = list.children.length;
+    wanted += PAGE;
+    await update();
+    list.children[firstNew]?.querySelector("a").focus();
+  }
+
+  form.addEventListener("input", () => {
+    remember(fields());
+    wanted = PAGE;
+    clearTimeout(typing);
+    typing = setTimeout(refresh, TYPING_MS);
+  });
+  await update();
+  show(h(".view", head, form, scope, problems, list, blank, more));
+  returnTo(place, list);
+  keepPlace(list, signal);
+  const clock = setInterval(() => loading || document.hidden || refresh(), REFRESH_MS);
+  signal.addEventListener("abort", () => clearInterval(clock));
 }

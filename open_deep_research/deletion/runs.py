@@ -1,0 +1,147 @@
+"""Chooses the runs to delete, and deletes them."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from open_deep_research.core.errors import SetupError
+from open_deep_research.core.settings import Settings
+from open_deep_research.core.storage import Storage
+from open_deep_research.core.text import count
+from open_deep_research.deletion.caches import plan_indexes, plan_web_cache
+from open_deep_research.deletion.notes import plan_notes
+from open_deep_research.deletion.plan import Deletion, Plan, listed
+from open_deep_research.deletion.traces import Traces
+from open_deep_research.evals.ledger import is_running as is_batch_running
+from open_deep_research.evals.membership import batches_by_run
+from open_deep_research.runs.folder import RunFolder
+
+_DAY = 24 * 3600
+
+
+class RunInUseError(SetupError):
+    """A run that cannot be deleted yet, because it, a follow-up or its batch is still going on."""
+
+
+def delete_runs(
+    settings: Settings,
+    run_ids: Collection[str] = (),
+    *,
+    older_than_days: int | None = None,
+    with_follow_ups: bool = False,
+    dry_run: bool = False,
+    is_running: Callable[[RunFolder], bool] = RunFolder.is_locked,
+) -> Deletion:
+    """Delete runs, with whatever only they brought, and say what stays.
+
+    Args:
+        settings: They name the output folder and the home folder.
+        run_ids: The whole ids of the runs.
+        older_than_days: Also delete the runs that started longer ago than this, except those in use.
+        with_follow_ups: Also delete the runs that build on a deleted one.
+        dry_run: Only say what would happen.
+        is_running: For a caller that also knows of runs that wait in a queue.
+
+    Raises:
+        RunInUseError: A named run, or a follow-up that would go with it, is in use. Nothing was deleted.
+        OSError: A file could not be removed. The runs' own folders go last, so the call can be repeated.
+    """
+    storage = settings.storage
+    runs, batches = [Traces(folder) for folder in RunFolder.all_in(storage)], batches_by_run(storage)
+    cutoff = time.time() - older_than_days * _DAY if older_than_days else 0
+    named, old = set(run_ids), {run.id for run in runs if run.started and run.started.time < cutoff}
+    if with_follow_ups:
+        named, old = _with_follow_ups(named, runs), _with_follow_ups(old, runs)
+    busy = _in_use(named | old, runs, batches, is_running)
+    if run_id := min(named & busy.keys(), default=None):
+        raise RunInUseError(f"Run {run_id} cannot be deleted while {busy[run_id]} is going on: stop that first")
+    chosen = (named | old) - busy.keys()
+
+    plan = Plan([run for run in runs if run.id in chosen], [run for run in runs if run.id not in chosen])
+    plan.keep("Runs that are still in use", [run.question for run in runs if run.id in busy])
+    if plan.deleted:
+        _plan_everything(plan, settings, batches)
+    if not dry_run:
+        for step in plan.steps:
+            step()
+        for run in plan.deleted:
+            _remove(run.folder.path)
+    return plan.outcome
+
+
+def _in_use(
+    ids: set[str], runs: list[Traces], batches: dict[str, Path], is_running: Callable[[RunFolder], bool]
+) -> dict[str, str]:
+    """Return, for each of these runs that is in use, what uses it."""
+    running = [run for run in runs if (run.id in ids or run.follows in ids) and is_running(run.folder)]
+    going = {path for path in {batches[each] for each in ids & batches.keys()} if is_batch_running(path)}
+    users = {run.follows: "a follow-up" for run in running if run.follows}
+    users |= {run.id: "its research" for run in running}
+    users |= {run_id: f"its batch {path.stem}" for run_id, path in batches.items() if path in going}
+    return {run_id: user for run_id, user in users.items() if run_id in ids}
+
+
+def _with_follow_ups(ids: set[str], runs: list[Traces]) -> set[str]:
+    """Add the runs that build on these, also by way of one that has been deleted."""
+    known, questions = {run.id for run in runs}, [run.question for run in runs if run.id in ids and run.started]
+    orphans = (run for run in runs if run.follows and run.follows not in known)
+    ids = ids | {run.id for run in orphans if any(map(run.has_inherited, questions))}
+    while more := {run.id for run in runs if run.follows in ids} - ids:
+        ids |= more
+    return ids
+
+
+def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -> None:
+    outcome = plan.outcome
+    outcome.runs = [run.id for run in plan.deleted]
+    outcome.removed.append(f"{count(len(plan.deleted), 'run')}, with the log, result, sources and files")
+    ids = set(outcome.runs)
+    later = _with_follow_ups(ids, [*plan.deleted, *plan.remaining]) - ids
+    outcome.follow_ups = sorted(later)
+    copies = [run.question for run in plan.remaining if run.id in later]
+    plan.keep("Follow-ups and revisions, which have a copy of the question, answer and sources", copies)
+    questions = {run.question for run in plan.deleted if run.started}
+    plan.keep("Other runs of the same question", [run.id for run in plan.remaining if run.question in questions])
+    results = sorted({f"{batches[each].parent.name}/{batches[each].name}" for each in ids & batches.keys()})
+    plan.keep("The results of batches, which keep each question, answer and score", results)
+    unknown = [run.id for run in plan.deleted if not run.started]
+    plan.keep("Any uploads and cached pages of runs whose log cannot be read", unknown)
+    linked = [str(run.folder.path.resolve()) for run in plan.deleted if run.folder.path.is_symlink()]
+    plan.keep("Folders elsewhere, to which only the link is removed", linked)
+    _plan_attachments(plan, settings.storage)
+    plan_notes(plan, settings)
+    plan_web_cache(plan, settings)
+    plan_indexes(plan, settings)
+
+
+def _plan_attachments(plan: Plan, storage: Storage) -> None:
+    def uploads_of(runs: Iterable[Traces]) -> set[Path]:
+        # By their last parts, since the output folder may have moved.
+        files = (path for run in runs for path in run.paths("files") if path.parts[-3:-2] == (storage.uploads.name,))
+        return {storage.uploads / path.parent.name / path.name for path in files if path.parent.name.isalnum()}
+
+    uploads = {path for path in uploads_of(plan.deleted) if path.exists()}
+    shared = uploads & uploads_of(plan.remaining)
+    if gone := sorted(uploads - shared):
+        names = [path.name for path in gone]
+        plan.remove(f"{count(len(gone), 'upload')}: {listed(names)}", lambda: [_remove(path.parent) for path in gone])
+    plan.keep("Uploads that other runs attached too", sorted(path.name for path in shared))
+    given = {path for run in plan.deleted for path in run.paths("files") | run.paths("docs")}
+    plan.keep("Your own files", sorted(path.name for path in given - uploads if path.exists()))
+
+
+def _remove(path: Path) -> None:
+    """Remove a folder, following no link. The manager's code may have left folders in it that are closed to us."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                with suppress(OSError):
+                    folder.chmod(stat.S_IRWXU)
+    shutil.rmtree(path)
