@@ -105,7 +105,8 @@ def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -
     copies = [run.question for run in plan.remaining if run.id in later]
     plan.keep("Follow-ups and revisions, which have a copy of the question, answer and sources", copies)
     questions = {run.question for run in plan.deleted if run.started}
-    plan.keep("Other runs of the same question", [run.id for run in plan.remaining if run.question in questions])
+    repeats = [run.id for run in plan.remaining if run.id not in later and questions & run.messages]
+    plan.keep("Other runs of the same question, or of a chat that has it", repeats)
     results = sorted({f"{batches[each].parent.name}/{batches[each].name}" for each in ids & batches.keys()})
     plan.keep("The results of batches, which keep each question, answer and score", results)
     unknown = [run.id for run in plan.deleted if not run.started]

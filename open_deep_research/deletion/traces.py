@@ -32,6 +32,12 @@ class Traces:
         """Return the `files` or the `docs` that the run was given."""
         return set(map(Path, self.started.settings.get(setting) or ())) if self.started else set()
 
+    @property
+    def messages(self) -> set[str]:
+        """The question, and the earlier messages of its chat."""
+        conversation = self.started.settings.get("conversation") if self.started else None
+        return {self.question, *(message["content"] for message in conversation or ())}
+
     def was_written_since(self, moment: float) -> bool:
         return moment <= self._written + _LATE_SECONDS
 

@@ -18,6 +18,7 @@ from tests.support.batches import RESULTS, assert_all_right, script_sums, write_
 from tests.support.dashboard import dashboard
 from tests.support.model_server import call, code
 from tests.support.reports import TOPIC, script_report
+from tests.support.revisions import GUIDE, script_first_version
 from tests.support.scenes import FACT, QUESTION, final, page, script_code, script_lookup
 from tests.support.search_fakes import FakeSearxng
 from tests.support.stored_runs import DAY, store_run
@@ -157,7 +158,7 @@ def test_an_upload_stays_while_another_run_has_it():
         [upload] = Path("output/uploads").absolute().glob("*/*")
         first, second = (store_run("Who?", files=[str(upload)]) for _ in "12")
         assert requests.delete(f"{url}/api/research/{first}").json()["stays"] == [
-            f"Other runs of the same question: “{second}”",
+            f"Other runs of the same question, or of a chat that has it: “{second}”",
             "Uploads that other runs attached too: “letter.txt”",
         ]
         assert upload.exists()
@@ -175,6 +176,21 @@ def test_follow_ups_are_named_and_can_go_too(server, capsys):
     assert replay(third).answer == "done"
     assert sorted(delete(capsys, first, "--with-follow-ups")["runs"]) == sorted([first, third])
     assert files_holding(PRIVATE) == []
+
+
+def test_a_chat_that_repeats_the_question_is_named(capsys):
+    first = store_run("Who?")
+    later = store_run("When?", conversation=[{"role": "user", "content": "Who?"}])
+    store_run("Why?", conversation=[{"role": "user", "content": "Where?"}])
+    assert delete(capsys, first)["stays"] == [f"Other runs of the same question, or of a chat that has it: “{later}”"]
+
+
+def test_a_revision_replays_without_the_first_run(server, site, capsys):
+    script_first_version(server, site)
+    first = odr.write_report(TOPIC, **server.settings())
+    revised = odr.revise_report(first.run_id, GUIDE, **server.settings())
+    assert delete(capsys, first.run_id)["follow_ups"] == [revised.run_id]
+    assert replay(revised.run_id).answer == revised.answer
 
 
 def test_a_running_run_is_refused_and_passed_over(server, capsys):
