@@ -155,7 +155,7 @@ def _announce(context: Context, kind: RunKind) -> None:
     """Say what the run has chosen that the user did not ask for."""
     registry, settings, inform = context.registry, context.settings, context.span.inform
     if registry.is_embedded("writer") and not settings.model_id:
-        inform("No model is named (--model-id), so the embedded one reads. Its first use downloads 1 GB.")
+        inform("No model is named (--model-id), so the embedded one reads. Its first use downloads 1.5 GB.")
     if settings.guided == "auto" and registry.starts_guided("writer"):
         inform("The model is small, so it works in guided steps (see --guided).")
     if settings.mcp_servers and not _has_agents(registry, kind):
