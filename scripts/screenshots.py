@@ -151,7 +151,9 @@ def prepare(server, site):
         for n, (question, answer) in enumerate(QUESTIONS.items(), 1)
     ]
     Path("seabirds.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    odr(["batch", "seabirds.jsonl", *server.flags(), "--search", "serper", "--price", "2,8"])
+    flags = [*server.flags(), "--search", "serper", "--price", "2,8"]
+    odr(["batch", "seabirds.jsonl", *flags])
+    odr(["batch", "seabirds.jsonl", *flags, "--run-name", "pilot", "--limit", "2"])
 
 
 def tour(tab, url, folder, gate):
@@ -184,6 +186,10 @@ def tour(tab, url, folder, gate):
     shoot("batches", ".entry .meter")
     tab.get_by_role("link", name="seabirds").click()
     shoot("batch", ".compared")
+    tab.get_by_text("Compare with").click()
+    tab.get_by_role("link", name="pilot").click()
+    shoot("comparison", ".change")
+    tab.go_back()
     tab.get_by_role("link", name="more pairs").click()
     shoot("answer", ".prose")
     tab.get_by_role("link", name="Replay").click()

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, PydanticUserError
 
-from open_deep_research.core.text import clip
+from open_deep_research.core.text import clean_value, clip
 
 Schema = dict[str, Any]
 Steps = tuple[str | int, ...]
@@ -37,6 +37,8 @@ def load_schema(given: Any) -> Schema | None:
     try:
         if (length := len(json.dumps(given))) > MOST_CHARACTERS:
             raise ValueError(f"it has {length:,} characters, and the limit is {MOST_CHARACTERS:,}")
+        if clean_value(given) != given:
+            raise ValueError("it holds a NUL or half of a surrogate pair")
         AnswerSchema(given).check()
     except (TypeError, RecursionError):
         raise ValueError("it is not plain JSON, or it refers to itself without end") from None

@@ -47,7 +47,7 @@ def as_markdown(result: Result, place: Callable[[Picture], str] = lambda picture
 def as_message(result: Result) -> str:
     """Return the document for a chat. An answer needs no title there, and a figure has only its caption."""
     document = compose(result)
-    blocks = [Paragraph(block.caption) if isinstance(block, Picture) else block for block in document.blocks]
+    blocks: list[Block] = [Paragraph(each.caption) if isinstance(each, Picture) else each for each in document.blocks]
     title = f"# {plain(document.title)}\n\n" if result.report or result.table else ""
     return title + _blocks(blocks, lambda picture: picture.name)
 

@@ -68,6 +68,9 @@ class Jobs:
         """Return an event that is set whenever the run writes to its log or ends. None if it is not one of ours."""
         return job.news if (job := self._jobs.get(run_id)) else None
 
+    def is_queued(self, run_id: str) -> bool:
+        return (job := self._jobs.get(run_id)) is not None and not job.turn.is_set()
+
     def cancel(self, run_id: str) -> bool:
         if job := self._jobs.get(run_id):
             job.budget.cancel()

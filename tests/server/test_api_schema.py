@@ -29,6 +29,7 @@ def test_schemathesis_finds_no_server_error(server, site, monkeypatch):
         shutil.copytree(Path("output/runs", result.run_id), "output/runs/spare")
         config = "".join(f'parameters.{name} = "{id}"\n' for name, id in ids.items())
         deleting = '[[operations]]\ninclude-operation-id = "delete_run"\nparameters.run_id = "spare"\n'
+        ids["other_id"] = batch["batch_id"]
         Path("schemathesis.toml").write_text(config + deleting)
         flags = {
             "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",

@@ -221,12 +221,13 @@ def test_a_question_that_resembles_a_chore_is_researched(server):
     questions = [
         "What was the working title of the film The Conversation?",
         "Suggest a book with a title like The Conversation.",
+        "Analyze whether a court may void a land title over a conversation that was recorded.",
         "### Task:\nFind which clients wrap a chat in <chat_history> and </chat_history>.",
     ]
     server.before = lambda prompt: error(400, "No")
     with chat(**server.settings()) as client:
         for question in questions:
-            with pytest.raises(openai.InternalServerError):
+            with pytest.raises(openai.APIStatusError):
                 ask(client, user(question))
         assert len(runs(client)) == len(questions)
 
@@ -246,10 +247,26 @@ def test_hanging_up_stops_the_spending(server, site, stream):
     assert [prompt.role for prompt in server.prompts] == ["manager", "researcher"]
 
 
+def test_a_queued_run_says_so_and_costs_nothing_if_its_client_leaves(server, site):
+    script_lookup(server, site)
+    gate = Gate(server, "manager")
+    with chat(concurrency=1, **server.settings()) as client, ask(client, stream=True) as first:
+        assert gate.reached.wait(90)
+        with ask(client, stream=True) as second:
+            next(second)
+            assert "waits for its turn" in next(second).choices[0].delta.reasoning_content
+        wait_until(lambda: {run["state"] for run in runs(client)} == {"running", "interrupted"}, 30)
+        assert len(server.prompts) == 1
+        requests.post(f"{client.url}/api/research/{first.response.headers['X-Run-Id']}/cancel")
+        with pytest.raises(openai.APIError, match="was stopped"):
+            list(first)
+        gate.opened.set()
+
+
 def test_a_failed_run_is_an_error_that_the_client_does_not_pay_to_repeat(server):
     server.before = lambda prompt: error(400, "The model is retired")
     with chat(**server.settings()) as client:
-        with pytest.raises(openai.InternalServerError, match="retired"):
+        with pytest.raises(openai.APIStatusError, match="retired"):
             ask(client)
         assert len(runs(client)) == 1
         with pytest.raises(openai.APIError, match="retired"):
@@ -264,6 +281,8 @@ def test_refusals_have_openais_shape_and_start_nothing(server):
         ([], {"extra_body": {"max_cost": 3}}, 400, "at most 2"),
         ([], {"n": 2}, 422, "n"),
         ([], {"response_format": schema}, 400, "schema"),
+        ([user({"type": "video"})], {}, 422, "image_url"),
+        ([user({"type": "text", "text": "Why?"}, {"type": "file", "file": {"file_id": "é" * 500}})], {}, 422, "50"),
         ([user(" \0")], {}, 400, "empty"),
         ([user("a" * 2_000_000)], {}, 400, "attach a long text"),
         ([{"role": "system", "content": "Be brief."}], {}, 400, "last message"),
@@ -280,6 +299,10 @@ def test_refusals_have_openais_shape_and_start_nothing(server):
         with pytest.raises(openai.AuthenticationError) as raised:
             ask(client.with_options(api_key="wrong"))
         assert raised.value.code == "invalid_api_key"
+        schema["json_schema"]["schema"] = {"type": "object", "properties": {"\ud800": {"type": "string"}}}
+        body = {"model": "odr-quick", "messages": [user("Why?")], "response_format": schema}
+        response = requests.post(f"{client.url}/v1/chat/completions", json=body, headers=client.auth_headers)
+        assert "surrogate" in response.json()["error"]["message"]
         assert runs(client) == []
 
 

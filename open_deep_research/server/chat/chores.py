@@ -19,8 +19,8 @@ _EMOJI = "Your task is to reflect the speaker's likely facial expression"
 # LibreChat and others give an order in prose: "Provide a concise … title for the conversation".
 _ORDER = re.compile(r"[\W\d]*(?:task\W+)?(?:please )?(?:analy[sz]e|create|generate|provide|suggest|write)\b", re.I)
 _A_TITLE = re.compile(r"\b[Aa] [^.?\n]{0,50}\btitle\b")
-_THE_CHAT = re.compile(r"\b(?:this|the|our|a|following) (?:conversation|chat)\b")
-_FIRST_QUESTION = re.compile(r'\b(?:user|human): *\n? *"?(\S.*?)"?$', re.IGNORECASE | re.MULTILINE)
+_THE_CHAT = re.compile(r"\b(?:this|the|our|a|following) (?:conversation|chat)\b(?! (?:about|around|on|over)\b)")
+_FIRST_QUESTION = re.compile(r'\b(?:user|human):\s*+"?(\S.*?)"?$', re.IGNORECASE | re.MULTILINE)
 
 
 def reply_to_chore(request: ChatRequest) -> str | None:
@@ -33,13 +33,18 @@ def reply_to_chore(request: ChatRequest) -> str | None:
     instructions, _, history = prompt.partition(_HISTORY_START)
     if _HISTORY_END in history and (wanted := _WANTED_KEY.search(instructions)):
         title = _title(request, history.partition(_HISTORY_END)[0])
-        value = {"title": title, "prompt": title, "text": ""}.get(wanted[1], [])
-        return json.dumps({wanted[1]: value}, ensure_ascii=False)
-    opening = _FIRST_QUESTION.split(prompt[:_OPENING_LENGTH])[0]
-    if _ORDER.match(opening) and _A_TITLE.search(opening) and _THE_CHAT.search(opening) and "?" not in opening:
+        texts = {"title": title, "prompt": title, "text": ""}
+        return json.dumps({wanted[1]: texts.get(wanted[1], [])}, ensure_ascii=False)
+    has_a_chat = _FIRST_QUESTION.search(prompt) or any(message.role == "user" for message in request.messages[:-1])
+    if has_a_chat and _orders_a_title(prompt):
         title = _title(request, prompt)
         return json.dumps({"title": title, "language": ""}, ensure_ascii=False) if request.wants_json else title
     return None
+
+
+def _orders_a_title(prompt: str) -> bool:
+    opening = _FIRST_QUESTION.split(prompt[:_OPENING_LENGTH])[0]
+    return "?" not in opening and bool(_ORDER.match(opening) and _A_TITLE.search(opening) and _THE_CHAT.search(opening))
 
 
 def _title(request: ChatRequest, transcript: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from open_deep_research.core.result import Citation, Status, Usage
 from open_deep_research.core.text import clean_text
@@ -18,7 +18,7 @@ class Image(BaseModel):
 class File(BaseModel):
     filename: Text | None = None
     file_data: str | None = None
-    file_id: Text | None = Field(None, description="An `upload_id` from /api/uploads")
+    file_id: Text | None = Field(None, max_length=50, description="An `upload_id` from /api/uploads")
 
 
 class Audio(BaseModel):
@@ -36,11 +36,12 @@ class Part(BaseModel):
 
 class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Text | list[Part] | None = None
+    parts: list[Part] = Field([], alias="content", max_length=1000)
 
-    @property
-    def parts(self) -> list[Part]:
-        return [Part(type="text", text=self.content)] if isinstance(self.content, str) else self.content or []
+    @field_validator("parts", mode="before", json_schema_input_type=str | list[Part] | None)
+    @classmethod
+    def _as_parts(cls, content: Any) -> Any:
+        return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
     @property
     def text(self) -> str:
@@ -68,7 +69,7 @@ class ChatRequest(BaseModel):
     )
 
     model: Text = Field(description="One of those that /v1/models lists")
-    messages: list[Message] = Field(min_length=1)
+    messages: list[Message] = Field(min_length=1, max_length=10_000)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     response_format: ResponseFormat | None = None

@@ -23,7 +23,7 @@ from open_deep_research.server.shapes import ChatErrorBody, RedactedResponse, Re
 _REPORT = "odr-report"
 _PROBLEM: dict[str, Any] = {"description": "Refused or failed", "model": ChatErrorBody}
 _STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {"schema": {"type": "object"}}}}}
-router = APIRouter(prefix="/v1", tags=["Chat"], responses={"4XX": _PROBLEM, "5XX": _PROBLEM})
+router = APIRouter(prefix="/v1", tags=["Chat"], responses={"4XX": _PROBLEM})
 
 
 @router.get("/models")
@@ -94,8 +94,7 @@ def _research_for(request: ChatRequest, effort: Effort, service: Service) -> tup
         effort=effort,
         model=service.policy.models[0],
         schema=request.answer_schema,
-        max_cost=request.max_cost,
-        max_time=request.max_time,
+        **request.model_dump(include={"max_cost", "max_time"}),
     )
     settings = service.policy.settings_for(asked, question.files, question.earlier)
     return "report" if asked.report else "ask", question.text, settings.changed(conversation=question.conversation)

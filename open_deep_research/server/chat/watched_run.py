@@ -41,6 +41,8 @@ class WatchedRun:
             return run_id, lambda: self._execute(work)
 
         self.run_id = await run_in_threadpool(self._jobs.submit, prepare)
+        if self._jobs.is_queued(self.run_id):
+            self._tell("The server is busy, so this run waits for its turn.")
         self._watch = asyncio.create_task(self._stop_on_hang_up(connection))
 
     async def progress(self) -> AsyncIterator[str | None]:
@@ -61,13 +63,14 @@ class WatchedRun:
         """Return the result once `progress` has ended, or raise an HTTPException that says why there is none."""
         match self._outcome:
             case Result(status="failed") as failed:
-                status, cause = 502, f"failed: {failed.error}"
+                # Not a 5xx, which gateways retry, and the cause may be the request's own file or cap.
+                status, cause = 424, f"failed: {failed.error}"
             case Result() as result:
                 return result
             case Cancelled():
                 status, cause = 409, "was stopped"
             case ResearchError() as error:
-                status, cause = 502, f"failed: {error}"
+                status, cause = 424, f"failed: {error}"
             case error:
                 status, cause = 500, f"met an unexpected {type(error).__name__}: the server's log has more"
         # Or OpenAI's SDKs would send the request twice more, and pay for the research each time.

@@ -29,7 +29,7 @@ function reading({ only_first, only_second, p_value }, names) {
   if (!only_first && !only_second) return "They got the same questions right.";
   const split = `Only ${names.first} got ${only_first} right, and only ${names.second} got ${only_second}.`;
   const better = only_first > only_second ? names.first : names.second;
-  const verdict = p_value < SIGNIFICANT ? `So ${better} is better` : "The difference could be chance";
+  const verdict = p_value < SIGNIFICANT ? `On these, ${better} is better` : "The difference could be chance";
   return `${split} ${verdict} (p ${p_value < 0.001 ? "< 0.001" : `= ${p_value.toPrecision(2)}`}).`;
 }
 
@@ -47,7 +47,7 @@ function summary(comparison, names) {
   const heading = (side) => {
     const { batch_id, state, score } = comparison[side];
     const link = h("a", { href: `#${batchPath(batch_id)}` }, names[side]);
-    return [h(".row", link, state !== "finished" && badge(state)), h("span.muted.one-line", score.model)];
+    return [h(".row", link, state !== "finished" && badge(state)), h("span.muted", score.model)];
   };
   const line = (name, part) => [name, accuracy(part.first), accuracy(part.second), change(part)];
   const lines = [line("All", overall), ...Object.entries(levels).map(([level, part]) => line(levelName(level), part))];
