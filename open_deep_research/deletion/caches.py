@@ -26,7 +26,7 @@ def plan_web_cache(plan: Plan, settings: Settings) -> None:
             elif any(address in run.addresses for run in users):
                 shared.append(address)
     if gone:
-        plan.remove(f"Pages and searches in the web cache: {len(gone):,}", lambda: [entry.remove() for entry in gone])
+        plan.remove(f"Pages and searches in the web cache: {len(gone):,}", *(entry.remove for entry in gone))
     plan.keep("Cached pages that other runs read too", sorted(set(shared)))
 
 

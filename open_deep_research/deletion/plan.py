@@ -29,9 +29,9 @@ class Plan:
     outcome: Deletion = field(default_factory=Deletion)
     steps: list[Callable[[], object]] = field(default_factory=list)
 
-    def remove(self, what: str, step: Callable[[], object]) -> None:
+    def remove(self, what: str, *steps: Callable[[], object]) -> None:
         self.outcome.removed.append(what)
-        self.steps.append(step)
+        self.steps += steps
 
     def keep(self, what: str, names: list[str]) -> None:
         """Say that the named things stay, if there are any."""

@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from open_deep_research.core.errors import SetupError
@@ -128,8 +129,8 @@ def _plan_attachments(plan: Plan, storage: Storage) -> None:
     uploads = {path for path in uploads_of(plan.deleted) if path.exists()}
     shared = uploads & uploads_of(plan.remaining)
     if gone := sorted(uploads - shared):
-        names = [path.name for path in gone]
-        plan.remove(f"{count(len(gone), 'upload')}: {listed(names)}", lambda: [_remove(path.parent) for path in gone])
+        what = f"{count(len(gone), 'upload')}: {listed([path.name for path in gone])}"
+        plan.remove(what, *(partial(_remove, path.parent) for path in gone))
     plan.keep("Uploads that other runs attached too", sorted(path.name for path in shared))
     given = {path for run in plan.deleted for path in run.paths("files") | run.paths("docs")}
     plan.keep("Your own files", sorted(path.name for path in given - uploads if path.exists()))

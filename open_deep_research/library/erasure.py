@@ -25,8 +25,13 @@ def stray_files(library: Path, runs: Container[str]) -> list[Path]:
 
 def erase(library: Path, paths: Iterable[Path]) -> None:
     """Delete these files, and rewrite the index so that it holds nothing of any note that is gone."""
+
+    def unlink(db: sqlite3.Connection) -> None:
+        for path in paths:
+            path.unlink(missing_ok=True)
+
     index = _index(library)
-    index.use(lambda db: [path.unlink(missing_ok=True) for path in paths], scan=False)
+    index.use(unlink, scan=False)
     index.use(_compact)
 
 

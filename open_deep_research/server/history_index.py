@@ -1,5 +1,6 @@
 """What the history shows of each run. A folder is read when it is first wanted, and again only if it has changed."""
 
+import os
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -40,20 +41,21 @@ class HistoryIndex:
         return list(map(self.entry, ids))
 
     def entry(self, run_id: str) -> Entry:
-        folder = RunFolder(self._runs / run_id)
         try:
-            stamp = (folder.path / "result.json").stat().st_ctime_ns
+            # A search does this for every run, and making a `Path` takes longer than the call.
+            stamp = os.stat(f"{self._runs}/{run_id}/result.json").st_ctime_ns  # noqa: PTH116
         except OSError:
-            return self._read(folder)
+            return self._read(run_id)
         known = self._finished.get(run_id)
         if known and known[0] == stamp and run_id not in self._jobs:
             return known[1]
-        entry = self._read(folder)
+        entry = self._read(run_id)
         if entry.row.state not in (*ACTIVE, "unreadable"):
             self._finished[run_id] = stamp, entry
         return entry
 
-    def _read(self, folder: RunFolder) -> Entry:
+    def _read(self, run_id: str) -> Entry:
+        folder = RunFolder(self._runs / run_id)
         try:
             started, (state, result) = folder.started(), self._jobs.state_of(folder)
         except (SetupError, OSError) as error:
