@@ -11,6 +11,7 @@ from smolagents.memory import ToolCall as MemoryToolCall
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment, Step
+from open_deep_research.agents.remarks import told
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.settings import Role
@@ -28,6 +29,7 @@ class BaseAgent(MultiStepAgent):
     role: Role
     reports_at_limit = False
     """Whether it keeps one call in reserve for a report. Otherwise the writer answers from its transcript."""
+    reads_remarks = True
 
     def __init__(self, context: Context, system_template: str = "", **options: Any) -> None:
         self.context = context
@@ -105,6 +107,8 @@ class BaseAgent(MultiStepAgent):
             budget_line = self._budget_line()
             if not self.environment.is_guided:
                 self.environment.conversation.remark(budget_line)
+            if self.reads_remarks:
+                self.environment.conversation.instruct(told(self.context.span.read_remarks()))
             reply = self._ask()
             memory_step.model_output = reply.text
             return self.environment.step(reply)

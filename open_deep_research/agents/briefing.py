@@ -19,4 +19,6 @@ def _preview(context: Context, name: str, characters: int) -> str:
         shown = "\n".join(read_within(context.views, context.opener.open(context.span, name), characters)).strip()
     except (DocumentError, FetchError, BudgetExceededError) as error:
         shown = str(error)
+        if not isinstance(error, BudgetExceededError):
+            context.span.warn(f"An attachment could not be read, so the result may not take it into account. {error}")
     return f"Attached, in your working folder: {name!r}\n{shown}"

@@ -46,6 +46,8 @@ class Conversation:
         self._condensed: list[_Turn] = []
         """The earlier ones, which the opening message sums up."""
         self._best_seen: list[Passage] = []
+        self._instructions = ""
+        """What the user has added to the task."""
 
     def messages(self) -> list[Message]:
         return [self._system, self._opening, *(message for turn in self._turns for message in turn.messages)]
@@ -79,6 +81,12 @@ class Conversation:
         else:
             self._opening = self._opening | {"content": f"{self._opening['content']}\n\n{text}".lstrip()}
 
+    def instruct(self, instructions: str) -> None:
+        """Show what is new in the user's instructions, which only grow. They outlast any shortening."""
+        if added := instructions.removeprefix(self._instructions):
+            self._instructions = instructions
+            self.remark(added.strip())
+
     def shows(self, result: str) -> bool:
         """Return whether the model can still read this result."""
         return any(message["content"].startswith(result) for turn in self._turns for message in turn.results)
@@ -105,6 +113,8 @@ class Conversation:
         piled_up = size_of([message for turn in self._turns[:-1] for message in turn.messages])
         if piled_up and (piled_up > (self._keep or room) or (too_long and size_of(self.messages()) > room * 0.7)):
             self._restart(min(room, self._keep or room) // 3)
+        if self._instructions.strip() not in self._opening["content"]:
+            self._opening = self._opening | {"content": self._opening["content"] + self._instructions}
         if (excess := size_of(self.messages()) - room) > 0:
             self._cut(excess)
 

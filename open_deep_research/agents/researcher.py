@@ -38,6 +38,8 @@ class Verifier(Researcher):
     """A researcher with the verifier's model."""
 
     role = "verifier"
+    # What the user wishes has no bearing on whether a claim holds.
+    reads_remarks = False
 
 
 class Solo(Researcher):

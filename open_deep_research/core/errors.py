@@ -13,6 +13,12 @@ class SetupError(ResearchError):
     """Wrong usage or configuration. Trying again cannot help, so it ends the run."""
 
 
+class SettingError(SetupError):
+    """A setting whose value is not valid. `name` and `reason` are for callers that know no `ODR_*` variables."""
+
+    name = reason = ""
+
+
 class CredentialsError(SetupError):
     """A model's key is missing, refused or out of credit, so every other task would fail too."""
 
@@ -87,3 +93,7 @@ class BudgetExceededError(ResearchError):
 
 class Cancelled(BaseException):
     """The run was stopped. Not an `Exception`, so that no agent loop can mistake it for a failed step."""
+
+
+class Paused(Cancelled):
+    """The run has stopped to wait for its user."""

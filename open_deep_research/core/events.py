@@ -40,6 +40,8 @@ class RunStarted(BaseEvent):
     """Whether the caller passed a `model` object."""
     tools: list[dict[str, Any]] = []
     """Descriptions of the tools that the caller passed."""
+    pauses_at_plan: bool = False
+    """Whether a report waits for its plan to be approved."""
 
     @property
     def follows(self) -> str | None:
@@ -50,6 +52,21 @@ class RunStarted(BaseEvent):
 class RunResumed(BaseEvent):
     type: Literal["run_resumed"] = "run_resumed"
     settings: dict[str, Any]
+
+
+class PlanProposed(BaseEvent):
+    """A report has paused at its plan. The plan that the user approves is logged as the `brief` observation."""
+
+    type: Literal["plan_proposed"] = "plan_proposed"
+    plan: dict[str, Any]
+
+
+class Remarked(BaseEvent):
+    """The user has said something to the running run. A `remarks` observation counts those that a span has read."""
+
+    type: Literal["remarked"] = "remarked"
+    number: int
+    text: str
 
 
 class Diverged(BaseEvent):
@@ -201,6 +218,8 @@ Record = ModelCalled | Observed | Failed
 Event = (
     RunStarted
     | RunResumed
+    | PlanProposed
+    | Remarked
     | Diverged
     | RunEnded
     | ToolEnded

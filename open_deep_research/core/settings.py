@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from open_deep_research.core.answer_schema import Schema, load_schema
 from open_deep_research.core.credentials import Credentials, read_env_file
-from open_deep_research.core.errors import SetupError
+from open_deep_research.core.errors import SettingError, SetupError
 from open_deep_research.core.secrets import MASK, redact
 from open_deep_research.core.storage import Storage
 from open_deep_research.core.table import MOST_ROWS, Column, as_columns
@@ -273,6 +273,8 @@ def _as_setup_errors() -> Iterator[None]:
         problem = error.errors()[0]
         name, why = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
         given = clip(repr(problem["input"]), 200)
-        raise SetupError(f"{name} (ODR_{name.upper()}) cannot be {given}: {why}") from None
+        wrong = SettingError(f"{name} (ODR_{name.upper()}) cannot be {given}: {why}")
+        wrong.name, wrong.reason = name, why
+        raise wrong from None
     except UnicodeDecodeError:
         raise SetupError(".env is not UTF-8 text: save it again with that encoding") from None

@@ -57,7 +57,7 @@ class HostedEmbedder:
             items = load_litellm().embedding(model=name, input=list(texts), **options).data
             return [item["embedding"] for item in sorted(items, key=lambda item: item["index"])]
         except Exception as error:
-            raise classify(error, self._model_id, provider) from None
+            raise classify(error, self._model_id, provider, self._api_base) from None
 
 
 def embedder_for(settings: Settings) -> Embedder | None:

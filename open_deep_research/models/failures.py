@@ -57,11 +57,13 @@ def is_bad_sample(error: Exception) -> bool:
     return bool(_BAD_SAMPLE.search(_whole_body(error)))
 
 
-def classify(error: Exception, model_id: str, provider: str = "") -> ResearchError:
+def classify(error: Exception, model_id: str, provider: str = "", address: str | None = None) -> ResearchError:
+    """Return the error to raise. `address` is that of the model's server, if the user has named one."""
     if isinstance(error, ResearchError):
         return error
     status, said = getattr(error, "status_code", None), provider_message(error)
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    server = f"{model_id} at {redact(address)}" if address else model_id
     if status == 401 or _BAD_KEY.search(said):
         return CredentialsError(f"The key for {model_id} was refused: check {key_variable(provider)} ({said})")
     # `said` is cut short, so the whole body decides.
@@ -79,14 +81,14 @@ def classify(error: Exception, model_id: str, provider: str = "") -> ResearchErr
     if status == 403:
         return ForbiddenError(f"{key_variable(provider)} gives no access to {model_id}: {said}")
     if status == 404:
-        return SetupError(f"{model_id} was not found: check --model-id and --api-base ({said})")
+        return SetupError(f"{server} was not found: check --model-id and --api-base ({said})")
     if status == 408 or "Timeout" in kinds:
-        return UnansweredError(f"{model_id} did not answer in time")
+        return UnansweredError(f"{server} did not answer in time")
     if "Connection" in kinds or (isinstance(status, int) and (status >= 500 or status == 409)):
-        return TransientError(f"{model_id} is unavailable: {said}", _retry_after(error))
+        return TransientError(f"{server} is unavailable: {said}", _retry_after(error))
     if "unexpected response from Ollama" in body:
         # An error in the middle of its stream, which has no status.
-        return TransientError(f"{model_id} is unavailable: {said}")
+        return TransientError(f"{server} is unavailable: {said}")
     return ModelError(f"{model_id} failed: {said}")
 
 

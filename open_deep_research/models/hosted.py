@@ -55,10 +55,14 @@ class HostedModel:
         self._warnings: list[str] = []
         self._lock = threading.Lock()
 
+    @property
+    def _address(self) -> str | None:
+        if self._provider == "ollama_chat" and not self._api_base:
+            return self._credentials.get("OLLAMA_API_BASE") or _OLLAMA_ADDRESS
+        return self._api_base
+
     def _describe_server(self) -> LocalServer | None:
-        is_ollama, address = self._provider == "ollama_chat", self._api_base
-        if is_ollama and not address:
-            address = self._credentials.get("OLLAMA_API_BASE") or _OLLAMA_ADDRESS
+        is_ollama, address = self._provider == "ollama_chat", self._address
         if not address or not (is_ollama or self._provider in ("openai", *load_litellm().openai_compatible_providers)):
             return None
         name, key = self._name.partition("/")[2], self._credentials.get(key_variable(self._provider))
@@ -131,7 +135,7 @@ class HostedModel:
                 refused = "tools"
             self._leave_out(refused, error, request)
         else:
-            raise classify(error, self.model_id, self._provider) from None
+            raise classify(error, self.model_id, self._provider, self._address) from None
 
     def _leave_out(self, parameter: str, error: Exception, request: Request) -> None:
         with self._lock:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from open_deep_research.agents.context import Context
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import SetupError
-from open_deep_research.core.events import RunKind
+from open_deep_research.core.errors import Paused, SetupError
+from open_deep_research.core.events import PlanProposed, RunKind
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Role, Settings, load_settings
 from open_deep_research.models.registry import ModelRegistry
@@ -17,9 +17,11 @@ from open_deep_research.research.follow_up import following
 from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.runs.log import Listener
+from open_deep_research.runs.steering import Steering
 
 if TYPE_CHECKING:
     from open_deep_research.research.strategies.report.pipeline import Review
+    from open_deep_research.research.strategies.report.planning import Brief
 
 _TEAM: tuple[Role, ...] = ("manager", "researcher", "writer")
 
@@ -90,11 +92,19 @@ def run_within(kind: RunKind, question: str, settings: Settings, within: Budget,
 
 
 def queue_run(
-    kind: RunKind, question: str, settings: Settings, within: Budget, on_event: Listener, notes: Sequence[str] = ()
+    kind: RunKind,
+    question: str,
+    settings: Settings,
+    within: Budget,
+    on_event: Listener,
+    notes: Sequence[str] = (),
+    steering: Steering | None = None,
+    pauses_at_plan: bool = False,
 ) -> tuple[str, Callable[[], Result]]:
     """Check and log a run now. Return its id and the work, which must be called even if `within` is cancelled."""
     registry = _checked_registry(kind, question, settings, None)
-    run = Run.start(kind, question, registry, on_event, (), within)
+    run = Run.start(kind, question, registry, on_event, (), within, pauses_at_plan)
+    run.steer_with(steering)
     _announce(run.context, kind)
     for note in notes:
         run.context.span.inform(note)
@@ -103,7 +113,8 @@ def queue_run(
         # Only now, so that a run holds no process while it waits.
         with with_servers((), _with_usable_servers(registry, kind)) as tools:
             record_tools(context, tools)
-            return STRATEGIES[kind](replace(context, tools=tools), question)
+            strategy = report_once_approved if pauses_at_plan else STRATEGIES[kind]
+            return strategy(replace(context, tools=tools), question)
 
     def work() -> Result:
         run.restart_clock(within)
@@ -190,6 +201,18 @@ def report(context: Context, topic: str, review: "Review | None" = None) -> Resu
     from open_deep_research.research.strategies.report.pipeline import research_report
 
     return research_report(context, topic, review)
+
+
+def report_once_approved(context: Context, topic: str, plan: dict[str, Any] | None = None) -> Result:
+    """Write a report by the plan that the user has approved. If there is none yet, propose one and raise `Paused`."""
+
+    def review(proposed: "Brief") -> "Brief":
+        if plan:
+            return proposed.model_validate(plan)
+        context.span.emit(PlanProposed(plan=proposed.model_dump()))
+        raise Paused
+
+    return report(context, topic, review)
 
 
 def table(context: Context, topic: str) -> Result:

@@ -4,6 +4,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.base import runs_in_process
 from open_deep_research.models.registry import ModelRegistry
-from open_deep_research.research.ask import STRATEGIES, as_tools, registry_for
+from open_deep_research.research.ask import STRATEGIES, as_tools, registry_for, report_once_approved
 from open_deep_research.research.own_tools import record_tools, with_servers
 from open_deep_research.research.run import Run
 from open_deep_research.research.strategies.check.pipeline import check
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.journal import Rewind
 from open_deep_research.runs.log import Listener
+from open_deep_research.runs.steering import Steering
 from open_deep_research.runs.tracing import tracer_for_run
 
 _STRATEGIES: dict[str, Callable[[Context, str], Result]] = STRATEGIES | {"check": check}
@@ -65,21 +67,38 @@ def resume_within(
     present = load_settings(output_dir=options.get("output_dir"))
     folder = RunFolder.find(present.storage, str(run_id))
     result, stored = folder.load_result(), folder.settings()
-    rewind: Rewind | None = None
     if result and result.table and result.table.estimate:
         stored |= {"pilot": 0}
+    settings = _settings_to_go_on_with(stored, present, options)
+    return resume_with(folder, settings, within, on_event, model, tools, names_a_model=bool(options.get("model_id")))
+
+
+def resume_with(
+    folder: RunFolder,
+    settings: Settings,
+    within: Budget | None,
+    on_event: Listener | None,
+    model: Any = None,
+    tools: Sequence[Any] = (),
+    *,
+    names_a_model: bool = False,
+    steering: Steering | None = None,
+) -> Result:
+    """Go on with a run under exactly these settings. Only a run with `steering` pauses at its plan."""
+    result = folder.load_result()
+    rewind: Rewind | None = None
     if result and result.table and (result.table.estimate or (result.stopped_by and result.status != "answered")):
         rewind = "if stuck"
-    elif result and result.stopped_by == "limit" and _raises_a_limit(stored, present, options):
+    elif result and result.stopped_by == "limit" and _raises_a_limit(folder.settings(), settings):
         rewind = "to the limit"
     elif result and result.status != "failed" and not result.error:
         return result
     elif result and result.stopped_by != "setup":
         rewind = "if stuck"
     started, given = _started(folder), as_tools(tools)
-    if started.own_model and model is None and not options.get("model_id"):
+    if started.own_model and model is None and not names_a_model:
         raise SetupError(f"Run {folder.id} used a program's own model: resume it from there, with `resume()`")
-    registry = registry_for(_settings_to_go_on_with(stored, present, options), model)
+    registry = registry_for(settings, model)
     recorded = folder.tools()
     used, own = {tool["name"] for tool in recorded or ()}, {tool.name for tool in given}
     settings = registry.settings if recorded is None or used - own else registry.settings.changed(mcp_servers=[])
@@ -93,11 +112,14 @@ def resume_within(
         run = Run(folder, started.question, registry, on_event, given, tracer_for_run(), within, rewind)
         if recorded is None:
             record_tools(run.context, given)
+        run.steer_with(steering)
+        if steering and started.pauses_at_plan:
+            return run.execute(partial(report_once_approved, plan=steering.plan))
         return run.execute(_STRATEGIES[started.kind])
 
 
-def _raises_a_limit(stored: dict[str, Any], present: Settings, options: dict[str, Any]) -> bool:
-    before, now = (_limits(Settings.from_stored(stored, present, **given)) for given in ({}, options))
+def _raises_a_limit(stored: dict[str, Any], settings: Settings) -> bool:
+    before, now = _limits(Settings.from_stored(stored, settings)), _limits(settings)
     return any(new > old for old, new in zip(before, now, strict=True))
 
 

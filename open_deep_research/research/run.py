@@ -17,19 +17,22 @@ from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.caller import Caller
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError, StorageError
-from open_deep_research.core.events import AGENT_VERSION, Event, RunEnded, RunKind, RunResumed, RunStarted
+from open_deep_research.core.events import AGENT_VERSION, Event, Remarked, RunEnded, RunKind, RunResumed, RunStarted
 from open_deep_research.core.result import MadeFile, Result, stop_reason_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
+from open_deep_research.core.text import clip
 from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.research.follow_up import inherit
 from open_deep_research.research.made_files import hand_over
 from open_deep_research.research.own_tools import descriptions_of
+from open_deep_research.runs.duration import seconds_worked
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.journal import Journal, Rewind
 from open_deep_research.runs.log import EventLog, Listener, read_events
 from open_deep_research.runs.span import Span
+from open_deep_research.runs.steering import Steering
 from open_deep_research.runs.tracing import Tracer, tracer_for_run
 
 if TYPE_CHECKING:
@@ -52,6 +55,7 @@ class Run:
         on_event: Listener | None,
         tools: Sequence[Any],
         within: Budget | None = None,
+        pauses_at_plan: bool = False,
     ) -> "Run":
         tracer = tracer_for_run()
         registry.unreliable.clear()
@@ -65,6 +69,7 @@ class Run:
             settings=registry.settings.model_dump(mode="json"),
             own_model=registry.has_own_model,
             tools=descriptions_of(tools),
+            pauses_at_plan=pauses_at_plan,
         )
         try:
             run = cls(folder, question, registry, on_event, tools, tracer, within)
@@ -95,6 +100,8 @@ class Run:
         # Only under the lock, since another process may have been writing until now.
         past = list(read_events(folder.events)) if folder.events.exists() else []
         written = past[-1].seq if past else 0
+        self._earlier_seconds = seconds_worked(past) if registry.live else 0.0
+        self._steering = Steering()
         caller = Caller.current()
         log = EventLog(
             folder.events, [on_event and caller.listener(on_event), tracer], Journal(past, live=registry.live), written
@@ -122,6 +129,8 @@ class Run:
             self.files = earlier.files
         self.folder.clear_for_another_attempt()
         log.show_again(past[0])
+        for remark in (event for event in past if isinstance(event, Remarked)):
+            log.show_again(remark)
         span.emit(RunResumed(settings=self.context.settings.model_dump(mode="json")))
         for turn in log.journal.rewind(rewind) if rewind else ():
             log.append(turn)
@@ -130,6 +139,12 @@ class Run:
         for call in log.journal.void_calls:
             log.show_again(call)
             span.budget.charge(call.usage)
+
+    def steer_with(self, steering: Steering | None) -> None:
+        """Take the user's remarks until the run ends. The embedded model could not act on them."""
+        if steering and not self.context.registry.is_embedded("writer"):
+            self._steering = steering
+            steering.connect(self.context.span.log)
 
     def restart_clock(self, within: Budget) -> None:
         """Start the time limit now, for a run that has waited in a queue."""
@@ -185,6 +200,9 @@ class Run:
 
     def finish(self, result: Result) -> Result:
         span = self.context.span
+        self._steering.disconnect()
+        for remark in span.log.remarks[span.log.remarks_read :] if result.status != "failed" else ():
+            span.warn(f"No model read your remark “{clip(remark, 80)}”: ask it as a follow-up.")
         result = with_inputs(result, self.context.evidence.source)
         for warning in unsourced_warnings(result, self.question, self.context.evidence.unsourced):
             span.warn(warning)
@@ -200,7 +218,8 @@ class Run:
         if not earlier:  # That one comes back with its own files, so they must not be overwritten.
             made, result.unlisted_files = hand_over(span, self._work, self.folder)
             result.files = self._with_earlier_files(made)
-        usage = span.budget.usage.model_copy(update={"seconds": round(time.monotonic() - self._started, 3)})
+        seconds = self._earlier_seconds + time.monotonic() - self._started
+        usage = span.budget.usage.model_copy(update={"seconds": round(seconds, 3)})
         warnings = list(span.log.warnings)
         result = result.model_copy(
             update={"run_id": self.folder.id, "question": self.question, "warnings": warnings, "usage": usage}
@@ -228,6 +247,7 @@ class Run:
         return list({file.name: file for file in [*self.files, *made]}.values())
 
     def close(self) -> None:
+        self._steering.disconnect()
         self.context.span.log.try_to_flush()
         self._lock.release()
         if self._tracer:

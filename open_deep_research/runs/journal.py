@@ -60,6 +60,11 @@ class Journal:
         with self._lock:
             return self.live or any(span.startswith(path) for span, _ in self._records)
 
+    def has_replies_for(self, span: str) -> bool:
+        """Return whether the span's model has recorded replies that are yet to be used."""
+        with self._lock:
+            return any(isinstance(each, ModelCalled) and each.span == span for each in self._records.values())
+
     def take(self, span: str, key: str) -> Record | None:
         """Remove and return exactly this record, if there is one."""
         with self._lock:

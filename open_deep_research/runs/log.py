@@ -11,7 +11,7 @@ from pathlib import Path
 
 from open_deep_research.core.disk import write_or_wait
 from open_deep_research.core.errors import SetupError, StorageError
-from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice
+from open_deep_research.core.events import EVENT, FORMAT_VERSION, Event, Notice, Remarked, SpanEnded
 from open_deep_research.core.lines import after_tear, append_line
 from open_deep_research.core.result import StopReason
 from open_deep_research.core.secrets import redact
@@ -45,7 +45,12 @@ class EventLog:
         """Whether the run began under the first `agent_version`, and so keeps that version's rules."""
         self.has_step_limit = False
         """Whether an agent used up its own steps. That alone does not make a run partial."""
+        self.remarks: list[str] = []
+        """What the user has said to the run, in order."""
+        self.remarks_read = 0
+        """How many of them a model has been shown."""
         self._path = path
+        self._spans_with_news: set[str] = set()
         self._listeners = [listener for listener in listeners if listener]
         self._seq = written
         self._unwritten: deque[bytes] = deque()
@@ -60,8 +65,11 @@ class EventLog:
         event = EVENT.validate_json(safe)
         with self._lock:
             event.time = round(time.time(), 3)
-            if self.journal.has_written(event):
+            # A span that has done something new must be seen to end after it, even if it ends as it did before.
+            ends_anew = isinstance(event, SpanEnded) and event.span in self._spans_with_news
+            if self.journal.has_written(event) and not ends_anew:
                 return self.show_again(event)
+            self._spans_with_news.add(event.span)
             event.seq = self._seq + 1
             if self._path:
                 self._unwritten.append(b'%s%d, "time": %.3f, %s' % (_OPENING, event.seq, event.time, safe[1:]))
@@ -102,6 +110,8 @@ class EventLog:
     def _notify(self, event: Event) -> None:
         if isinstance(event, Notice) and event.level == "warning" and event.message not in self.warnings:
             self.warnings.append(event.message)
+        if isinstance(event, Remarked):
+            self.remarks.append(event.text)
         for listener in self._listeners:
             try:
                 listener(event)

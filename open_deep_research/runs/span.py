@@ -46,6 +46,7 @@ class Span:
         self._counts: Counter[str] = Counter()
         self._lock, self._call_lock = threading.Lock(), threading.Lock()
         self._last_call: ModelCalled | None = None
+        self._remarks_read = 0
 
     def child(self, role: str, task: str = "", budget: Budget | None = None) -> "Span":
         """Create a child span. Children are numbered in order, so create them before handing them to threads."""
@@ -151,6 +152,21 @@ class Span:
         key = self.key("steps", None)
         if not self.log.journal.take(self.path, key):
             self.emit(_failure("steps", key, error))
+
+    def read_remarks(self) -> list[str]:
+        """Return the user's remarks, for the prompt that is about to be sent.
+
+        Only a change is logged. A call that is answered from the log gets the remarks that it had at the time.
+        """
+        log, key = self.log, self.key("remarks", None)
+        if isinstance(record := log.journal.take(self.path, key), Observed):
+            log.show_again(record)
+            self._remarks_read = record.value
+        elif len(log.remarks) > self._remarks_read and log.journal.live and not log.journal.has_replies_for(self.path):
+            self._remarks_read = len(log.remarks)
+            self.emit(Observed(key=key, kind="remarks", value=self._remarks_read))
+        log.remarks_read = max(log.remarks_read, self._remarks_read)
+        return log.remarks[: self._remarks_read]
 
     def _count(self, name: str) -> int:
         with self._lock:

@@ -16,9 +16,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from open_deep_research import __version__
-from open_deep_research.core.errors import ResearchError
+from open_deep_research.core.errors import ResearchError, SettingError
 from open_deep_research.core.settings import Settings
-from open_deep_research.core.text import clip
 from open_deep_research.server import (
     batch_routes,
     file_routes,
@@ -29,11 +28,13 @@ from open_deep_research.server import (
     run_routes,
     session_routes,
     status_routes,
+    steering_routes,
 )
 from open_deep_research.server.chat import routes as chat_routes
 from open_deep_research.server.guard import POLICY, Guard
 from open_deep_research.server.service import Service
 from open_deep_research.server.shapes import ErrorBody, RedactedResponse, refusal
+from open_deep_research.server.validation import in_plain_words, setting_in_plain_words
 
 _STATIC = Path(__file__).with_name("static")
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -62,7 +63,7 @@ def create_app(
     app.state.service = Service(settings, models, concurrency, token)
     # The guard checks the token. This only gives the docs their button for it.
     security = [Security(HTTPBearer(auto_error=False))] if token else []
-    about_runs = (research_routes, run_routes, revision_routes, file_routes, history_routes)
+    about_runs = (research_routes, steering_routes, run_routes, revision_routes, file_routes, history_routes)
     for routes in (*about_runs, batch_routes, library_routes, session_routes, status_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     app.include_router(chat_routes.router, dependencies=security)
@@ -97,13 +98,12 @@ async def _refused(request: Request, error: HTTPException) -> Response:
 
 
 async def _malformed(request: Request, error: RequestValidationError) -> Response:
-    problem = error.errors()[0]
-    place = ".".join(map(str, problem["loc"][1:])) if problem["type"] != "json_invalid" else ""
-    return refusal(request.scope["path"], 422, f"{clip(place, 80) or 'The body'}: {problem['msg']}")
+    return refusal(request.scope["path"], 422, in_plain_words(error.errors()[0]))
 
 
 async def _impossible(request: Request, error: ResearchError) -> Response:
-    return refusal(request.scope["path"], 400, str(error))
+    detail = setting_in_plain_words(error) if isinstance(error, SettingError) else str(error)
+    return refusal(request.scope["path"], 400, detail)
 
 
 async def _unavailable(request: Request, error: OSError) -> Response:

@@ -13,6 +13,8 @@ _LONGEST_ARGUMENT = 1000
 _FIELDS = {
     "run_started": {"run_id", "kind", "question"},
     "run_resumed": set(),
+    "plan_proposed": {"plan"},
+    "remarked": {"number", "text"},
     "span_started": {"role", "task"},
     "span_ended": {"error"},
     "model_called": {"role", "model", "usage"},
@@ -51,6 +53,8 @@ def _fields_of(event: events.Event) -> dict[str, Any] | None:
             return event.model_dump(include={"index", "data", "fields"}) | {"citations": cited}
         case events.Observed(kind="brief", value=dict(brief)):
             return {"type": "brief"} | {name: brief.get(name) for name in ("title", "assumptions", "subtopics")}
+        case events.Observed(kind="remarks", value=count):
+            return {"type": "remarks_read", "count": count}
         case events.Observed(kind="code", value=dict(step)):
             execution = step.get("execution") or {"error": step.get("limit")}
             value = execution.get("value")

@@ -11,11 +11,12 @@ from itertools import islice
 from fastapi import HTTPException
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import Cancelled, ResearchError
+from open_deep_research.core.errors import Cancelled, Paused, ResearchError
 from open_deep_research.core.result import Result, Usage
 from open_deep_research.core.secrets import redact
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener
+from open_deep_research.runs.steering import Steering, proposed_plan
 from open_deep_research.server.shapes import State
 
 MOST_QUEUED = 100
@@ -26,6 +27,7 @@ Work = Callable[[], Result]
 @dataclass
 class _Job:
     budget: Budget
+    steering: Steering | None
     turn: threading.Event = field(default_factory=threading.Event)
     news: threading.Event = field(default_factory=threading.Event)
 
@@ -50,9 +52,9 @@ class Jobs:
     def usage(self) -> Usage:
         return self._total.usage
 
-    def submit(self, prepare: Callable[[Budget, Listener], tuple[str, Work]]) -> str:
+    def submit(self, prepare: Callable[[Budget, Listener], tuple[str, Work]], steering: Steering | None = None) -> str:
         """Queue a run. `prepare` gives its id and work, and is called only if there is room, one run at a time."""
-        job = _Job(Budget(parent=self._total))
+        job = _Job(Budget(parent=self._total), steering)
         with self.admitting:
             if len(self._jobs) >= self.concurrency + MOST_QUEUED:
                 raise HTTPException(429, "The queue is full: try again when a run has ended", {"Retry-After": "30"})
@@ -70,6 +72,9 @@ class Jobs:
 
     def is_queued(self, run_id: str) -> bool:
         return (job := self._jobs.get(run_id)) is not None and not job.turn.is_set()
+
+    def steering_of(self, run_id: str) -> Steering | None:
+        return job.steering if (job := self._jobs.get(run_id)) else None
 
     def cancel(self, run_id: str) -> bool:
         if job := self._jobs.get(run_id):
@@ -96,8 +101,9 @@ class Jobs:
         with self._probing:
             if folder.is_locked():
                 return "running", None
-        result = folder.load_result()
-        return result.status if result else "interrupted", result
+        if result := folder.load_result():
+            return result.status, result
+        return "waiting" if proposed_plan(folder) else "interrupted", None
 
     def is_active(self, folder: RunFolder) -> bool:
         with self._probing:
@@ -112,6 +118,8 @@ class Jobs:
         state = "failed"
         try:
             state = work().status
+        except Paused:
+            state = "waiting"
         except Cancelled:
             state = "interrupted"
         except ResearchError as error:

@@ -1,4 +1,8 @@
-"""What the operator lets a request choose, and the settings that follow from its choices."""
+"""What the operator lets a request choose, and the settings that follow from its choices.
+
+Every run gets the server's settings. An earlier run may have had more rights, as one from a terminal has, so a
+follow-up, a resume or a repeat takes from it only the fields that are named here.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,18 +12,23 @@ from open_deep_research.core import pretrained
 from open_deep_research.core.errors import MissingExtraError, SetupError
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result
-from open_deep_research.core.settings import EMBEDDED, Effort, Settings
+from open_deep_research.core.settings import EMBEDDED, Effort, Role, Settings
 from open_deep_research.research.ask import registry_for
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest, State
 
 CAPS = tuple(Caps.model_fields)
+_CAP_NAMES = {"max_cost": "The budget in dollars", "max_tokens": "The token limit", "max_time": "The limit in seconds"}
+_STYLE = {"length", "language"}
+_TASK = {"answer_schema", "columns", "rows", "pilot", "follows", "revises", "conversation"}
+# A resume must make the same requests as before, or the log would not answer them.
+_METHOD = {"effort", "solo", "attempts", "guided", "rerank", "library", "files"}
 
 
 class RequestPolicy:
     def __init__(self, settings: Settings, models: Sequence[str] = ()) -> None:
         self.settings = settings
-        self.models = list(dict.fromkeys([settings.model_id or settings.model_for("manager"), *models]))
+        self.models = list(dict.fromkeys([_model_of(settings), *models]))
         """The default first."""
 
     def choice(self, model: str) -> ModelChoice:
@@ -33,38 +42,94 @@ class RequestPolicy:
         return ModelChoice(id=model, ready=True, problem=None, efforts=efforts)
 
     def settings_for(self, request: ResearchRequest, files: list[Path], earlier: RunFolder | None) -> Settings:
+        """Return the settings of a new run, which follows up `earlier` if that is given."""
         if request.model and request.model not in self.models:
             raise SetupError(f"This server does not offer that model: choose among {', '.join(self.models)}")
         if request.report and request.answer_schema is not None:
             raise SetupError("A report cannot have a schema: leave out one of the two")
-        for name in CAPS:
-            asked, cap = getattr(request, name), getattr(self.settings, name)
-            if asked and cap and asked > cap:
-                raise SetupError(f"{name} can be at most {cap:,} on this server")
-        before = earlier.settings().get("model_id") if earlier else None
-        model = request.model or (before if before in self.models else self.models[0])
-        return self.settings.changed(
-            **request.model_dump(include={*CAPS, "length", "language", "answer_schema"}),
-            effort=request.effort or ("quick" if model == EMBEDDED else None),
-            model_id=model,
+        if request.review_plan and not request.report:
+            raise SetupError("Only a report has a plan to review")
+        model = request.model or self.models[0]
+        settings = self._after(self._stored(earlier), request.model) if earlier else self._with_model(model)
+        return settings.changed(
+            **self._checked(request),
+            **request.model_dump(include={*_STYLE, "effort", "answer_schema"}),
             files=files,
             follows=earlier.id if earlier else "",
-            # Named outright, since a follow-up inherits whatever is not, perhaps from a run with more rights.
-            sandbox=self.settings.sandbox,
-            allow_host=self.settings.allow_host,
         )
 
-    def can_resume(self, started: RunStarted, state: State, result: Result | None) -> bool:
-        needs_program = (
-            started.kind == "agent" or started.own_model or (started.tools and not self.settings.mcp_servers)
-        )
+    def settings_to_repeat(self, folder: RunFolder, caps: Caps, files: list[Path]) -> Settings:
+        """Return the settings of a new run that is asked the same as an earlier one."""
+        before = self._stored(folder)
+        return self._after(before, None).changed(**before.model_dump(include=_TASK), **self._checked(caps), files=files)
+
+    def settings_to_resume(self, folder: RunFolder, caps: Caps) -> Settings:
+        """Return the settings that a run goes on with, or raise SetupError if this server cannot continue it."""
+        before = self._stored(folder)
+        if missing := self.documents_missing_for(folder):
+            raise SetupError(
+                f"This run searched documents that this server was not given ({', '.join(missing)}): "
+                f"use `odr runs resume {folder.id}`, or start the server with the same --docs"
+            )
+        is_keyless = _model_of(before) == EMBEDDED
+        settings = self._after(before, EMBEDDED if is_keyless else None)
+        if settings.model_id == EMBEDDED and not is_keyless:
+            raise SetupError(f"This run needs a model such as {_model_of(before)}: start the server with --model-id")
+        same = {name: getattr(before, name) for name in {*_TASK, *_METHOD, "docs"}}
+        if (result := folder.load_result()) and result.table and result.table.estimate:
+            same["pilot"] = 0
+        if is_keyless:
+            same |= {f"{role}_model": None for role in get_args(Role)}
+        return settings.model_copy(update=same).changed(**self._checked(caps))
+
+    def can_resume(self, started: RunStarted, state: State, result: Result | None, raises_a_cap: bool = False) -> bool:
         has_rows_left = bool(result and result.table and (result.table.estimate or result.stopped_by))
-        return (state in ("interrupted", "failed") or (has_rows_left and state != "answered")) and not needs_program
+        has_more_room = raises_a_cap and bool(result and result.stopped_by == "limit")
+        has_work_left = state in ("interrupted", "failed") or (has_rows_left and state != "answered") or has_more_room
+        return has_work_left and not self._needs_program(started)
 
-    def options_to_resume(self, folder: RunFolder) -> dict[str, Any]:
-        """Return what overrides a resumed run's own settings: this server's caps, sandbox and credentials."""
-        stored = folder.settings()
-        caps = {name: cap for name in (*CAPS, "max_steps") if (cap := getattr(self.settings, name))}
-        lowest = {name: min(cap, stored.get(name) or cap) for name, cap in caps.items()}
-        own = self.settings.model_dump(include={"sandbox", "output_dir", "mcp_servers"})
-        return lowest | own | {"credentials": self.settings.credentials}
+    def can_repeat(self, started: RunStarted) -> bool:
+        return started.kind in ("ask", "report", "table") and not self._needs_program(started)
+
+    def documents_missing_for(self, folder: RunFolder) -> list[str]:
+        """Return the names of the collections that a run searched and that this server was not given."""
+        served = [path.resolve() for path in self.settings.docs]
+        used = map(Path, folder.settings().get("docs") or ())
+        return [path.name for path in used if not any(map(path.resolve().is_relative_to, served))]
+
+    def _needs_program(self, started: RunStarted) -> bool:
+        return started.kind == "agent" or started.own_model or bool(started.tools and not self.settings.mcp_servers)
+
+    def _stored(self, folder: RunFolder) -> Settings:
+        return Settings.from_stored(folder.settings(), self.settings)
+
+    def _with_model(self, model: str) -> Settings:
+        # Every field counts as chosen, since a follow-up would fill in the others from the earlier run.
+        settings = self.settings.model_copy(update=dict(self.settings))
+        return settings.changed(model_id=model, effort="quick" if model == EMBEDDED else None)
+
+    def _after(self, before: Settings, model: str | None) -> Settings:
+        """Return the server's settings with an earlier run's choices, and with its limits where they are tighter."""
+        own, used = self.settings, _model_of(before)
+        model = model or (used if used in self.models else self.models[0])
+        kept: dict[str, Any] = before.model_dump(include=_STYLE)
+        if model == used:
+            kept |= {"effort": before.effort, "price": own.price or before.price}
+        for name in (*CAPS, "max_steps"):
+            kept[name] = min(filter(None, [getattr(own, name), getattr(before, name)]), default=None)
+        # A question that was kept from the web, or from some sites, stays so.
+        kept["web"] = own.uses_web and before.uses_web
+        kept["deny"] = list(dict.fromkeys([*own.deny, *before.deny]))
+        kept["only"] = [site for site in before.only if site in own.only] or own.only or before.only
+        return self._with_model(model).changed(**kept)
+
+    def _checked(self, caps: Caps) -> dict[str, Any]:
+        for name in CAPS:
+            asked, cap = getattr(caps, name), getattr(self.settings, name)
+            if asked and cap and asked > cap:
+                raise SetupError(f"{_CAP_NAMES[name]} ({name}) can be at most {cap:,} on this server")
+        return caps.model_dump(include=set(CAPS))
+
+
+def _model_of(settings: Settings) -> str:
+    return settings.model_id or settings.model_for("manager")

@@ -1,21 +1,14 @@
-"""Starting, watching, stopping and resuming runs."""
+"""Starting, watching and stopping runs."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Query, UploadFile
 from fastapi.responses import StreamingResponse
-from starlette.concurrency import run_in_threadpool
 
-from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.result import Result
-from open_deep_research.research.ask import queue_run
-from open_deep_research.research.resume import resume_within
+from open_deep_research.core.events import RunKind
 from open_deep_research.research.strategies.table.names import Names, names_from
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.runs.log import Listener
-from open_deep_research.server.jobs import Work
 from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.service import Folder, Served, Service
 from open_deep_research.server.shapes import Accepted, ResearchRequest, TableRequest, Upload
@@ -41,8 +34,8 @@ def start_run(request: ResearchRequest, service: Served) -> Accepted:
     if earlier and service.jobs.state_of(earlier)[0] not in ("answered", "partial", "unanswered"):
         raise HTTPException(409, "Only a finished run can be followed up")
     settings = service.policy.settings_for(request, list(map(service.uploads.path, request.uploads)), earlier)
-    run_id = service.jobs.submit(partial(queue_run, "report" if request.report else "ask", request.question, settings))
-    return _accepted(service, service.folder(run_id))
+    kind: RunKind = "report" if request.report else "ask"
+    return service.start(kind, request.question, settings, pauses_at_plan=request.review_plan)
 
 
 @router.post("/tables", status_code=202)
@@ -58,8 +51,7 @@ def start_table(request: TableRequest, service: Served) -> Accepted:
         except SetupError as error:
             raise SetupError(str(error).replace(str(file), file.name) if file else str(error)) from None
     settings = settings.changed(columns=request.columns, rows=rows.names, pilot=request.pilot)
-    run_id = service.jobs.submit(partial(queue_run, "table", request.topic, settings, notes=rows.notes))
-    return _accepted(service, service.folder(run_id))
+    return service.start("table", request.topic, settings, rows.notes)
 
 
 @router.post("/research/stream", response_class=EventStream, responses=_EVENTS)
@@ -85,38 +77,13 @@ def cancel_run(folder: Folder, service: Served) -> Accepted:
     if not service.jobs.cancel(folder.id):
         elsewhere = service.jobs.state_of(folder)[0] == "running"
         raise HTTPException(409, "Another process has this run: stop it there" if elsewhere else "The run has stopped")
-    return _accepted(service, folder)
-
-
-@router.post("/research/{run_id}/resume", status_code=202)
-async def resume_run(folder: Folder, service: Served) -> Accepted:
-    """Resume an interrupted or failed run, or a table that has rows left. Nothing is paid for twice."""
-
-    def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
-        state, result = service.jobs.state_of(folder)
-        if not service.policy.can_resume(folder.started(), state, result):
-            raise HTTPException(409, f"This run is {state}, and cannot be resumed from here")
-        options = service.policy.options_to_resume(folder)
-
-        def work() -> Result:
-            within.check_cancelled()
-            return resume_within(folder.id, options, within, on_event)
-
-        return folder.id, work
-
-    await run_in_threadpool(service.jobs.submit, prepare)
-    service.feeds.forget(folder.id)
-    return await run_in_threadpool(_accepted, service, folder)
+    return service.accepted(folder.id)
 
 
 @router.post("/uploads", status_code=201)
 def upload_file(file: UploadFile, service: Served) -> Upload:
     """Keep a file, for the `uploads` of a question."""
     return service.uploads.keep(file.filename or "", file.file, file.size or 0)
-
-
-def _accepted(service: Service, folder: RunFolder) -> Accepted:
-    return Accepted(run_id=folder.id, state=service.jobs.state_of(folder)[0])
 
 
 def _stream(service: Service, folder: RunFolder, after: int) -> EventStream:

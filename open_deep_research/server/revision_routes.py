@@ -1,12 +1,9 @@
 """Revising a report, and finding its other versions."""
 
-from functools import partial
-
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, ConfigDict, Field
 
 from open_deep_research.core.settings import Effort
-from open_deep_research.research.ask import queue_run
 from open_deep_research.research.revise import revising
 from open_deep_research.research.strategies.report.revision.earlier import report_in
 from open_deep_research.runs.folder import RunFolder
@@ -43,8 +40,7 @@ def revise_report(folder: Folder, request: RevisionRequest, service: Served) -> 
         raise HTTPException(409, "Only a finished report can be revised")
     choices = ResearchRequest(question=request.instruction, **request.model_dump(exclude={"instruction"}))
     settings = revising(folder, request.instruction, service.policy.settings_for(choices, [], folder))
-    run_id = service.jobs.submit(partial(queue_run, "report", request.instruction, settings))
-    return Accepted(run_id=run_id, state=service.jobs.state_of(service.folder(run_id))[0])
+    return service.start("report", request.instruction, settings)
 
 
 @router.get("/research/{run_id}/versions")

@@ -1,14 +1,17 @@
 """What runs have found: results, sources and exports."""
 
+import re
+import unicodedata
 from datetime import UTC, datetime
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from open_deep_research.core.addresses import host_of
-from open_deep_research.core.errors import SetupError
-from open_deep_research.core.events import RunStarted
+from open_deep_research.core.errors import Limit, SetupError
+from open_deep_research.core.events import Failed, RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import EMBEDDED
@@ -16,6 +19,8 @@ from open_deep_research.exports.files import FORMATS, render
 from open_deep_research.exports.grid import claims_on
 from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.log import read_events
+from open_deep_research.runs.steering import proposed_plan
 from open_deep_research.search.quality import source_quality
 from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.service import Folder, Served
@@ -23,6 +28,8 @@ from open_deep_research.server.shapes import RunView, SourceView
 
 router = APIRouter(prefix="/api", tags=["Runs"])
 _LONGEST_PART = 20_000
+_LONGEST_NAME = 60
+_CAP_OF: dict[Limit | None, str] = {"cost": "max_cost", "token": "max_tokens", "time": "max_time"}
 Format = Literal["md", "html", "pdf", "docx", "json", "bib", "xlsx", "csv"]
 Offset = Annotated[int, Query(ge=0)]
 
@@ -46,6 +53,11 @@ def get_run(folder: Folder, service: Served) -> RunView:
         limits={name: settings.get(name) for name in CAPS},
         can_cancel=folder.id in service.jobs,
         can_resume=service.policy.can_resume(started, state, result),
+        can_remark=service.jobs.steering_of(folder.id) is not None and (named or EMBEDDED) != EMBEDDED,
+        can_repeat=service.policy.can_repeat(started),
+        limit_reached=_limit_reached(folder, settings) if result and result.stopped_by == "limit" else None,
+        missing_documents=service.policy.documents_missing_for(folder),
+        plan=proposed_plan(folder) if state == "waiting" else None,
         error=error if state in ("interrupted", "failed") else None,
         result=result,
         html=body_html(result) if result and state != "failed" else None,
@@ -104,9 +116,28 @@ def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 
     responses={200: {"content": {media_type: {} for media_type in FORMATS.values()}}},
 )
 def export_result(folder: Folder, format: Format = "md") -> Response:
-    """Return the result as a file."""
-    headers = {"Content-Disposition": f'attachment; filename="{folder.id}.{format}"'}
-    return Response(render(_result(folder), format), headers=headers, media_type=FORMATS[format])
+    """Return the result as a file, named by its title."""
+    result = _result(folder)
+    titled = result.report or result.table
+    stem = _file_stem(titled.title if titled else result.question) or folder.id
+    plain = stem if stem.isascii() else folder.id
+    disposition = f"attachment; filename=\"{plain}.{format}\"; filename*=UTF-8''{quote(stem)}.{format}"
+    return Response(render(result, format), headers={"Content-Disposition": disposition}, media_type=FORMATS[format])
+
+
+def _file_stem(title: str) -> str:
+    """Join a title's first words with hyphens, in any script, to a name that every file system takes."""
+    kept = (letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in re.sub("['’]", "", title[:300]))
+    name = "-".join("".join(kept).split())
+    if len(name) > _LONGEST_NAME:
+        name = name[: _LONGEST_NAME + 1].rpartition("-")[0] or name[:_LONGEST_NAME]
+    return name
+
+
+def _limit_reached(folder: RunFolder, settings: dict[str, Any]) -> str | None:
+    """Return the name of the last cap that stopped some work. The limit on steps is no cap."""
+    reached = [_CAP_OF.get(event.limit) for event in read_events(folder.events) if isinstance(event, Failed)]
+    return next((name for name in reversed(reached) if name and settings.get(name)), None)
 
 
 def _result(folder: RunFolder) -> Result:

@@ -1,17 +1,22 @@
 """The parts that the routes share."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
+from open_deep_research.core.events import RunKind
 from open_deep_research.core.settings import Settings
 from open_deep_research.library.store import NoteStore
+from open_deep_research.research.ask import queue_run
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.steering import Steering
 from open_deep_research.server.feeds import Feeds
 from open_deep_research.server.history_index import HistoryIndex
 from open_deep_research.server.jobs import Jobs
 from open_deep_research.server.request_policy import RequestPolicy
+from open_deep_research.server.shapes import Accepted
 from open_deep_research.server.uploads import Uploads
 
 
@@ -32,6 +37,19 @@ class Service:
         # Refuses a log that a newer release wrote.
         folder.started()
         return folder
+
+    def start(
+        self, kind: RunKind, question: str, settings: Settings, notes: Sequence[str] = (), pauses_at_plan: bool = False
+    ) -> Accepted:
+        """Queue a run that takes remarks."""
+        steering = Steering()
+        prepare = partial(
+            queue_run, kind, question, settings, notes=notes, steering=steering, pauses_at_plan=pauses_at_plan
+        )
+        return self.accepted(self.jobs.submit(prepare, steering))
+
+    def accepted(self, run_id: str) -> Accepted:
+        return Accepted(run_id=run_id, state=self.jobs.state_of(self.folder(run_id))[0])
 
 
 async def _service(request: Request) -> Service:

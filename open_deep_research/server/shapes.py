@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from open_deep_research.core.events import RunKind
 from open_deep_research.core.result import Claim, Result, Status, Usage
@@ -14,9 +14,11 @@ from open_deep_research.core.settings import Effort
 from open_deep_research.core.table import MOST_COLUMNS, MOST_ROWS
 from open_deep_research.search.quality import Quality
 
-State = Literal["queued", "running", "interrupted", Status]
+State = Literal["queued", "running", "waiting", "interrupted", Status]
 UploadId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+Sentences = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 LONGEST_QUESTION = 20_000
 MOST_UPLOADS = 20
 _CHAT_ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
@@ -64,11 +66,39 @@ class Caps(BaseModel):
     max_time: Amount | None = Field(None, description="Seconds")
 
 
+class NewCaps(Caps):
+    """Limits in place of a run's own."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class RemarkRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"text": "Leave out the prices."}]})
+
+    text: Sentences
+
+
+class Subtopic(BaseModel):
+    title: Line
+    question: Sentences
+
+
+class Plan(BaseModel):
+    """The plan of a report. Each subtopic goes to a researcher of its own."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    title: Line
+    assumptions: list[Sentences] = Field([], max_length=20)
+    subtopics: list[Subtopic] = Field(min_length=1, max_length=12)
+
+
 class ResearchRequest(Caps):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"question": "How tall is Ben Nevis?"}]})
 
     question: str = Field(min_length=1, max_length=LONGEST_QUESTION)
     report: bool = False
+    review_plan: bool = Field(False, description="Pause a report until its plan is approved")
     answer_schema: dict[str, Any] | None = Field(None, alias="schema", description="A JSON Schema for the answer")
     effort: Effort | None = None
     model: str | None = Field(None, max_length=200, description="One of those that /api/config lists")
@@ -112,6 +142,11 @@ class RunView(Accepted):
     limits: dict[str, int | float | None]
     can_cancel: bool
     can_resume: bool
+    can_remark: bool
+    can_repeat: bool
+    limit_reached: str | None = Field(description="The one of `limits` that cut the run short")
+    missing_documents: list[str] = Field(description="The collections that it searched and this server lacks")
+    plan: dict[str, Any] | None = Field(description="The plan that awaits approval")
     error: str | None
     result: Result | None
     html: str | None

@@ -15,6 +15,7 @@ from open_deep_research.agents.invented import (
     without_labels,
 )
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.remarks import told
 from open_deep_research.agents.writing import notes_within, write_fitted, write_from
 from open_deep_research.citations.numbering import as_labels, numbered
 from open_deep_research.citations.segments import unlabelled
@@ -82,7 +83,7 @@ def write_draft(
     if context.model("writer").is_guided():
         return guided_answer(context, question, notes, passages, conclusion or Outcome())
     system = prompt("writer", today=context.today, may_search=may_search)
-    reply = write_from(context, system, f"Question: {question}", notes, passages)
+    reply = write_from(context, system, f"Question: {question}{told(context.span.read_remarks())}", notes, passages)
     if has_marker(reply):
         return parse_draft(reply)
     if (searches := _SEARCH_LINE.findall(reply)) and (may_search or _SEARCH_LINE.match(reply)):

@@ -8,6 +8,7 @@ from open_deep_research.agents.context import Context
 from open_deep_research.agents.invented import without_inventions, without_labels
 from open_deep_research.agents.investigation import Investigation, investigate
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.remarks import told
 from open_deep_research.agents.writing import write_from
 from open_deep_research.core.effort import preset_for, words_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
@@ -140,7 +141,8 @@ def _draft(context: Context, topic: str, material: _Material) -> str:
     try:
         if context.model("writer").is_guided():
             return guided_report(context, topic, passages, words, language_of(context))
-        draft = write_from(context, system, f"Topic: {topic}", notes, passages, _MOST_MATERIAL)
+        request = f"Topic: {topic}{told(context.span.read_remarks())}"
+        draft = write_from(context, system, request, notes, passages, _MOST_MATERIAL)
     except BudgetExceededError as error:
         context.span.warn(f"These are the researchers' own notes, because {error} before they could be written up.")
         context.span.note_early_stop(error)

@@ -9,6 +9,7 @@ from open_deep_research.agents.briefing import briefing
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.investigation import Investigation
 from open_deep_research.agents.prompts import prompt
+from open_deep_research.agents.remarks import told
 from open_deep_research.agents.writing import notes_within
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import BudgetExceededError, ModelError
@@ -101,7 +102,7 @@ def reflect(context: Context, topic: str, findings: Sequence[Investigation], kno
     material = notes_within(notes, min(planner.affordable() - 2000, most))
     messages = [
         {"role": "system", "content": system},
-        {"role": "user", "content": f"{material}\n\nTopic: {topic}".strip()},
+        {"role": "user", "content": f"{material}\n\nTopic: {topic}{told(context.span.read_remarks())}".strip()},
     ]
     try:
         reflection = ask_for(Reflection, planner, messages, schema)
