@@ -138,6 +138,8 @@ def script(server, site, gate):
         manager=manager,
         writer=lambda prompt: (
             f"There were 4,310 pairs in 2023, up from 3,650 {prompt.label('4,310')}.\nFINAL ANSWER: 660"
+            if "4,310" in prompt.text
+            else "FINAL ANSWER: Unable to determine"
         ),
     )
 
@@ -171,13 +173,28 @@ def tour(tab, url, folder, gate):
     tab.goto(url)
     shoot("ask", ".recent")
     tab.get_by_label("Report", exact=True).check()
+    tab.get_by_label("Check the plan first").check()
     tab.get_by_label("Question").fill(TOPIC)
+    shoot("ask-report", ".review-plan")
     tab.keyboard.press("Enter")
-    shoot("live", ".gaps .step:nth-child(3)")
+    shoot("plan", ".plan-form")
+    tab.get_by_role("button", name="Approve").click()
+    tab.locator(".gaps .step:nth-child(3)").wait_for()
+    tab.get_by_label("Remark", exact=True).fill("Say what the figures mean for the people who live there.")
+    tab.keyboard.press("Enter")
+    shoot("live", ".said li")
     gate.set()
     shoot("report", ".prose")
     tab.locator(".prose .cite").nth(2).click()
     shoot("citation", ".reader mark")
+    tab.locator(".prose td .cite").first.click()
+    shoot("source-table", ".reader table")
+    tab.goto(f"{url}/#/")
+    tab.get_by_role("button", name="Options").click()
+    tab.get_by_label("Budget in dollars").fill("0.002")
+    tab.get_by_label("Question").fill(next(iter(QUESTIONS)))
+    tab.keyboard.press("Enter")
+    shoot("limit", ".raise")
     tab.goto(f"{url}/#/history")
     shoot("history", ".entry")
     tab.get_by_role("button", name="Delete", exact=True).first.click()

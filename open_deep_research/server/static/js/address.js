@@ -9,12 +9,21 @@ export const runAddress = (id) => `#/runs/${encodeURIComponent(id)}`;
 
 /** Notes a change within a view, without drawing it again. Empty values are removed. */
 export function remember(values) {
+  history.replaceState(history.state, "", changed(values));
+}
+
+/** The same as a step in the browser's history, which Back undoes. `state` marks that step. */
+export function stepTo(values, state) {
+  history.pushState(state, "", changed(values));
+}
+
+function changed(values) {
   const { path, query } = current();
   for (const [name, value] of Object.entries(values)) {
     if (value) query.set(name, value);
     else query.delete(name);
   }
-  history.replaceState(null, "", `#${path}${query.size ? `?${query}` : ""}`);
+  return `#${path}${query.size ? `?${query}` : ""}`;
 }
 
 export function redraw() {

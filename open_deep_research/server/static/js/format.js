@@ -10,7 +10,7 @@ export const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${
 
 export function money(dollars) {
   if (dollars == null) return "–";
-  return `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 3 : 2)}`;
+  return `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 3 : 2).replace(/(?<=\.\d\d)0$/, "")}`;
 }
 
 export function duration(seconds) {

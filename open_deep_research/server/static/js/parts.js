@@ -5,7 +5,7 @@ import { capital } from "./format.js";
 
 const TONES = {
   good: ["answered", "supported", "correct", "checked", "verified"],
-  warn: ["partial", "partly supported", "interrupted", "stopped", "limit_reached", "stale"],
+  warn: ["partial", "partly supported", "waiting", "interrupted", "stopped", "limit_reached", "stale"],
   bad: ["failed", "unreadable", "disputed", "wrong_answer", "error"],
   live: ["running", "queued"],
 };

@@ -29,6 +29,10 @@ function plan({ title, subtopics, assumptions }) {
   );
 }
 
+function remark(text, isRead) {
+  return h("li", h("p", { dir: "auto" }, text), h("p.small", `Your remark · ${isRead ? "read" : "not read yet"}`));
+}
+
 export class Board {
   /** Whether agents that have not ended are at work, and whether the clock runs between events. */
   running = false;
@@ -37,6 +41,8 @@ export class Board {
   waiting = "Starting…";
   /** For the buttons under the figures. */
   controls = h(".controls");
+  /** For the box in which the user writes to the run. */
+  input = h("div");
   element = h(".board");
   #run;
   #openSource;
@@ -70,6 +76,7 @@ export class Board {
       idle: h("p.idle"),
       warnings: h("div"),
       remarks: h("ul.remarks"),
+      said: h("ul.said", { "aria-label": "Your remarks" }),
       headline: h("p.headline"),
       detail: h("p.muted.small"),
       meter: meter(),
@@ -79,7 +86,7 @@ export class Board {
     fill(
       this.element,
       this.#sources.element,
-      h(".work", parts.phases, parts.warnings, parts.remarks, parts.idle, parts.plan, groups),
+      h(".work", parts.phases, this.input, parts.said, parts.warnings, parts.remarks, parts.idle, parts.plan, groups),
       h(
         "section.progress",
         h("h2.label", "Progress"),
@@ -117,6 +124,9 @@ export class Board {
     );
     this.#when("remarks", state.remarks.size, () =>
       [...state.remarks].slice(-3).map((text) => h("li", icon("info"), text)),
+    );
+    this.#when("said", `${state.said.length} ${state.saidRead}`, () =>
+      state.said.map((text, index) => remark(text, index < state.saidRead)),
     );
     setText(this.#parts.idle, state.lanes.size ? "" : this.waiting);
     this.#drawPhases();

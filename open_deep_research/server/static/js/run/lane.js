@@ -107,7 +107,7 @@ export class Lane {
     ].filter(Boolean);
     setText(this.#note, notes[0] ?? "");
     this.#note.title = notes.join(" · ");
-    setText(this.#error, lane.error && lane.error !== "Cancelled" ? capital(lane.error) : "");
+    setText(this.#error, lane.error && !["Cancelled", "Paused"].includes(lane.error) ? capital(lane.error) : "");
     this.#drawSteps();
   }
 

@@ -1,11 +1,12 @@
 // The panel that shows a stored source, opened at the cited passage.
 
-import { remember } from "../address.js";
+import { current, remember, stepTo } from "../address.js";
 import { get, runPath } from "../api.js";
 import { fill, h, icon, isWeb, outsideLink } from "../dom.js";
 import { count, moment, shortAddress } from "../format.js";
 import { badge, facts, notice } from "../parts.js";
-import { readable, withCode } from "../readable.js";
+import { readable } from "../readable.js";
+import { inOrder, sentenceAt } from "./claims.js";
 import { qualityNote } from "./sources.js";
 
 const ROOM_BESIDE = "(min-width: 1100px)";
@@ -32,7 +33,7 @@ function inputs(numbers, open) {
 }
 
 function sourceParts(source, claims, open) {
-  const text = source.url.startsWith("code:") ? withCode : readable;
+  const { before, quote, after } = source;
   const omitted = (n) => n > 0 && h("p.omitted", `${count(n, "more character")} in the stored copy`);
   const address = [h("span.one-line", shortAddress(source.url)), isWeb(source.url) && icon("external")];
   return [
@@ -53,12 +54,21 @@ function sourceParts(source, claims, open) {
       ".source-text",
       { tabindex: 0, dir: "auto", role: "document", "aria-label": "Stored text" },
       omitted(source.omitted_before),
-      text(source.before),
-      source.quote && h("mark", readable(source.quote)),
-      text(source.after),
+      readable(before + quote + after, [before.length, before.length + quote.length]),
       omitted(source.omitted_after),
     ),
   ];
+}
+
+function scrollToQuote(text) {
+  const passage = text?.querySelector("mark");
+  if (!passage) return;
+  const [place, frame] = [passage.getBoundingClientRect(), text.getBoundingClientRect()];
+  // A row means little without the head of its table.
+  const table = passage.closest(".text-table");
+  const top = table && place.top - table.getBoundingClientRect().top < frame.height / 2 ? table.getBoundingClientRect().top : place.top;
+  text.scrollTop = top - frame.top - 72;
+  if (table && place.right > frame.right) table.scrollLeft = place.left - frame.left - frame.width / 2;
 }
 
 export class Reader {
@@ -86,6 +96,7 @@ export class Reader {
       this.#body,
     );
     addEventListener("keydown", (event) => event.key === "Escape" && this.element.close(), { signal });
+    addEventListener("hashchange", (event) => this.#followAddress(event), { signal, capture: true });
   }
 
   restore(query) {
@@ -93,16 +104,41 @@ export class Reader {
     else if (query.has("source")) this.openSource(query.get("source"));
   }
 
+  /** Opens the citation of a marker, with the verdict on the marker's own sentence first. */
+  openMarker(marker) {
+    const number = Number(marker.dataset.citation);
+    this.#note({ cite: number, source: null });
+    return this.#open(`citations/${number}`, number, (claims) => inOrder(claims, sentenceAt(marker)));
+  }
+
   /** `claim` is the one value whose verdict to show, of all that may rest on the citation. */
   openCitation(number, claim) {
-    remember({ cite: number, source: null });
-    return this.#open(`citations/${number}`, number, claim);
+    this.#note({ cite: number, source: null });
+    return this.#open(`citations/${number}`, number, claim ? () => [claim] : inOrder);
   }
 
   openSource(id, span, claim) {
-    remember({ cite: null, source: id });
+    this.#note({ cite: null, source: id });
     const range = span ? `?start=${span.start}&end=${span.end}` : "";
-    return this.#open(`sources/${encodeURIComponent(id)}${range}`, 0, claim);
+    return this.#open(`sources/${encodeURIComponent(id)}${range}`, 0, () => claim && [claim]);
+  }
+
+  /** A source that covers the page looks like a page of its own, so it gets a step in the history. */
+  #note(place) {
+    const { query } = current();
+    const isNoted = query.has("cite") || query.has("source");
+    if (isNoted || matchMedia(ROOM_BESIDE).matches) remember(place);
+    else stepTo(place, { isSource: true });
+  }
+
+  /** Back and Forward over that step only close and open the source. The page under it keeps its place. */
+  #followAddress(event) {
+    const [from, to] = [event.oldURL, event.newURL].map((address) => address.split("?")[0]);
+    if (!event.isTrusted || from !== to) return;
+    event.stopImmediatePropagation();
+    const { query } = current();
+    if (query.has("cite") || query.has("source")) this.restore(query);
+    else this.element.close();
   }
 
   #tool(label, sign, onclick) {
@@ -120,7 +156,8 @@ export class Reader {
     }
   }
 
-  async #open(path, number, claim) {
+  /** `choose` gives the claims to show, of those that rest on the source. */
+  async #open(path, number, choose) {
     const asked = ++this.#asked;
     if (!this.element.contains(document.activeElement)) this.#opener = document.activeElement;
     this.#mark(number);
@@ -129,18 +166,17 @@ export class Reader {
     fill(this.#body, h("p.loading", "Loading…"));
     if (!this.element.open) this.element[matchMedia(ROOM_BESIDE).matches ? "show" : "showModal"]();
     const parts = await get(`${runPath(this.#id)}/${path}`, this.#signal).then(
-      (source) =>
-        sourceParts(source, claim ? [claim] : number > 0 && source.claims, (input) => this.openCitation(input)),
+      (source) => sourceParts(source, choose(source.claims), (input) => this.openCitation(input)),
       (error) => h(".about", notice("bad", error.message)),
     );
     if (asked !== this.#asked) return;
-    const passage = fill(this.#body, parts).querySelector("mark");
-    if (passage) passage.parentElement.scrollTop = passage.offsetTop - 72;
+    scrollToQuote(fill(this.#body, parts).querySelector(".source-text"));
   }
 
   #closed() {
     if (this.#signal.aborted || this.element.open) return;
-    remember({ cite: null, source: null });
+    if (history.state?.isSource) history.back();
+    else remember({ cite: null, source: null });
     this.#mark(0);
     this.#opener?.focus({ preventScroll: true });
   }

@@ -5,13 +5,14 @@ import { post, runPath } from "../api.js";
 import { h, icon, isWeb } from "../dom.js";
 import { count, domainOf, percent, shortAddress } from "../format.js";
 import { attempt, dot, nameOf, notice, questionBox, segments, toneOf } from "../parts.js";
+import { WORST_FIRST } from "./claims.js";
 import { isRevisable, versionParts } from "./revision.js";
 import { dataView, hasData } from "./table.js";
 import { madeFiles } from "./files.js";
+import { limitsInWords } from "./ways-on.js";
 
 const SHEETS = { xlsx: "Excel", csv: "CSV" };
 const FORMATS = { pdf: "PDF", docx: "Word", md: "Markdown", html: "Web page", json: "JSON", bib: "BibTeX" };
-const WORST_FIRST = ["disputed", "partly supported", "unchecked", "unknown", "supported"];
 
 function marker(element, number, result, reader) {
   const statuses = result.claims.filter((claim) => claim.citations.includes(number)).map((claim) => claim.status);
@@ -21,7 +22,7 @@ function marker(element, number, result, reader) {
   element.dataset.tone = ["bad", "warn"].includes(toneOf(worst)) ? toneOf(worst) : "live";
   element.title = title || shortAddress(url);
   element.ariaLabel = `Citation ${number}${worst ? `, ${worst}` : ""}`;
-  element.addEventListener("click", () => reader.openCitation(number));
+  element.addEventListener("click", () => reader.openMarker(element));
   return element;
 }
 
@@ -122,6 +123,18 @@ function citedSources(result, reader) {
   );
 }
 
+/** What a follow-up or a revision keeps of the run, and what it cannot. */
+function inheritance(run, config) {
+  const lower = ([name, cap]) => [name, Math.min(cap ?? Infinity, config.limits[name] ?? Infinity)];
+  const limits = Object.entries(run.limits).map(lower).filter(([, cap]) => cap < Infinity);
+  const missing = run.missing_documents.join(", ");
+  return h(
+    "p.muted.small",
+    limits.length > 0 && `It has ${limitsInWords(Object.fromEntries(limits))} of its own. `,
+    missing && `It cannot search ${missing}, which this server was not given.`,
+  );
+}
+
 function followUp(run, config) {
   // It keeps the run's model, if this server offers it.
   const model = config.models.find(({ id }) => id === run.model)?.id;
@@ -152,7 +165,7 @@ function followUp(run, config) {
     });
   };
   const steps = isRevisable(run) && segments("next step", { ask: "Ask a follow-up", revise: "Revise" }, "ask", choose);
-  return h(".next-step", steps, h("form.follow-up.card", { onsubmit }, question, send), about, problems);
+  return h(".next-step", steps, h("form.follow-up.card", { onsubmit }, question, send), about, inheritance(run, config), problems);
 }
 
 export function exportMenu(run, formats, signal) {

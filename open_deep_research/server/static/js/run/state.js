@@ -25,6 +25,9 @@ export class RunState {
   warnings = new Set();
   /** What the run itself, and no agent, had to say. */
   remarks = new Set();
+  /** The user's remarks, and how many of them an agent has read. */
+  said = [];
+  saidRead = 0;
   usage = { calls: 0, tokens: 0, cost: 0 };
   searches = 0;
   /** Seconds of work up to the last event, without the pauses before a resume. */
@@ -59,6 +62,15 @@ export class RunState {
         return;
       case "run_ended":
         this.ended = event.status !== "failed";
+        // An older log does not say again that an agent has ended, after a resume that went through its work.
+        for (const lane of this.lanes.values()) if (lane.hasFinished && !lane.done) this.#lane(lane).done = true;
+        return;
+      case "remarked":
+        this.said.push(event.text);
+        return;
+      case "remarks_read":
+        this.saidRead = Math.max(this.saidRead, event.count);
+        this.#step({ ...event, message: "Read your remark" });
         return;
       case "brief":
         this.brief = event;
@@ -73,7 +85,7 @@ export class RunState {
         Object.assign(this.#lane(event), { role: event.role, task: event.task.split("\n\n")[0] });
         return this.#enter(event);
       case "span_ended":
-        Object.assign(this.#lane(event), { done: true, error: event.error });
+        Object.assign(this.#lane(event), { done: true, error: event.error, hasFinished: !event.error });
         return;
       case "model_called":
         return this.#spend(event);

@@ -18,6 +18,9 @@ const TABLE_EFFORTS = {
 const LONG_TABLE_EFFORT = "Researchers look at length for every cell that a search leaves open.";
 const PROMPT = "Ask a question, or name a topic for a report or a table";
 const DRAFT = "odr-draft";
+const CHOICES = "odr-choices";
+/** The form as it was left. Files cannot be put in storage, so only this keeps them. */
+let kept;
 
 const field = (label, control) => h("label.option", h("span", label), control);
 const options = (values, chosen, name = capital) =>
@@ -103,6 +106,7 @@ function composer(config, question) {
     toggle.ariaExpanded = shown;
   };
   const toggle = button(".quiet", () => showMore(more.hidden), icon("sliders"), "Options");
+  const review = h("label.row.review-plan", h("input", { type: "checkbox", name: "review_plan" }), "Check the plan first");
   const send = h("button.button.primary", "Research", icon("arrow"));
   const status = h(".model-status");
   const table = tableFields();
@@ -117,6 +121,7 @@ function composer(config, question) {
       effort,
       files.controls,
       toggle,
+      review,
       send,
     ),
     more,
@@ -127,6 +132,8 @@ function composer(config, question) {
     const wanted = [effort.value, config.effort].find((each) => chosen.efforts.includes(each));
     if (effort.dataset.model !== chosen.id) fill(effort, options(chosen.efforts, wanted)).dataset.model = chosen.id;
     length.hidden = language.hidden = form.elements.output.value !== "report";
+    // The embedded model makes no plan.
+    review.hidden = length.hidden || chosen.id === "embedded";
     const isTable = form.elements.output.value === "table";
     table.show(isTable);
     question.placeholder = isTable ? "What are the rows? For example: bridges of Scotland" : PROMPT;
@@ -154,16 +161,32 @@ function composer(config, question) {
     const request = { ...asked, model: model.value, effort: effort.value };
     if (output.value === "report") {
       Object.assign(request, { report: true, length: length.value, language: language.value.trim() || undefined });
+      request.review_plan = !review.hidden && form.elements.review_plan.checked;
     }
     for (const input of form.querySelectorAll("[data-unit]")) {
       if (input.value) request[input.name] = input.value * input.dataset.unit;
     }
     const { run_id } = await post(isTable ? "/tables" : "/research", { ...request, uploads: await files.send() });
-    sessionStorage.removeItem(DRAFT);
+    for (const key of [DRAFT, CHOICES]) sessionStorage.removeItem(key);
+    kept = null;
     location.hash = runAddress(run_id);
   }
 
+  /** Brings back the choices from before a reload, as far as the server still offers them. */
+  function restore() {
+    const choices = JSON.parse(sessionStorage.getItem(CHOICES)) ?? {};
+    // The model comes first, since the efforts depend on it.
+    for (const [name, value] of Object.entries({ model: config.model, ...choices })) {
+      const control = form.elements[name];
+      if (control?.type === "checkbox") control.checked = true;
+      else if (control && (!control.options || [...control.options].some((each) => each.value === value))) control.value = value;
+      update();
+    }
+    showMore([...more.querySelectorAll("input")].some((input) => input.value));
+  }
+
   form.addEventListener("change", update);
+  form.addEventListener("input", () => sessionStorage.setItem(CHOICES, JSON.stringify(Object.fromEntries(new FormData(form)))));
   // The browser cannot point at a wrong value in a hidden field.
   more.addEventListener("invalid", () => showMore(true), true);
   form.addEventListener("submit", (event) => {
@@ -176,8 +199,7 @@ function composer(config, question) {
     event.preventDefault();
     files.add(event.dataTransfer.files);
   });
-  showMore(false);
-  update();
+  restore();
   return [form, status, problems];
 }
 
@@ -205,18 +227,24 @@ function recentList(runs) {
   return h("section", h("h2.label", "Recent"), h("ul.recent", runs.map(item)));
 }
 
-export async function askView({ show, signal }) {
-  setTitle("Ask");
-  const config = await get("/config", signal);
+function draft(config) {
   const question = questionBox("Question", PROMPT);
   question.toggleAttribute("data-focus");
   question.value = sessionStorage.getItem(DRAFT) ?? "";
   question.addEventListener("input", () => sessionStorage.setItem(DRAFT, question.value));
+  return { config: JSON.stringify(config), question, parts: composer(config, question) };
+}
+
+export async function askView({ show, signal }) {
+  setTitle("Ask");
+  const config = await get("/config", signal);
+  if (kept?.config !== JSON.stringify(config)) kept = draft(config);
+  const { question, parts } = kept;
   const view = h(
     ".view.ask",
     h("h1", "What do you want to know?"),
     h("p.tagline", "Each citation leads to the passage that it rests on."),
-    composer(config, question),
+    parts,
   );
   show(view);
 

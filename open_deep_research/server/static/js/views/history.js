@@ -11,7 +11,7 @@ const PAGE = 50;
 const LARGEST_PAGE = 200;
 const REFRESH_MS = 2000;
 const TYPING_MS = 200;
-const STATES = ["running", "queued", "answered", "partial", "unanswered", "interrupted", "failed", "unreadable"];
+const STATES = ["running", "queued", "waiting", "answered", "partial", "unanswered", "interrupted", "failed", "unreadable"];
 
 function filterForm(query) {
   const select = (name, label, options) =>

@@ -5,8 +5,11 @@ import { count } from "../format.js";
 import { announce, attempt, badge, button, nameOf, notice } from "../parts.js";
 import { Board } from "../run/board.js";
 import { heading } from "../run/heading.js";
+import { planForm } from "../run/plan.js";
 import { Reader } from "../run/reader.js";
+import { remarkForm } from "../run/remark.js";
 import { exportMenu, resultParts } from "../run/result.js";
+import { waysOn } from "../run/ways-on.js";
 
 const isActive = (state) => state === "queued" || state === "running";
 const replayLink = (run) => h("a.button", { href: `${runAddress(run.run_id)}/replay` }, icon("play"), "Replay");
@@ -34,31 +37,13 @@ function stopButton(run, problems) {
   return stop;
 }
 
-function resumeButton(run, problems, label) {
-  const resume = button(
-    ".primary",
-    () => attempt(resume, problems, () => post(`${runPath(run.run_id)}/resume`).then(redraw)),
-    icon("play"),
-    label,
-  );
-  return resume;
-}
-
-/** After a pilot, or when some rows were cut short. */
-function rowsLeftNotice(run) {
-  const [problems, { estimate }] = [h("div"), run.result.table];
-  const text = estimate ? `The pilot left ${count(estimate.rows - estimate.rows_done, "row")} to do.` : "Some rows are unfinished.";
-  return [notice("live", `${text} Finished rows are not paid for again.`, resumeButton(run, problems, "Do the rest")), problems];
-}
-
-function stoppedNotice(run, problems) {
-  const resume = resumeButton(run, problems, "Resume");
-  const stopped = `This run was stopped before it finished.${run.can_resume ? " Nothing is lost: it goes on from where it was." : ""}`;
-  return notice(run.state === "failed" || run.error ? "bad" : "warn", run.error || stopped, run.can_resume && resume);
+function showPlan(run, { show }) {
+  show(h(".view", heading(run, badge(run.state)), planForm(run)));
 }
 
 async function showBoard(run, { show, query, signal }) {
   const active = isActive(run.state);
+  const ways = !active && waysOn(run, await get("/config", signal));
   const reader = new Reader(run.run_id, signal);
   const board = new Board(run, (...place) => reader.openSource(...place));
   const [status, problems, connection] = [h("span"), h("div"), h("div")];
@@ -77,11 +62,12 @@ async function showBoard(run, { show, query, signal }) {
       board.controls,
       run.can_cancel ? stopButton(run, problems) : h("p.muted.small", "Another process runs this. Stop it there."),
     );
+  if (run.can_remark) fill(board.input, remarkForm(run));
   show(
     h(
       ".view.wide",
       heading(run, status, !active && replayLink(run)),
-      !active && stoppedNotice(run, problems),
+      ways,
       problems,
       connection,
       board.table.element,
@@ -94,6 +80,12 @@ async function showBoard(run, { show, query, signal }) {
   const clock = setInterval(() => board.schedule(), 1000);
   await feed(board, run, connection, signal, onState).finally(() => clearInterval(clock));
   if (active || board.running) redraw();
+}
+
+/** An answer with a warning is not shown as green. */
+function resultBadge({ state, result: { warnings } }) {
+  if (state !== "answered" || !warnings.length) return badge(state);
+  return h("span.badge", { "data-tone": "warn" }, `Answered, with ${count(warnings.length, "warning")}`);
 }
 
 async function showResult(run, { show, query, signal }) {
@@ -114,14 +106,13 @@ async function showResult(run, { show, query, signal }) {
     },
     { once: true },
   );
-  const head = heading(run, badge(run.state), replayLink(run), exportMenu(run, config.formats, signal));
-  const rowsLeft = run.can_resume && rowsLeftNotice(run);
-  show(h(".view.finished", head, rowsLeft, resultParts(run, config, reader), process, reader.element));
+  const head = heading(run, resultBadge(run), replayLink(run), exportMenu(run, config.formats, signal));
+  show(h(".view.finished", head, waysOn(run, config), resultParts(run, config, reader), process, reader.element));
   reader.restore(query);
 }
 
 export async function runView(visit) {
   const run = await get(runPath(visit.id), visit.signal);
   const finished = run.result && ["answered", "partial", "unanswered"].includes(run.state);
-  await (finished ? showResult : showBoard)(run, visit);
+  await (finished ? showResult : run.plan ? showPlan : showBoard)(run, visit);
 }
