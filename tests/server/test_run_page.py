@@ -7,9 +7,10 @@ import time
 from playwright.sync_api import expect
 
 from open_deep_research import Settings, ask
+from open_deep_research.citations.numbering import citation_of
 from open_deep_research.core import events
-from open_deep_research.core.evidence import Document, Source
-from open_deep_research.core.result import Citation, Claim, Report, Result
+from open_deep_research.core.evidence import Document, Passage, Source
+from open_deep_research.core.result import Claim, Report, Result
 from open_deep_research.runs.folder import RunFolder
 from tests.server.test_api import stored_run
 from tests.server.test_dead_ends import private_folder, script_lookup_or_nothing
@@ -49,9 +50,9 @@ def stored_report():
     source = Source("https://towers.example/", Document(REGISTER, "Register"), "2026-01-01")
     folder.save_source(source)
     start, end = REGISTER.index("| North"), REGISTER.index("\n| South")
-    citation = Citation(url=source.url, title="Register", quote="", source_id=source.id, start=start, end=end)
+    citation = citation_of(Passage(source, start, end))
     body = "Filler.\n\n" * 40 + " ".join(f"{claim[:-1]} [1]." for claim in CLAIMS)
-    claims = [Claim(text=text, status=status, citations=[1]) for text, status in CLAIMS.items()]
+    claims = [Claim(text=text, status=status, reason="", citations=[1]) for text, status in CLAIMS.items()]
     report = Report(title="Towers: a history", body=body)
     folder.save_result(Result(status="answered", report=report, citations=[citation], claims=claims))
     return f"#/runs/{folder.id}"
@@ -62,7 +63,10 @@ def test_a_plan_is_edited_and_a_remark_reaches_the_writer(tab, server, gate):
         tab.goto(url)
         tab.get_by_label("Report", exact=True).check()
         tab.get_by_label("Check the plan first").check()
-        submit(tab, f"{url}/#/", TOPIC)
+        tab.get_by_role("button", name="Options").click()
+        tab.get_by_label("Report length").select_option("short")
+        tab.get_by_label("Question").fill(TOPIC)
+        tab.keyboard.press("Enter")
         expect(tab.locator(".run-head .badge")).to_have_text("Waiting")
         assert server.seen_by("researcher") == []
         tab.get_by_label("Remove the subtopic").first.click()
@@ -78,6 +82,7 @@ def test_a_plan_is_edited_and_a_remark_reaches_the_writer(tab, server, gate):
         gate.set()
         expect(tab.locator(".prose")).to_contain_text(TOWERS["east"][:-1])
         assert "Be brief." in server.seen_by("report")[0].last
+        assert "400 words" in server.seen_by("report")[0].text
         tab.get_by_text("How it was researched").click()
         expect(tab.locator(".said .small")).to_have_text("Your remark · read")
         expect(tab.locator(".lane[data-status=stopped]")).to_have_count(0)

@@ -155,7 +155,9 @@ function composer(config, question) {
   }
 
   async function start() {
-    const { output, length, language } = form.elements;
+    const { output, language } = form.elements;
+    // `elements.length` is their number.
+    const length = form.elements.namedItem("length");
     const [isTable, text] = [output.value === "table", question.value.trim()];
     const asked = isTable ? { topic: text, ...(await table.request()) } : { question: text };
     const request = { ...asked, model: model.value, effort: effort.value };
@@ -177,7 +179,7 @@ function composer(config, question) {
     const choices = JSON.parse(sessionStorage.getItem(CHOICES)) ?? {};
     // The model comes first, since the efforts depend on it.
     for (const [name, value] of Object.entries({ model: config.model, ...choices })) {
-      const control = form.elements[name];
+      const control = form.elements.namedItem(name);
       if (control?.type === "checkbox") control.checked = true;
       else if (control && (!control.options || [...control.options].some((each) => each.value === value))) control.value = value;
       update();
