@@ -26,6 +26,23 @@ function changed(values) {
   return `#${path}${query.size ? `?${query}` : ""}`;
 }
 
+let queryListener;
+
+/** Until `signal` aborts, a change of the query alone calls `listener`, and the view is not drawn again. */
+export function onQueryChange(listener, signal) {
+  if (signal.aborted) return;
+  queryListener = listener;
+  signal.addEventListener("abort", () => (queryListener = null));
+}
+
+export function onAddressChange(drawView) {
+  addEventListener("hashchange", ({ oldURL, newURL }) => {
+    const isSameView = oldURL !== "" && oldURL.split("?")[0] === newURL.split("?")[0];
+    if (isSameView && queryListener) queryListener(current().query);
+    else drawView();
+  });
+}
+
 export function redraw() {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }

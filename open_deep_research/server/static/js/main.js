@@ -1,4 +1,4 @@
-import { current, redraw } from "./address.js";
+import { current, onAddressChange, redraw } from "./address.js";
 import { fill, h, icon } from "./dom.js";
 import { button, empty, setTitle } from "./parts.js";
 import { askView } from "./views/ask.js";
@@ -77,6 +77,6 @@ function switchTheme() {
 
 fill(document.getElementById("theme"), icon("theme")).addEventListener("click", switchTheme);
 document.getElementById("skip").addEventListener("click", () => main.focus());
-addEventListener("hashchange", route);
+onAddressChange(route);
 offerSignOut();
 route();

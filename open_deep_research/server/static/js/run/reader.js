@@ -1,6 +1,6 @@
 // The panel that shows a stored source, opened at the cited passage.
 
-import { current, remember, stepTo } from "../address.js";
+import { current, onQueryChange, remember, stepTo } from "../address.js";
 import { get, runPath } from "../api.js";
 import { fill, h, icon, isWeb, outsideLink } from "../dom.js";
 import { count, moment, shortAddress } from "../format.js";
@@ -96,12 +96,14 @@ export class Reader {
       this.#body,
     );
     addEventListener("keydown", (event) => event.key === "Escape" && this.element.close(), { signal });
-    addEventListener("hashchange", (event) => this.#followAddress(event), { signal, capture: true });
+    // Back and Forward only close and open the source. The page under it keeps its place.
+    onQueryChange((query) => this.restore(query), signal);
   }
 
   restore(query) {
     if (query.has("cite")) this.openCitation(Number(query.get("cite")));
     else if (query.has("source")) this.openSource(query.get("source"));
+    else this.element.close();
   }
 
   /** Opens the citation of a marker, with the verdict on the marker's own sentence first. */
@@ -129,16 +131,6 @@ export class Reader {
     const isNoted = query.has("cite") || query.has("source");
     if (isNoted || matchMedia(ROOM_BESIDE).matches) remember(place);
     else stepTo(place, { isSource: true });
-  }
-
-  /** Back and Forward over that step only close and open the source. The page under it keeps its place. */
-  #followAddress(event) {
-    const [from, to] = [event.oldURL, event.newURL].map((address) => address.split("?")[0]);
-    if (!event.isTrusted || from !== to) return;
-    event.stopImmediatePropagation();
-    const { query } = current();
-    if (query.has("cite") || query.has("source")) this.restore(query);
-    else this.element.close();
   }
 
   #tool(label, sign, onclick) {
