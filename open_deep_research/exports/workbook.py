@@ -4,16 +4,18 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from functools import cache
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
 from openpyxl.comments import Comment
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+from openpyxl.styles.cell_style import StyleArray
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.hyperlink import Hyperlink
 
@@ -32,9 +34,13 @@ _FIRST_DAY = date(1900, 3, 1)
 """Excel has no dates before 1900, and spreadsheets disagree about that year's first two months."""
 _NOTE_QUOTE, _NOTE_CITATIONS, _NOTE_LINE = 500, 3, 60
 _WIDEST, _TALLEST_LINES, _LINE_POINTS = 60, 10, 15
+_ROWS_MEASURED = 1000
+"""How many rows decide the widths of the columns."""
+_HEADING = "Column heading"
+_Quoted = tuple[Citation, str]
 _ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 _STYLES: dict[str, tuple[dict[str, Any], str]] = {
-    "Column heading": ({"bold": True, "color": "FFFFFF"}, INK),
+    _HEADING: ({"bold": True, "color": "FFFFFF"}, INK),
     "Row heading": ({"bold": True}, ""),
     "Value": ({}, ""),
     "Doubtful": ({"italic": True, "color": ALERT}, ALERT_TINT),
@@ -43,145 +49,176 @@ _STYLES: dict[str, tuple[dict[str, Any], str]] = {
 }
 
 
+class _Entry(NamedTuple):
+    """What to write in one cell."""
+
+    value: Any
+    style: str = "Value"
+    side: str = "left"
+    number_format: str = "General"
+    address: str = ""
+    location: str = ""
+    """A place in the workbook to link to, if there is no address."""
+    note: Comment | None = None
+
+
 def as_workbook(result: Result) -> bytes:
     result = without_folders(result)
-    grid, book = grid_of(result), Workbook()
-    book.remove(book.active)
+    # Rows are written as they come. In memory, the largest table would take gigabytes.
+    grid, book = grid_of(result), Workbook(write_only=True)
     book.properties.title, book.properties.creator = fitted(one_line(result.question), 255), "Open Deep Research"
     for name, (font, fill) in _STYLES.items():
         style = NamedStyle(name, Font(**{"name": "Calibri", "size": 11, "color": INK} | font))
         style.border = Border(bottom=Side("thin", LINE))
         style.fill = PatternFill("solid", fill) if fill else PatternFill()
         book.add_named_style(style)
-    values = _Sheet(book, "Table" if result.table else "Answer", grid.headings)
     # Parsed once, for the notes and for the evidence.
-    quoted = [each.model_copy(update={"quote": quote_of(each)}) for each in result.citations]
-    _write_values(values, grid, quoted, _write_evidence(book, grid, quoted))
-    _write_sources(book, result.citations)
-    _write_about(book, result)
+    quoted = [(each, quote_of(each)) for each in result.citations]
+    _Sheet(book, "Table" if result.table else "Answer").write(_values(grid, quoted))
+    _Sheet(book, "Evidence").write(_evidence(grid, quoted))
+    _Sheet(book, "Sources").write(_sources(result.citations))
+    _Sheet(book, "About").write(_about(result), is_list=False)
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
 
 
 class _Sheet:
-    """A sheet with a row of headings. All that is written to the workbook goes through `put`."""
+    """A sheet whose first row has the headings. All that is written to the workbook goes through `_cell`."""
 
-    def __init__(self, book: Workbook, title: str, headings: Sequence[str]) -> None:
-        self.sheet = book.create_sheet(title)
+    def __init__(self, book: Workbook, title: str) -> None:
+        self._sheet = book.create_sheet(title)
         self._links = 0
-        self._lengths: dict[tuple[int, int], list[int]] = {}
-        for column, heading in enumerate(headings, 1):
-            self.put(1, column, heading, "Column heading")
+        self._looks: dict[tuple[str, str, str, bool], StyleArray] = {}
 
-    def put(self, row: int, column: int, value: Any, style: str = "Value", side: str = "left") -> Any:
-        cell = self.sheet.cell(row, column)
-        cell.style, cell.alignment = style, _alignment(side, 1 if side == "left" else 0)
-        if isinstance(value, str):
-            cell.value = fitted(_ESCAPE.sub("_x005F_", fitted(value)))
-            # The type keeps it from being a formula or an error now, and the prefix when someone edits the cell.
-            cell.data_type, cell.quotePrefix = "s", value.lstrip().startswith(("=", "+", "-", "@"))
-        else:
-            cell.value = value
-        self._lengths[row, column] = _line_lengths("" if value is None else str(value)[:2000])
-        return cell
-
-    def put_cell(self, row: int, column: int, cell: Cell, style: str, side: str, number_format: str) -> Any:
-        value, own_format = _stored(cell)
-        marked = "Doubtful" if cell.is_doubtful else "Unknown" if cell.evidence and cell.value is None else style
-        written = self.put(row, column, value, marked, side)
-        written.number_format = own_format or number_format
-        return written
-
-    def put_address(self, row: int, column: int, address: str) -> None:
-        link = _link(address)
-        self.link(self.put(row, column, address, "Address" if link else "Value"), link)
-
-    def link(self, cell: Any, address: str, location: str = "") -> None:
-        if (address or location) and self._links < _MOST_LINKS:
-            self._links += 1
-            cell.hyperlink = address or Hyperlink(cell.coordinate, location=location)
-
-    def finish(self, *, is_list: bool = True) -> None:
-        """Fit the columns to their text, and keep the headings in view and on every printed page."""
-        sheet, widths = self.sheet, dict[int, int]()
-        for (row, column), lengths in self._lengths.items():
-            # A heading shares its cell with the filter's button.
-            widths[column] = min(max(widths.get(column, 9), max(lengths) + (5 if row == 1 else 3)), _WIDEST)
-        for column, width in widths.items():
-            sheet.column_dimensions[get_column_letter(column)].width = width
-        lines: dict[int, int] = {}
-        for (row, column), lengths in self._lengths.items():
-            needed = sum(max(1, math.ceil(length / (widths[column] - 3))) for length in lengths)
-            lines[row] = max(lines.get(row, 1), needed)
-        for row, needed in lines.items():
-            sheet.row_dimensions[row].height = min(needed, _TALLEST_LINES) * _LINE_POINTS + 6
-        sheet.sheet_view.showGridLines = False
-        sheet.freeze_panes = "B2" if widths.get(1, 0) < _WIDEST else "A2"
+    def write(self, rows: Iterator[list[_Entry]], *, is_list: bool = True) -> None:
+        sheet, first = self._sheet, list(islice(rows, _ROWS_MEASURED))
+        widths = [_width(column) for column in zip(*first, strict=True)]
+        self._lay_out(widths)
+        for number, row in enumerate(chain(first, rows), 1):
+            lines = (
+                sum(max(1, math.ceil(length / (width - 3))) for length in _lengths(entry))
+                for entry, width in zip(row, widths, strict=True)
+            )
+            sheet.row_dimensions[number].height = min(max(lines), _TALLEST_LINES) * _LINE_POINTS + 6
+            sheet.append([self._cell(entry) for entry in row])
+            del sheet.row_dimensions[number]
         if is_list:
-            sheet.auto_filter.ref = sheet.dimensions
+            sheet.auto_filter.ref = f"A1:{get_column_letter(len(widths))}{number}"
+
+    def _lay_out(self, widths: Sequence[int]) -> None:
+        """Fit the columns to their text, and keep the headings in view and on every printed page."""
+        sheet = self._sheet
+        for column, width in enumerate(widths, 1):
+            sheet.column_dimensions[get_column_letter(column)].width = width
+        sheet.sheet_view.showGridLines = False
+        sheet.freeze_panes = "B2" if widths[0] < _WIDEST else "A2"
         sheet.print_title_rows = "1:1"
         sheet.sheet_properties.pageSetUpPr.fitToPage = True
         sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
 
+    def _cell(self, entry: _Entry) -> Any:
+        value, is_text = entry.value, isinstance(entry.value, str)
+        cell = WriteOnlyCell(self._sheet, fitted(_ESCAPE.sub("_x005F_", fitted(value))) if is_text else value)
+        # The type keeps text from being a formula or an error now, and the prefix when someone edits the cell.
+        if is_text:
+            cell.data_type = "s"
+        has_prefix = is_text and value.lstrip().startswith(("=", "+", "-", "@"))
+        look = (entry.style, entry.side, entry.number_format, has_prefix)
+        if look not in self._looks:
+            # The filter's button is on the right, and would hide the end of a heading.
+            indent = 1 if entry.side == "left" else 2 if entry.style == _HEADING else 0
+            cell.style = entry.style
+            cell.alignment = Alignment(horizontal=entry.side, vertical="center", wrap_text=True, indent=indent)
+            cell.number_format, cell.quotePrefix = entry.number_format, has_prefix
+            self._looks[look] = cell._style
+        # Setting each part of a style anew would take most of the time.
+        cell._style, cell.comment = self._looks[look], entry.note
+        if (entry.address or entry.location) and self._links < _MOST_LINKS:
+            self._links += 1
+            cell.hyperlink = entry.address or Hyperlink("", location=entry.location)
+        return cell
 
-def _write_values(sheet: _Sheet, grid: Grid, citations: list[Citation], evidence_rows: dict[int, int]) -> None:
+
+def _width(column: Sequence[_Entry]) -> int:
+    # A heading shares its cell with the filter's button.
+    return min(max(9, *(max(_lengths(each)) + (5 if each.style == _HEADING else 3) for each in column)), _WIDEST)
+
+
+def _lengths(entry: _Entry) -> list[int]:
+    return _line_lengths("" if entry.value is None else str(entry.value)[:2000])
+
+
+def _headings(*names: str) -> list[_Entry]:
+    return [_Entry(name, _HEADING) for name in names]
+
+
+def _entry(cell: Cell, style: str = "Value", side: str = "left", number_format: str = "General") -> _Entry:
+    value, own_format = _stored(cell)
+    marked = "Doubtful" if cell.is_doubtful else "Unknown" if cell.evidence and cell.value is None else style
+    return _Entry(value, marked, side, own_format or number_format)
+
+
+def _address(address: str) -> _Entry:
+    link = _link(address)
+    return _Entry(address, "Address" if link else "Value", address=link)
+
+
+def _values(grid: Grid, quoted: Sequence[_Quoted]) -> Iterator[list[_Entry]]:
     columns = range(len(grid.headings))
     sides = ["right" if grid.holds_figures(index) else "left" for index in columns]
     formats = [_number_format(grid.column(index)) if sides[index] == "right" else "General" for index in columns]
-    for index in columns:
-        # The filter's button is on the right, and would hide the end of the heading.
-        sheet.sheet.cell(1, index + 1).alignment = _alignment(sides[index], 2 if sides[index] == "right" else 1)
-    notes = 0
-    for row, cells in enumerate(grid.rows, 2):
+    yield [_Entry(heading, _HEADING, side) for heading, side in zip(grid.headings, sides, strict=True)]
+    notes, evidence_row = 0, 2
+    for cells in grid.rows:
+        row = []
         for index, cell in enumerate(cells):
-            style = "Value" if index else "Row heading"
-            written = sheet.put_cell(row, index + 1, cell, style, sides[index], formats[index])
-            cited = [citations[number - 1] for number in cell.citations]
+            entry = _entry(cell, "Value" if index else "Row heading", sides[index], formats[index])
+            cited = [quoted[number - 1] for number in cell.citations]
             # A link would give an empty cell its address as a value.
             if cited and cell.value is not None:
-                sheet.link(written, _link(cited[0].url), f"Evidence!A{evidence_rows[id(cell)]}")
+                entry = entry._replace(address=_link(cited[0][0].url), location=f"Evidence!A{evidence_row}")
             if cell.evidence and notes < _MOST_NOTES:
-                written.comment, notes = _note(cell, cited), notes + 1
-    sheet.finish()
+                entry, notes = entry._replace(note=_note(cell, cited)), notes + 1
+            evidence_row += len(_evidence_rows(cell))
+            row.append(entry)
+        yield row
 
 
-def _write_evidence(book: Workbook, grid: Grid, citations: list[Citation]) -> dict[int, int]:
-    """Write a row for each quote of each cell. Return each cell's first row, by the cell's `id`."""
-    headings = ["Cell", "Value", "Status", "Reason", "Quote", "Citation", "Source", "Place", "Address"]
-    sheet, row, first_rows = _Sheet(book, "Evidence", headings), 1, {}
+def _evidence_rows(cell: Cell) -> list[int]:
+    """Return the citation of each of a cell's rows in Evidence, or 0 for a row with none."""
+    return (cell.citations or [0]) if cell.evidence else []
+
+
+def _evidence(grid: Grid, quoted: Sequence[_Quoted]) -> Iterator[list[_Entry]]:
+    yield _headings("Cell", "Value", "Status", "Reason", "Quote", "Citation", "Source", "Place", "Address")
     for cell in grid.cells:
-        if not cell.evidence:
-            continue
-        first_rows[id(cell)] = row + 1
-        for number in cell.citations or [0]:
-            row += 1
-            sheet.put(row, 1, cell.label, "Row heading")
-            sheet.put_cell(row, 2, cell, "Value", "left", "General")
-            sheet.put(row, 3, cell.evidence.status, "Doubtful" if cell.is_doubtful else "Value")
-            sheet.put(row, 4, cell.evidence.reason)
-            cited = citations[number - 1] if number else None
-            details = [cited.quote, number, cited.title, cited.locator] if cited else [None] * 4
-            for column, detail in enumerate(details, 5):
-                sheet.put(row, column, detail)
-            sheet.put_address(row, 9, cited.url if cited else "")
-    sheet.finish()
-    return first_rows
+        for number in _evidence_rows(cell):
+            assert cell.evidence
+            cited, quote = quoted[number - 1] if number else (None, None)
+            yield [
+                _Entry(cell.label, "Row heading"),
+                _entry(cell),
+                _Entry(cell.evidence.status, "Doubtful" if cell.is_doubtful else "Value"),
+                _Entry(cell.evidence.reason),
+                *map(_Entry, [quote, number, cited.title, cited.locator] if cited else [None] * 4),
+                _address(cited.url if cited else ""),
+            ]
 
 
-def _write_sources(book: Workbook, citations: list[Citation]) -> None:
-    sheet = _Sheet(book, "Sources", ["Title", "Address", "Author", "Date", "Accessed", "Archived", "Citations"])
-    for row, work in enumerate(works(citations), 2):
-        sheet.put(row, 1, work.title or work.address, "Row heading")
-        sheet.put_address(row, 2, work.address)
-        sheet.put(row, 3, work.author)
-        for column, day in enumerate((work.date, work.accessed, work.archived), 4):
-            sheet.put_cell(row, column, Cell(day or None, is_date=True), "Value", "left", "General")
-        sheet.put(row, 7, ", ".join(map(str, work.locators)))
-    sheet.finish()
+def _sources(citations: list[Citation]) -> Iterator[list[_Entry]]:
+    yield _headings("Title", "Address", "Author", "Date", "Accessed", "Archived", "Citations")
+    for work in works(citations):
+        yield [
+            _Entry(work.title or work.address, "Row heading"),
+            _address(work.address),
+            _Entry(work.author),
+            *(_entry(Cell(day or None, is_date=True)) for day in (work.date, work.accessed, work.archived)),
+            _Entry(", ".join(map(str, work.locators))),
+        ]
 
 
-def _write_about(book: Workbook, result: Result) -> None:
+def _about(result: Result) -> Iterator[list[_Entry]]:
     lines = [("Topic" if result.table else "Question", result.question, "Value")]
     if result.table:
         lines.append(("Summary", "\n".join(lines_of(parse(result.explanation))), "Value"))
@@ -193,19 +230,15 @@ def _write_about(book: Workbook, result: Result) -> None:
         ("Unknown", "An empty cell that looks like this has no known value. Its note says why.", "Unknown"),
         ("Run", result.run_id, "Value"),
     ]
-    sheet = _Sheet(book, "About", ["About", "This workbook"])
-    for row, (name, text, style) in enumerate((line for line in lines if line[1]), 2):
-        sheet.put(row, 1, name, "Row heading")
-        sheet.put(row, 2, text, style)
-    sheet.finish(is_list=False)
+    yield _headings("About", "This workbook")
+    yield from ([_Entry(name, "Row heading"), _Entry(text, style)] for name, text, style in lines if text)
 
 
-def _note(cell: Cell, cited: list[Citation]) -> Comment:
+def _note(cell: Cell, cited: Sequence[_Quoted]) -> Comment:
     parts = [fitted(cell.verdict[:1].upper() + cell.verdict[1:], _NOTE_QUOTE)]
-    for citation in cited[:_NOTE_CITATIONS]:
+    for citation, quote in cited[:_NOTE_CITATIONS]:
         source = fitted(one_line(" · ".join(filter(None, [citation.title, citation.locator]))), 200)
-        quote = fitted(citation.quote, _NOTE_QUOTE)
-        parts.append(f"“{quote}”\n{source}\n{fitted(citation.url, _LONGEST_LINK)}")
+        parts.append(f"“{fitted(quote, _NOTE_QUOTE)}”\n{source}\n{fitted(citation.url, _LONGEST_LINK)}")
     text = "\n\n".join(parts)
     lines = sum(length // _NOTE_LINE + 1 for length in _line_lengths(text))
     return Comment(_ESCAPE.sub("_x005F_", text), "Open Deep Research", height=min(18 * lines + 20, 600), width=440)
@@ -247,8 +280,3 @@ def _line_lengths(text: str) -> list[int]:
     if text.isascii():
         return [len(line) + (len(line) // 3 if line.isdigit() else 0) for line in text.split("\n")]
     return [sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in line) for line in text.split("\n")]
-
-
-@cache
-def _alignment(side: str, indent: int) -> Alignment:
-    return Alignment(horizontal=side, vertical="center", wrap_text=True, indent=indent)

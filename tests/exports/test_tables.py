@@ -170,3 +170,13 @@ def test_a_table_with_no_rows_is_exported(format):
 def test_a_plain_answer_gives_a_sheet_too():
     result = Result(status="answered", question="When?", answer="1990", citations=[citation("In 1990.")])
     assert lines(result)[2] == ["Answer", "1990", "unchecked", "https://register.example/towers"]
+
+
+def test_rows_past_those_that_are_measured_are_written_and_link_to_their_evidence():
+    result = table([[f"Row {n}", n or None] for n in range(1003)], [Column(name="Count", kind="number")])
+    result.citations = [citation(each.quote, url="file:///a.md") for each in result.citations]
+    result.fields["/1/Count"].citations = [1, 2]
+    book = workbook(result)
+    last = book["Table"]["B1004"]
+    assert (last.value, book["Table"].auto_filter.ref) == (1002, "A1:B1004")
+    assert book["Evidence"][last.hyperlink.location.partition("!")[2]].value == "Row 1002 · Count"
