@@ -16,6 +16,7 @@ from open_deep_research.core.answer_schema import AnswerSchema
 from open_deep_research.research.writer.typed_forms import as_date, as_number
 from open_deep_research.research.writer.typed_values import tree_of, values_in
 from tests.support import tables
+from tests.support.model_server import call
 from tests.support.scenes import QUESTION, script_lookup
 
 [NAME] = tables.names(1)
@@ -200,3 +201,75 @@ def test_any_reply_gives_only_values_that_the_schema_allows():
         assert all(each.value is not None or each.reason for each in values_in(tree))
         for name in ("built", "lamp", "automated"):
             assert tree[name].value is None or not schema.problem(tree[name].value, schema.root["properties"][name])
+
+
+@pytest.mark.parametrize("effort", ["deep", "heavy"])
+def test_the_higher_efforts_fill_in_the_schema_and_replay(server, site, effort):
+    url = script_lookup(server, site)
+
+    def attempt(prompt):
+        if not prompt.turn:
+            return call("visit_page", url=url)
+        return call("final_answer", answer=f"It is 41 metres tall {prompt.label('41 metres')}.\nANSWER: 41")
+
+    server.script(form=lambda p: json.dumps({"metres": f"41 {p.label('41 metres')}"}), check=tables.all_supported)
+    if effort == "heavy":
+        server.script(researcher=attempt)
+    result = ask(QUESTION, schema=record(metres={"type": "number"}), **server.settings(effort=effort, attempts=2))
+    assert (result.status, result.data, result.fields["/metres"].status) == ("answered", {"metres": 41}, "supported")
+    assert result.attempts == (["41", "41"] if effort == "heavy" else [])
+    assert replay(result.run_id).data == result.data
+
+
+def test_the_agents_are_told_the_choices(server, site):
+    script_lookup(server, site)
+    server.script(form='{"lamp": null}')
+    ask(QUESTION, schema=record(lamp={"enum": ["white", "red", None]}), **server.settings())
+    assert "lamp (one of: white, red)" in server.seen_by("manager")[0].task
+
+
+def test_an_aside_after_the_form_does_not_replace_it(server, options):
+    server.script(form='{"built": 1700, "lamp": "white"}\nIf you doubt the colour, use {"lamp": null}.')
+    schema = record(built={"type": "integer"}, lamp={"type": "string"})
+    assert ask(ABOUT, schema=schema, **options).data == {"built": 1700, "lamp": "white"}
+
+
+@pytest.mark.parametrize("ending", ["],}", ', {"na', "] // all\n}"])
+def test_an_item_of_a_broken_reply_is_not_taken_for_the_whole(server, options, ending):
+    whole = {"name": NAME, "keepers": [{"name": "Ann"}]}
+    broken = json.dumps(whole).removesuffix("]}") + ending
+    name = {"type": "string"}
+    schema = record(name=name, keepers={"type": "array", "items": record(name=name)})
+    for replies in ([broken, json.dumps(whole)], [f"{broken}\nMended: {json.dumps(whole)}", "No."]):
+        server.script(form=replies)
+        assert ask(ABOUT, schema=schema, **options).data == whole
+
+
+def test_a_bare_value_in_other_words_than_the_source_is_sent_back_for_its_label(server, options):
+    def labelled(prompt):
+        return json.dumps({"crew": tables.cell(prompt, NAME, "automated") | {"value": "unstaffed"}})
+
+    server.script(form=['{"crew": "Unstaffed"}', labelled])
+    result = ask(ABOUT, schema=record(crew={"enum": ["staffed", "unstaffed"]}), **options)
+    assert (result.data, result.citations[0].attributed) == ({"crew": "unstaffed"}, False)
+
+
+def test_labels_for_a_whole_list_are_shared_out_among_its_items(server, options, tmp_path):
+    towers = tables.names(5)
+
+    def listed(prompt):
+        labels = [tables.cell(prompt, name, "built")["labels"][0] for name in towers]
+        return json.dumps({"years": {"labels": labels, "value": list(range(1700, 1705))}})
+
+    server.script(form=listed)
+    options |= {"docs": tables.write_register(tmp_path / "five", 5)}
+    result = ask("Each lighthouse", schema=record(years={"type": "array", "items": {"type": "integer"}}), **options)
+    cited = [[result.citations[n - 1].title for n in each.citations] for each in result.fields.values()]
+    assert cited == [[f"{name} lighthouse"] for name in towers]
+
+
+def test_only_the_required_unknowns_are_blamed_for_null_data(server, options):
+    script(server, lambda cell: {"built": cell("built"), "architect": UNKNOWN, "work": {"cost": UNKNOWN}})
+    work = record(["cost"], firm={"type": "string"}, cost={"type": "number"})
+    schema = record(["work"], built={"type": "integer"}, architect={"type": ["string", "null"]}, work=work)
+    assert "unknown (/work/cost)" in ask(ABOUT, schema=schema, **options).warnings[0]

@@ -1,7 +1,8 @@
 """The typed writer: has a model fill in a schema from passages, with a label for each value."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import RootModel
@@ -13,17 +14,19 @@ from open_deep_research.browser.views import within
 from open_deep_research.core.answer_schema import AnswerSchema, Schema, item_of
 from open_deep_research.core.errors import BudgetExceededError, ModelError
 from open_deep_research.core.evidence import Passage
-from open_deep_research.core.text import byte_size, cut_to_bytes
+from open_deep_research.core.text import byte_size, clip, cut_to_bytes
 from open_deep_research.models import schemas
 from open_deep_research.models.structured_output import ask_for
 from open_deep_research.models.text_tools import json_objects
-from open_deep_research.research.writer.typed_forms import UNIT
+from open_deep_research.research.writer.typed_audit import lacks_a_source
+from open_deep_research.research.writer.typed_forms import UNIT, as_words
 from open_deep_research.research.writer.typed_values import Tree, tree_of, values_in
 
 _GUIDED_MATERIAL = 4000
 _GUIDED_ITEMS, _GUIDED_DEPTH = 12, 4
 _ROOT = "answer"
 """The key under which an answer that is no object is asked for."""
+_OPENING, _BEFORE_A_MEMBER = re.compile(r'\{\s*"'), re.compile(r'(?:" ?:|[\[,])(?:\s*//.*)?\Z')
 
 
 def fill_in(
@@ -37,7 +40,7 @@ def fill_in(
 ) -> Tree:
     """Return the values that the writer reads in the material. They are not audited yet.
 
-    A reply that holds no JSON, or a value that does not fit, is sent back once.
+    A reply that holds no JSON, or a value that does not fit or has no source, is sent back once.
 
     Raises:
         ModelError: The model fails, or twice gives no JSON.
@@ -51,7 +54,7 @@ def fill_in(
     wanted = "Schema" if _is_object(schema) else f'Reply as {{"{_ROOT}": …}}, whose schema is'
     request = f"{request}\n{wanted}: {json.dumps(schema.root, ensure_ascii=False)}"
     first = _read(schema, write_from(context, system, request, notes, passages))
-    problems = [each.reason for each in values_in(first) if each.is_misfit] if first else ["It held no JSON object."]
+    problems = _problems(context, first, passages)
     if first and not problems:
         return first
     again = f"{request}\nYour last reply could not be used. {' '.join(problems[:10])}"
@@ -71,8 +74,10 @@ def wanted_in(schema: AnswerSchema, most: int = 40) -> list[str]:
     wanted = []
     for (steps, node), _ in zip(schema.leaves(), range(most), strict=False):
         name = " ".join(step.replace("_", " ") for step in steps if isinstance(step, str))
-        unit = schema.forms(node)[0].get(UNIT)
-        wanted.append(": ".join(filter(None, [name, schema.description(node)])) + (f" (in {unit})" if unit else ""))
+        form = schema.forms(node)[0]
+        choices = clip(", ".join(as_words(each) for each in form.get("enum", ()) if each is not None), 200)
+        hint = f" (in {form[UNIT]})" if form.get(UNIT) else f" (one of: {choices})" if choices else ""
+        wanted.append(": ".join(filter(None, [name, schema.description(node)])) + hint)
     return list(filter(None, wanted))
 
 
@@ -80,20 +85,43 @@ def _is_object(schema: AnswerSchema) -> bool:
     return all(form.get("type") == "object" for form in schema.forms(schema.root))
 
 
+def _problems(context: Context, tree: Tree | None, passages: Sequence[Passage]) -> list[str]:
+    if not tree:
+        return ["It held no valid JSON object in that shape."]
+    problems = []
+    for value in values_in(tree):
+        if value.is_misfit:
+            problems.append(value.reason)
+        elif passages and lacks_a_source(context, value, passages):
+            problems.append(f"“{clip(value.words, 80)}” needs its quote and labels, or else null.")
+    return problems
+
+
 def _read(schema: AnswerSchema, reply: str) -> Tree | None:
-    """Take the reply's last object that has any of the names asked for. An earlier one may be a draft."""
+    """Take the reply's last object with the most of the names asked for. Others are drafts or asides."""
+    objects = list(reversed(list(_whole_objects(reply))))
+    if not _is_object(schema):
+        return next((tree_of(schema, each[_ROOT]) for each in objects if _ROOT in each), None)
     names = {name.casefold() for form in schema.forms(schema.root) for name in form.get("properties", ())}
-    for _, _, found in reversed(list(json_objects(reply))):
-        if not isinstance(found, dict):
-            continue
-        if not _is_object(schema):
-            if _ROOT in found:
-                return tree_of(schema, found[_ROOT])
-            continue
-        for candidate in (found, *found.values()):
-            if isinstance(candidate, dict) and (not names or names & {str(name).casefold() for name in candidate}):
-                return tree_of(schema, candidate)
-    return None
+
+    def shared(candidate: dict[str, Any]) -> int:
+        return len(names & {str(name).casefold() for name in candidate}) if names else 1
+
+    def form_in(found: dict[str, Any]) -> dict[str, Any] | None:
+        return next((each for each in (found, *found.values()) if isinstance(each, dict) and shared(each)), None)
+
+    forms = [form for form in map(form_in, objects) if form is not None]
+    return tree_of(schema, max(forms, key=shared)) if forms else None
+
+
+def _whole_objects(reply: str) -> Iterator[dict[str, Any]]:
+    """Skip the members of an object that is broken or cut off: an item's "name" would pass for that of the whole."""
+    position, is_broken = 0, False
+    for start, end, found in json_objects(reply):
+        before, position = reply[position:start], end
+        is_broken = is_broken or bool(_OPENING.search(before))
+        if isinstance(found, dict) and not (is_broken and _BEFORE_A_MEMBER.search(before.rstrip())):
+            yield found
 
 
 def _guided(context: Context, request: str, schema: AnswerSchema, passages: Sequence[Passage]) -> Tree:

@@ -1,6 +1,7 @@
 """Gives each value its quotes and a verdict, and withdraws those that rest on nothing."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from open_deep_research.agents.context import Context
@@ -73,9 +74,17 @@ def audit(context: Context, asked: Sequence[Asked], passages: Sequence[Passage])
     return next((verdict.reason for verdict in verdicts if verdict.code == "check failed"), "")
 
 
+def lacks_a_source(context: Context, value: Value, passages: Sequence[Passage]) -> bool:
+    """Return whether the audit would find nothing to check a value against."""
+    return not (value.value is None or value.is_fixed or _passages_for(context, Asked("", replace(value)), passages))
+
+
 def _passages_for(context: Context, asked: Asked, passages: Sequence[Passage]) -> list[Passage]:
     value = asked.value
-    cited = list(filter(None, map(context.evidence.passage, value.labels)))[:_MOST_CITED]
+    cited = list(filter(None, map(context.evidence.passage, value.labels)))
+    if len(cited) > _MOST_CITED:
+        # Labels that were given for a whole list are mostly those of its other items.
+        cited = ([passage for passage in cited if _holds(passage, value)] or cited)[:_MOST_CITED]
     words = plain_words(value.said)
     quoted = [p for p in [*cited, *passages] if words in plain_words(p.text)] if words.strip() else []
     # A model often copies the right words, and gives the label of a neighbour.

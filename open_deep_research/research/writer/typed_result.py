@@ -23,6 +23,8 @@ class _Part:
     """By their place within `data`."""
     dropped: list[str] = field(default_factory=list)
     """What was found, but had to be left out."""
+    needed: list[Steps] = field(default_factory=list)
+    """The places of the unknown values for whose lack there is no `data`."""
 
 
 def typed_result(context: Context, schema: AnswerSchema, tree: Tree) -> Result:
@@ -31,10 +33,12 @@ def typed_result(context: Context, schema: AnswerSchema, tree: Tree) -> Result:
     problem = "" if part.data is _ABSENT else schema.problem(part.data)
     is_valid = part.data is not _ABSENT and not problem
     is_found = any(each.value is not None and not each.is_fixed for each in values_in(tree))
+    needed = part.needed
     if not is_valid or (part.data is None and is_found):
         part, is_valid = _as_found(tree), False
     if is_found and not is_valid:
-        unknown = ", ".join(pointer(*steps) for steps, each in part.values.items() if each.value is None)
+        needed = needed or [steps for steps, each in part.values.items() if each.value is None]
+        unknown = ", ".join(pointer(*steps) for steps in needed)
         why = f"it needs values that are unknown ({clip(unknown, 200)}), so let those be null" if unknown else problem
         context.span.warn(f"What was found is in `answer`, but `data` is null. The schema is not met: {why}.")
     for dropped in part.dropped:
@@ -64,19 +68,23 @@ def _valid(schema: AnswerSchema, tree: Tree, node: Any) -> _Part:
         return _valid_list(schema, tree, next((form for form in forms if form.get("type") == "array"), {}))
     nodes = {name: child for form in reversed(forms) for name, child in nodes_of(form, tree).items()}
     nodes |= next((each for form in forms if (each := nodes_of(form, tree)).keys() == tree.keys()), {})
-    whole = _Part({})
+    whole, required = _Part({}), {name for form in forms for name in form.get("required", ())}
+    lacking, needed = list[Value](), list[Steps]()
     for name, member in tree.items():
         part = _valid(schema, member, nodes.get(name, {}))
         whole.data |= {} if part.data is _ABSENT else {name: part.data}
         whole.values |= {(name, *steps): each for steps, each in part.values.items()}
         whole.dropped += part.dropped
+        if part.data is _ABSENT and name in required:
+            lacking += part.values.values()
+            needed += [(name, *steps) for steps in part.needed or [()]]
     if not schema.problem(whole.data, node):
         return whole
     values = list(values_in(tree))
-    lacking = next((each for each in values if each.value is None), Value(reason=schema.problem(whole.data, node)))
+    reason = next((each.reason for each in lacking + values if each.value is None), schema.problem(whole.data, node))
     is_any_known = any(each.value is not None and not each.is_fixed for each in values)
     dropped = [json.dumps(_as_found(tree).data, ensure_ascii=False)] if is_any_known else []
-    return _Part(_ABSENT if schema.problem(None, node) else None, {(): Value(reason=lacking.reason)}, dropped)
+    return _Part(_ABSENT if schema.problem(None, node) else None, {(): Value(reason=reason)}, dropped, needed)
 
 
 def _valid_list(schema: AnswerSchema, items: list[Tree], form: dict[str, Any]) -> _Part:
