@@ -237,3 +237,29 @@ def test_namesakes_in_a_workbook_stay_apart(tmp_path):
         sheet.append(row)
     book.save(path := tmp_path / "rows.xlsx")
     assert names_from("towns", path).names == ["Springfield (Ohio)", "Springfield (Illinois)", "Salem"]
+
+
+def test_a_list_of_rows_with_nulls_and_other_spellings_is_read_at_once(server, options):
+    def listing(prompt):
+        first, second = ({"name": name} | tables.cell(prompt, name, "built") for name in names(2))
+        rows = [first | {"also": None}, {"name": second["name"], "label": None, "also": names(1)[0][:3]}]
+        return json.dumps({"rows": rows, "is_complete": True, "remark": None, "searches": None})
+
+    server.script(rows=listing)
+    result = make_table(f"{' and '.join(names(2))} lighthouse", effort="quick", **options)
+    assert (result.data, len(server.seen_by("rows"))) == (right(2), 1)
+    assert [result.citations[result.fields[f"/{n}/name"].citations[0] - 1].attributed for n in (0, 1)] == [False, True]
+
+
+def test_the_second_reading_is_told_how_to_send_for_a_researcher(server, options, tmp_path):
+    (tmp_path / "register/log.md").write_text(
+        f"{names(1)[0]}\n\n" + "Fog all day. " * 300 + "\n\n# Paint\n\nOchre wash."
+    )
+
+    def reading(prompt):
+        search = {"search": "ochre wash"} if len(server.seen_by("form")) == 1 or "a researcher" in prompt.task else {}
+        return json.dumps(form(prompt) | {"Lamp": {"value": None} | search})
+
+    server.script(form=reading, researcher=call("final_answer", answer="Nothing."))
+    make_table(TOPIC, rows=names(1), **options)
+    assert (len(server.seen_by("form")), len(server.seen_by("researcher")) > 0) == (2, True)

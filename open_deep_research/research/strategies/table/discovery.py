@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.gatherer import Gatherer
@@ -33,15 +34,28 @@ _GUIDED_MATERIAL, _GUIDED_ROWS = 5000, 20
 _WORD = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+[+#]*")
 
 
-class _Entry(BaseModel):
+class _Lenient(BaseModel):
+    """Takes null for "none", and one text for a list of them. A slip in one row must not cost the whole list."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _tidied(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        lists = ("label", "labels", "also", "searches")
+        given = {key: each for key, each in value.items() if each is not None}
+        return {key: [each] if key in lists and isinstance(each, str) else each for key, each in given.items()}
+
+
+class _Entry(_Lenient):
     name: str
-    label: str = ""
+    labels: list[str] = Field([], validation_alias=AliasChoices("label", "labels"))
     also: list[str] = []
 
 
-class _Listing(BaseModel):
+class _Listing(_Lenient):
     rows: list[_Entry | str]
     is_complete: bool = False
     remark: str = ""
@@ -116,7 +130,7 @@ class _Finder:
             name = clip(unlabelled(entry.name), 200)
             keys = {name_key(each) for each in (name, *entry.also) if each.strip()}
             if name and not keys & self._keys and len(self.names) < MOST_FOUND:
-                self.names.append(Value(name, "unchecked", "", labels=(entry.label,)))
+                self.names.append(Value(name, "unchecked", "", labels=tuple(entry.labels)))
             self._keys |= keys
         self.is_complete, self.searches = listing.is_complete, listing.searches[:_SEARCHES_A_ROUND]
         self._remark = clip(without_addresses(unlabelled(listing.remark)), 300)

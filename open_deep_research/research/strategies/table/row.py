@@ -22,6 +22,10 @@ _COLUMNS_A_CALL = 8
 _MOST_PASSAGES = 16
 _MOST_SEARCHES, _PASSAGES_A_SEARCH = 4, 5
 _STANDARD_STEPS = 8
+_AFTER_A_SEARCH = (
+    '\nThese passages are from your searches. Add "search" again to a value that is still missing, '
+    "and a researcher will look for it. Leave that out only if no source is likely to have it."
+)
 
 
 @dataclass
@@ -95,7 +99,7 @@ class _Work:
             queries = list(dict.fromkeys(cells[column.name].search for column in sought))[:_MOST_SEARCHES]
             found = in_turn([self.search(query)[:_PASSAGES_A_SEARCH] for query in queries])
             if new := [passage for passage in found if passage not in self.passages]:
-                self._fill(sought, new)
+                self._fill(sought, new, hint=_AFTER_A_SEARCH if context.settings.effort == "standard" else "")
         if left := [column for column in columns if self._deserves_an_agent(cells[column.name])]:
             self._investigate(left)
 
@@ -119,10 +123,12 @@ class _Work:
         if cited := context.evidence.cited_in(found.outcome.report):
             self._fill(columns, cited, [found.outcome.report])
 
-    def _fill(self, columns: Sequence[Column], passages: list[Passage], notes: Sequence[str] = ()) -> None:
+    def _fill(
+        self, columns: Sequence[Column], passages: list[Passage], notes: Sequence[str] = (), hint: str = ""
+    ) -> None:
         passages = passages[:_MOST_PASSAGES]
         self.passages += [passage for passage in passages if passage not in self.passages]
-        request = f"Table: {self.topic}\nFill in the row for: {self.row.name}"
+        request = f"Table: {self.topic}\nFill in the row for: {self.row.name}{hint}"
         may_search = self.context.can_search and not notes
         tree = fill_in(self.context, request, schema_of(columns), passages, notes, may_search=may_search)
         assert isinstance(tree, dict)
