@@ -261,3 +261,10 @@ def test_sections_join_to_the_same_bytes_and_never_start_in_code():
         body = "\n".join([*chance.choices(lines, k=chance.randrange(12)), "End."])
         assert joined(split(body)) == body
         assert "hidden" not in [each.heading for each in split(body)]
+
+
+def test_a_removed_section_is_always_named_with_the_run_that_has_it(server, first):
+    server.script(edits=edits(action="remove", section="East"))
+    [warning] = odr.revise_report(first.run_id, GUIDE).warnings
+    assert "“East” was removed" in warning
+    assert first.run_id in warning

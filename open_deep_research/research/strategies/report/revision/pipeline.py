@@ -178,6 +178,10 @@ class Reviser:
             warn("The report is unchanged: say which section to change, and how.")
         if (share := byte_size(bare(body)) / max(byte_size(bare(self._report.body)), 1)) < LEAST_KEPT:
             warn(f"This version has {share:.0%} of the length of the one before, in run {earlier.run_id}.")
+        # Only a model has judged that the instruction asks for this, so it is always said.
+        for work in works:
+            if work.edit.action == "remove" and any(old is work.old and not new.text for old, new in pairs):
+                warn(f"The {work.name} was removed. If you did not mean that, run {earlier.run_id} still has it.")
         revision = Revision(
             of=earlier.run_id,
             version=self._version,
