@@ -70,6 +70,7 @@ def test_a_pilot_fills_live_opens_its_sources_goes_on_and_downloads(tab, server,
         expect(tab.locator(".pending")).to_have_text(NAMES[1])
         expect(tab.locator(".reader mark")).to_contain_text("built in 1700")
         expect(tab.locator(".progress")).to_contain_text("1 of 2 rows done")
+        expect(tab.locator("[data-role=planner] .task")).to_contain_text("kind and unit")
         tab.keyboard.press("Escape")
         gate.set()
 

@@ -158,7 +158,7 @@ export class Board {
     for (const lane of this.state.lanes.values()) {
       if (!this.#lanes.has(lane)) this.#lanes.set(lane, new Lane(lane, !lane.done || this.#lanes.size < OPEN_LANES));
       const card = this.#lanes.get(lane);
-      card.draw(this.running && !this.state.ended);
+      card.draw(this.running && !this.state.ended, this.#run.kind === "table");
       grouped[groupOf(lane)].push(card.element);
     }
     GROUPS.forEach((name, index) => {

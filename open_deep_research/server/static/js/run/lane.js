@@ -28,6 +28,7 @@ const DUTIES = {
   writer: "Writes from the findings",
   audit: "Checks each claim against its passages",
 };
+const TABLE_DUTIES = { ...DUTIES, planner: "Chooses each column’s kind and unit" };
 
 export const isWorker = (lane) => NUMBERED.includes(lane.role);
 
@@ -93,14 +94,14 @@ export class Lane {
     setText(this.#name, laneName(lane));
   }
 
-  draw(running) {
+  draw(running, isTable) {
     const lane = this.#lane;
     const status = lane.done ? (lane.error ? "stopped" : "done") : running ? "working" : "stopped";
     if (this.#drawn === `${lane.version} ${status}`) return;
     this.#drawn = `${lane.version} ${status}`;
     this.element.dataset.status = this.#sign.ariaLabel = status;
     fill(this.#sign, status !== "working" && icon(status === "done" ? "check" : "pause"));
-    setText(this.#task, DUTIES[lane.role] ?? lane.task);
+    setText(this.#task, (isTable ? TABLE_DUTIES : DUTIES)[lane.role] ?? lane.task);
     const notes = [
       lane.steps.length && count(lane.steps.length, "step"),
       lane.tokens && `${compact(lane.tokens)} tokens`,
