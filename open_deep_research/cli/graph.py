@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from open_deep_research.cli.library import tell_skipped
 from open_deep_research.cli.output import say, say_json, tell
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import load_settings
@@ -42,6 +43,7 @@ def _of_run(arguments: argparse.Namespace) -> Graph:
 
 def _of_library(topics: list[str] | None) -> Graph:
     library = NoteStore(on_progress=tell)
+    tell_skipped(library.skipped())
     for topic in topics or ():
         if not next(library.notes(topic=topic), None):
             raise SetupError(f"No note has the topic {topic!r}: `odr library topics` lists them")

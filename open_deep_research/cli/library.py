@@ -28,7 +28,10 @@ def update(arguments: Namespace) -> int:
     changes = _fields(arguments) | ({"checked_at": clock.now()} if arguments.checked else {})
     if not changes:
         raise SetupError("Nothing to change was given (see `odr library update --help`)")
-    note = _library(arguments).update(arguments.id, **changes)
+    library = _library(arguments)
+    before, note = library.show(arguments.id), library.update(arguments.id, **changes)
+    if note.confidence != before.confidence and "confidence" not in changes:
+        tell(f"Its text has changed, so it is no longer {before.confidence}")
     return _show(arguments, note, _card(note.card()))
 
 
@@ -60,11 +63,11 @@ def show(arguments: Namespace) -> int:
 
 
 def related(arguments: Namespace) -> int:
-    return _show_cards(arguments, _library(arguments).related(arguments.id, arguments.limit), "No note is related.")
+    return _show_cards(arguments, _whole_library(arguments).related(arguments.id, arguments.limit), "No note is related.")
 
 
 def topics(arguments: Namespace) -> int:
-    counts = _library(arguments).topics().items()
+    counts = _whole_library(arguments).topics().items()
     text = "\n".join(f"{notes:>6}  {topic}" for topic, notes in counts)
     return _show(arguments, [{"topic": topic, "notes": notes} for topic, notes in counts], text, "No note has a topic.")
 
@@ -75,7 +78,7 @@ def cite(arguments: Namespace) -> int:
 
 
 def stale(arguments: Namespace) -> int:
-    return _show_cards(arguments, _library(arguments).stale(**_filters(arguments)), "No note is stale.")
+    return _show_cards(arguments, _whole_library(arguments).stale(**_filters(arguments)), "No note is stale.")
 
 
 def audit(arguments: Namespace) -> int:
@@ -95,7 +98,7 @@ def restore(arguments: Namespace) -> int:
 
 def reindex(arguments: Namespace) -> int:
     done = _library(arguments).reindex(full=arguments.full)
-    _tell_skipped(done.skipped)
+    tell_skipped(done.skipped)
     for warning in done.warnings:
         tell(warning)
     _show(arguments, done, f"{count(done.notes, 'note')}: {done.read:,} read, {done.embedded:,} embedded")
@@ -104,7 +107,7 @@ def reindex(arguments: Namespace) -> int:
 
 def stats(arguments: Namespace) -> int:
     held = _library(arguments).stats()
-    _tell_skipped(held.skipped)
+    tell_skipped(held.skipped)
     rows = held.model_dump(exclude={"skipped"})
     for name in ("kinds", "confidence"):
         rows[name] = ", ".join(f"{number:,} {value}" for value, number in rows[name].items())
@@ -114,6 +117,13 @@ def stats(arguments: Namespace) -> int:
 
 def _library(arguments: Namespace) -> NoteStore:
     return NoteStore(embedding_model=getattr(arguments, "embedding_model", None), on_progress=tell)
+
+
+def _whole_library(arguments: Namespace) -> NoteStore:
+    """Open the library for a command that covers all notes, and name the files that it will miss."""
+    library = _library(arguments)
+    tell_skipped(library.skipped())
+    return library
 
 
 def _filters(arguments: Namespace) -> dict[str, Any]:
@@ -178,6 +188,6 @@ def _numbered(lines: Sequence[str]) -> str:
     return "\n".join(f"[{number}] {line}" for number, line in enumerate(lines, 1))
 
 
-def _tell_skipped(skipped: list[Problem]) -> None:
+def tell_skipped(skipped: list[Problem]) -> None:
     for file in skipped:
         tell(f"Skipped {file.path}: {file.problem}")

@@ -9,8 +9,9 @@ from typing import Any
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.text import clean_value
 from open_deep_research.library import files
+from open_deep_research.library.claims import VERDICT_KEYS, hashes_of, in_step
 from open_deep_research.library.index import ids_for, name_of, row_for, wording_of
-from open_deep_research.library.markdown import FORMAT, FORMAT_KEY, KEYS, NoteFile, link_target, trimmed
+from open_deep_research.library.markdown import FORMAT, FORMAT_KEY, HASHES_KEY, KEYS, NoteFile, link_target, trimmed
 from open_deep_research.library.notes import Note, NoteError, validated
 
 _CREDENTIAL = re.compile(
@@ -35,7 +36,7 @@ def revised(note: Note, changes: dict[str, Any]) -> Note:
     changes = {name: clean_value(value) for name, value in changes.items() if value is not None}
     if wrong := [name for name in changes if name not in Note.model_fields or name in _FIXED]:
         raise NoteError(f"A note has no field {wrong[0]} that can be set: other keys go in `extra`")
-    if taken := [key for key in changes.get("extra", ()) if key in (*KEYS, FORMAT_KEY)]:
+    if taken := [key for key in changes.get("extra", ()) if key in (*KEYS, FORMAT_KEY, HASHES_KEY)]:
         raise NoteError(f"`extra` cannot hold {taken[0]}, which is a field of every note")
     _refuse_credentials(changes)
     extra = note.extra | changes.get("extra", {})
@@ -45,11 +46,18 @@ def revised(note: Note, changes: dict[str, Any]) -> Note:
     return new
 
 
+def updated(note: Note, changes: dict[str, Any]) -> Note:
+    """Revise a saved note. A new text replaces the old one's copies, and ends the verdict on it unless one is given."""
+    renewed = in_step(revised(note, changes), hashes_of(note))
+    return revised(renewed, {name: changes.get(name) for name in ("confidence", "checked_at", "extra")})
+
+
 def merged(old: Note, new: Note) -> Note:
     """Merge `new` into `old`, which has the same key or the same text."""
     shared = {"topics": old.topics + new.topics, "links": old.links + new.links, "extra": old.extra | new.extra}
     if wording_of(old) != wording_of(new):
         # New text under the same key: the old text's sources and confidence do not carry over.
+        shared["extra"] = {key: value for key, value in old.extra.items() if key not in VERDICT_KEYS} | new.extra
         return validated(dict(new) | shared | {"id": old.id, "path": old.path, "created_at": old.created_at})
     sources = {(source.url, source.quote): source for source in old.sources}
     for source in new.sources:
@@ -71,8 +79,13 @@ def save(db: sqlite3.Connection, folder: Path, note: Note, old: Note | None) -> 
     note = note.model_copy(update={"links": ids_for(db, note.links)})
     if note == old:
         return note
-    file, stated = files.read(folder, note.path) if old else (NoteFile(), None)
-    before, after = _front_matter(old) if old else {}, _front_matter(note)
+    file, stated, before = NoteFile(), None, {}
+    if old:
+        file = files.read(folder, note.path)[0]
+        # After an edit by hand, the file still has the old text's copies and confidence.
+        stated, hashes = file.as_stated(old.path, old.created_at)
+        before = _front_matter(stated.model_copy(update={"id": old.id, "links": old.links})) | {HASHES_KEY: hashes}
+    after = _front_matter(note) | {HASHES_KEY: hashes_of(note) or None}
     values = {key: after.get(key) for key in after | before if before.get(key) != after.get(key)}
     if values.get("links"):
         values["links"] = [f"[[{_link_name(db, link)}]]" for link in note.links]

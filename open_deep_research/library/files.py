@@ -15,6 +15,8 @@ from open_deep_research.library.notes import Note, NoteError, utc_timestamp
 
 _CLOCK_TICK_NS = 50_000_000
 UNSETTLED = 0
+_PARSER_VERSION = 2
+"""Raising it has every file read again. Unlike a new version of the index, that keeps the vectors."""
 
 
 def read(folder: Path, path: str) -> tuple[NoteFile, Note]:
@@ -59,7 +61,7 @@ def is_note(name: str) -> bool:
 
 def stamp(status: os.stat_result) -> int:
     """Compute a number that changes whenever the file does."""
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+    return hash((_PARSER_VERSION, status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
 
 
 def settled_stamp(file: Path) -> int | None:

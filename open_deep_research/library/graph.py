@@ -12,6 +12,7 @@ import networkx as nx
 from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.evidence import without_links
 from open_deep_research.core.text import clip
+from open_deep_research.library.claims import without_setting
 from open_deep_research.library.graph_names import Mention, Vocabulary, key_of, mentions_in, surname_of
 from open_deep_research.library.graph_relations import triples_in
 from open_deep_research.library.notes import Note
@@ -61,7 +62,7 @@ def graph_of_notes(notes: Iterable[Note]) -> Graph:
     """Build the graph of the findings and plain notes that quote a source and are not disputed."""
     return build_graph(
         CitedClaim(
-            note.body or note.summary or note.title,
+            without_setting(note)[1],
             [Backing(note.id, s.url, s.title, s.quote, s.retrieved_at) for s in note.sources if s.quote.strip()],
         )
         for note in notes
@@ -113,8 +114,7 @@ def sentences(text: str) -> Iterator[str]:
         plain = " ".join(_MARKUP.sub("", without_links(re.sub(r"(?m)^[^\S\n]*+[#|].*", "", block))).split())
         cuts = [0, *(stop.end() for stop in SENTENCE_END.finditer(plain)), len(plain)]
         for start, end in pairwise(cuts):
-            # A finding may start with its context and a dash.
-            if 0 < len(sentence := plain[start:end].rpartition(" — ")[2].strip()) <= _MAX_SENTENCE_CHARACTERS:
+            if 0 < len(sentence := plain[start:end].strip()) <= _MAX_SENTENCE_CHARACTERS:
                 yield sentence
 
 

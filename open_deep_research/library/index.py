@@ -1,6 +1,5 @@
 """Keeps the SQLite index of the notes. It is derived from the files, so an interrupted save cannot corrupt it."""
 
-import re
 import secrets
 import sqlite3
 import threading
@@ -13,7 +12,7 @@ from filelock import FileLock
 
 from open_deep_research.core.text import count, digest
 from open_deep_research.library import files
-from open_deep_research.library.markdown import id_from_path, link_target
+from open_deep_research.library.markdown import id_from_path, links_of
 from open_deep_research.library.notes import Note, NoteError
 from open_deep_research.retrieval.terms import indexable
 
@@ -44,7 +43,6 @@ INSERT INTO state VALUES (hex(randomblob(8)), '');
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
-_WIKILINK = re.compile(r"\[\[([^\[\]\n]{1,300})\]\]")
 _BATCH = 5000
 _EMBEDDED_CHARACTERS = 1500
 
@@ -225,7 +223,7 @@ def _insert(db: sqlite3.Connection, note: Note) -> None:
     ).lastrowid
     db.execute("INSERT INTO contents VALUES (?, ?)", (row, note.model_dump_json(exclude_defaults=True)))
     facets = {("topic", topic) for topic in note.topics} | {("source", source.url) for source in note.sources}
-    facets |= {("link", link) for link in (*note.links, *map(link_target, _WIKILINK.findall(note.body))) if link}
+    facets |= {("link", link) for link in links_of(note)}
     db.executemany("INSERT INTO facets VALUES (?, ?, ?)", [(row, *facet) for facet in facets])
     quotes = "\n".join(f"{source.title}\n{source.quote}" for source in note.sources)
     texts = (note.title, "\n".join([note.summary, *note.topics]), note.body, quotes)

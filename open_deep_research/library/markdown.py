@@ -11,16 +11,19 @@ from typing import Any
 import yaml
 
 from open_deep_research.core.text import clip, digest
+from open_deep_research.library.claims import in_step
 from open_deep_research.library.notes import Note, NoteError, validated
 
 FORMAT = 1
 FORMAT_KEY = "odr_format"
+HASHES_KEY = "odr_hashes"
 MAX_BYTES = 5_000_000
 KEYS = tuple(name for name in Note.model_fields if name not in ("body", "extra", "path"))
 ID = re.compile(r"\w[\w-]{0,63}")
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_WIKILINK = re.compile(r"\[\[([^\[\]\n]{1,300})\]\]")
 _UNCLOSED = re.compile(r"\s*---[ \t]*\n\w+:")
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _TYPED = ("int", "float", "bool")
@@ -70,8 +73,16 @@ class NoteFile:
         return self.mark + text.encode(_BYTE_ORDER_MARKS.get(self.mark, "utf-8"), errors="replace")
 
     def note(self, path: str, modified: str) -> Note:
-        """Parse the note, or raise `NoteError`. A missing id, title or date comes from `path` and `modified`."""
+        """Parse the note, or raise `NoteError`. A missing id, title or date comes from `path` and `modified`.
+
+        If the text was edited in the file, the note has no copy of the old text, and has lost its confidence.
+        """
+        return in_step(*self.as_stated(path, modified))
+
+    def as_stated(self, path: str, modified: str) -> tuple[Note, Any]:
+        """Return the note exactly as the file has it, and the hashes of its last save."""
         values = _values(self.header)
+        hashes = values.pop(HASHES_KEY, None)
         version = values.pop(FORMAT_KEY, None) or FORMAT
         if not str(version).isdecimal() or int(version) > FORMAT:
             raise NoteError(f"it has format {version}, and this release reads {FORMAT}: upgrade Open Deep Research")
@@ -82,7 +93,7 @@ class NoteFile:
         note = validated(defaults | known | {"body": trimmed(self.body), "extra": values, "path": path})
         if not ID.fullmatch(note.id):
             raise NoteError(f"its id cannot be {clip(note.id, 70)!r}: use up to 64 letters, digits and hyphens")
-        return note
+        return note, hashes
 
     def has(self, key: str) -> bool:
         """Tell whether the front matter gives this key a value."""
@@ -110,6 +121,11 @@ def id_from_path(path: str) -> str:
 def link_target(link: str) -> str:
     """Return the note that a link names: `[[folder/name#heading|label]]` gives `name`."""
     return re.split(r"[|#]", link.strip().strip("[]"))[0].rpartition("/")[2].strip().removesuffix(".md")
+
+
+def links_of(note: Note) -> list[str]:
+    """List the notes that a note links to, in its front matter and then in its body."""
+    return list(dict.fromkeys(filter(None, [*note.links, *map(link_target, _WIKILINK.findall(note.body))])))
 
 
 def unix_lines(text: str) -> str:

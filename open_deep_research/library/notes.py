@@ -65,6 +65,11 @@ class NoteSource(BaseModel, extra="allow"):
     archived_at: str | None = None
     """Set if `url` is an old copy of a page: when the copy was made."""
 
+    @property
+    def page(self) -> str:
+        """Return the address without its fragment, which all quotes from one page or file share."""
+        return self.url.partition("#")[0]
+
     @model_validator(mode="before")
     @classmethod
     def _from_other_forms(cls, value: Any) -> Any:
@@ -88,6 +93,7 @@ class Card(BaseModel):
     checked_at: str | None
     run: str
     sources: int
+    """How many different pages or files it quotes."""
     tokens: int
     """About how long the whole note is."""
     score: float | None = None
@@ -157,7 +163,7 @@ class Note(BaseModel):
             summary=clip(self.summary or self.body, 300),
             topics=self.topics[:8],
             stale=self.stale,
-            sources=len(self.sources),
+            sources=len({source.page for source in self.sources}),
             tokens=tokens_in(self.body + "".join(source.quote for source in self.sources)),
             score=score,
         )

@@ -10,7 +10,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.library.index import embedded_text, name_of, note_at, row_for
 from open_deep_research.library.notes import Card, Confidence, Kind, Note, utc_timestamp
 from open_deep_research.retrieval import fulltext
-from open_deep_research.retrieval.terms import stems
+from open_deep_research.retrieval.terms import query_terms, stems
 
 _WEIGHTS = "2, 1.5, 1, 0.4"
 _CHOICES = {"kind": get_args(Kind), "confidence": get_args(Confidence)}
@@ -77,14 +77,28 @@ def _texts(name: str, value: object) -> list[str]:
     return values
 
 
-def by_keywords(db: sqlite3.Connection, query: str, allowed: Where, most: int) -> dict[int, float]:
-    """Return the BM25 scores of the best matching rows, best first."""
+def by_keywords(
+    db: sqlite3.Connection, query: str, allowed: Where, most: int, *, prefixes: bool = False
+) -> dict[int, float]:
+    """Return the BM25 scores of the best matching rows, best first. `prefixes` allows for unfinished words."""
+    expressions = [fulltext.matches(db, query)[1], *(_prefixes(db, query) if prefixes else ())]
     found = db.execute(
         f"""SELECT notes.row, -bm25(words, {_WEIGHTS}) AS score FROM words CROSS JOIN notes ON notes.row = words.rowid
             WHERE words MATCH ? AND {allowed.sql} ORDER BY score DESC, notes.id LIMIT ?""",
-        (fulltext.matches(db, query)[1], *allowed.values, most),
+        (" OR ".join(expressions), *allowed.values, most),
     )
     return dict(found.fetchall())
+
+
+def _prefixes(db: sqlite3.Connection, query: str) -> list[str]:
+    """Make a prefix of a word that stands alone or is in no note. Numbers stay whole: 41 is not 412."""
+
+    def is_known(term: str) -> bool:
+        return bool(db.execute("SELECT 1 FROM words WHERE words MATCH ?", (f'"{term}"',)).fetchone())
+
+    terms = query_terms(query)
+    words = [term for term in terms if len(term) > 1 and term.isalpha()]
+    return [f'"{word}"*' for word in words if len(terms) == 1 or not is_known(word)]
 
 
 def duplicates(db: sqlite3.Connection, note: Note) -> list[Card]:

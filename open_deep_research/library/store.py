@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -14,6 +14,7 @@ from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.core.text import clip, count
 from open_deep_research.library import editing, files, queries, upkeep
+from open_deep_research.library.claims import title_for
 from open_deep_research.library.index import Index, name_of, note_at, row_for, wording_of
 from open_deep_research.library.notes import Card, Found, NoSuchNoteError, Note, NoteError, Problem, Saved, tokens_in
 from open_deep_research.library.queries import Filters
@@ -73,8 +74,7 @@ class NoteStore:
             NoteError: The note is empty, has an unknown or invalid field, or holds a key or password.
         """
         note = editing.revised(Note(id=secrets.token_hex(5), created_at=clock.now()), fields | {"body": body})
-        opening = next((line.lstrip("# ") for line in note.body.split("\n") if line.strip("# ")), "")
-        note.title = " ".join(note.title.split()) or clip(note.summary or opening, 100)
+        note.title = " ".join(note.title.split()) or clip(note.summary, 100) or title_for(note.body)
         if not note.title:
             raise NoteError("The note was not saved: it is empty")
         if note.confidence != "unverified":
@@ -100,6 +100,9 @@ class NoteStore:
     def update(self, note_id: str, **changes: Any) -> Note:
         """Change some fields of a note, keep the rest of its file, and return it.
 
+        A new `body` also replaces a title or summary that was a copy of the old one. The note becomes `unverified`,
+        unless `confidence` is given too.
+
         Args:
             note_id: The note to change.
             **changes: Fields of `Note`. `extra` is merged key by key, and None removes a key there.
@@ -110,13 +113,26 @@ class NoteStore:
 
         def work(db: sqlite3.Connection) -> Note:
             old = note_at(db, _row(db, note_id))
-            return editing.save(db, self._notes, editing.revised(old, changes), old)
+            return editing.save(db, self._notes, editing.updated(old, changes), old)
 
         return self._index.use(work)
 
     def show(self, note_id: str) -> Note:
         """Return the note with this id, or raise `NoteError` if it is missing or unreadable."""
         return self._index.use(lambda db: note_at(db, _row(db, note_id)))
+
+    def find(self, note_ids: Iterable[str]) -> dict[str, Note]:
+        """Return the notes with these ids, by the id as given. An id that no note has is left out."""
+        wanted = list(note_ids)
+
+        def work(db: sqlite3.Connection) -> dict[str, Note]:
+            return {each: note_at(db, row) for each in wanted if (row := row_for(db, each)) is not None}
+
+        return self._index.use(work) if wanted else {}
+
+    def skipped(self) -> list[Problem]:
+        """List the files that cannot be read as notes, each with its cause."""
+        return self._index.use(upkeep.skipped)
 
     def notes(self, **filters: Unpack[Filters]) -> Iterator[Note]:
         """Iterate over the notes, newest first. Changing notes meanwhile is safe, but may not show.
@@ -175,7 +191,7 @@ class NoteStore:
 
         def work(db: sqlite3.Connection) -> tuple[list[Card], list[Problem], int]:
             most, missing = max(top, _CANDIDATES), 0
-            scores = queries.by_keywords(db, query, allowed, most)
+            scores = queries.by_keywords(db, query, allowed, most, prefixes=True)
             if vectors and meaning is not None:
                 scores, missing = vectors.fuse(db, meaning, scores, allowed, most), vectors.missing(db)
             return queries.cards_for(db, scores, top), upkeep.skipped(db), missing

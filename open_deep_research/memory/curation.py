@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
+from open_deep_research.library.claims import OUTDATED
 from open_deep_research.library.notes import Note, NoteError, NoteSource
 from open_deep_research.library.store import NoteStore
 from open_deep_research.memory.claim_similarity import Wording, in_conflict, wording
-from open_deep_research.memory.refresh import OUTDATED, check_again, claim_of, quoted_sources
+from open_deep_research.memory.refresh import check_again, claim_of, quoted_sources
 
 _LONGEST_CLAIM = 1000
 _MOST_COMPARED = 10

@@ -9,6 +9,7 @@ from open_deep_research.citations.numbering import citation_of, with_plain_label
 from open_deep_research.citations.statements import statements
 from open_deep_research.core.result import Citation, Result
 from open_deep_research.core.text import clip
+from open_deep_research.library.claims import with_setting
 from open_deep_research.library.notes import Confidence, Volatility
 from open_deep_research.memory.claim_similarity import names_in
 from open_deep_research.retrieval.passages import best_quote
@@ -95,7 +96,7 @@ def _self_contained(words: str, subject: str, heading: str, citations: tuple[Cit
     """Make a finding. A sentence that needs its context gets its task and heading in front."""
     setting = f"{subject} › {heading}" if heading else subject
     if _REFERS_BACK.match(words) or not (names_in(words) or keywords(words) & keywords(setting)):
-        words = f"{setting} — {words}"
+        words = with_setting(setting, words)
     return Finding(words, setting, citations)
 
 

@@ -9,13 +9,14 @@ from open_deep_research.core.events import AGENT_VERSION, Observed, SpanEnded, S
 from open_deep_research.core.evidence import Document, Mark, Source
 from open_deep_research.core.result import Result
 from open_deep_research.core.text import clip
+from open_deep_research.library.claims import DISPUTED, OUTDATED, OUTDATED_AT, summary_for, title_for
 from open_deep_research.library.editing import holds_credential
 from open_deep_research.library.notes import NoSuchNoteError, NoteSource, Saved
 from open_deep_research.library.store import NoteStore
 from open_deep_research.memory.claim_similarity import bears_on, names_in
 from open_deep_research.memory.findings import Finding, audited_claims, cited_sentences, volatility_of
 from open_deep_research.memory.old_logs import recovered_outcomes, with_challenges
-from open_deep_research.memory.refresh import OUTDATED, OUTDATED_AT, claim_of
+from open_deep_research.memory.refresh import claim_of
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import read_events
@@ -77,8 +78,8 @@ class Learner:
         about = dict.fromkeys([clip(self._started.question, 200), finding.setting])
         fields = {
             "kind": "finding",
-            "title": clip(finding.claim, 100),
-            "summary": f"{clip(finding.claim, 300)} (From research on: {'; '.join(about)})",
+            "title": title_for(finding.claim),
+            "summary": summary_for(finding.claim, about),
             "topics": self._topics(title),
             "sources": list(finding.citations),
             "confidence": finding.confidence,
@@ -86,7 +87,7 @@ class Learner:
             "created_at": read_at,
             "checked_at": None if finding.confidence == "unverified" else read_at,
             "links": self._origins_of(finding) if finding.confidence == "disputed" else [],
-            "extra": {"disputed": finding.objection} if finding.objection else {},
+            "extra": {DISPUTED: finding.objection} if finding.objection else {},
             "run": self._started.run_id,
         }
         if holds_credential([finding.claim, fields]):
@@ -107,7 +108,7 @@ class Learner:
             with suppress(NoSuchNoteError):
                 note = self._library.show(origin)
                 if bears_on(claim_of(note), finding.claim):
-                    self._library.update(origin, confidence="disputed", extra={"disputed": finding.objection})
+                    self._library.update(origin, confidence="disputed", extra={DISPUTED: finding.objection})
 
     def _is_reused(self, finding: Finding) -> bool:
         return all(citation.source_id in self._origins for citation in finding.citations)

@@ -10,11 +10,9 @@ from open_deep_research.core.result import Citation
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import clip
+from open_deep_research.library.claims import OUTDATED, OUTDATED_AT, text_of
 from open_deep_research.library.notes import Note, NoteSource
 from open_deep_research.verification.recheck import Recheck, recheck_citations
-
-OUTDATED, OUTDATED_AT = "outdated", "outdated_at"
-"""Front matter keys of a note that its source no longer supports: what happened, and when that was found."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Refresh:
 
 def claim_of(note: Note) -> str:
     """Return a note's claim. Its title goes in front if the text lacks it, since it may name the subject."""
-    text = " ".join((note.body or note.summary or note.title).split())
+    text = " ".join(text_of(note).split())
     return text if note.title.rstrip("…") in text else f"{note.title}: {text}"
 
 

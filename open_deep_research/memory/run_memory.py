@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 20
 _CANDIDATES, _MOST_FINDINGS, _MOST_SOURCES, _MOST_CHARACTERS = 150, 30, 3, 20_000
+_MOST_SKIPPED = 5
 _RECHECK_SHARE = 0.15
 _INTRODUCTION = (
     "From the library: findings that earlier research checked. Cite their labels, and research only the rest."
@@ -50,6 +51,8 @@ class Memory:
             context.span.inform(f"The library has {count(len(self._recalled), 'finding')} on this")
         if passed_over := record.get("passed_over"):
             context.span.inform(f"Not used, since the sources did not confirm it: {count(passed_over, 'stale note')}")
+        for file in record.get("skipped", ()):
+            context.span.inform(f"The library skipped {file}")
         return replace(context, known=self._briefing(), on_report=self._save_report)
 
     def save_result(self, result: Result) -> None:
@@ -110,6 +113,8 @@ class Memory:
             except (BudgetExceededError, NoteError, OSError) as error:
                 record["problem"] = f"its stale notes were not checked again ({error})"
         taken = [_as_record(usable[note.id]) for note in notes if note.id in usable]
+        if skipped := self._with_timeout(self._library.skipped):
+            record["skipped"] = [f"{file.path}: {file.problem}" for file in skipped[:_MOST_SKIPPED]]
         return record | {"notes": taken, "passed_over": len(notes) - len(taken)}
 
     def _relevant(self) -> list[Note]:
@@ -121,7 +126,7 @@ class Memory:
             return []
         chosen: list[Note] = []
         room = min(self._context.model("planner").room() // 4, _MOST_CHARACTERS)
-        for note in (library.show(card.id) for card in cards if card.run != self._started.run_id):
+        for note in library.find(card.id for card in cards if card.run != self._started.run_id).values():
             sources = quoted_sources(note)
             size = len(claim_of(note)) + sum(len(source.quote) + 250 for source in sources[:_MOST_SOURCES])
             about = " ".join([claim_of(note), note.summary, *note.topics])
