@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from open_deep_research.cli.library import tell_skipped
 from open_deep_research.cli.output import say, say_json, settings_in, tell
 from open_deep_research.core.text import clip, count
 from open_deep_research.memory.library import Library
@@ -19,7 +20,9 @@ def learn(arguments: Namespace) -> int:
 
 
 def curate(arguments: Namespace) -> int:
-    changes = Library(on_progress=tell).curate(dry_run=arguments.dry_run, **settings_in(arguments))
+    library = Library(on_progress=tell)
+    tell_skipped(library.skipped())
+    changes = library.curate(dry_run=arguments.dry_run, **settings_in(arguments))
     if arguments.json:
         say_json(changes)
         return 0

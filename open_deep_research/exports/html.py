@@ -23,6 +23,7 @@ from open_deep_research.exports.document import (
     text_of,
 )
 from open_deep_research.exports.folders import without_folders
+from open_deep_research.exports.parse import parse
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _LONGEST_QUOTE = 1500
@@ -35,6 +36,11 @@ def _button(number: int) -> str:
 def body_html(result: Result, marker: Callable[[int], str] = _button) -> str:
     """Return the body alone, for a page with its own title, sources and style. `marker` writes a citation's number."""
     return _Writer(marker).blocks(body(result))
+
+
+def markdown_html(text: str, citations: int = 0) -> str:
+    """Return any Markdown as `body_html` would. `[n]` is a marker only if there are that many citations."""
+    return _Writer(_button).blocks(parse(text, citations))
 
 
 def as_html(result: Result) -> str:

@@ -109,13 +109,13 @@ def build_graph(findings: Iterable[CitedClaim]) -> Graph:
 
 
 def sentences(text: str) -> Iterator[str]:
-    """Yield the plain sentences of a Markdown text, without headings, tables or citation marks."""
+    """Yield the plain sentences of a Markdown text, without headings, tables or citation marks. A dash ends one."""
     for block in _BLOCK_END.split(text):
         plain = " ".join(_MARKUP.sub("", without_links(re.sub(r"(?m)^[^\S\n]*+[#|].*", "", block))).split())
         cuts = [0, *(stop.end() for stop in SENTENCE_END.finditer(plain)), len(plain)]
         for start, end in pairwise(cuts):
-            if 0 < len(sentence := plain[start:end].strip()) <= _MAX_SENTENCE_CHARACTERS:
-                yield sentence
+            parts = (part.strip() for part in plain[start:end].split(" — "))
+            yield from (part for part in parts if 0 < len(part) <= _MAX_SENTENCE_CHARACTERS)
 
 
 def neighbours(graph: Graph, entity: str) -> list[Edge]:
@@ -123,6 +123,12 @@ def neighbours(graph: Graph, entity: str) -> list[Edge]:
     node = _find(graph, entity)
     edges = [*graph.out_edges(node, keys=True), *graph.in_edges(node, keys=True)]
     return sorted((_edge(graph, *edge) for edge in edges), key=lambda edge: -len(edge.passages))
+
+
+def notes_on(graph: Graph, node: str) -> list[str]:
+    """List the ids of the notes that back a node's relations."""
+    edges = [*graph.out_edges(node, data=True), *graph.in_edges(node, data=True)]
+    return list(dict.fromkeys(passage.note for _, _, data in edges for passage in data["passages"]))
 
 
 def paths(graph: Graph, start: str, end: str, most: int = 3) -> list[list[Edge]]:

@@ -10,6 +10,7 @@ from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.events import SourceStored
 from open_deep_research.core.settings import Settings
 from open_deep_research.library.notes import Note, NoteSource
+from open_deep_research.memory.learning import EXCERPT
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import read_events
 from open_deep_research.runs.span import Span
@@ -36,14 +37,13 @@ def original_of(note: Note, source: NoteSource, settings: Settings) -> Original:
 
 
 def _candidates(note: Note, source: NoteSource, settings: Settings) -> Iterator[Original]:
-    with suppress(ResearchError):
-        folder = RunFolder.with_id(settings.storage, note.run)
-        for event in read_events(folder.events) if folder else ():
-            if folder and isinstance(event, SourceStored) and event.url in (source.url, source.page):
-                text = folder.load_source(event.source_id).text
-                # A run that took the quote from the library stored nothing else.
-                if text != source.quote:
-                    yield Original("run", text)
+    if folder := RunFolder.with_id(settings.storage, note.run):
+        with suppress(ResearchError):
+            for event in read_events(folder.events):
+                if isinstance(event, SourceStored) and event.url in (source.url, source.page):
+                    document = folder.load_source(event.source_id).document
+                    if EXCERPT not in document.notes:
+                        yield Original("run", document.text)
     if source.url.startswith("file:"):
         with suppress(ResearchError, ValueError):
             yield Original("file", Opener(settings, WorkFolder(None)).open(Span(), source.url).text)

@@ -1,41 +1,29 @@
-"""The library, to read: notes, topics, the graph, and questions that it leaves open."""
+"""The library as a whole: its lists of notes and topics, the graph, and questions that it leaves open."""
 
+import sys
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
-from pydantic import BaseModel
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
 
-from open_deep_research.core.text import clip, count, cut_middle
-from open_deep_research.library.notes import Confidence, Kind, NoSuchNoteError, Note
+from open_deep_research.core.text import clip, count
+from open_deep_research.library.notes import Problem
+from open_deep_research.server import note_routes
+from open_deep_research.server.note_views import LISTED_TEXT, NoteName, NoteView, Quoted, views_of
 from open_deep_research.server.service import Served
 
 router = APIRouter(prefix="/api", tags=["Library"])
-_LISTED_TEXT = 2000
-_LISTED_SOURCES = 10
+router.include_router(note_routes.router)
 _NOTES_IN_GRAPH = 2000
 _PASSAGES_OF_EDGE = 3
 _SUGGESTIONS = 6
 Words = Annotated[str, Query(max_length=2000)]
 
 
-class Quoted(BaseModel):
-    url: str
-    title: str
-    quote: str
-
-
-class NoteView(BaseModel):
-    note_id: str
-    kind: Kind
-    title: str
-    text: str
-    topics: list[str]
-    confidence: Confidence
-    stale: bool
-    run_id: str | None
-    created: str
-    sources: list[Quoted]
+class Overview(BaseModel):
+    notes: int
+    skipped: list[Problem] = Field(description="The files that cannot be read as notes")
 
 
 class Topic(BaseModel):
@@ -47,6 +35,7 @@ class Node(BaseModel):
     id: str
     label: str
     kind: str = "entity"
+    notes: list[NoteName] = Field(description="The notes behind its relations")
 
 
 class EdgePassage(Quoted):
@@ -63,6 +52,7 @@ class GraphEdge(BaseModel):
 class Graph(BaseModel):
     nodes: list[Node]
     edges: list[GraphEdge]
+    entities: int = Field(description="How many there are, with those over the limit")
 
 
 class Suggestion(BaseModel):
@@ -70,27 +60,29 @@ class Suggestion(BaseModel):
     reason: str
 
 
+@router.get("/library")
+def get_library(service: Served) -> Overview:
+    """Count the notes, and name the damaged files."""
+    stats = service.library.stats()
+    return Overview(notes=stats.notes, skipped=stats.skipped)
+
+
 @router.get("/library/search")
 def search_library(
-    service: Served, q: Words = "", topic: Words = "", limit: Annotated[int, Query(ge=1, le=100)] = 20
+    service: Served,
+    q: Words = "",
+    topic: Words = "",
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+    offset: Annotated[int, Query(ge=0, le=10**7)] = 0,
 ) -> list[NoteView]:
-    """Search the notes, the best first; without `q`, the newest. Long notes are cut."""
+    """Search the notes, the best first; without `q`, the newest. Long notes are cut at the end."""
     library = service.library
     if q.strip():
-        notes = [library.show(card.id) for card in library.search(q, limit, budget=10**6, topic=topic)]
+        cards = library.search(q, offset + limit, budget=sys.maxsize, topic=topic)[offset:]
+        notes = list(library.find(card.id for card in cards).values())
     else:
-        notes = list(islice(library.notes(topic=topic), limit))
-    for note in notes:
-        note.body, note.sources = cut_middle(note.body, _LISTED_TEXT), note.sources[:_LISTED_SOURCES]
-    return list(map(_view, notes))
-
-
-@router.get("/library/notes/{note_id}")
-def get_note(note_id: str, service: Served) -> NoteView:
-    try:
-        return _view(service.library.show(note_id))
-    except NoSuchNoteError:
-        raise HTTPException(404, "There is no note with this id") from None
+        notes = list(islice(library.notes(topic=topic), offset, offset + limit))
+    return views_of(library, notes)
 
 
 @router.get("/library/topics")
@@ -102,9 +94,10 @@ def list_topics(service: Served) -> list[Topic]:
 @router.get("/library/graph")
 def get_graph(service: Served, topic: Words = "", limit: Annotated[int, Query(ge=2, le=1000)] = 150) -> Graph:
     """Return the `limit` best connected entities of the newest notes. An edge's `kind` is its relation."""
-    from open_deep_research.library.graph import graph_of_notes
+    from open_deep_research.library.graph import graph_of_notes, notes_on
 
-    whole = graph_of_notes(islice(service.library.notes(topic=topic), _NOTES_IN_GRAPH))
+    notes = {note.id: note for note in islice(service.library.notes(topic=topic), _NOTES_IN_GRAPH)}
+    whole = graph_of_notes(notes.values())
     shown = sorted(whole, key=lambda node: (-whole.degree(node), node))[:limit]
     edges = [
         GraphEdge(
@@ -112,13 +105,21 @@ def get_graph(service: Served, topic: Words = "", limit: Annotated[int, Query(ge
             target=target,
             kind=relation,
             passages=[
-                EdgePassage(note_id=each.note, url=each.url, title=each.title, quote=clip(each.quote, _LISTED_TEXT))
+                EdgePassage(note_id=each.note, url=each.url, title=each.title, quote=clip(each.quote, LISTED_TEXT))
                 for each in data["passages"][:_PASSAGES_OF_EDGE]
             ],
         )
         for source, target, relation, data in whole.subgraph(shown).edges(keys=True, data=True)
     ]
-    return Graph(nodes=[Node(id=node, label=whole.nodes[node]["label"]) for node in shown], edges=edges)
+    nodes = [
+        Node(
+            id=node,
+            label=whole.nodes[node]["label"],
+            notes=[NoteName(note_id=each, title=notes[each].title) for each in notes_on(whole, node)],
+        )
+        for node in shown
+    ]
+    return Graph(nodes=nodes, edges=edges, entities=len(whole))
 
 
 @router.get("/suggestions")
@@ -138,14 +139,3 @@ def suggest_questions(service: Served) -> list[Suggestion]:
         for topic, notes in islice(library.topics().items(), _SUGGESTIONS - len(suggestions))
     ]
     return suggestions
-
-
-def _view(note: Note) -> NoteView:
-    return NoteView(
-        **note.model_dump(include={"kind", "title", "topics", "confidence", "sources"}),
-        note_id=note.id,
-        text=note.body or note.summary,
-        stale=note.stale,
-        run_id=note.run or None,
-        created=note.created_at,
-    )

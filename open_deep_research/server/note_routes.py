@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field
 
 from open_deep_research.core.secrets import redact
 from open_deep_research.exports.html import markdown_html
@@ -16,7 +16,6 @@ from open_deep_research.server.service import Served, Service
 router = APIRouter(prefix="/library/notes/{note_id}")
 _RELATED = 6
 _AROUND_QUOTE = 20_000
-Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\S")]
 
 
 class NotePage(BaseModel):
@@ -30,7 +29,7 @@ class Correction(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"text": "The tower is 43 m tall."}]})
 
     text: Annotated[str, Field(pattern=r"\S")] | None = None
-    title: Annotated[Text, Field(max_length=500)] | None = None
+    title: Annotated[str, Field(pattern=r"\S", max_length=500)] | None = None
     topics: Annotated[list[str], Field(max_length=100)] | None = None
 
 

@@ -17,7 +17,8 @@ def test_schemathesis_finds_no_server_error(server, site, monkeypatch):
     monkeypatch.setattr("open_deep_research.library.store.embedder_for", lambda settings: None)
     script_lookup(server, site)
     result = odr.ask(QUESTION, **server.settings())
-    odr.Library().add("Marrow Point was built by Ada Quill.", topics="lights")
+    note = odr.Library().add("Marrow Point was built by Ada Quill.", topics="lights", sources=result.citations)
+    spare = odr.Library().add("A note to remove.")
     server.scripts.clear()
     server.before = lambda prompt: "FINAL ANSWER: none"
     Path("output/validation").mkdir()
@@ -26,10 +27,11 @@ def test_schemathesis_finds_no_server_error(server, site, monkeypatch):
         # With real ids, requests get past the 404.
         [batch] = requests.get(f"{url}/api/batches").json()
         ids = {"run_id": result.run_id, "source_id": result.citations[0].source_id, "batch_id": batch["batch_id"]}
+        ids |= {"note_id": note.id, "other_id": batch["batch_id"]}
         shutil.copytree(Path("output/runs", result.run_id), "output/runs/spare")
         config = "".join(f'parameters.{name} = "{id}"\n' for name, id in ids.items())
         deleting = '[[operations]]\ninclude-operation-id = "delete_run"\nparameters.run_id = "spare"\n'
-        ids["other_id"] = batch["batch_id"]
+        deleting += f'[[operations]]\ninclude-operation-id = "remove_note"\nparameters.note_id = "{spare.id}"\n'
         Path("schemathesis.toml").write_text(config + deleting)
         flags = {
             "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",

@@ -245,7 +245,7 @@ def test_library_search_and_graph_on_a_phone(tab):
         tab.get_by_label("Graph", exact=True).check()
         tab.get_by_role("button", name="Marrow Point Lighthouse").press("Enter")
         expect(tab.locator(".relations blockquote")).to_have_text(fact)
-        expect(tab.locator(".relations a")).to_have_count(0)
+        expect(tab.locator(".relations a:not([href^='#/'])")).to_have_count(0)
 
 
 def test_a_wrong_answer_in_a_batch_leads_to_its_run(tab, server):

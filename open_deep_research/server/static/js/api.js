@@ -29,9 +29,12 @@ export const remove = (path) => request(path, { method: "DELETE" });
 export const runPath = (id) => `/research/${encodeURIComponent(id)}`;
 export const signIn = (token) => request("/session", { method: "POST", headers: { Authorization: `Bearer ${token}` } });
 
-export function post(path, body) {
+export const post = (path, body) => withBody("POST", path, body);
+export const patch = (path, body) => withBody("PATCH", path, body);
+
+function withBody(method, path, body) {
   const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return request(path, { method: "POST", ...json });
+  return request(path, { method, ...json });
 }
 
 export function upload(file) {

@@ -6,6 +6,7 @@ import { batchesView, batchView } from "./views/batches.js";
 import { comparisonView } from "./views/comparison.js";
 import { historyView } from "./views/history.js";
 import { libraryView } from "./views/library.js";
+import { noteSourceView, noteView } from "./views/note.js";
 import { replayView } from "./views/replay.js";
 import { runView } from "./views/run.js";
 import { offerSignOut, signInForm } from "./views/sign-in.js";
@@ -17,6 +18,8 @@ const ROUTES = [
   [/^\/runs\/([^/]+)\/replay$/, replayView, "#/history"],
   [/^\/history$/, historyView, "#/history"],
   [/^\/library$/, libraryView, "#/library"],
+  [/^\/library\/notes\/([^/]+)$/, noteView, "#/library"],
+  [/^\/library\/notes\/([^/]+)\/source$/, noteSourceView, "#/library"],
   [/^\/batches$/, batchesView, "#/batches"],
   [/^\/batches\/([^/]+)\/compare$/, comparisonView, "#/batches"],
   [/^\/batches\/(.+)$/, batchView, "#/batches"],

@@ -1,140 +1,173 @@
-// The library as a graph. The layout has no randomness, so the same library always looks the same.
+// The library as a graph, with a panel for the chosen entity.
 
-import { fill, h, outsideLink, svg } from "../dom.js";
+import { current, remember } from "../address.js";
+import { fill, h, isWeb, outsideLink, svg } from "../dom.js";
 import { clip, count, shortAddress } from "../format.js";
+import { CELL, layOut } from "../library/layout.js";
+import { noteAddress, noteNames } from "../library/parts.js";
+import { Viewport } from "../library/viewport.js";
+import { button } from "../parts.js";
 
-export const NARROW = "(max-width: 900px)";
-const PANEL = 300;
-const ROUNDS = 220;
+const BOX = { width: CELL.width - 16, height: CELL.height - 16 };
+const LINE = { characters: 17, height: 13 };
+const SMALLEST_READABLE = 0.75;
+const ZOOM_STEP = 1.4;
 
-/** Nodes repel each other, edges pull, and a weak pull to the middle keeps the islands together. */
-function layOut(nodes, edges, width, height) {
-  nodes.forEach((node, index) => {
-    // A sunflower spiral starts every node in a place of its own.
-    node.x = Math.sqrt(index + 1) * Math.cos(index * 2.4);
-    node.y = Math.sqrt(index + 1) * Math.sin(index * 2.4);
-  });
-  const push = (a, b, force) => {
-    const [x, y] = [a.x - b.x, a.y - b.y];
-    const distance = Math.hypot(x, y) || 0.01;
-    const size = force(distance) / distance;
-    a.dx += x * size;
-    a.dy += y * size;
-    b.dx -= x * size;
-    b.dy -= y * size;
-  };
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const node of nodes) Object.assign(node, { dx: -node.x * 0.6, dy: -node.y * 0.6 });
-    for (let a = 0; a < nodes.length; a++) {
-      for (let b = 0; b < a; b++) push(nodes[a], nodes[b], (distance) => 1 / distance);
-    }
-    for (const [a, b] of edges) push(a, b, (distance) => -(distance * distance) / 2);
-    for (const node of nodes) {
-      const step = Math.min(1, (0.6 * (1 - round / ROUNDS)) / (Math.hypot(node.dx, node.dy) || 1));
-      node.x += node.dx * step;
-      node.y += node.dy * step;
-    }
-  }
-  for (const [axis, size, margin] of [
-    ["x", width, 72],
-    ["y", height, 40],
-  ]) {
-    const values = nodes.map((node) => node[axis]);
-    const [low, high] = [Math.min(...values), Math.max(...values)];
-    const room = Math.min(size - 2 * margin, nodes.length * 70);
-    for (const node of nodes)
-      node[axis] = size / 2 + (high > low ? ((node[axis] - low) / (high - low) - 0.5) * room : 0);
-  }
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+/** One line or two, broken at a space if there is one. */
+function linesOf(label) {
+  if (label.length <= LINE.characters) return [label];
+  const space = label.lastIndexOf(" ", LINE.characters);
+  const end = space > 0 ? space : LINE.characters;
+  return [label.slice(0, end), clip(label.slice(end).trim(), LINE.characters)];
 }
 
-/** Labels the best-connected nodes first, and leaves out a label that would cover another. It shows on hover or focus. */
-function placeLabels(nodes) {
-  const placed = [];
-  for (const node of nodes) {
-    node.text = clip(node.label, 24);
-    const apart = (other) =>
-      Math.abs(other.y - node.y) > 17 || Math.abs(other.x - node.x) > (other.text.length + node.text.length) * 3.3;
-    node.labelled = placed.every(apart);
-    if (node.labelled) placed.push(node);
-  }
+export function topicFilter(graph, topics, chosen, go) {
+  const option = ({ name, notes }) =>
+    h("option", { value: name, selected: name === chosen }, `${name || "All topics"} (${notes})`);
+  const select = h("select.field", { onchange: () => go({ topic: select.value }) }, topics.map(option));
+  const total = count(graph.entities, "entity", "entities");
+  return h(
+    ".row.graph-filter",
+    h("label.row", "Topic", select),
+    chosen && button(".quiet", () => go({ topic: "" }), "Show all topics"),
+    h("span.muted", graph.nodes.length < graph.entities ? `The ${graph.nodes.length} best connected of ${total}` : total),
+  );
 }
 
-function relations(node, graph, byId) {
-  const item = ({ source, target, kind, passages: [passage] }) =>
-    h(
-      "li",
-      h("p", byId.get(source).label, " ", h("span.muted", kind.replaceAll("_", " ")), " ", byId.get(target).label),
-      passage && [
-        h("blockquote", { dir: "auto" }, clip(passage.quote, 300)),
-        outsideLink(passage.url, passage.title || shortAddress(passage.url)),
-      ],
+export class GraphFigure {
+  #nodes;
+  #edges;
+  #viewport;
+  #chosen;
+  #drawing = svg("g");
+  #frame = svg("svg", { role: "group", "aria-label": "Graph of the library" }, this.#drawing);
+  #matches = h(".matches");
+  #details = h("div");
+  #panel = h(".relations", { tabindex: 0, "aria-live": "polite" }, this.#matches, this.#details);
+
+  constructor(graph, words, signal) {
+    const byId = new Map(graph.nodes.map((node) => [node.id, { ...node, near: new Set() }]));
+    this.#nodes = [...byId.values()];
+    this.#edges = graph.edges.map((edge) => ({ ...edge, ends: [byId.get(edge.source), byId.get(edge.target)] }));
+    for (const { ends } of this.#edges) ends.forEach((node, index) => node.near.add(ends[1 - index]));
+    this.#viewport = new Viewport(this.#frame, this.#drawing);
+    this.element = h("figure.graph.card", h(".canvas", this.#frame, this.#zoomButtons()), this.#panel);
+
+    // The layout needs the frame's shape, which it has only once it is on the page.
+    const observer = new ResizeObserver(() => {
+      if (!this.#frame.clientWidth) return;
+      if (this.#chosen) return this.#viewport.draw();
+      const remembered = byId.get(current().query.get("entity"));
+      this.#draw();
+      this.#choose(remembered ?? this.#nodes[0]);
+      this.search(words, remembered);
+    });
+    observer.observe(this.element);
+    signal.addEventListener("abort", () => observer.disconnect());
+  }
+
+  /** Marks the entities whose names have these words, and goes to `wanted` or else to the best connected one. */
+  search(words, wanted) {
+    const parts = folded(words).split(/\s+/).filter(Boolean);
+    const found = this.#nodes.filter(({ label }) => parts.length && parts.every((part) => folded(label).includes(part)));
+    for (const node of this.#nodes) node.element.classList.toggle("found", found.includes(node));
+    const links = found.map((node, index) => [index > 0 && ", ", this.#link(node)]);
+    const total = count(found.length, "entity matches", "entities match");
+    fill(this.#matches, parts.length > 0 && [h("p.label", total), links]);
+    if (found.length) this.#choose(wanted ?? found[0]);
+  }
+
+  #zoomButtons() {
+    const control = (label, sign, onclick) => h("button.button", { type: "button", "aria-label": label, onclick }, sign);
+    return h(
+      ".row.zoom",
+      control("Zoom in", "+", () => this.#viewport.zoom(ZOOM_STEP)),
+      control("Zoom out", "−", () => this.#viewport.zoom(1 / ZOOM_STEP)),
+      control("Fit the whole graph", "Fit", () => this.#viewport.fit()),
     );
-  const own = graph.edges.filter((edge) => edge.source === node.id || edge.target === node.id);
-  return [h("h2", node.label), h("p.muted.small", count(own.length, "relation")), h("ul", own.map(item))];
-}
-
-export function graphFigure(graph, room) {
-  const width = matchMedia(NARROW).matches ? room : room - PANEL;
-  const panel = h(".relations", { tabindex: 0, "aria-live": "polite" });
-  const byId = new Map(graph.nodes.map((node) => [node.id, { ...node, near: new Set() }]));
-  const edges = graph.edges
-    .map((edge) => [byId.get(edge.source), byId.get(edge.target)])
-    .filter(([a, b]) => a && b && a !== b);
-  for (const [a, b] of edges) {
-    a.near.add(b);
-    b.near.add(a);
   }
-  const nodes = [...byId.values()].sort((a, b) => b.near.size - a.near.size);
-  const height = 560;
-  layOut(nodes, edges, width, height);
-  placeLabels(nodes);
 
-  const lines = edges.map(([a, b]) => svg("line", { x1: a.x, y1: a.y, x2: b.x, y2: b.y }));
-  const light = (chosen) => {
-    for (const node of nodes)
-      node.element.classList.toggle("dim", !!chosen && node !== chosen && !chosen.near.has(node));
-    lines.forEach((line, index) => line.classList.toggle("lit", edges[index].includes(chosen)));
-  };
-  const onChoose = (chosen) => {
-    for (const node of nodes) node.element.setAttribute("aria-pressed", node === chosen);
-    fill(panel, relations(chosen, graph, byId));
-  };
-  for (const node of nodes) {
-    const radius = Math.min(12, 4 + Math.sqrt(node.near.size) * 1.5);
-    const [on, off] = [() => light(node), () => light(null)];
-    node.element = svg(
+  #draw() {
+    layOut(this.#nodes, this.#frame.clientWidth / this.#frame.clientHeight);
+    for (const edge of this.#edges) {
+      const [a, b] = edge.ends;
+      edge.element = svg("line", { x1: a.x, y1: a.y, x2: b.x, y2: b.y });
+    }
+    for (const node of this.#nodes) node.element = this.#box(node);
+    fill(
+      this.#drawing,
+      [...this.#edges, ...this.#nodes].map(({ element }) => element),
+    );
+    // Wide letters are squeezed, so that a label never reaches into another entity's box.
+    const room = BOX.width - 6;
+    const wide = [...this.#drawing.querySelectorAll("text")].filter((text) => text.getComputedTextLength() > room);
+    for (const text of wide) text.setAttribute("textLength", room);
+    this.#viewport.fit(SMALLEST_READABLE);
+  }
+
+  #box(node) {
+    const lines = linesOf(node.label);
+    const line = (text, index) =>
+      svg("text", { y: (index - (lines.length - 1) / 2) * LINE.height, lengthAdjust: "spacingAndGlyphs" }, text);
+    return svg(
       "g",
       {
-        class: node.labelled ? "node" : "node crowded",
+        class: "node",
         transform: `translate(${node.x} ${node.y})`,
         tabindex: 0,
         role: "button",
         "aria-label": node.label,
-        onpointerenter: on,
-        onpointerleave: off,
-        onfocus: on,
-        onblur: off,
-        onclick: () => onChoose(node),
+        onclick: () => this.#choose(node),
+        onkeyup: (event) => event.key === "Tab" && this.#viewport.reveal(node, BOX),
         onkeydown: (event) => {
           if (event.key !== "Enter" && event.key !== " ") return;
           event.preventDefault();
-          onChoose(node);
+          this.#choose(node);
         },
       },
       svg("title", {}, node.label),
-      svg("circle", { r: radius }),
-      svg("text", { y: radius + 14 }, node.text),
+      svg("rect", { x: -BOX.width / 2, y: -BOX.height / 2, ...BOX, rx: 8 }),
+      lines.map(line),
     );
   }
-  onChoose(nodes[0]);
-  return h(
-    "figure.graph.card",
-    svg(
-      "svg",
-      { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Graph of the library" },
-      lines,
-      nodes.map((node) => node.element),
-    ),
-    panel,
-  );
+
+  #choose(chosen) {
+    this.#chosen = chosen;
+    remember({ entity: chosen.id });
+    for (const node of this.#nodes) {
+      node.element.setAttribute("aria-pressed", node === chosen);
+      node.element.classList.toggle("lit", chosen.near.has(node));
+    }
+    for (const { element, ends } of this.#edges) element.classList.toggle("lit", ends.includes(chosen));
+    this.#viewport.reveal(chosen, BOX);
+    const own = this.#edges.filter(({ ends }) => ends.includes(chosen));
+    const hadFocus = this.#details.contains(document.activeElement);
+    fill(
+      this.#details,
+      h("h2", { dir: "auto" }, chosen.label),
+      h("h3.label", count(chosen.notes.length, "note")),
+      noteNames(chosen.notes),
+      h("h3.label", count(own.length, "relation")),
+      h("ul", own.map(this.#relation, this)),
+    );
+    this.#panel.scrollTop = 0;
+    if (hadFocus) this.#panel.focus({ preventScroll: true });
+  }
+
+  #relation({ ends, kind, passages: [{ note_id, url, title, quote }] }) {
+    const [source, target] = ends.map((node) => (node === this.#chosen ? node.label : this.#link(node)));
+    const name = title || shortAddress(url);
+    return h(
+      "li",
+      h("p", source, " ", h("span.muted", kind.replaceAll("_", " ")), " ", target),
+      h("blockquote", { dir: "auto" }, clip(quote, 300)),
+      isWeb(url) ? outsideLink(url, name) : h("a", { href: noteAddress(note_id) }, name),
+    );
+  }
+
+  #link(node) {
+    return h("button", { type: "button", onclick: () => this.#choose(node) }, node.label);
+  }
 }

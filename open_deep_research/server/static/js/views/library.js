@@ -1,168 +1,95 @@
-import { remember, runAddress } from "../address.js";
+import { remember } from "../address.js";
 import { get } from "../api.js";
-import { fill, h, icon, outsideLink } from "../dom.js";
-import { count, moment, shortAddress } from "../format.js";
-import { announce, badge, empty, facts, notice, segments, viewHead } from "../parts.js";
-import { readable } from "../readable.js";
-import { graphFigure, NARROW } from "./graph.js";
+import { fill, h, icon } from "../dom.js";
+import { count } from "../format.js";
+import { damagedFiles, noteList, PAGE_SIZE } from "../library/list.js";
+import { announce, empty, notice, segments, viewHead } from "../parts.js";
+import { GraphFigure, topicFilter } from "./graph.js";
 
 const TYPING_MS = 200;
-const LONG_NOTE = 360;
+const MOST_ENTITIES = 1000;
+const EMPTY = [
+  "Your library is empty",
+  "Findings that you keep from your runs gather here, each with its quote, for later research to build on.",
+];
+const NO_GRAPH = ["Nothing to draw yet", "The graph links the people, places and things that quoted findings name together."];
 
-function noteText({ text }) {
-  const element = h(".text", { dir: "auto" }, readable(text));
-  if (text.length < LONG_NOTE) return element;
-  const toggle = () => {
-    more.ariaExpanded = !element.classList.toggle("cut");
-    more.textContent = more.ariaExpanded === "true" ? "Show less" : "Show more";
-  };
-  const more = h("button.show-more", { type: "button", onclick: toggle });
-  toggle();
-  return [element, more];
-}
-
-function noteCard(note, chooseTopic) {
-  const evidence = ({ url, title, quote }) =>
-    h("li", h("blockquote", { dir: "auto" }, quote), outsideLink(url, title || shortAddress(url)));
-  return h(
-    "li.note.card",
-    // A finding's title is only the beginning of its text, which may stand after its setting and a dash.
-    note.kind === "finding" && note.text.length < LONG_NOTE
-      ? [
-          h("p.muted.small", note.text.split(" — ").slice(0, -1).join(" — ")),
-          h("h2", { dir: "auto" }, note.text.split(" — ").at(-1)),
-        ]
-      : [h("h2", { dir: "auto" }, note.title), note.text !== note.title && noteText(note)],
-    note.sources.length > 0 &&
-      h(
-        "details.fold",
-        h("summary", icon("right"), count(note.sources.length, "source")),
-        h("ul", note.sources.map(evidence)),
-      ),
-    h(
-      "footer",
-      h(
-        ".row",
-        badge(note.confidence),
-        note.stale && badge("stale"),
-        note.topics.map((name) => h("button.chip", { type: "button", onclick: () => chooseTopic(name) }, name)),
-      ),
-      facts(moment(note.created, false), note.run_id && h("a", { href: runAddress(note.run_id) }, "Open the run")),
-    ),
-  );
-}
+/** The list or graph that was last on screen, for the way back from a note. */
+export let libraryAddress = "#/library";
 
 export async function libraryView({ show, query, signal }) {
-  const topics = await get("/library/topics", signal);
-  const box = h("input.field", {
-    type: "search",
-    placeholder: "Search your notes",
-    "aria-label": "Search the library",
-    value: query.get("q"),
-  });
-  const content = h(".library-content");
-  let mode = query.get("view") === "graph" ? "graph" : "notes";
-  let topic = query.get("topic") ?? "";
-  let [asked, timer] = [0, 0];
+  const place = {
+    q: query.get("q") ?? "",
+    topic: query.get("topic") ?? "",
+    view: query.get("view") === "graph" ? "graph" : "notes",
+    page: Math.max(1, Number.parseInt(query.get("page")) || 1),
+  };
+  const box = h("input.field", { type: "search", "aria-label": "Search the library", value: place.q });
+  const modes = segments("view", { notes: "Notes", graph: "Graph" }, place.view, (view) => go({ view }));
+  const [damaged, content] = [h("div"), h(".library-content", { tabindex: -1 })];
+  let [asked, timer, figure] = [0, 0, null];
 
-  const nothing = () =>
-    h(
-      ".card",
-      empty(
-        "book",
-        "Your library is empty",
-        "Findings that you keep from your runs gather here, each with its quote, for later research to build on.",
-      ),
-    );
+  async function loadTopics() {
+    const [{ notes, skipped }, topics] = await Promise.all([get("/library", signal), get("/library/topics", signal)]);
+    fill(damaged, damagedFiles(skipped));
+    const isUnknown = place.topic && !topics.some(({ name }) => name === place.topic);
+    return [{ name: "", notes }, ...(isUnknown ? [{ name: place.topic, notes: 0 }] : []), ...topics];
+  }
 
   async function notes() {
-    const words = box.value.trim();
-    const found = await get(`/library/search?${new URLSearchParams({ q: words, topic, limit: 50 })}`, signal);
-    announce(count(found.length, "note"));
-    if (!found.length && !words && !topic) return nothing();
-    const none = h(".card", empty("search", "No note matches", "Try fewer or other words, or another topic."));
-    const choice = (name, label, total) =>
-      h(
-        "li",
-        h(
-          "button",
-          { type: "button", "aria-current": name === topic && "true", onclick: () => chooseTopic(name) },
-          h("span.one-line", label),
-          h("span.muted", total),
-        ),
-      );
-    return h(
-      ".library",
-      h(
-        "nav",
-        { "aria-label": "Topics" },
-        h("h2.label", "Topics"),
-        h(
-          "ul.topics",
-          choice("", "All topics"),
-          topics.slice(0, 30).map((each) => choice(each.name, each.name, each.notes)),
-        ),
-      ),
-      found.length
-        ? h(
-            "ul.notes",
-            found.map((note) => noteCard(note, chooseTopic)),
-          )
-        : none,
-    );
+    const { q, topic, page } = place;
+    const wanted = new URLSearchParams({ q, topic, limit: PAGE_SIZE + 1, offset: (page - 1) * PAGE_SIZE });
+    const found = await get(`/library/search?${wanted}`, signal);
+    announce(count(Math.min(found.length, PAGE_SIZE), "note"));
+    if (!found.length && !q && !topic && page === 1) return h(".card", empty("book", ...EMPTY));
+    return noteList(found, topics, place, go);
   }
 
   async function graph() {
-    const found = await get(`/library/graph?${new URLSearchParams({ topic, limit: 100 })}`, signal);
-    if (found.nodes.length) return graphFigure(found, content.clientWidth);
-    return h(
-      ".card",
-      empty(
-        "book",
-        "Nothing to draw yet",
-        "The graph links the people, places and things that quoted findings name together.",
-      ),
-    );
+    const wanted = new URLSearchParams({ topic: place.topic, limit: MOST_ENTITIES });
+    const found = await get(`/library/graph?${wanted}`, signal);
+    figure = found.nodes.length ? new GraphFigure(found, place.q, signal) : null;
+    return [topicFilter(found, topics, place.topic, go), figure?.element ?? h(".card", empty("book", ...NO_GRAPH))];
   }
 
   async function draw() {
-    if (signal.aborted) return;
     const mine = ++asked;
-    remember({ q: box.value.trim(), view: mode === "graph" && mode, topic });
-    modes.querySelector(`[value=${mode}]`).checked = true;
-    const drawn = await (mode === "graph" ? graph() : notes()).catch((error) => notice("bad", error.message));
+    box.placeholder = place.view === "graph" ? "Find an entity" : "Search your notes";
+    const drawn = await (place.view === "graph" ? graph() : notes()).catch((error) => notice("bad", error.message));
     if (mine !== asked) return;
     const hadFocus = content.contains(document.activeElement);
     fill(content, drawn);
-    if (hadFocus) content.focus({ preventScroll: true });
+    if (hadFocus) (content.querySelector("select") ?? content).focus({ preventScroll: true });
+    content.querySelector(".topics [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  function chooseTopic(name) {
-    topic = name;
-    draw();
+  function keep(values) {
+    remember(values);
+    libraryAddress = location.hash;
   }
 
-  const modes = segments("view", { notes: "Notes", graph: "Graph" }, mode, (value) => {
-    mode = value;
-    draw();
-  });
-  content.tabIndex = -1;
-  matchMedia(NARROW).addEventListener("change", () => mode === "graph" && draw(), { signal });
+  async function go(changes) {
+    if (signal.aborted) return;
+    const { q, topic, view, page } = Object.assign(place, { page: 1 }, changes);
+    if (box.value.trim() !== q) box.value = q;
+    keep({ q, topic, view: view === "graph" && view, page: page > 1 && page, at: null });
+    if (view === "graph" && figure && "q" in changes) return figure.search(q);
+    await draw();
+    if (!signal.aborted) scrollTo(0, 0);
+  }
+
   box.addEventListener("input", () => {
     clearTimeout(timer);
-    mode = "notes";
-    timer = setTimeout(draw, TYPING_MS);
+    timer = setTimeout(() => go({ q: box.value.trim() }), TYPING_MS);
   });
-  show(
-    h(
-      ".view",
-      viewHead(
-        "Library",
-        "What earlier research found, with the evidence.",
-        h(".row.tools", h(".search", icon("search"), box), modes),
-      ),
-      content,
-    ),
-  );
+  // Before a link is followed, so that Back returns to its note.
+  content.addEventListener("click", ({ target }) => keep({ at: target.closest("a")?.closest(".note")?.dataset.id }));
+
+  const topics = await loadTopics();
+  const tools = h(".row.tools", h(".search", icon("search"), box), modes);
+  show(h(".view", viewHead("Library", "What earlier research found, with the evidence.", tools), damaged, content));
+  keep({});
   await draw();
+  const left = [...content.querySelectorAll(".note")].find((card) => card.dataset.id === query.get("at"));
+  left?.scrollIntoView({ block: "center" });
 }
