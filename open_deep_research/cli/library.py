@@ -63,7 +63,9 @@ def show(arguments: Namespace) -> int:
 
 
 def related(arguments: Namespace) -> int:
-    return _show_cards(arguments, _whole_library(arguments).related(arguments.id, arguments.limit), "No note is related.")
+    return _show_cards(
+        arguments, _whole_library(arguments).related(arguments.id, arguments.limit), "No note is related."
+    )
 
 
 def topics(arguments: Namespace) -> int:
