@@ -48,8 +48,9 @@ def revised(note: Note, changes: dict[str, Any]) -> Note:
 
 def updated(note: Note, changes: dict[str, Any]) -> Note:
     """Revise a saved note. A new text replaces the old one's copies, and ends the verdict on it unless one is given."""
-    renewed = in_step(revised(note, changes), hashes_of(note))
-    return revised(renewed, {name: changes.get(name) for name in ("confidence", "checked_at", "extra")})
+    verdict = {name: changes.get(name) for name in ("confidence", "checked_at", "extra")}
+    rest = {name: value for name, value in changes.items() if name not in verdict}
+    return revised(in_step(revised(note, rest), hashes_of(note)), verdict)
 
 
 def merged(old: Note, new: Note) -> Note:

@@ -41,9 +41,9 @@ def _candidates(note: Note, source: NoteSource, settings: Settings) -> Iterator[
         with suppress(ResearchError):
             for event in read_events(folder.events):
                 if isinstance(event, SourceStored) and event.url in (source.url, source.page):
-                    document = folder.load_source(event.source_id).document
-                    if EXCERPT not in document.notes:
-                        yield Original("run", document.text)
+                    stored = folder.load_source(event.source_id)
+                    if EXCERPT not in stored.document.notes:
+                        yield Original("run", stored.text)
     if source.url.startswith("file:"):
         with suppress(ResearchError, ValueError):
             yield Original("file", Opener(settings, WorkFolder(None)).open(Span(), source.url).text)

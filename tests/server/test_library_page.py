@@ -124,7 +124,7 @@ def test_200_notes_are_paged_and_each_of_90_entities_can_be_read_and_clicked(tab
         for first in (1, 51, 101, 151):
             if seen:
                 press(tab, "Next")
-            expect(tab.locator(".pager span")).to_have_text(f"{first}–{first + 49} of 200")
+            expect(tab.locator(".note-pages span")).to_have_text(f"{first}–{first + 49} of 200")
             seen += tab.locator(".note h2").all_inner_texts()
         assert seen == [note.body for note in reversed(notes)]
         tab.get_by_role("link", name=notes[9].body).click()

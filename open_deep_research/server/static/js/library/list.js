@@ -11,6 +11,7 @@ const LONG_NOTE = 360;
 
 function noteCard(note) {
   const href = noteAddress(note.note_id);
+  const text = note.text.replace(/^#+ (.*)\s*/, (line, heading) => (heading === note.headline ? "" : line));
   const isLong = note.has_more_text && note.text.length > LONG_NOTE;
   const allQuotes = note.is_cut && h("a.read-more", { href }, "See every quote");
   return h(
@@ -18,7 +19,7 @@ function noteCard(note) {
     { "data-id": note.note_id },
     note.setting && h("p.muted.small", { dir: "auto" }, note.setting),
     h("h2", { dir: "auto" }, h("a", { href }, withLabels(note.headline, note))),
-    note.has_more_text && withLinks(h(isLong ? ".text.cut" : ".text", { dir: "auto" }, readable(note.text)), note),
+    note.has_more_text && withLinks(h(isLong ? ".text.cut" : ".text", { dir: "auto" }, readable(text)), note),
     isLong && h("a.read-more", { href }, "Read the whole note"),
     note.source_count > 0 &&
       h("details.fold", h("summary", icon("right"), count(note.source_count, "source")), quotes(note), allQuotes),
@@ -50,7 +51,7 @@ function pager(found, page, total, go) {
       { disabled: !isPossible },
     );
   return h(
-    "nav.pager",
+    "nav.note-pages",
     { "aria-label": "Pages" },
     turn("Previous", page - 1, page > 1),
     h("span", range),

@@ -61,7 +61,7 @@ function actions(note, reload, showRemoved) {
     return control;
   };
   const row = h(
-    ".row.actions",
+    ".row.note-actions",
     opener("Correct", correctionForm),
     note.confidence === "disputed"
       ? action("", "Withdraw the dispute", problems, () => remove(`${path}/dispute`).then(reload))
