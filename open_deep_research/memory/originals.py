@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from open_deep_research.browser.opener import Opener
-from open_deep_research.browser.work_folder import WorkFolder
 from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.events import SourceStored
 from open_deep_research.core.settings import Settings
@@ -46,4 +45,4 @@ def _candidates(note: Note, source: NoteSource, settings: Settings) -> Iterator[
                         yield Original("run", stored.text)
     if source.url.startswith("file:"):
         with suppress(ResearchError, ValueError):
-            yield Original("file", Opener(settings, WorkFolder(None)).open(Span(), source.url).text)
+            yield Original("file", Opener(settings).open(Span(), source.url).text)

@@ -243,7 +243,7 @@ def test_library_search_and_graph_on_a_phone(tab):
         assert_markup_stayed_text(tab)
         assert tab.evaluate("document.documentElement.scrollWidth") == 375
         tab.get_by_label("Graph", exact=True).check()
-        tab.get_by_role("button", name="Marrow Point Lighthouse").press("Enter")
+        tab.get_by_label("Marrow Point Lighthouse").press("Enter")
         expect(tab.locator(".relations blockquote")).to_have_text(fact)
         expect(tab.locator(".relations a:not([href^='#/'])")).to_have_count(0)
 
