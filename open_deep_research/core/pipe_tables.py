@@ -32,6 +32,8 @@ def further_header_rows(header: str, rows: Sequence[str]) -> int:
         stub, *cells = cells_of(row) or [""]
         if any(_AMOUNT.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in cells):
             return tiers
+        if _opens_section(stub, cells, names):
+            continue
         uses = Counter(names)
         named = [name for name, cell in zip(names, cells, strict=False) if any(map(str.isalnum, cell))]
         tells_apart = len(names) > 1 and any(not name or uses[name] > 1 for name in named)
@@ -40,3 +42,13 @@ def further_header_rows(header: str, rows: Sequence[str]) -> int:
             tiers += 1
     # In a table of words alone, nothing shows where the header ends.
     return 0
+
+
+def _opens_section(stub: str, cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Tell whether a row is one title, centred or merged across the table. It holds only until the next such row."""
+    given, title = list(filter(None, names)), stub or next(iter(cells), "")
+    if not 1 < len(set(given)) == len(given):
+        return False
+    # Under a name in words, a lone cell is more likely the rest of that name.
+    is_alone = set(cells) == {stub} if stub else not any(cells[1:]) and not names[0][-1:].isalpha()
+    return is_alone and title.lstrip("*_")[:1].isupper() and not any(map(str.isdigit, title))

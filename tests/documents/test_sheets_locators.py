@@ -67,3 +67,17 @@ def test_any_pipe_table_has_a_header():
     assert source.header_at(source.text.index("Brest")) == "| Port | High |"
     assert [source.header_at(source.text.index(word)) for word in ("Tides", "Port", "After")] == ["", "", ""]
     assert locator(source, "Brest") == "§ Tides"
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "is_carried"),
+    [
+        ("| |2016|2015|", "| |Assets| |", False),
+        ("| |2016|2015|", "|Assets|Assets|Assets|", False),
+        ("| |2016|2015|", "| |(restated)| |", True),
+        ("| |Percent|2015|", "| |Change| |", True),
+    ],
+)
+def test_a_section_s_title_does_not_head_the_rows_of_later_sections(header, row, is_carried):
+    source = Source("t", Document(f"{header}\n|-|-|-|\n{row}\n|Cash|45|46|\n|Liabilities| | |\n|Loans|12|18|"))
+    assert source.header_at(source.text.index("|Loans")) == (f"{header}\n{row}" if is_carried else header)
