@@ -236,3 +236,64 @@ def test_ligatures_and_doubled_letters_survive_a_second_pass():
                 canvas.drawString(72 + dx, 700 - 40 * at, words)
 
     assert body(draw).split() == ["The", "office", "will", "fill", "1100", "jobs."] * 8
+
+
+def painted(canvas, kind, left, right, grey, alpha=1):
+    canvas.saveState()
+    canvas.setFillGray(grey, alpha)
+    canvas.setStrokeGray(grey)
+    canvas.setStrokeAlpha(alpha)
+    if kind == "panel":
+        canvas.rect(left - 5, 695, right - left + 10, 18, stroke=0, fill=1)
+    else:
+        STRIKES[kind](canvas, left, right)
+    canvas.restoreState()
+
+
+@pytest.mark.parametrize("kind", ["line", "bar"])
+@pytest.mark.parametrize(
+    ("layers", "is_struck"),
+    [
+        ([("strike", 1)], False),
+        ([("strike", 0, 0)], False),
+        ([("strike", 0), ("panel", 1)], False),
+        ([("panel", 0.8), ("strike", 0.8)], False),
+        ([("panel", 0.2), ("strike", 1)], True),
+        ([("panel", 1), ("strike", 0)], True),
+        ([("strike", 0), ("panel", 0.8, 0.4)], True),
+    ],
+    ids=["white", "clear", "covered", "as its ground", "white on dark", "on a panel", "highlighted"],
+)
+def test_only_a_line_that_shows_is_a_strike(kind, layers, is_struck):
+    def draw(canvas):
+        for layer, *paint in layers:
+            painted(canvas, kind if layer == "strike" else layer, *span(FEE, "40"), *paint)
+        canvas.drawString(72, 700, FEE)
+
+    assert ("~~40~~" in body(draw)) == is_struck
+
+
+@pytest.mark.parametrize(
+    ("rows", "wanted"),
+    [
+        (
+            [("Port", "", "2023", "", "Share"), ("Ansel", "$", "1,204", "", "12"), ("Skerrow", "$", "(75)", "", "8")],
+            "|Port|2023|Share|\n|-|-|-|\n|Ansel|$1,204|12|\n|Skerrow|$(75)|8|",
+        ),
+        (
+            [("Port", "Dues", "Share", ""), ("Ansel", "1,204", "12.5", "%"), ("Skerrow", "75", "8.0", "%")],
+            "|Port|Dues|Share|\n|-|-|-|\n|Ansel|1,204|12.5%|\n|Skerrow|75|8.0%|",
+        ),
+        (
+            [("Money", "Sign", "Rate"), ("Dollar", "$", "1.00"), ("Pound", "£", "0.79")],
+            "|Money|Sign|Rate|\n|-|-|-|\n|Dollar|$|1.00|\n|Pound|£|0.79|",
+        ),
+    ],
+)
+def test_a_column_of_signs_joins_its_figures_unless_it_has_a_name(rows, wanted):
+    def draw(canvas):
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                canvas.drawString(72 + 90 * column, 700 - 20 * row, cell)
+
+    assert body(draw) == wanted

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -28,18 +28,20 @@ class Stroke(NamedTuple):
     bottom: float
     is_declared: bool = False
     """A strike-out annotation, whose box is that of the text."""
+    is_visible: Callable[[], bool] = lambda: True
+    """Asked only of a line that fits some text, since a page may have thousands of others."""
 
 
 def mark_strikes(typeset: Typeset, strokes: Sequence[Stroke], angle: int) -> None:
     if not strokes or angle % 90:
         return
     for _ in range(angle // 90):
-        strokes = [Stroke(-bottom, left, -top, right, declared) for left, top, right, bottom, declared in strokes]
+        strokes = [s._replace(left=-s.bottom, top=s.left, right=-s.top, bottom=s.right) for s in strokes]
     struck: dict[int, set[int]] = {}
     for stroke, crossed in _crossings(typeset, strokes):
         covered = {index: _covered(typeset.glyphs(index), stroke) for index in crossed}
         glyphs = [glyph for own in covered.values() for glyph in own.values()]
-        if stroke.is_declared or _fits(stroke, glyphs, typeset.runs[crossed[0]][4]):
+        if stroke.is_declared or (_fits(stroke, glyphs, typeset.runs[crossed[0]][4]) and stroke.is_visible()):
             for index, own in covered.items():
                 struck.setdefault(index, set()).update(own)
     for index, places in struck.items():
@@ -57,7 +59,7 @@ def _crossings(typeset: Typeset, strokes: Sequence[Stroke]) -> Iterator[tuple[St
     levels, reach = [level for level, _ in waists], 0.2 * max([run[4] for run in runs])
     joined = _joined(strokes)
     for at, stroke in enumerate(joined):
-        left, top, right, bottom, is_declared = stroke
+        left, top, right, bottom, is_declared, _ = stroke
         middle, height = (top + bottom) / 2, bottom - top
         slack = 0.35 * height if is_declared else reach
         crossed = []
@@ -80,7 +82,8 @@ def _joined(strokes: Sequence[Stroke]) -> list[Stroke]:
     """Join the parts of each line, so that a piece of a long rule is not taken for a line of its own."""
     joined: list[Stroke] = []
     level, end = None, 0.0
-    for own_level, stroke in sorted([((round(s.top + s.bottom), s.is_declared), s) for s in strokes]):
+    levelled = [((round(s.top + s.bottom), s.is_declared), s) for s in strokes]
+    for own_level, stroke in sorted(levelled, key=lambda pair: (pair[0], pair[1].left)):
         if own_level != level or stroke.left > end + _JOINT or stroke.is_declared:
             joined.append(stroke)
             level, end = own_level, stroke.right

@@ -1,12 +1,14 @@
 """Find what may strike a page's text out: thin lines and bars, and annotations."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import pypdfium2.raw as pdfium
 
 from open_deep_research.documents.pdf.calls import unchecked
-from open_deep_research.documents.pdf.objects import Box, Shapes, placed, straight_parts
+from open_deep_research.documents.pdf.objects import Shapes, placed, straight_parts
+from open_deep_research.documents.pdf.paint import is_visible
 from open_deep_research.documents.pdf.strikes import Stroke
 
 # In points.
@@ -17,24 +19,27 @@ _SEGMENTS_OF_A_BOX = 5
 
 
 def read_strokes(page: Any, shapes: Shapes) -> list[Stroke]:
-    return [*(Stroke(*box) for box in _lines(shapes)), *_annotated(page)]
+    return [*_lines(shapes), *_annotated(page)]
 
 
-def _lines(shapes: Shapes) -> Iterator[Box]:
+def _lines(shapes: Shapes) -> Iterator[Stroke]:
     allowance = _MAX_SEGMENTS
     paths = shapes.paths if len(shapes.paths) <= _MAX_PATHS else []
     counts = map(unchecked("FPDFPath_CountSegments"), paths)
-    for path, segments, box in zip(paths, counts, shapes.path_boxes, strict=False):
+    for index, (path, segments, box) in enumerate(zip(paths, counts, shapes.path_boxes, strict=False)):
         width, height = box[2] - box[0], box[3] - box[1]
         if segments == _SEGMENTS_OF_A_BOX or segments < 4:
             if (width <= _THICKEST or height <= _THICKEST) and (width > _SHORTEST or height > _SHORTEST):
-                yield box
+                yield Stroke(*box, is_visible=partial(is_visible, shapes, index, box))
         elif segments <= allowance:
             # One path may hold the lines of several strikes.
             allowance -= segments
-            yield from straight_parts(path)
+            for part in straight_parts(path):
+                yield Stroke(*part, is_visible=partial(is_visible, shapes, index, part))
     for form, inner in shapes.groups:
-        yield from placed(form, _lines(inner))
+        lines = list(_lines(inner))
+        for line, box in zip(lines, placed(form, [line[:4] for line in lines]), strict=True):
+            yield Stroke(*box, is_visible=line.is_visible)
 
 
 def _annotated(page: Any) -> list[Stroke]:

@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from open_deep_research.documents.pdf.grid import NUMBER, Columns, Grid, Row, is_value, merge_wrapped
 from open_deep_research.documents.pdf.lines import LIST_MARKER, Line, TextFragment, is_prose
+from open_deep_research.documents.pdf.signs import with_signs_joined
 
 _FORMULA = re.compile("[=\u21d0-\u21d4\u2200-\u2211\u2227-\u222b\u2282-\u2287\uf8e0-\uf8ff\x00-\x1f]")
 _ENTRY = re.compile(r"\w{3,}|\d[.,]?\d|[^\W\x00-\xff]{2}")
@@ -282,6 +283,7 @@ def _aligned(stack: list[TextFragment], slack: float, shares: tuple[float, ...])
 
 
 def pipe_table(rows: list[list[str]]) -> str:
+    rows = with_signs_joined(rows)
     lines = ["|" + "|".join([cell.replace("|", "\\|") or " " for cell in row]) + "|" for row in rows]
     lines.insert(1, "|" + "-|" * len(rows[0]))
     return "\n".join(lines)
