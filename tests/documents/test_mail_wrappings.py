@@ -92,3 +92,16 @@ def test_a_mail_loses_its_own_style_sheet_but_not_an_attached_one():
     text = read(f"{SENDER}To: crew@harbour.example\n{multipart('related', *parts)}").text_content
     assert "margin" not in text
     assert "a { top: 0 }" in text
+
+
+@pytest.mark.parametrize(
+    ("sender", "sent", "card"),
+    [
+        ('"Berg, Ana" <ana@harbour.example>', "Mon, 3 Mar 2025 23:30:00 -0800", ("Berg, Ana", "2025-03-03")),
+        ("=?utf-8?q?Zo=C3=AB?= <z@harbour.example>", "2025-03-04 10:00 UTC", ("Zoë", "2025-03-04")),
+        ("<office@harbour.example>", "soon", ("office@harbour.example", "")),
+    ],
+)
+def test_the_sender_and_the_day_are_on_the_card(sender, sent, card):
+    mail = read(f"From: {sender}\nDate: {sent}\nSubject: Closure\n\nSigned on 9 May 1999.", "a.eml")
+    assert (mail.author, mail.date) == card
