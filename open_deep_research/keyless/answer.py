@@ -111,7 +111,8 @@ def _from_table(question: str, passages: Sequence[Passage]) -> Answer | None:
     if not cell or cell.fit < _LEAST_FIT or unmet(question, [cell.row]):
         return None
     confidence = cell.fit / 2 if cell.has_rival else cell.fit
-    return Answer(cell.text, (cell.row,), (cell.row,), confidence, is_confirmed=confidence == 1, is_from_table=True)
+    text, is_confirmed = cell.scale.onto(cell.text), confidence == 1 and not cell.scale.is_in_doubt
+    return Answer(text, (cell.row,), (cell.row,), confidence, is_confirmed, is_from_table=True)
 
 
 def _needs_no_hop(best: Sequence[Passage], found: Sequence[Passage]) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from open_deep_research.core.evidence import GRID_CORNER, Passage, without_links
 from open_deep_research.core.pipe_tables import RULE, cells_of
 from open_deep_research.keyless.conditions import covers_year, is_about, plain_years
+from open_deep_research.keyless.scales import Scale, scale_of
 from open_deep_research.retrieval.terms import plain_words, stems
 
 _ROW = re.compile(r"^\|.*$", re.MULTILINE)
@@ -22,6 +23,8 @@ _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much)\b", re.I)
 # They shape a question, and no table is expected to hold them.
 _FRAME = stems("time long take number count amount value year table according go leave get use used have")
 _CAPTION = 300
+_SECTION = re.compile(r"^\|([^|\n]+)\|[ |]+$", re.MULTILINE)
+_SECTION_REACH = 1000
 
 
 class Cell(NamedTuple):
@@ -33,6 +36,7 @@ class Cell(NamedTuple):
     """The share of the question's words that the row, the column and the table's caption account for."""
     has_rival: bool = False
     """Whether another value fits as well, or the question names a second row."""
+    scale: Scale = Scale()
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class _Row:
     columns: list[tuple[str, str]]
     """Each column's name, and the row's cell in it."""
     caption: str
+    section: str
+    """The last row above it that has only a label."""
 
 
 def look_up(question: str, passages: Sequence[Passage]) -> Cell | None:
@@ -77,7 +83,9 @@ def _rows(passage: Passage) -> Iterator[_Row]:
         if header[0].startswith(GRID_CORNER):
             tiers, cells = [tier[1:] for tier in tiers[1:]], cells[1:]
         names = [" ".join(parts).strip() for parts in zip_longest(*tiers, fillvalue="")]
-        yield _Row(row, list(zip(names, cells, strict=False)), f"{source.heading_at(row.start)} {caption}")
+        sections = _SECTION.findall(source.text, max(top, row.start - _SECTION_REACH), row.start)
+        section = sections[-1] if sections else ""
+        yield _Row(row, list(zip(names, cells, strict=False)), f"{source.heading_at(row.start)} {caption}", section)
 
 
 def _cells(question: str, row: _Row) -> Iterator[tuple[tuple[float, ...], Cell]]:
@@ -99,7 +107,10 @@ def _cells(question: str, row: _Row) -> Iterator[tuple[tuple[float, ...], Cell]]
             continue
         fit = len(asked & (in_row | in_column | key_names | around)) / len(asked)
         rank = (fit, len(in_row | in_column), bool(is_right_kind), *roles)
-        yield rank, Cell(cell.strip("*` "), row.passage, fit)
+        corner, label = row.columns[0]
+        text, cells = cell.strip("*` "), [each for _, each in row.columns[1:]]
+        scale = scale_of(text, cells, [name, label], [row.section, corner, row.caption], question)
+        yield rank, Cell(text, row.passage, fit, scale=scale)
 
 
 def _named_by(asked: set[str], cell: str) -> set[str]:

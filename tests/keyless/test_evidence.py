@@ -144,3 +144,27 @@ def test_a_pronoun_means_the_earlier_answer_or_subject(turns, question, alone):
 )
 def test_how_and_why(question, is_explanation):
     assert questions.asks_for_explanation(question) == is_explanation
+
+
+@pytest.mark.parametrize(
+    ("above", "question", "cell", "is_doubtful"),
+    [
+        ("Accounts (in thousands)", "What were the dues in 2021?", "1,358 thousand", False),
+        ("Accounts\n\n(£m)", "What were the dues in 2021?", "1,358 million", False),
+        ("Accounts", "What were the dues in 2021?", "1,358", False),
+        ("Dues rose to $2 million", "What were the dues in 2021?", "1,358", False),
+        ("The port has in thousands of cases waived what it was owed.", "What were the dues in 2021?", "1,358", False),
+        ("(in thousands)", "What was the margin in 2021?", "12", False),
+        ("(in thousands)", "What was the cargo in 2021?", "7 million", False),
+        ("(in millions, except per share data)", "What were the dues in 2021?", "1,358 million", False),
+        ("(in millions, except per share data)", "What was basic in 2021?", "3", True),
+        ("(in millions)", "What was the fare in 2021?", "22.47", True),
+        ("(in millions)", "What were repairs in 2021?", "(75 million)", False),
+        ("(dollars in millions)", "How many berths in 2021?", "14", True),
+    ],
+)
+def test_a_cell_has_its_table_s_scale(above, question, cell, is_doubtful):
+    rows = "|Dues|1,358|\n|Repairs|(75)|\n|Fare|22.47|\n|Margin|12|\n|Berths|14|\n|Cargo (millions)|7|\n"
+    rows += "|Earnings per share:| |\n|Basic|3|"
+    found = look_up(question, cut(Source("t", Document(f"{above}\n\n|Item|2021|\n|-|-|\n{rows}"))))
+    assert (found.scale.onto(found.text), found.scale.is_in_doubt) == (cell, is_doubtful)

@@ -273,3 +273,9 @@ def test_only_the_required_unknowns_are_blamed_for_null_data(server, options):
     work = record(["cost"], firm={"type": "string"}, cost={"type": "number"})
     schema = record(["work"], built={"type": "integer"}, architect={"type": ["string", "null"]}, work=work)
     assert "unknown (/work/cost)" in ask(ABOUT, schema=schema, **options).warnings[0]
+
+
+@pytest.mark.parametrize("unit", ["million USD", "USD millions", "$m"])
+@pytest.mark.parametrize("text", ["1,358", "$(1,358 million)", "$1,358 million", "1,358,000 thousand"])
+def test_a_figure_is_given_in_the_scale_of_its_unit(text, unit):
+    assert as_number(text, unit) == 1358

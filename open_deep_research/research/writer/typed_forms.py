@@ -10,7 +10,7 @@ from typing import Any
 
 from open_deep_research.core.answer_schema import Schema
 from open_deep_research.retrieval.dates import take_dates
-from open_deep_research.retrieval.numbers import numbers_in
+from open_deep_research.retrieval.numbers import numbers_in, stated_scales
 from open_deep_research.verification.units import Quantity, quantities_in
 
 UNIT = "x-unit"
@@ -87,6 +87,8 @@ def as_number(text: str, unit: str = "") -> float:
         digits = max(len(have.value.normalize().as_tuple().digits), _LEAST_DIGITS)
         return float(amount if have.unit == wanted.unit else Decimal(f"{amount:.{digits}g}"))
     number, scale = numbers[0], numbers_in(f"1 {unit}")[0].values[0]
+    if scale == 1:
+        scale = scale.scaleb(max(stated_scales(unit), default=0))  # As in "USD millions".
     if have and unit and not wanted and unit not in text:
         raise ValueError(f"it cannot be converted to {unit}")
     # A bare figure is taken to be in the unit's own scale, such as millions.
