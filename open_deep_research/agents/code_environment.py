@@ -14,6 +14,7 @@ from open_deep_research.agents.executor import SandboxExecutor
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.agents.team import Team
 from open_deep_research.agents.tool_names import redefined_tool, without_tool_imports
+from open_deep_research.browser.listing import overview
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.errors import ModelError
 from open_deep_research.core.events import CodeEnded, CodeStarted
@@ -50,6 +51,11 @@ class CodeEnvironment(Environment):
 
     def system_prompt(self) -> str:
         return self._setup.system_prompt
+
+    def _opening(self) -> str:
+        context = self.context
+        held = overview(context.opener, context.span) if context.settings.docs and not context.is_legacy else ""
+        return "\n\n".join(filter(None, [held, super()._opening()]))
 
     def step(self, reply: Reply) -> Step:
         action = self._action_in(reply)

@@ -1,5 +1,7 @@
 """The list of the user's documents, as a model is shown it."""
 
+from collections import Counter
+
 from open_deep_research.browser.opener import Opener
 from open_deep_research.browser.views import framed
 from open_deep_research.core.text import clip, count
@@ -7,6 +9,7 @@ from open_deep_research.runs.span import Span
 from open_deep_research.search.collection import DocumentCard
 
 _CHARACTERS = 6000
+_OVERVIEW_CHARACTERS = 350
 
 
 def list_documents(opener: Opener, span: Span, words: str = "", characters: int = _CHARACTERS) -> str:
@@ -32,6 +35,22 @@ def list_documents(opener: Opener, span: Span, words: str = "", characters: int 
         return "\n".join([summary, framed("\n".join(lines))])
 
     return span.observe("documents", words, lambda: span.budget.wait_for(look))
+
+
+def overview(opener: Opener, span: Span) -> str:
+    """Return whose documents these are, or "" unless they are several people's. A question may not say."""
+
+    def look() -> str:
+        cards = opener.fetcher.catalogue(span.budget).cards()
+        names = [clip(name.partition(";")[0], 40) for card in cards if (name := card.details.get("author"))]
+        spelling = {name.casefold(): name for name in names}
+        uses = Counter(name.casefold() for name in names)
+        if len(uses) < 2:
+            return ""
+        authors = "; ".join(spelling[name] + (f" ({n})" if n > 1 else "") for name, n in uses.most_common())
+        return f"The user has {count(len(cards), 'document')}, by:\n{framed(clip(authors, _OVERVIEW_CHARACTERS))}"
+
+    return span.observe("overview", None, lambda: span.budget.wait_for(look))
 
 
 def describe(card: DocumentCard, *, with_outline: bool = False) -> str:

@@ -31,7 +31,7 @@ from open_deep_research.runs.span import Span
 
 VIEWPORT_SIZE = 5000
 _GOAL_VIEW_SIZE = 4400
-_PAGE = re.compile(r"#(page=\d+)$")
+_PAGE = re.compile(r"#page=(\d{1,9})$")
 _BARE_HOST = re.compile(r"([\w-]+\.)+(com|org|net|edu|gov|int|io|info|ai|dev|[a-z]{2}(?=/))(:\d+)?(/|$)")
 
 
@@ -169,14 +169,11 @@ class SimpleTextBrowser:
         # Web pages have no marks, so they are not fetched again to learn their type.
         kind = mimetypes.guess_type(urlsplit(source.url).path)[0] or "text/"
         saved = self._save_if_file(source.url) if source.document.marks or not kind.startswith("text/") else ""
-        caveat = ""
-        if (page := _PAGE.search(url.strip())) and "page=1" in source.document.anchors:
-            if page[1] in source.document.anchors:
-                goal = None
-            else:
-                last = sum(name.startswith("page=") for name in source.document.anchors)
-                caveat = f"There is no such page: the last is {last}."
-        return "\n".join(filter(None, [lateness(source, at), saved, caveat, self.show(source, offset, goal)]))
+        if (page := _PAGE.search(url.strip())) and "page=1" in source.document.anchors and not self.views.is_legacy:
+            view = self._show_page(source, int(page[1]), goal)
+        else:
+            view = self.show(source, offset, goal)
+        return "\n".join(filter(None, [lateness(source, at), saved, view]))
 
     def download(self, url: str) -> str:
         """Save what is at an address in `downloads_folder` or the run's work folder, and say where.
@@ -207,6 +204,18 @@ class SimpleTextBrowser:
         if not goal or len(tab.pages) == 1:
             return self._view(tab)
         return self._view_for_goal(tab, goal)
+
+    def _show_page(self, source: Source, number: int, goal: str | None) -> str:
+        """Show a printed page to its end, even if that takes up to twice the usual room."""
+        anchors = source.document.anchors
+        if (start := anchors.get(f"page={number}")) is None:
+            last = sum(name.startswith("page=") for name in anchors)
+            return f"There is no such page: the last is {last}.\n{self.show(source, 0, goal)}"
+        end = anchors.get(f"page={number + 1}", len(source.text))
+        self._visited[source] = self._visited.pop(source, None)
+        tab = _Tab(source.url, self._paginate(source, start, end), problem="").at(start)
+        is_cut = source.text[tab.pages[tab.index][-1].end : end].strip()
+        return self._view(tab) + (f"\nPage {number} goes on in the next part." if is_cut else "")
 
     def page_down(self) -> str:
         """Move to the next part and return it."""
@@ -285,11 +294,12 @@ class SimpleTextBrowser:
         is_link = address.startswith(("/", "./", "../", "?"))
         return bool(self.opener.settings.docs) and not is_link and not self.span.log.is_legacy
 
-    def _paginate(self, source: Source, opening_at: int) -> tuple[tuple[Passage, ...], ...]:
+    def _paginate(self, source: Source, opening_at: int, unbroken_to: int = 0) -> tuple[tuple[Passage, ...], ...]:
         pages: list[list[Passage]] = []
         size = end = 0
         for passage in cut(source) or [Passage(source, 0, len(source.text))]:
-            if not pages or size >= self.viewport_size or end <= opening_at < passage.end:
+            room = self.viewport_size * (2 if opening_at <= passage.start < unbroken_to else 1)
+            if not pages or size >= room or end <= opening_at < passage.end:
                 pages.append([])
                 size = 0
             pages[-1].append(passage)

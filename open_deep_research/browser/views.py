@@ -101,7 +101,7 @@ class Views:
             for passage in shown:
                 place = f"({where}) " if (where := _place_of(passage)) else ""
                 # The label goes first, or the header would seem to end the passage before.
-                text = f"[@{passage.label}] {place}{_under_header(passage, passage.text.strip())}"
+                text = f"[@{passage.label}] {place}{_under_header(passage, _without_page_marker(passage))}"
                 lines.append(_linked(text, source, links))
         return "\n".join(lines)
 
@@ -123,6 +123,11 @@ def _name_of(source: Source) -> str:
 def _place_of(passage: Passage) -> str:
     term = passage.source.term_at(passage.start)
     return ", ".join(filter(None, [clip(passage.locator, 60), "" if term in passage.text else term]))
+
+
+def _without_page_marker(passage: Passage) -> str:
+    """Return the text for a view that names the page itself."""
+    return passage.text.strip().removeprefix(f"[{passage.locator}]\n").lstrip()
 
 
 def _under_header(passage: Passage, text: str) -> str:

@@ -73,7 +73,7 @@ def test_a_wrong_name_or_page_says_what_there_is(docs):
 
 def test_each_query_is_limited_to_its_own_documents(server, docs):
     [found] = shown(server, docs, call("web_search", query='berth 3 cost doc:"scan 1"\nberth 3 cost doc:new\nx doc:no'))
-    assert "(p. 3) [p. 3]" in found
+    assert "(p. 3) Dredging" in found
     assert "1300 crowns" in found
     assert "3300 crowns" in found
     assert "2300 crowns" not in found
@@ -120,3 +120,30 @@ def test_the_command_lists_and_limits(docs, capsys):
     assert {hit["title"] for hit in hits} == {"Harbour Board: 2020-05-04"}
     assert hits[0]["locator"] == "p. 3"
     assert main(["search", "berth", "--in", "absent", "--docs", str(docs)]) == 2
+
+
+@pytest.mark.parametrize(("room", "is_whole"), [(1500, True), (500, False)])
+def test_a_page_is_shown_to_its_end_or_said_to_go_on(tmp_path, room, is_whole):
+    canvas = Canvas(str(tmp_path / "log.pdf"))
+    for sheet in range(1, 4):
+        for line in range(50):
+            canvas.drawString(60, 780 - 14 * line, f"Members then spoke of item {sheet}-{line} at some length again.")
+        canvas.showPage()
+    canvas.save()
+    view = odr.SimpleTextBrowser(viewport_size=room, docs=tmp_path, rerank=False).visit_page("log.pdf#page=2")
+    assert ("item 2-49" in view, "Page 2 goes on" in view) == (is_whole, not is_whole)
+
+
+def test_a_hit_names_its_page_once(docs):
+    view = odr.SimpleTextBrowser(docs=docs, rerank=False).search("dredging of berth 4")
+    assert "(p. 4) Dredging" in view
+
+
+def test_the_manager_is_told_whose_documents_there_are(server, tmp_path):
+    (docs := tmp_path / "mail").mkdir()
+    for number, sender in enumerate(["Skerrow Ferries", "Ansel Quay", "Skerrow Ferries"]):
+        (docs / f"{number}.eml").write_text(f"From: {sender} <a@b.example>\nSubject: Dues\n\nDues rose by {number}.")
+    script_calls(server)
+    result = odr.ask("By how much did dues rise?", **server.settings(docs=docs, rerank=False))
+    assert "3 documents, by:\n<data>\nSkerrow Ferries (2); Ansel Quay\n" in server.seen_by("manager")[0].last
+    assert odr.replay(result.run_id).answer == result.answer
