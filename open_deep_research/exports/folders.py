@@ -36,6 +36,25 @@ def without_folders(result: Result) -> Result:
     return result.model_copy(update={"citations": citations, "report": report, "fields": fields, **texts, **messages})
 
 
+def for_download(result: Result) -> Result:
+    """Return the result without folders in the fields that only JSON has, too. Other formats read the made files."""
+    result = without_folders(result).model_copy(deep=True)
+    for file in result.files:
+        file.path = file.name
+    for claim in result.claims:
+        claim.text, claim.reason = _plain(claim.text), _plain(claim.reason)
+        claim.references = list(map(_plain, claim.references))
+    if revision := result.revision:
+        revision.first_warnings = [_FOLDERS.sub("", _plain(warning)) for warning in revision.first_warnings]
+        for line in (line for section in revision.sections for line in section.lines):
+            line.text = _plain(line.text)
+    return result
+
+
+def _plain(text: str) -> str:
+    return _FILE_ADDRESS.sub(lambda found: _name_of(found[0]), text)
+
+
 def _short_names(addresses: Iterable[str]) -> dict[str, str]:
     namesakes: defaultdict[str, set[str]] = defaultdict(set)
     for address in addresses:

@@ -16,6 +16,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import EMBEDDED
 from open_deep_research.exports.files import FORMATS, render
+from open_deep_research.exports.folders import for_download
 from open_deep_research.exports.grid import claims_on
 from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
@@ -117,7 +118,7 @@ def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 
 )
 def export_result(folder: Folder, format: Format = "md") -> Response:
     """Return the result as a file, named by its title."""
-    result = _result(folder)
+    result = for_download(_result(folder)) if format == "json" else _result(folder)
     titled = result.report or result.table
     stem = _file_stem(titled.title if titled else result.question) or folder.id
     plain = stem if stem.isascii() else folder.id

@@ -274,3 +274,15 @@ def test_a_question_takes_a_schema(server, site):
         result = ended(start(url, schema={"properties": {"metres": {"type": "integer"}}}))["result"]
         assert (result["data"], result["fields"]["/metres"]["status"]) == ({"metres": 41}, "supported")
         assert requests.post(f"{url}/api/research", json={"question": "Why?", "schema": {"type": 5}}).status_code == 400
+
+
+def test_a_downloaded_json_export_names_no_folder(server, tmp_path):
+    (docs := tmp_path / "private-folder").mkdir()
+    (docs / "log.txt").write_text(FACT)
+    server.script(writer=lambda prompt: f"{FACT} [@{prompt.last.partition('[@')[2][:7]}]\nFINAL ANSWER: 41")
+    with dashboard(**server.settings(docs=docs, rerank=False, effort="quick")) as url:
+        run = f"{url}/api/research/{requests.post(f'{url}/api/research', json={'question': QUESTION}).json()['run_id']}"
+        ended(run)
+        download = requests.get(f"{run}/export", params={"format": "json"})
+    assert [citation["url"] for citation in download.json()["citations"]] == ["log.txt"]
+    assert "private-folder" not in download.text
