@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from open_deep_research.core.errors import DocumentError, SetupError
-from open_deep_research.core.text import digest
+from open_deep_research.core.text import clean_text, digest
 from open_deep_research.evals.records import ANSWER, ANSWERS, FILE, ID, LEVEL, QUESTION, Record, records_in
 from open_deep_research.evals.task import Benchmark, Task, TaskSet
 
@@ -93,7 +93,7 @@ def _text(value: Any) -> str:
     if isinstance(value, list | dict):
         raise ValueError("a list or an object stands where text is expected")
     text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
-    return text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\0", "").strip()
+    return clean_text(text).replace("\r\n", "\n").strip()
 
 
 def _list(value: Any) -> list[str]:

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import DocumentError, TransientDocumentError
 from open_deep_research.core.evidence import Document
+from open_deep_research.core.text import clean_text
 from open_deep_research.documents.formats import Format, identify
 from open_deep_research.documents.isolated import IncompleteDocument, IsolatedConverter
 from open_deep_research.documents.payload import Payload
@@ -97,7 +98,7 @@ def list_files(root: Path, budget: Budget) -> Listing:
 
 
 def name_of(path: Path, root: Path) -> str:
-    return _storable(path.name if path == root else path.relative_to(root).as_posix())
+    return clean_text(path.name if path == root else path.relative_to(root).as_posix())
 
 
 class FileReader:
@@ -127,7 +128,7 @@ class FileReader:
         except DocumentError as error:
             self._may_read_more_later |= isinstance(error, TransientDocumentError)
             cause = str(error).removeprefix(f"Cannot read {path.name}: ")
-            self.skipped.append(Skipped(_storable(" ".join(f"{name}: {cause}".split())), _has_known_format(path)))
+            self.skipped.append(Skipped(clean_text(" ".join(f"{name}: {cause}".split())), _has_known_format(path)))
         if self._may_read_more_later:
             self.retry_at = time.time() + (_REST_SECONDS if time.monotonic() - started > _SLOW_FAILURE_SECONDS else 0)
 
@@ -189,8 +190,8 @@ def _parse(line: str) -> tuple[str, Document]:
         raise DocumentError("not valid JSON") from None
     if not isinstance(record, dict) or not isinstance(record.get("text"), str) or not record["text"].strip():
         raise DocumentError('no "text" in it')
-    given_id, title = ("" if record.get(key) is None else _storable(str(record[key])) for key in ("id", "title"))
-    return given_id, Document(_storable(record["text"]), title)
+    given_id, title = ("" if record.get(key) is None else clean_text(str(record[key])) for key in ("id", "title"))
+    return given_id, Document(clean_text(record["text"]), title)
 
 
 def _is_record(line: str) -> bool:
@@ -215,8 +216,3 @@ def _lines(path: Path) -> Iterator[str]:
                 from open_deep_research.documents.charset import decode
 
                 yield decode(line)
-
-
-def _storable(text: str) -> str:
-    """Replace lone surrogates, which JSON escapes and file names can hold and UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
