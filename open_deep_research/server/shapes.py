@@ -61,9 +61,9 @@ def refusal(path: str, status: int, detail: str, headers: Mapping[str, str] | No
 
 
 class Caps(BaseModel):
-    max_cost: Amount | None = Field(None, description="Dollars")
+    max_cost: Amount | None = Field(default=None, description="Dollars")
     max_tokens: Annotated[int, Field(gt=0, le=10**12)] | None = None
-    max_time: Amount | None = Field(None, description="Seconds")
+    max_time: Amount | None = Field(default=None, description="Seconds")
 
 
 class NewCaps(Caps):

@@ -51,7 +51,7 @@ class _Lenient(BaseModel):
 
 class _Entry(_Lenient):
     name: str
-    labels: list[str] = Field([], validation_alias=AliasChoices("label", "labels"))
+    labels: list[str] = Field(default=[], validation_alias=AliasChoices("label", "labels"))
     also: list[str] = []
 
 
