@@ -11,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from open_deep_research.core.addresses import host_of
 from open_deep_research.core.errors import Limit, SetupError
-from open_deep_research.core.events import Failed, RunStarted
+from open_deep_research.core.events import Failed, RunResumed, RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import EMBEDDED
@@ -136,9 +136,14 @@ def _file_stem(title: str) -> str:
 
 
 def _limit_reached(folder: RunFolder, settings: dict[str, Any]) -> str | None:
-    """Return the name of the last cap that stopped some work. The limit on steps is no cap."""
-    reached = [_CAP_OF.get(event.limit) for event in read_events(folder.events) if isinstance(event, Failed)]
-    return next((name for name in reversed(reached) if name and settings.get(name)), None)
+    """Return the name of the last cap that stopped some work and has not been raised since. Steps have no cap."""
+    caps, reached = folder.started().settings, None
+    for event in read_events(folder.events):
+        if isinstance(event, RunResumed):
+            caps = event.settings
+        elif isinstance(event, Failed) and (name := _CAP_OF.get(event.limit)) and caps.get(name) == settings.get(name):
+            reached = name
+    return reached if reached and settings.get(reached) else None
 
 
 def _result(folder: RunFolder) -> Result:

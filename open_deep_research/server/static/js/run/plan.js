@@ -61,7 +61,7 @@ export function planForm({ run_id, plan }) {
   const form = h(
     "form.plan-form.card",
     { onsubmit, onkeydown },
-    h("div", h("h2", "Check the plan"), h("p.muted", "Only this plan has been paid for. Each subtopic gets a researcher of its own.")),
+    h("div", h("h2", "Check the plan"), h("p.muted", "No research has been paid for yet. Each subtopic gets a researcher of its own.")),
     h("label.option", h("span", "Title"), h("input.field", { name: "title", value: plan.title, required: true, maxlength: 300, dir: "auto" })),
     list,
     h("label.option", h("span", "Assumptions, one on a line"), box({ name: "assumptions" }, plan.assumptions.join("\n"))),
