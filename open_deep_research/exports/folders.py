@@ -4,10 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from os.path import commonprefix
+from typing import TypeVar
 from urllib.parse import unquote
+
+from pydantic import BaseModel
 
 from open_deep_research.core.result import Result
 
+_Model = TypeVar("_Model", bound=BaseModel)
 _FILE_ADDRESS = re.compile(r"\bfile:/[^\s<>\"'`\])]+")
 _FOLDERS = re.compile(r"(?<![^\s(\"'])(?:/(?:[^\s/][^/\n:;,]{0,80}(?<! )/)+|[A-Z]:\\(?:[^\\\n:;,]{1,80}\\)+)(?=\S)")
 _NAME = re.compile(r"[^/]*\.zim/.*|[^/#]*(?:#.*)?$", re.IGNORECASE)
@@ -24,15 +28,14 @@ def without_folders(result: Result) -> Result:
         return _FOLDERS.sub("", in_text(text))
 
     citations = [
-        each.model_copy(update={"url": names.get(each.url, each.url), "code": in_text(each.code)})
-        for each in result.citations
+        _changed(each, url=names.get(each.url, each.url), code=in_text(each.code)) for each in result.citations
     ]
     report = result.report and result.report.model_copy(
         update={"body": in_text(result.report.body), "audit": in_text(result.report.audit)}
     )
     texts = {"answer": in_text(result.answer), "explanation": in_text(result.explanation)}
     messages = {"warnings": list(map(in_message, result.warnings)), "error": result.error and in_message(result.error)}
-    fields = {at: each.model_copy(update={"reason": in_text(each.reason)}) for at, each in result.fields.items()}
+    fields = {at: _changed(each, reason=in_text(each.reason)) for at, each in result.fields.items()}
     return result.model_copy(update={"citations": citations, "report": report, "fields": fields, **texts, **messages})
 
 
@@ -53,6 +56,12 @@ def for_download(result: Result) -> Result:
 
 def _plain(text: str) -> str:
     return _FILE_ADDRESS.sub(lambda found: _name_of(found[0]), text)
+
+
+def _changed(model: _Model, **values: str) -> _Model:
+    """Copy only what changes, since a large table has 150,000 cells."""
+    is_same = all(getattr(model, name) == value for name, value in values.items())
+    return model if is_same else model.model_copy(update=values)
 
 
 def _short_names(addresses: Iterable[str]) -> dict[str, str]:
