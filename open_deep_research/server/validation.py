@@ -9,7 +9,6 @@ from open_deep_research.core.text import clip
 # By pydantic's error types, with the values of the error's `ctx`.
 _PROBLEMS = {
     "missing": "is missing",
-    "extra_forbidden": "is not something that this request takes",
     "string_too_short": "cannot be empty",
     "string_too_long": "is too long: it can have at most {max_length:,} characters",
     "string_pattern_mismatch": "is not in the expected form",
@@ -33,9 +32,9 @@ _NAMES = {
     "instruction": "The instruction",
     "language": "The language",
     "answer_schema": "The schema",
-    "columns": "The columns",
-    "rows": "The rows",
-    "subtopics": "The subtopics",
+    "columns": "The list of columns",
+    "rows": "The list of rows",
+    "subtopics": "The list of subtopics",
     "title": "The title",
     "text": "The text",
     "max_cost": "The budget (max_cost)",
@@ -48,6 +47,8 @@ def in_plain_words(problem: Mapping[str, Any]) -> str:
     """Turn one of pydantic's errors into a sentence that names the field."""
     if problem["type"] == "json_invalid":
         return "The request is not valid JSON"
+    if problem["type"] == "extra_forbidden":
+        return f"This request takes no field called “{clip(str(problem['loc'][-1]), 80)}”"
     subject = _subject(problem["loc"][1:])
     if wording := _PROBLEMS.get(problem["type"]):
         return f"{subject} {wording.format_map(problem.get('ctx', {}))}"

@@ -53,7 +53,7 @@ def test_a_request_chooses_only_what_is_offered_and_cannot_raise_a_cap(server):
     with dashboard(models=["openai/other", "anthropic/claude-x"], max_tokens=500_000, **server.settings()) as url:
         for name in set(Settings.model_fields) - {"effort", "language", "length", "follows"}:
             if name not in ("max_cost", "max_tokens", "max_time"):
-                assert post(url, **{name: "1"}).json()["detail"].startswith(f"The field “{name}” is not")
+                assert post(url, **{name: "1"}).json()["detail"].endswith(f"no field called “{name}”")
         for request in ({"model": "openai/dear"}, {"max_tokens": 500_001}, {"question": " "}):
             assert post(url, **request).status_code == 400
         assert RunFolder.all_in(Settings().storage) == []

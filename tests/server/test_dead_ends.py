@@ -139,15 +139,15 @@ def test_refusals_are_in_plain_words(server):
         ("research", {"question": "x" * 20_001}, "The question is too long: it can have at most 20,000 characters"),
         ("research", {"question": "Why?", "max_cost": 0}, "The budget (max_cost) must be more than 0"),
         ("research", {"question": "Why?", "max_tokens": 1.5}, "The token limit (max_tokens) must be a whole number"),
-        ("research", {"question": "Why?", "docs": "/"}, "The field “docs” is not something that this request takes"),
+        ("research", {"question": "Why?", "docs": "/"}, "This request takes no field called “docs”"),
         ("research", [], "The request's body must be a JSON object"),
-        ("tables", {"topic": "Hills", "columns": ["Height", 2]}, "Entry 2 of the columns must be text"),
+        ("tables", {"topic": "Hills", "columns": ["Height", 2]}, "Entry 2 of the list of columns must be text"),
     ]
     with dashboard(**server.settings()) as url:
         for route, body, words in refusals:
             assert requests.post(f"{url}/api/{route}", json=body).json()["detail"] == words
         detail = requests.post(f"{url}/api/tables", json={"topic": "Hills", "columns": ["A", "A"]}).json()["detail"]
-    assert detail.startswith("The columns cannot be used: ")
+    assert detail.startswith("The list of columns cannot be used: ")
 
 
 @pytest.mark.parametrize(
