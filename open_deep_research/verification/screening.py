@@ -1,5 +1,7 @@
 """Screens a short answer that gets no audit. It costs a call only if a figure or quotation is in no cited source."""
 
+import re
+
 from open_deep_research.agents.context import Context
 from open_deep_research.citations.segments import as_flag
 from open_deep_research.citations.statements import statements
@@ -7,6 +9,9 @@ from open_deep_research.core.text import clip
 from open_deep_research.verification.audit import is_plain_caveat, with_mark
 from open_deep_research.verification.check import check_claims
 from open_deep_research.verification.literals import missing_literals
+
+# The 1 of `rows[1]` is code, and no figure.
+_SUBSCRIPT = re.compile(r"(?<=[\w\]])\[-?\d{1,3}\]")
 
 
 def screened(context: Context, question: str, answer: str, explanation: str) -> str:
@@ -19,7 +24,7 @@ def screened(context: Context, question: str, answer: str, explanation: str) -> 
     computed = sorted(passage.in_context for passage in context.evidence.shown if passage.source.is_computed)
     known = [*cited, *computed, f"The question: {question}"]
     sentences = list(statements(explanation))
-    suspects = [each for each in sentences if missing_literals(each.words, known)]
+    suspects = [each for each in sentences if missing_literals(_SUBSCRIPT.sub("", each.words), known)]
     claims = [each.words for each in suspects]
     if missing_literals(answer, [*known, *(each.words for each in sentences)]):
         claims.append(f"The answer to the question is: {answer}")
