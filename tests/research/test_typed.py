@@ -159,6 +159,13 @@ def test_a_wrong_schema_is_refused(schema, message):
         ("250", "million USD", 250),
         ("-4 °C", "°C", -4),
         ("−12", "", -12),
+        ("(1,577)", "", -1577),
+        ("$(1,358 million)", "USD millions", -1358),
+        ("($2.5) billion", "million USD", -2500),
+        ("(4.5%)", "%", -4.5),
+        ("(4.5)%", "%", -4.5),
+        ("(1994)", "", 1994),
+        ("(about 41)", "", 41),
         ("12%", "%", 12),
         ("3 million", "", 3e6),
         ("twelve", "", 12),
@@ -276,6 +283,6 @@ def test_only_the_required_unknowns_are_blamed_for_null_data(server, options):
 
 
 @pytest.mark.parametrize("unit", ["million USD", "USD millions", "$m"])
-@pytest.mark.parametrize("text", ["1,358", "$(1,358 million)", "$1,358 million", "1,358,000 thousand"])
+@pytest.mark.parametrize("text", ["1,358", "$1,358 million", "1,358,000 thousand"])
 def test_a_figure_is_given_in_the_scale_of_its_unit(text, unit):
     assert as_number(text, unit) == 1358

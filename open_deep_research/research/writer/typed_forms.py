@@ -20,6 +20,11 @@ ANY_DATE = "year-month-or-day"
 _ISO_DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?")
 _TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 _MINUS = re.compile(r"(?<![\w])[-−–][$€£¥]?$")
+# As accounts write a negative amount: "(1,577)", "$(2.5) million". A year in brackets is none.
+_BRACKETED = re.compile(
+    r"\s*(?:[A-Z]{0,3}[$€£¥]|[A-Z]{3})?\s*\((?!(?:1\d|20)\d\d\)\s*$)\s*[$€£¥]?\s*[\d.,]+"
+    r"\s*(?:%|thousand|[mb]illion|trillion|[mb]n)?\s*\)"
+)
 _CURRENCIES = {"USD": r"\$|USD|dollars?", "EUR": "€|EUR|euros?", "GBP": "£|GBP", "JPY": "¥|JPY|yen"}
 _LEAST_DIGITS = 4
 
@@ -73,10 +78,12 @@ def as_date(text: str) -> str:
 def as_number(text: str, unit: str = "") -> float:
     """Return the one amount of a text, converted if it has another unit. Raises ValueError."""
     text = unicodedata.normalize("NFKC", text)
+    if is_bracketed := bool(_BRACKETED.match(text)):
+        text = re.sub("[()]", "", text, count=2)
     numbers, have, wanted = numbers_in(text), quantity_of(text), quantity_of(f"1 {unit}")
     if not numbers or (len(numbers) > 1 and not have):
         raise ValueError("it is not one number")
-    sign = -1 if _MINUS.search(text[: numbers[0].start]) else 1
+    sign = -1 if _MINUS.search(text[: numbers[0].start]) or is_bracketed else 1
     named = [{code for code, names in _CURRENCIES.items() if re.search(names, each)} for each in (text, unit)]
     if (have and wanted and have.unit.dimension != wanted.unit.dimension) or (all(named) and named[0] != named[1]):
         raise ValueError(f"it cannot be converted to {unit}")
