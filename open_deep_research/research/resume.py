@@ -115,6 +115,8 @@ def resume_with(
         run.steer_with(steering)
         if steering and started.pauses_at_plan:
             return run.execute(partial(report_once_approved, plan=steering.plan))
+        if edited := folder.load_edited_plan():
+            return run.execute(partial(report_once_approved, plan=edited))
         return run.execute(_STRATEGIES[started.kind])
 
 

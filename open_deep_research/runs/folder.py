@@ -30,6 +30,7 @@ from open_deep_research.runs.log import check_version, event_in, read_events
 SERVER_TOOLS = "server tools"
 """The kind of the record that lists the tools of the MCP servers that a queued run started."""
 _EARLIER_RESULT = "earlier_result.json"
+_EDITED_PLAN = "edited_plan.json"
 _CACHES = (".cache", ".config")
 """The work folder is the code's home, so libraries such as matplotlib make these."""
 _ID = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
@@ -208,6 +209,18 @@ class RunFolder:
         )
         path = self.path / "result.json"
         write_or_wait(path, partial(write_atomic, path, text.encode(errors="replace")))
+
+    def save_edited_plan(self, plan: dict[str, Any]) -> None:
+        path = self.path / _EDITED_PLAN
+        text = redact(json.dumps(plan, ensure_ascii=False))
+        write_or_wait(path, partial(write_atomic, path, text.encode(errors="replace")))
+
+    def load_edited_plan(self) -> dict[str, Any] | None:
+        try:
+            plan: dict[str, Any] = json.loads((self.path / _EDITED_PLAN).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return plan
 
     def save_source(self, source: Source) -> None:
         document = source.document

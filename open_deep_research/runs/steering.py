@@ -47,7 +47,7 @@ class Steering:
 
 
 def proposed_plan(folder: RunFolder) -> dict[str, Any] | None:
-    """Return the plan that a run has paused at, or None if it awaits no approval."""
+    """Return the plan that a run has paused at, with any edits, or None if it awaits no approval."""
     plan = None
     with suppress(SetupError):
         for event in read_events(folder.events) if folder.started().pauses_at_plan else ():
@@ -55,4 +55,4 @@ def proposed_plan(folder: RunFolder) -> dict[str, Any] | None:
                 plan = event.plan
             elif isinstance(event, Observed) and event.kind == "brief":
                 return None
-    return plan
+    return plan and (folder.load_edited_plan() or plan)

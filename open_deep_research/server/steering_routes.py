@@ -65,6 +65,9 @@ async def _go_on(service: Service, folder: RunFolder, caps: NewCaps, steering: S
             why = "Approve its plan instead" if state == "waiting" else "It cannot be resumed from here"
             raise HTTPException(409, f"This run is {state}. {why}")
         settings = service.policy.settings_to_resume(folder, caps)
+        if steering.plan:
+            # The log has it only once the run's turn comes, and the server may stop before that.
+            folder.save_edited_plan(steering.plan)
 
         def work() -> Result:
             within.check_cancelled()

@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 import requests
 
 import open_deep_research as odr
@@ -50,6 +51,28 @@ def test_a_report_waits_at_its_plan_through_a_restart_and_follows_the_edit(serve
     assert "north" not in result["answer"]
     assert len(server.seen_by("scope")) == 1
     assert odr.replay(view["run_id"]).answer == result["answer"]
+
+
+@pytest.mark.parametrize("from_the_terminal", [False, True])
+def test_an_edit_outlasts_a_server_that_stops_while_the_approval_is_queued(server, site, from_the_terminal):
+    script_report(server, site)
+    with dashboard(concurrency=1, **server.settings(library=False)) as url:
+        run_id = ended(start(url, question=TOPIC, report=True, review_plan=True))["run_id"]
+        server.before = hold = Hold(lambda prompt: True)
+        start(url, question=TOPIC, report=True)
+        assert hold.reached.wait(60)
+        assert requests.post(f"{url}/api/research/{run_id}/plan", json=EDITED).json()["state"] == "queued"
+    hold.released.set()
+    if from_the_terminal:
+        answer = odr.resume(run_id).answer
+    else:
+        with dashboard(**server.settings()) as url:
+            run = f"{url}/api/research/{run_id}"
+            assert requests.get(run).json()["plan"]["subtopics"] == EDITED["subtopics"]
+            requests.post(f"{run}/plan").raise_for_status()
+            answer = ended(run)["result"]["answer"]
+    assert TOWERS["east"][:-1] in answer
+    assert "north" not in answer
 
 
 def test_a_report_that_was_stopped_before_its_plan_still_waits_for_approval(server, site):
