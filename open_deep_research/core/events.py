@@ -42,6 +42,8 @@ class RunStarted(BaseEvent):
     """Descriptions of the tools that the caller passed."""
     pauses_at_plan: bool = False
     """Whether a report waits for its plan to be approved."""
+    rows_file: str | None = None
+    """The upload from which a table's rows were read. It is deleted with the run."""
 
     @property
     def follows(self) -> str | None:

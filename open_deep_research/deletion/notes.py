@@ -40,6 +40,9 @@ def plan_notes(plan: Plan, settings: Settings) -> None:
     if files:
         plan.outcome.removed.append(f"{count(len(files), 'note')} in the library, its trash and its index")
     plan.keep("Notes that you or other runs saved too", [note.title for note in shared])
+    trashed = (path for path in (library.folder / "trash").rglob("*.md") if path not in strays)
+    named = sorted(path.name for path in trashed if path.stem.rpartition("-")[2] in saved)
+    plan.keep("Notes in the trash that you or other runs saved too, with their topics", named)
     readers = [run.question for run in later if gone.keys() & run.recalled_notes]
     plan.keep("Runs that were given a deleted note, and have a copy of it", readers)
     plan.keep("The library's version history", [".git"] if (library.folder / ".git").exists() else [])

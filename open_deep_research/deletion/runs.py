@@ -1,6 +1,7 @@
 """Chooses the runs to delete, and deletes them."""
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -22,6 +23,8 @@ from open_deep_research.evals.membership import batches_by_run
 from open_deep_research.runs.folder import RunFolder
 
 _DAY = 24 * 3600
+_UPLOAD_ID = re.compile("[0-9a-f]{32}")
+"""Any other folder among the uploads is the user's own."""
 
 
 class RunInUseError(SetupError):
@@ -88,12 +91,16 @@ def _in_use(
 
 def _with_follow_ups(ids: set[str], runs: list[Traces]) -> set[str]:
     """Add the runs that build on these, also by way of one that has been deleted."""
-    known, questions = {run.id for run in runs}, [run.question for run in runs if run.id in ids and run.started]
-    orphans = (run for run in runs if run.follows and run.follows not in known)
-    ids = ids | {run.id for run in orphans if any(map(run.has_inherited, questions))}
+    ids = ids | {run.id for run in _orphans(runs) if run.ancestors & ids}
     while more := {run.id for run in runs if run.follows in ids} - ids:
         ids |= more
     return ids
+
+
+def _orphans(runs: list[Traces]) -> list[Traces]:
+    """Return the follow-ups of runs that are gone."""
+    known = {run.id for run in runs}
+    return [run for run in runs if run.follows and run.follows not in known]
 
 
 def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -> None:
@@ -101,12 +108,15 @@ def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -
     outcome.runs = [run.id for run in plan.deleted]
     outcome.removed.append(f"{count(len(plan.deleted), 'run')}, with the log, result, sources and files")
     ids = set(outcome.runs)
-    later = _with_follow_ups(ids, [*plan.deleted, *plan.remaining]) - ids
+    runs = [*plan.deleted, *plan.remaining]
+    later = _with_follow_ups(ids, runs) - ids
     outcome.follow_ups = sorted(later)
     copies = [run.question for run in plan.remaining if run.id in later]
     plan.keep("Follow-ups and revisions, which have a copy of the question, answer and sources", copies)
     questions = {run.question for run in plan.deleted if run.started}
-    repeats = [run.id for run in plan.remaining if run.id not in later and questions & run.messages]
+    heirs = {run.id for run in _orphans(runs) if any(map(run.has_inherited, questions))}
+    others = (run for run in plan.remaining if run.id not in later)
+    repeats = [run.id for run in others if run.id in heirs or questions & run.messages]
     plan.keep("Other runs of the same question, or of a chat that has it", repeats)
     results = sorted({f"{batches[each].parent.name}/{batches[each].name}" for each in ids & batches.keys()})
     plan.keep("The results of batches, which keep each question, answer and score", results)
@@ -123,8 +133,8 @@ def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -
 def _plan_attachments(plan: Plan, storage: Storage) -> None:
     def uploads_of(runs: Iterable[Traces]) -> set[Path]:
         # By their last parts, since the output folder may have moved.
-        files = (path for run in runs for path in run.paths("files") if path.parts[-3:-2] == (storage.uploads.name,))
-        return {storage.uploads / path.parent.name / path.name for path in files if path.parent.name.isalnum()}
+        files = (path for run in runs for path in run.files if path.parts[-3:-2] == (storage.uploads.name,))
+        return {storage.uploads.joinpath(*path.parts[-2:]) for path in files if _UPLOAD_ID.fullmatch(path.parent.name)}
 
     uploads = {path for path in uploads_of(plan.deleted) if path.exists()}
     shared = uploads & uploads_of(plan.remaining)

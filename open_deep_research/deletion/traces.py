@@ -33,6 +33,12 @@ class Traces:
         return set(map(Path, self.started.settings.get(setting) or ())) if self.started else set()
 
     @property
+    def files(self) -> set[Path]:
+        """The attachments, and the file of a table's rows."""
+        rows = self.started.rows_file if self.started else None
+        return self.paths("files") | ({Path(rows)} if rows else set())
+
+    @property
     def messages(self) -> set[str]:
         """The question, and the earlier messages of its chat."""
         conversation = self.started.settings.get("conversation") if self.started else None
@@ -49,6 +55,11 @@ class Traces:
     def has_inherited(self, question: str) -> bool:
         """Tell whether the run was told of an earlier exchange with this question."""
         return f"Question: {question}\n" in self._inherited
+
+    @lazy_property
+    def ancestors(self) -> set[str]:
+        """The ids of all the runs that this one builds on. The first release did not record them."""
+        return {run_id for record in self._records("earlier") for run_id in record.get("runs", ())}
 
     @lazy_property
     def _inherited(self) -> str:

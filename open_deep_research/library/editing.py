@@ -71,7 +71,9 @@ def merged(old: Note, new: Note) -> Note:
         "checked_at": max(old.checked_at or "", new.checked_at or "") or None,
         "volatility": new.volatility if old.volatility == "stable" else old.volatility,
     }
-    gaps = {name: getattr(old, name) or getattr(new, name) for name in ("summary", "run", "key")}
+    # The user's own note does not become a run's, or it would be deleted with that run.
+    fillable = ("key",) if new.run and not old.run else ("summary", "key")
+    gaps = {name: getattr(old, name) or getattr(new, name) for name in fillable}
     return validated(dict(old) | shared | combined | gaps)
 
 

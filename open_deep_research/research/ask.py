@@ -100,10 +100,11 @@ def queue_run(
     notes: Sequence[str] = (),
     steering: Steering | None = None,
     pauses_at_plan: bool = False,
+    rows_file: str | None = None,
 ) -> tuple[str, Callable[[], Result]]:
     """Check and log a run now. Return its id and the work, which must be called even if `within` is cancelled."""
     registry = _checked_registry(kind, question, settings, None)
-    run = Run.start(kind, question, registry, on_event, (), within, pauses_at_plan)
+    run = Run.start(kind, question, registry, on_event, (), within, pauses_at_plan, rows_file)
     run.steer_with(steering)
     _announce(run.context, kind)
     for note in notes:

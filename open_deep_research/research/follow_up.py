@@ -81,6 +81,7 @@ def _copy(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     exchange = f"Question: {result.question}\nAnswer: {result.answer or 'none was found'}\n{result.explanation}"
     turn = [result.question, result.answer, result.citations[0].title if result.citations else ""]
     return {
+        "runs": [*before.get("runs", []), earlier.id],
         "turns": [*before.get("turns", []), turn][-_TURNS_KEPT:],
         "exchanges": cut_middle(f"{before.get('exchanges', '')}\n{exchange}".strip(), _BACKGROUND_SIZE),
         "sources": sorted(path.stem for path in earlier.path.glob("sources/*.json")),

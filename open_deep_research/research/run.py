@@ -56,6 +56,7 @@ class Run:
         tools: Sequence[Any],
         within: Budget | None = None,
         pauses_at_plan: bool = False,
+        rows_file: str | None = None,
     ) -> "Run":
         tracer = tracer_for_run()
         registry.unreliable.clear()
@@ -70,6 +71,7 @@ class Run:
             own_model=registry.has_own_model,
             tools=descriptions_of(tools),
             pauses_at_plan=pauses_at_plan,
+            rows_file=rows_file,
         )
         try:
             run = cls(folder, question, registry, on_event, tools, tracer, within)

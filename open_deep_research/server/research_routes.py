@@ -44,14 +44,14 @@ def start_table(request: TableRequest, service: Served) -> Accepted:
     common = ResearchRequest(question=request.topic, **request.model_dump(include={*CAPS, "effort", "model"}))
     settings = service.policy.settings_for(common, list(map(service.uploads.path, request.uploads)), None)
     rows = Names([], [])
-    if request.rows or request.rows_upload:
-        file = service.uploads.path(request.rows_upload) if request.rows_upload else None
+    file = service.uploads.path(request.rows_upload) if request.rows_upload else None
+    if request.rows or file:
         try:
             rows = names_from(request.topic, file or [], request.rows)
         except SetupError as error:
             raise SetupError(str(error).replace(str(file), file.name) if file else str(error)) from None
     settings = settings.changed(columns=request.columns, rows=rows.names, pilot=request.pilot)
-    return service.start("table", request.topic, settings, rows.notes)
+    return service.start("table", request.topic, settings, rows.notes, rows_file=file)
 
 
 @router.post("/research/stream", response_class=EventStream, responses=_EVENTS)

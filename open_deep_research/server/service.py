@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -39,12 +40,25 @@ class Service:
         return folder
 
     def start(
-        self, kind: RunKind, question: str, settings: Settings, notes: Sequence[str] = (), pauses_at_plan: bool = False
+        self,
+        kind: RunKind,
+        question: str,
+        settings: Settings,
+        notes: Sequence[str] = (),
+        pauses_at_plan: bool = False,
+        rows_file: Path | None = None,
     ) -> Accepted:
         """Queue a run that takes remarks."""
         steering = Steering()
         prepare = partial(
-            queue_run, kind, question, settings, notes=notes, steering=steering, pauses_at_plan=pauses_at_plan
+            queue_run,
+            kind,
+            question,
+            settings,
+            notes=notes,
+            steering=steering,
+            pauses_at_plan=pauses_at_plan,
+            rows_file=str(rows_file) if rows_file else None,
         )
         return self.accepted(self.jobs.submit(prepare, steering))
 

@@ -14,6 +14,8 @@ from open_deep_research.cli.main import main
 from open_deep_research.evals.ledger import Ledger
 from open_deep_research.research.resume import replay
 from open_deep_research.search.base import Hit
+from tests.server.test_api import ended
+from tests.support import tables
 from tests.support.batches import RESULTS, assert_all_right, script_sums, write_questions
 from tests.support.dashboard import dashboard
 from tests.support.model_server import call, code
@@ -46,6 +48,14 @@ def delete(capsys, *arguments):
 def vectors():
     with closing(sqlite3.connect("home/library/index.sqlite")) as db:
         return db.execute("SELECT count(*) FROM vectors").fetchone()[0]
+
+
+def script_finding(server, address):
+    server.script(
+        researcher=lambda p: (
+            call("final_answer", answer=f"{FACT} {p.label('41 metres')}") if p.turn else call("visit_page", url=address)
+        )
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -109,13 +119,7 @@ def test_what_another_run_brought_too_stays_until_that_goes(server, site, capsys
     questions = [f"How tall is the lighthouse that {PRIVATE} keeps?", QUESTION][:: 1 if private_first else -1]
     ids = {}
     for question in questions:
-        server.script(
-            researcher=lambda p: (
-                call("final_answer", answer=f"{FACT} {p.label('41 metres')}")
-                if p.turn
-                else call("visit_page", url=address)
-            )
-        )
+        script_finding(server, address)
         ids[question] = odr.ask(question, **server.settings(library=True)).run_id
     other = ids.pop(QUESTION)
     assert any("notes" in path for path in files_holding(PRIVATE))
@@ -175,6 +179,56 @@ def test_follow_ups_are_named_and_can_go_too(server, capsys):
     assert "And why?" in delete(capsys, second)["stays"][0]
     assert replay(third).answer == "done"
     assert sorted(delete(capsys, first, "--with-follow-ups")["runs"]) == sorted([first, third])
+    assert files_holding(PRIVATE) == []
+
+
+def test_a_follow_up_of_another_run_of_the_same_question_is_only_named(server, capsys):
+    script_code(server)
+    first, again = (odr.ask("Who?", **server.settings()).run_id for _ in "12")
+    follow_up = odr.ask("Since when?", follows=again, **server.settings()).run_id
+    delete(capsys, again)
+    assert follow_up in delete(capsys, first, "--with-follow-ups")["stays"][0]
+    assert run_ids() == {follow_up}
+
+
+def test_your_own_note_stays_although_a_run_found_the_same(server, site, capsys):
+    script_finding(server, script_lookup(server, site))
+    own = odr.Library().add(FACT, kind="finding")
+    run_id = odr.ask(f"How tall is the lighthouse that {PRIVATE} keeps?", **server.settings(library=True)).run_id
+    [merged] = odr.Library().notes()
+    assert merged.sources
+    assert FACT in "".join(delete(capsys, run_id)["stays"])
+    assert [note.id for note in odr.Library().notes()] == [own.id]
+    assert files_holding(PRIVATE) == []
+
+
+def test_a_shared_note_in_the_trash_is_named(server, site, capsys):
+    script_finding(server, script_lookup(server, site))
+    own = odr.Library().add(FACT, kind="finding")
+    run_id = odr.ask(QUESTION, **server.settings(library=True)).run_id
+    odr.Library().forget(own.id)
+    assert "in the trash" in "".join(delete(capsys, run_id)["stays"])
+    assert odr.Library().restore(own.id).body == FACT
+
+
+def test_your_own_folder_among_the_uploads_stays(capsys):
+    mine = Path("output/uploads/march/a.txt").absolute()
+    mine.parent.mkdir(parents=True)
+    mine.write_text("Mine")
+    assert delete(capsys, store_run("Who?", files=[str(mine)]))["stays"] == ["Your own files: “a.txt”"]
+    assert mine.exists()
+
+
+def test_the_uploaded_rows_of_a_table_go_with_it(server, tmp_path):
+    tables.script_table(server)
+    with dashboard(**server.settings(docs=tables.write_register(tmp_path / "register", 1), effort="quick")) as url:
+        rows = f"name,remark\n{tables.names(1)[0]},{PRIVATE}\n"
+        upload = requests.post(f"{url}/api/uploads", files={"file": ("rows.csv", rows)}).json()["upload_id"]
+        body = {"topic": "lighthouses", "columns": tables.COLUMNS[:1], "rows_upload": upload}
+        run = f"{url}/api/research/{requests.post(f'{url}/api/tables', json=body).json()['run_id']}"
+        ended(run)
+        assert files_holding(PRIVATE)
+        assert "1 upload: “rows.csv”" in requests.delete(run).json()["removed"]
     assert files_holding(PRIVATE) == []
 
 
