@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +28,8 @@ os.environ["PYTHON_DOTENV_DISABLED"] = "1"
 # Python children load the same guard from this folder's sitecustomize.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "child")
 offline.install()
+# A suite that a shell starts in the background ignores Ctrl-C, and so would the processes that its tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
