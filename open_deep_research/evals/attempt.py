@@ -13,6 +13,8 @@ from open_deep_research.research.resume import resume_within
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import Listener
 
+_LARGEST_UNNAMED = 250_000
+
 
 @dataclass(frozen=True)
 class Job:
@@ -33,9 +35,23 @@ def folder_of(settings: Settings, run_id: str) -> RunFolder:
 def attempt(job: Job, within: Budget, on_run: Callable[[str], None], on_event: Listener) -> Result:
     """Run or resume one task. `on_run` is told the id of a new run before that spends anything."""
     result = _run_or_resume(job, within, on_run, on_event)
+    folder = folder_of(job.settings, result.run_id)
     # A batch has many runs, so it keeps no second copy of the code's files.
     if not result.unlisted_files:
-        folder_of(job.settings, result.run_id).remove_work()
+        folder.remove_work()
+    return _without_scratch_files(result, folder)
+
+
+def _without_scratch_files(result: Result, folder: RunFolder) -> Result:
+    """Delete the large files that the code made and the answer does not name."""
+    said = f"{result.answer}\n{result.explanation}"
+    scratch = [file for file in result.files if file.size > _LARGEST_UNNAMED and Path(file.name).name not in said]
+    if not scratch:
+        return result
+    result = result.model_copy(update={"files": [file for file in result.files if file not in scratch]})
+    folder.save_result(result)
+    for file in scratch:
+        (folder.made / file.name).unlink(missing_ok=True)
     return result
 
 

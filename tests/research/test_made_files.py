@@ -113,6 +113,16 @@ def test_a_batch_task_loses_no_file(server, monkeypatch, limit, value):
         assert (folder.work / "b.csv").exists()
 
 
+def test_a_batch_task_drops_large_files_that_its_answer_does_not_name(server):
+    script_code(server, "for name in ('wanted.txt', 'scratch.txt'): open(name, 'w').write('x' * 300_000)")
+    server.script(writer="See wanted.txt.\nFINAL ANSWER: done")
+    Path("questions.jsonl").write_text(json.dumps({"id": "1", "question": "Make one."}))
+    main(["batch", "questions.jsonl", "--run-name", "files", *server.flags()])
+    [folder] = RunFolder.all_in(odr.Settings().storage)
+    assert list(contents(folder.load_result())) == ["wanted.txt"]
+    assert [path.name for path in folder.made.iterdir()] == ["wanted.txt"]
+
+
 def test_a_file_with_a_key_in_it_is_left_out(server):
     register_secrets({"SOME_API_KEY": "made-up-key-0123456789"})
     script_code(server, "with open('keys.txt', 'w') as file: file.write('made-up-key-' + '0123456789')")
