@@ -11,6 +11,7 @@ from open_deep_research.core.evidence import Passage, Source
 from open_deep_research.retrieval.index import PassageIndex, rerank
 from open_deep_research.retrieval.ranking import in_turn
 from open_deep_research.retrieval.reranker import local_reranker
+from open_deep_research.runs.span import Span
 
 _PAGES_PER_SEARCH = 5
 _PASSAGES_PER_SEARCH = 10
@@ -30,6 +31,15 @@ class Gatherer:
         for source in self._inherited:
             self._index.add(source)
         self.given = self._open([*context.attachments, *linked], report=context.span.warn)
+
+    def report_failure(self, span: Span, *, has_answer: bool) -> None:
+        """Warn that a search failed, if one did. With no answer, raise its error instead."""
+        if self.failure is None:
+            return
+        if not has_answer:
+            raise self.failure
+        span.note_early_stop(self.failure)
+        span.warn(f"The search was incomplete: {self.failure}")
 
     def __call__(self, query: str) -> list[Passage]:
         context, span = self._context, self._context.span

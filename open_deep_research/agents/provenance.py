@@ -10,6 +10,7 @@ from open_deep_research.agents.code_literals import is_constant, typed_items, ty
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.dataflow import Dataflow, Statement, called_name, with_all_needed
 from open_deep_research.agents.input_tracing import Literal, Tracer
+from open_deep_research.browser.views import without_framed
 from open_deep_research.citations.segments import addresses_in, has_labels, unlabelled
 from open_deep_research.core.errors import DocumentError, FetchError
 from open_deep_research.core.evidence import Computation, Document, Input, Passage, Source, Unsourced
@@ -21,7 +22,6 @@ from open_deep_research.retrieval.terms import keywords
 from open_deep_research.sandbox.base import Execution
 
 COMPUTED_TITLE = "Worked out by this run's code"
-_DATA = re.compile(r"<data>.*?(?:</data>|\Z)", re.DOTALL)
 _HOLDERS = ast.Assign | ast.List | ast.Tuple | ast.Dict | ast.FormattedValue
 _WRITES_FILES = ("write", "save", "dump", "to_", "copy")
 _PASS_ON = {"print", "final_answer", "str", "repr"}
@@ -159,7 +159,7 @@ class Provenance:
         found: list[Literal] = [*typed_numbers(nodes, tools, has_data=has_data)]
         if not has_data:
             # Code that picks figures out of a report rests on a researcher's word, unless a passage has them too.
-            prose = numbers_in(unlabelled(_DATA.sub("", "\n".join(each.text for each in handed))))
+            prose = numbers_in(unlabelled(without_framed("\n".join(each.text for each in handed))))
             found += [
                 each.values[0] for each in prose if each.digits and each.values and not is_constant(each.values[0])
             ]
@@ -174,7 +174,7 @@ class Provenance:
         if not has_data:
             told |= self._figures_handed
         printed = execution.output if execution.is_final else execution.result_text
-        printed = _DATA.sub("", printed)
+        printed = without_framed(printed)
         for remark in (remark for statement in shown for remark in statement.remarks):
             printed = printed.replace(remark.text, remark.unit)
         lines = [line.rstrip() for line in printed.splitlines()]

@@ -13,11 +13,17 @@ from open_deep_research.core.text import clip
 from open_deep_research.runs.evidence import Evidence
 from open_deep_research.runs.span import Span
 
+_FRAMED = re.compile(r"<data>.*?(?:</data>|\Z)", re.DOTALL)
 _FRAME_TAG = re.compile(r"<(?=\s*/?\s*data\s*>)", re.IGNORECASE)
 
 
 def framed(text: str) -> str:
     return f"<data>\n{_FRAME_TAG.sub('‹', text)}\n</data>"
+
+
+def without_framed(text: str) -> str:
+    """Take out the material that `framed` wrapped, which leaves the writer's own words."""
+    return _FRAMED.sub("", text)
 
 
 def within(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from open_deep_research.browser.views import without_framed
 from open_deep_research.citations.numbering import citation_of, with_plain_labels
 from open_deep_research.citations.statements import statements
 from open_deep_research.core.result import Citation, Result
@@ -16,7 +17,6 @@ from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.terms import keywords, plain_words
 from open_deep_research.runs.evidence import Evidence
 
-_DATA = re.compile(r"<data>.*?(?:</data>|\Z)", re.DOTALL)
 _REFERS_BACK = re.compile(
     r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those|both|there|such|also|however|but|then"
     r"|the (?:former|latter|same|other))\b",
@@ -53,7 +53,7 @@ def cited_sentences(evidence: Evidence, task: str, report: str) -> list[Finding]
     """Return a finding for each of a researcher's own sentences that cites a passage."""
     found, task, heading = [], clip(task.strip().partition("\n")[0], 200), ""
     report = with_plain_labels(evidence, report)
-    for each in statements(_DATA.sub("", report)):
+    for each in statements(without_framed(report)):
         if each.kind == "heading":
             heading = heading if "|" in each.words else each.words
         elif passages := [passage for label in each.labels if (passage := evidence.passage(label))]:

@@ -39,6 +39,13 @@ class PassageIndex:
         self._db.execute(fulltext.SCHEMA)
         weakref.finalize(self, self._db.close)
 
+    @classmethod
+    def of(cls, source: Source) -> "PassageIndex":
+        """Index one source by itself."""
+        index = cls()
+        index.add(source)
+        return index
+
     def add(self, source: Source) -> None:
         """Cut a source into passages and index them, unless it was added before."""
         with self._lock, self._db:

@@ -26,13 +26,8 @@ def research_quickly(context: Context, question: str) -> Result:
         gather = Gatherer(searching, question)
         answer = _with_embedded_reader if context.registry.is_embedded("writer") else _with_writer
         result = answer(writing, question, gather)
-    if gather.failure is None:
-        return result
-    if not result.answer:
-        raise gather.failure
-    context.span.note_early_stop(gather.failure)
-    context.span.warn(f"The search was incomplete: {gather.failure}")
-    return result.model_copy(update={"status": "partial"}) if not gather.given else result
+    gather.report_failure(context.span, has_answer=bool(result.answer))
+    return result.model_copy(update={"status": "partial"}) if gather.failure and not gather.given else result
 
 
 def embedded_answer(context: Context, question: str, gather: Gather) -> Answer | Declined:

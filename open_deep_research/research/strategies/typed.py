@@ -59,13 +59,8 @@ def research_typed_quickly(context: Context, question: str) -> Result:
             result = typed_result(context, schema, _keyless(writing, question, gather, schema, schema.root))
         else:
             result = _audited(context, question, schema, *_with_writer(writing, question, gather, schema))
-    if gather.failure is None:
-        return result
-    if not result.answer:
-        raise gather.failure
-    context.span.note_early_stop(gather.failure)
-    context.span.warn(f"The search was incomplete: {gather.failure}")
-    return result.model_copy(update={"status": "partial"})
+    gather.report_failure(context.span, has_answer=bool(result.answer))
+    return result.model_copy(update={"status": "partial"}) if gather.failure else result
 
 
 def _schema(context: Context) -> AnswerSchema:

@@ -44,7 +44,7 @@ class Sources:
         """Why each could not be opened."""
         self.unfinished: dict[Reference, SearchError | BudgetExceededError] = {}
         """Those of which it is unknown whether they are there."""
-        self._index = cache(_index_of)
+        self._index = cache(PassageIndex.of)
         self._is_subject = cache(lambda source: subject.is_at(source.url) or subject.is_copied_in(source))
         self.given = [source for name in context.attachments if (source := self._try_to_open(name))]
 
@@ -165,12 +165,6 @@ class Sources:
             if not self._is_subject(source):
                 return source
         raise FetchError(f"{address} is the checked text itself, which is no evidence")
-
-
-def _index_of(source: Source) -> PassageIndex:
-    index = PassageIndex()
-    index.add(source)
-    return index
 
 
 def _pointed_at(reference: Reference, source: Source) -> list[Passage]:

@@ -24,14 +24,8 @@ class Shelf:
 
     def __init__(self, context: Context, topic: str) -> None:
         self.given = Gatherer(context, topic).given
-        self.index_of = lru_cache(_INDEXES_KEPT)(_index_of)
+        self.index_of = lru_cache(_INDEXES_KEPT)(PassageIndex.of)
         self.opening_of = lru_cache(_INDEXES_KEPT)(lambda source: cut(source)[:1])
-
-
-def _index_of(source: Source) -> PassageIndex:
-    index = PassageIndex()
-    index.add(source)
-    return index
 
 
 class RowSearch:
