@@ -36,6 +36,10 @@ class Credentials:
         credentials.is_from_environment = True
         return credentials
 
+    def with_values(self, values: Mapping[str, str]) -> Self:
+        """Return a copy in which these values replace its own."""
+        return type(self)(self._values | dict(values))
+
     def get(self, name: str) -> str:
         """Return a value without the spaces round it, or "" if it is not set."""
         return self._values.get(name, "").strip()
