@@ -110,7 +110,16 @@ def words(text):
 
 
 def test_each_question_has_one_reading_one_answer_and_no_idle_part(world):
-    made, reader = world
+    check_expressions(*world)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_part_is_idle_in_small_worlds_where_paths_often_meet(seed):
+    made = synthesize_world(seed, 100, difficulty={3, 4})
+    check_expressions(made, Reader(made.corpus, False))
+
+
+def check_expressions(made, reader):
     seen = set()
     for question in (each for each in made.questions if each.kind != "comparison"):
         ((constraints, path),) = reader.parses(reader.unframed(question.question))
