@@ -21,6 +21,7 @@ from open_deep_research.deletion.traces import Traces
 from open_deep_research.evals.ledger import is_running as is_batch_running
 from open_deep_research.evals.membership import batches_by_run
 from open_deep_research.runs.folder import RunFolder
+from open_deep_research.runs.published import PublishedCopy
 
 _DAY = 24 * 3600
 _UPLOAD_ID = re.compile("[0-9a-f]{32}")
@@ -107,6 +108,8 @@ def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -
     outcome = plan.outcome
     outcome.runs = [run.id for run in plan.deleted]
     outcome.removed.append(f"{count(len(plan.deleted), 'run')}, with the log, result, sources and files")
+    if published := sum(len(PublishedCopy.all_of(run.folder)) for run in plan.deleted):
+        outcome.removed.append(f"{count(published, 'publication')}, with any link to {'it' if published == 1 else 'them'}")
     ids = set(outcome.runs)
     runs = [*plan.deleted, *plan.remaining]
     later = _with_follow_ups(ids, runs) - ids

@@ -45,16 +45,17 @@ def for_download(result: Result) -> Result:
     for file in result.files:
         file.path = file.name
     for claim in result.claims:
-        claim.text, claim.reason = _plain(claim.text), _plain(claim.reason)
-        claim.references = list(map(_plain, claim.references))
+        claim.text, claim.reason = without_file_addresses(claim.text), without_file_addresses(claim.reason)
+        claim.references = list(map(without_file_addresses, claim.references))
     if revision := result.revision:
-        revision.first_warnings = [_FOLDERS.sub("", _plain(warning)) for warning in revision.first_warnings]
+        revision.first_warnings = [_FOLDERS.sub("", without_file_addresses(warning)) for warning in revision.first_warnings]
         for line in (line for section in revision.sections for line in section.lines):
-            line.text = _plain(line.text)
+            line.text = without_file_addresses(line.text)
     return result
 
 
-def _plain(text: str) -> str:
+def without_file_addresses(text: str) -> str:
+    """Put each local file's name in place of its address."""
     return _FILE_ADDRESS.sub(lambda found: _name_of(found[0]), text)
 
 

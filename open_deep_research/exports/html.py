@@ -43,7 +43,8 @@ def markdown_html(text: str, citations: int = 0) -> str:
     return _Writer(_button).blocks(parse(text, citations))
 
 
-def as_html(result: Result) -> str:
+def as_html(result: Result, header: str = "") -> str:
+    """Return a whole page. `header` is HTML that goes above the title."""
     document = compose(result)
     cards = [_card(citation) for citation in without_folders(result).citations]
 
@@ -64,7 +65,7 @@ def as_html(result: Result) -> str:
 </head>
 <body>
 <main{' class="wide"' if result.table else ""}>
-<h1 dir="auto">{escape(document.title)}</h1>
+{header}<h1 dir="auto">{escape(document.title)}</h1>
 {_Writer(marker).blocks(document.blocks)}
 </main>
 </body>
