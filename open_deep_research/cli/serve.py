@@ -35,7 +35,7 @@ def serve(arguments: argparse.Namespace) -> int:
         tell(f"The dashboard is at {server.url} and the API's docs at {server.url}/docs. Ctrl-C stops the server.")
     # The event loop waits for the interpreter after each write, behind every busy researcher.
     sys.setswitchinterval(0.001)
-    threading.Thread(target=_check_models, args=(server.service.policy,), daemon=True).start()
+    threading.Thread(target=_check_models, args=(server.services.default.policy,), daemon=True).start()
     server.run_until_stopped()
     return 0
 

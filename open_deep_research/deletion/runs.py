@@ -109,7 +109,9 @@ def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -
     outcome.runs = [run.id for run in plan.deleted]
     outcome.removed.append(f"{count(len(plan.deleted), 'run')}, with the log, result, sources and files")
     if published := sum(len(PublishedCopy.all_of(run.folder)) for run in plan.deleted):
-        outcome.removed.append(f"{count(published, 'publication')}, with any link to {'it' if published == 1 else 'them'}")
+        outcome.removed.append(
+            f"{count(published, 'publication')}, with any link to {'it' if published == 1 else 'them'}"
+        )
     ids = set(outcome.runs)
     runs = [*plan.deleted, *plan.remaining]
     later = _with_follow_ups(ids, runs) - ids

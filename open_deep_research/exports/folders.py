@@ -48,7 +48,9 @@ def for_download(result: Result) -> Result:
         claim.text, claim.reason = without_file_addresses(claim.text), without_file_addresses(claim.reason)
         claim.references = list(map(without_file_addresses, claim.references))
     if revision := result.revision:
-        revision.first_warnings = [_FOLDERS.sub("", without_file_addresses(warning)) for warning in revision.first_warnings]
+        revision.first_warnings = [
+            _FOLDERS.sub("", without_file_addresses(warning)) for warning in revision.first_warnings
+        ]
         for line in (line for section in revision.sections for line in section.lines):
             line.text = without_file_addresses(line.text)
     return result

@@ -13,9 +13,11 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from sqlalchemy.exc import InterfaceError, OperationalError
 from starlette.exceptions import HTTPException
 
 from open_deep_research import __version__
+from open_deep_research.accounts.errors import ConflictError, ForbiddenError, NotFoundError
 from open_deep_research.core.errors import ResearchError, SettingError
 from open_deep_research.core.settings import Settings
 from open_deep_research.server import (
@@ -31,8 +33,9 @@ from open_deep_research.server import (
     steering_routes,
 )
 from open_deep_research.server.chat import routes as chat_routes
-from open_deep_research.server.guard import POLICY, Guard
-from open_deep_research.server.service import Service
+from open_deep_research.server.guard import NO_DATABASE, POLICY, Guard
+from open_deep_research.server.rights import PUBLIC, check_declared
+from open_deep_research.server.service import Services
 from open_deep_research.server.shapes import ErrorBody, RedactedResponse, refusal
 from open_deep_research.server.validation import in_plain_words, setting_in_plain_words
 
@@ -40,6 +43,7 @@ _STATIC = Path(__file__).with_name("static")
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "Refused", "content": {"application/json": {"schema": ErrorBody.model_json_schema()}}}
 }
+_STATUSES = {ForbiddenError: 403, NotFoundError: 404, ConflictError: 409}
 _DOCS_SCRIPT = 'SwaggerUIBundle({url: "/openapi.json", dom_id: "#docs", validatorUrl: null})'
 _DOCS_PAGE = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Open Deep Research API</title>
@@ -60,9 +64,9 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
     )
-    app.state.service = Service(settings, models, concurrency, token)
+    services = app.state.organisation = Services(settings, models, concurrency, token)
     # The guard checks the token. This only gives the docs their button for it.
-    security = [Security(HTTPBearer(auto_error=False))] if token else []
+    security = [Security(HTTPBearer(auto_error=False))] if services.needs_sign_in() else []
     about_runs = (research_routes, steering_routes, run_routes, revision_routes, file_routes, history_routes)
     for routes in (*about_runs, batch_routes, library_routes, session_routes, status_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
@@ -71,14 +75,17 @@ def create_app(
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(ResearchError)(_impossible)
     app.exception_handler(OSError)(_unavailable)
+    app.exception_handler(OperationalError)(_no_database)
+    app.exception_handler(InterfaceError)(_no_database)
 
     # Windows may have it as text/plain, which browsers refuse for a module.
     mimetypes.add_type("text/javascript", ".js")
-    app.get("/", include_in_schema=False)(_dashboard)
-    app.get("/docs", include_in_schema=False)(_docs)
+    app.get("/", include_in_schema=False, dependencies=[PUBLIC])(_dashboard)
+    app.get("/docs", include_in_schema=False, dependencies=[PUBLIC])(_docs)
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
-    app.add_middleware(Guard, token=token)
+    check_declared(app)
+    app.add_middleware(Guard, services=services)
     return app
 
 
@@ -102,9 +109,14 @@ async def _malformed(request: Request, error: RequestValidationError) -> Respons
 
 
 async def _impossible(request: Request, error: ResearchError) -> Response:
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400)
     detail = setting_in_plain_words(error) if isinstance(error, SettingError) else str(error)
-    return refusal(request.scope["path"], 400, detail)
+    return refusal(request.scope["path"], status, detail)
 
 
 async def _unavailable(request: Request, error: OSError) -> Response:
     return refusal(request.scope["path"], 503, f"The server cannot use its files: {error.strerror}")
+
+
+async def _no_database(request: Request, error: Exception) -> Response:
+    return refusal(request.scope["path"], 503, NO_DATABASE)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException
 
+from open_deep_research.accounts.principal import Right
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.text import cut_middle
 from open_deep_research.evals.comparison import difference, differences_by_level, paired, who_was_right
@@ -16,9 +17,10 @@ from open_deep_research.evals.membership import batch_id_of
 from open_deep_research.evals.scores import RunScore, run_score
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.batch_shapes import Batch, BatchComparison, BatchRow, BatchWithRows, ComparedRow
+from open_deep_research.server.rights import needs
 from open_deep_research.server.service import Served, Service
 
-router = APIRouter(prefix="/api/batches", tags=["Batches"])
+router = APIRouter(prefix="/api/batches", tags=["Batches"], dependencies=[needs(Right.SEE_ALL)])
 _LONGEST_TEXT = 2000
 _BATCHES_KEPT = 128
 
@@ -119,8 +121,8 @@ def _rows(batch: Batch, marked: MarkedRun, service: Service) -> dict[str, BatchR
         row.run_id = run_id if run_id in known_runs else None
         if row.run_id and not mark.is_finished:
             # The results do not have the question yet. The run may be deleted or damaged.
-            with suppress(HTTPException, SetupError):
-                folder = service.folder(row.run_id)
+            with suppress(SetupError):
+                folder = RunFolder(service.settings.storage.runs / row.run_id)
                 row.question = folder.started().question
                 if batch.state == "running" and service.jobs.state_of(folder)[0] == "running":
                     row.state = "running"

@@ -5,9 +5,11 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
+from open_deep_research.accounts.principal import Right
+from open_deep_research.server.rights import needs
 from open_deep_research.server.service import Folder
 
-router = APIRouter(prefix="/api", tags=["Runs"])
+router = APIRouter(prefix="/api", tags=["Runs"], dependencies=[needs(Right.ASK)])
 _BYTES = "application/octet-stream"
 # A model wrote the file, perhaps as a page told it to. It must never run with this server's origin and cookie.
 _NEVER_A_PAGE = {"Content-Security-Policy": "sandbox; default-src 'none'; frame-ancestors 'none'"}

@@ -10,15 +10,19 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field, field_validator
 
+from open_deep_research.accounts.principal import Principal, Right
 from open_deep_research.core.events import RunKind
+from open_deep_research.core.text import count
 from open_deep_research.deletion.plan import Deletion
 from open_deep_research.deletion.runs import RunInUseError, delete_runs
 from open_deep_research.evals.membership import batch_id_of, batches_by_run
 from open_deep_research.server.history_index import Entry, searchable
-from open_deep_research.server.service import Folder, Served, Service
+from open_deep_research.server.rights import Caller, needs
+from open_deep_research.server.service import NO_SUCH_RUN, Folder, Served, Service
 from open_deep_research.server.shapes import BatchSummary, History, HistoryRow, State
 
-router = APIRouter(prefix="/api", tags=["History"])
+router = APIRouter(prefix="/api", tags=["History"], dependencies=[needs(Right.ASK)])
+_WHAT_STAYS = "Whatever other runs of this group, such as follow-ups, have copied from it or used too"
 
 
 class HistoryQuery(BaseModel):
@@ -69,10 +73,10 @@ class Thread(BaseModel):
 
 
 @router.get("/history")
-def list_history(service: Served, query: Annotated[HistoryQuery, Query()]) -> History:
+def list_history(service: Served, caller: Caller, query: Annotated[HistoryQuery, Query()]) -> History:
     """Return a page of the runs that match, the newest first. Without a filter, only that page's folders are read."""
     index, batches = service.history, batches_by_run(service.settings.storage)
-    ids = index.ids()
+    ids = service.run_ids(caller)
     if query.batch:
         wanted = {path for path in set(batches.values()) if batch_id_of(path) == query.batch}
         ids = [run_id for run_id in ids if batches.get(run_id) in wanted]
@@ -82,18 +86,20 @@ def list_history(service: Served, query: Annotated[HistoryQuery, Query()]) -> Hi
     for run_id in ids:
         groups.setdefault(batches.get(run_id, run_id) if query.fold else run_id, []).append(run_id)
     older = [group for group in groups.values() if not query.before or group[0] < query.before]
+    rows = [_row(index.entries(group), batches.get(group[0])) for group in older[: query.limit]]
+    authors = service.authors.names([row.run_id for row in rows])
     return History(
-        runs=[_row(index.entries(group), batches.get(group[0])) for group in older[: query.limit]],
+        runs=[row.model_copy(update={"author": authors.get(row.run_id)}) for row in rows],
         total=len(ids),
         next=older[query.limit - 1][0] if len(older) > query.limit else None,
     )
 
 
 @router.get("/research/{run_id}/thread")
-def get_thread(folder: Folder, service: Served) -> Thread:
+def get_thread(folder: Folder, service: Served, caller: Caller) -> Thread:
     """Return the run that this one follows up, and its own follow-ups, the oldest first. Revisions are neither."""
     index = service.history
-    ids, own = index.ids(), index.entry(folder.id)
+    ids, own = service.run_ids(caller), index.entry(folder.id)
     # An id begins with its time, to the second.
     later = index.entries(takewhile(lambda run_id: run_id >= folder.id.rpartition("-")[0], ids))
     follow_ups = [entry for entry in later if entry.row.follows == folder.id and not entry.is_revision]
@@ -106,30 +112,45 @@ def get_thread(folder: Folder, service: Served) -> Thread:
 
 
 @router.delete("/research/{run_id}")
-def delete_run(run_id: str, service: Served, with_follow_ups: bool = False, dry_run: bool = False) -> Deletion:
-    """Delete a run with whatever only it brought, and say what stays."""
-    if run_id not in service.history.ids():
-        raise HTTPException(404, "There is no run with this id")
-    return _delete(service, run_ids=[run_id], with_follow_ups=with_follow_ups, dry_run=dry_run)
+def delete_run(
+    run_id: str, service: Served, caller: Caller, with_follow_ups: bool = False, dry_run: bool = False
+) -> Deletion:
+    """Delete a run with whatever only it brought, and say what stays. Others' follow-ups go only at an owner's word."""
+    if run_id not in service.run_ids(caller):
+        raise HTTPException(404, NO_SUCH_RUN)
+    service.check_may_change(run_id, caller)
+    run_ids = [run_id]
+    if with_follow_ups and not caller.may(Right.MANAGE):
+        follow_ups = _delete(service, caller, run_ids=run_ids, dry_run=True).follow_ups
+        run_ids, with_follow_ups = run_ids + service.authors.changeable(caller, follow_ups), False
+    return _delete(service, caller, run_ids=run_ids, with_follow_ups=with_follow_ups, dry_run=dry_run)
 
 
-@router.delete("/history")
+@router.delete("/history", dependencies=[needs(Right.MANAGE)])
 def delete_old_runs(
     service: Served,
+    caller: Caller,
     older_than_days: Annotated[int, Query(ge=1, le=100_000)],
     with_follow_ups: bool = False,
     dry_run: bool = False,
 ) -> Deletion:
     """Delete the runs that started more than this many days ago, except those in use."""
-    return _delete(service, older_than_days=older_than_days, with_follow_ups=with_follow_ups, dry_run=dry_run)
+    return _delete(service, caller, older_than_days=older_than_days, with_follow_ups=with_follow_ups, dry_run=dry_run)
 
 
-def _delete(service: Service, **choices: Any) -> Deletion:
+def _delete(service: Service, caller: Principal, *, dry_run: bool, **choices: Any) -> Deletion:
     try:
         with service.jobs.admitting:
-            return delete_runs(service.settings, is_running=service.jobs.is_active, **choices)
+            deletion = delete_runs(service.settings, dry_run=dry_run, is_running=service.jobs.is_active, **choices)
     except RunInUseError as error:
         raise HTTPException(409, str(error)) from None
+    if deletion.runs and not dry_run:
+        service.authors.forget(deletion.runs)
+        service.audit.record(caller, "run.delete", count(len(deletion.runs), "run"), ", ".join(deletion.runs))
+    if not caller.may(Right.SEE_ALL):
+        # The lines name the questions and pages of other people's runs.
+        deletion.stays, deletion.follow_ups = [_WHAT_STAYS], service.authors.visible(caller, deletion.follow_ups)
+    return deletion
 
 
 def _row(entries: list[Entry], batch: Path | None) -> HistoryRow:

@@ -7,13 +7,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from open_deep_research.accounts.principal import Right
 from open_deep_research.core.text import clip, count
 from open_deep_research.library.notes import Problem
 from open_deep_research.server import note_routes
 from open_deep_research.server.note_views import LISTED_TEXT, NoteName, NoteView, Quoted, views_of
+from open_deep_research.server.rights import needs
 from open_deep_research.server.service import Served
 
-router = APIRouter(prefix="/api", tags=["Library"])
+router = APIRouter(prefix="/api", tags=["Library"], dependencies=[needs(Right.SEE_ALL)])
 router.include_router(note_routes.router)
 _NOTES_IN_GRAPH = 2000
 _PASSAGES_OF_EDGE = 3

@@ -8,16 +8,17 @@ from fastapi import FastAPI
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.server.guard import TOKEN_VARIABLE, is_loopback
-from open_deep_research.server.service import Service
+from open_deep_research.server.service import Services
 
 
 class Server(uvicorn.Server):
     """It listens once it is made, and answers during `run_until_stopped`. Port 0 is any free one."""
 
     def __init__(self, app: FastAPI, host: str = "127.0.0.1", port: int = 0) -> None:
-        self.service: Service = app.state.service
-        if not self.service.token and not is_loopback(host):
-            raise SetupError(f"Others could reach {host or 'this server'} and spend on your keys: set {TOKEN_VARIABLE}")
+        self.services: Services = app.state.organisation
+        if not self.services.needs_sign_in() and not is_loopback(host):
+            remedy = f"set {TOKEN_VARIABLE}, or add a user with `odr admin add-user`"
+            raise SetupError(f"Others could reach {host or 'this server'} and spend on your keys: {remedy}")
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, backlog=2048)
@@ -34,6 +35,6 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # First, since uvicorn waits for the streams to end.
-        await asyncio.to_thread(self.service.jobs.close)
-        self.service.feeds.close()
+        await asyncio.to_thread(self.services.jobs.close)
+        self.services.close()
         await super().shutdown(sockets)

@@ -5,15 +5,18 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, ConfigDict, Field
 
+from open_deep_research.accounts.principal import Right
 from open_deep_research.core.secrets import redact
 from open_deep_research.exports.html import markdown_html
 from open_deep_research.library.claims import DISPUTED
 from open_deep_research.library.notes import NoSuchNoteError, Note
 from open_deep_research.memory.originals import Origin, original_of
 from open_deep_research.server.note_views import NoteName, NoteView, views_of
+from open_deep_research.server.rights import needs
 from open_deep_research.server.service import Served, Service
 
-router = APIRouter(prefix="/library/notes/{note_id}")
+router = APIRouter(prefix="/library/notes/{note_id}", dependencies=[needs(Right.SEE_ALL)])
+_EDITS = [needs(Right.EDIT_LIBRARY)]
 _RELATED = 6
 _AROUND_QUOTE = 20_000
 
@@ -75,19 +78,19 @@ def get_note_page(note: Stored, service: Served) -> NotePage:
     return NotePage(note=view, html=html, file=note.path, related=related)
 
 
-@router.patch("")
+@router.patch("", dependencies=_EDITS)
 def correct_note(note: Stored, correction: Correction, service: Served) -> NoteView:
     """Change the fields given. A new text replaces the old one everywhere, and the note becomes unverified."""
     return _update(service, note, body=correction.text, title=correction.title, topics=correction.topics)
 
 
-@router.post("/dispute")
+@router.post("/dispute", dependencies=_EDITS)
 def dispute_note(note: Stored, dispute: Dispute, service: Served) -> NoteView:
     """Mark a note as disputed, which keeps it from later runs and from the graph."""
     return _update(service, note, confidence="disputed", extra={DISPUTED: dispute.reason.strip() or None})
 
 
-@router.delete("/dispute")
+@router.delete("/dispute", dependencies=_EDITS)
 def withdraw_dispute(note: Stored, service: Served) -> NoteView:
     """Make a disputed note unverified."""
     if note.confidence != "disputed":
@@ -95,13 +98,13 @@ def withdraw_dispute(note: Stored, service: Served) -> NoteView:
     return _update(service, note, confidence="unverified", extra={DISPUTED: None})
 
 
-@router.delete("", status_code=204)
+@router.delete("", status_code=204, dependencies=_EDITS)
 def remove_note(note: Stored, service: Served) -> None:
     """Move a note to the library's trash folder."""
     service.library.forget(note.id)
 
 
-@router.post("/restore")
+@router.post("/restore", dependencies=_EDITS)
 def restore_note(note_id: str, service: Served) -> NoteView:
     """Bring a note back from the trash folder."""
     try:

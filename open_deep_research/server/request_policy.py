@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from open_deep_research.accounts.errors import ForbiddenError
 from open_deep_research.core import pretrained
 from open_deep_research.core.errors import MissingExtraError, SetupError
 from open_deep_research.core.events import RunStarted
@@ -19,6 +20,7 @@ from open_deep_research.server.shapes import Caps, ModelChoice, ResearchRequest,
 
 CAPS = tuple(Caps.model_fields)
 _CAP_NAMES = {"max_cost": "The budget in dollars", "max_tokens": "The token limit", "max_time": "The limit in seconds"}
+_EFFORTS: tuple[Effort, ...] = get_args(Effort)
 _STYLE = {"length", "language"}
 _TASK = {"answer_schema", "columns", "rows", "pilot", "follows", "revises", "conversation"}
 # A resume must make the same requests as before, or the log would not answer them.
@@ -26,14 +28,45 @@ _METHOD = {"effort", "solo", "attempts", "guided", "rerank", "library", "files"}
 
 
 class RequestPolicy:
-    def __init__(self, settings: Settings, models: Sequence[str] = ()) -> None:
-        self.settings = settings
+    """The rules for one group, or for one of its members.
+
+    Args:
+        settings: The group's settings.
+        models: The models that a request may choose besides the group's main one.
+        efforts: The efforts that it may choose, the lowest first.
+        withheld: Documents that the group was given and may not search. With any, it can start no run.
+        uses_library: Whether runs may read and write the group's library.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        models: Sequence[str] = (),
+        efforts: Sequence[Effort] = _EFFORTS,
+        withheld: Sequence[Path] = (),
+        uses_library: bool = True,
+    ) -> None:
+        self.settings, self._efforts, self._withheld, self._uses_library = settings, efforts, withheld, uses_library
         self.models = list(dict.fromkeys([_model_of(settings), *models]))
         """The default first."""
 
+    def usual_effort(self, model: str) -> Effort:
+        """Return the effort of a request that names none."""
+        return "quick" if model == EMBEDDED else self._nearest(self.settings.effort or "standard")
+
+    def check_documents(self) -> None:
+        if self._withheld:
+            raise SetupError(
+                f"The documents in “{self._withheld[0].name}” overlap the folders where this server keeps everyone's "
+                "runs and notes: its operator must move one of them (--docs, --output-dir or ODR_HOME)"
+            )
+
     def choice(self, model: str) -> ModelChoice:
-        efforts: list[Effort] = ["quick"] if model == EMBEDDED else list(get_args(Effort))
+        efforts = [effort for effort in self._efforts if model != EMBEDDED or effort == "quick"]
         try:
+            self.check_documents()
+            if not efforts:
+                raise SetupError("This model works at no effort that you are allowed")
             if model == EMBEDDED and not pretrained.is_installed():
                 raise MissingExtraError("The embedded model", "local")
             registry_for(self.settings.changed(model_id=model, effort=efforts[-1]), None)
@@ -45,26 +78,31 @@ class RequestPolicy:
         """Return the settings of a new run, which follows up `earlier` if that is given."""
         if request.model and request.model not in self.models:
             raise SetupError(f"This server does not offer that model: choose among {', '.join(self.models)}")
+        if request.effort and request.effort not in self._efforts:
+            raise self._not_allowed(request.effort)
         if request.report and request.answer_schema is not None:
             raise SetupError("A report cannot have a schema: leave out one of the two")
         if request.review_plan and not request.report:
             raise SetupError("Only a report has a plan to review")
         model = request.model or self.models[0]
         settings = self._after(self._stored(earlier), request.model) if earlier else self._with_model(model)
-        return settings.changed(
+        settings = settings.changed(
             **self._checked(request),
             **request.model_dump(include={*_STYLE, "effort", "answer_schema"}),
             files=files,
             follows=earlier.id if earlier else "",
         )
+        return self._allowed(settings)
 
     def settings_to_repeat(self, folder: RunFolder, caps: Caps, files: list[Path]) -> Settings:
         """Return the settings of a new run that is asked the same as an earlier one."""
         before = self._stored(folder)
-        return self._after(before, None).changed(**before.model_dump(include=_TASK), **self._checked(caps), files=files)
+        task = before.model_dump(include=_TASK)
+        return self._allowed(self._after(before, None).changed(**task, **self._checked(caps), files=files))
 
     def settings_to_resume(self, folder: RunFolder, caps: Caps) -> Settings:
         """Return the settings that a run goes on with, or raise SetupError if this server cannot continue it."""
+        self.check_documents()
         before = self._stored(folder)
         if missing := self.documents_missing_for(folder):
             raise SetupError(
@@ -80,7 +118,9 @@ class RequestPolicy:
             same["pilot"] = 0
         if is_keyless:
             same |= {f"{role}_model": None for role in get_args(Role)}
-        return settings.model_copy(update=same).changed(**self._checked(caps))
+        if before.effort and before.effort not in self._efforts:
+            raise self._not_allowed(before.effort)
+        return self._allowed(settings.model_copy(update=same).changed(**self._checked(caps)))
 
     def can_resume(self, started: RunStarted, state: State, result: Result | None, raises_a_cap: bool = False) -> bool:
         has_rows_left = bool(result and result.table and (result.table.estimate or result.stopped_by))
@@ -96,6 +136,26 @@ class RequestPolicy:
         served = [path.resolve() for path in self.settings.docs]
         used = map(Path, folder.settings().get("docs") or ())
         return [path.name for path in used if not any(map(path.resolve().is_relative_to, served))]
+
+    def _allowed(self, settings: Settings) -> Settings:
+        """Return the settings within the caller's rights. An effort that they did not name is lowered to fit."""
+        self.check_documents()
+        effort = settings.effort or "standard"
+        if effort not in self._efforts:
+            if _model_of(settings) == EMBEDDED:
+                raise self._not_allowed(effort)
+            settings = settings.changed(effort=self._nearest(effort))
+        return settings if self._uses_library else settings.changed(library=False)
+
+    def _nearest(self, effort: Effort) -> Effort:
+        """Return the highest allowed effort up to this one, else the lowest."""
+        if not self._efforts:
+            raise ForbiddenError("Your group and your plan have no effort in common: ask an owner to change one")
+        within = [each for each in self._efforts if _EFFORTS.index(each) <= _EFFORTS.index(effort)]
+        return within[-1] if within else self._efforts[0]
+
+    def _not_allowed(self, effort: Effort) -> ForbiddenError:
+        return ForbiddenError(f"You are not allowed the effort {effort}, only {', '.join(self._efforts) or 'none'}")
 
     def _needs_program(self, started: RunStarted) -> bool:
         return started.kind == "agent" or started.own_model or bool(started.tools and not self.settings.mcp_servers)

@@ -5,15 +5,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, HTTPException, Query, UploadFile
 from fastapi.responses import StreamingResponse
 
+from open_deep_research.accounts.principal import Right
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import RunKind
 from open_deep_research.research.strategies.table.names import Names, names_from
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.request_policy import CAPS
-from open_deep_research.server.service import Folder, Served, Service
+from open_deep_research.server.rights import Caller, needs
+from open_deep_research.server.service import Folder, OwnFolder, Served, Service
 from open_deep_research.server.shapes import Accepted, ResearchRequest, TableRequest, Upload
 
-router = APIRouter(prefix="/api", tags=["Research"])
+router = APIRouter(prefix="/api", tags=["Research"], dependencies=[needs(Right.ASK)])
 _MESSAGE = {"type": "object", "properties": {name: {"type": "string"} for name in ("id", "event", "data")}}
 _EVENTS: dict[int | str, dict[str, Any]] = {
     200: {
@@ -28,36 +30,38 @@ class EventStream(StreamingResponse):
 
 
 @router.post("/research", status_code=202)
-def start_run(request: ResearchRequest, service: Served) -> Accepted:
+def start_run(request: ResearchRequest, service: Served, caller: Caller) -> Accepted:
     """Start a run, or queue it. It goes on whether or not anyone listens."""
-    earlier = service.folder(request.follows) if request.follows else None
+    earlier = service.folder(request.follows, caller) if request.follows else None
     if earlier and service.jobs.state_of(earlier)[0] not in ("answered", "partial", "unanswered"):
         raise HTTPException(409, "Only a finished run can be followed up")
-    settings = service.policy.settings_for(request, list(map(service.uploads.path, request.uploads)), earlier)
+    files = [service.uploads.path(each, caller) for each in request.uploads]
+    settings = service.policy_for(caller).settings_for(request, files, earlier)
     kind: RunKind = "report" if request.report else "ask"
-    return service.start(kind, request.question, settings, pauses_at_plan=request.review_plan)
+    return service.start(kind, request.question, settings, caller, pauses_at_plan=request.review_plan)
 
 
 @router.post("/tables", status_code=202)
-def start_table(request: TableRequest, service: Served) -> Accepted:
+def start_table(request: TableRequest, service: Served, caller: Caller) -> Accepted:
     """Start a table, or queue it. It is a run like any other, under `/research/{run_id}`."""
     common = ResearchRequest(question=request.topic, **request.model_dump(include={*CAPS, "effort", "model"}))
-    settings = service.policy.settings_for(common, list(map(service.uploads.path, request.uploads)), None)
+    files = [service.uploads.path(each, caller) for each in request.uploads]
+    settings = service.policy_for(caller).settings_for(common, files, None)
     rows = Names([], [])
-    file = service.uploads.path(request.rows_upload) if request.rows_upload else None
+    file = service.uploads.path(request.rows_upload, caller) if request.rows_upload else None
     if request.rows or file:
         try:
             rows = names_from(request.topic, file or [], request.rows)
         except SetupError as error:
             raise SetupError(str(error).replace(str(file), file.name) if file else str(error)) from None
     settings = settings.changed(columns=request.columns, rows=rows.names, pilot=request.pilot)
-    return service.start("table", request.topic, settings, rows.notes, rows_file=file)
+    return service.start("table", request.topic, settings, caller, rows.notes, rows_file=file)
 
 
 @router.post("/research/stream", response_class=EventStream, responses=_EVENTS)
-def start_and_stream(request: ResearchRequest, service: Served) -> EventStream:
+def start_and_stream(request: ResearchRequest, service: Served, caller: Caller) -> EventStream:
     """Start a run and answer with its events. Hanging up does not stop it."""
-    return _stream(service, service.folder(start_run(request, service).run_id), 0)
+    return _stream(service, service.folder(start_run(request, service, caller).run_id, caller), 0)
 
 
 @router.get("/research/{run_id}/stream", response_class=EventStream, responses=_EVENTS)
@@ -72,7 +76,7 @@ async def stream_events(
 
 
 @router.post("/research/{run_id}/cancel", status_code=202)
-def cancel_run(folder: Folder, service: Served) -> Accepted:
+def cancel_run(folder: OwnFolder, service: Served) -> Accepted:
     """Interrupt a run. It can be resumed."""
     if not service.jobs.cancel(folder.id):
         elsewhere = service.jobs.state_of(folder)[0] == "running"
@@ -81,9 +85,9 @@ def cancel_run(folder: Folder, service: Served) -> Accepted:
 
 
 @router.post("/uploads", status_code=201)
-def upload_file(file: UploadFile, service: Served) -> Upload:
+def upload_file(file: UploadFile, service: Served, caller: Caller) -> Upload:
     """Keep a file, for the `uploads` of a question."""
-    return service.uploads.keep(file.filename or "", file.file, file.size or 0)
+    return service.uploads.keep(file.filename or "", file.file, file.size or 0, caller)
 
 
 def _stream(service: Service, folder: RunFolder, after: int) -> EventStream:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
+from open_deep_research.accounts.principal import Right
 from open_deep_research.core.addresses import host_of
 from open_deep_research.core.errors import Limit, SetupError
 from open_deep_research.core.events import Failed, RunResumed, RunStarted
@@ -24,10 +25,11 @@ from open_deep_research.runs.log import read_events
 from open_deep_research.runs.steering import proposed_plan
 from open_deep_research.search.quality import source_quality
 from open_deep_research.server.request_policy import CAPS
+from open_deep_research.server.rights import Caller, needs
 from open_deep_research.server.service import Folder, Served
-from open_deep_research.server.shapes import RunView, SourceView
+from open_deep_research.server.shapes import PUBLISHABLE, RunView, SourceView
 
-router = APIRouter(prefix="/api", tags=["Runs"])
+router = APIRouter(prefix="/api", tags=["Runs"], dependencies=[needs(Right.ASK)])
 _LONGEST_PART = 20_000
 _LONGEST_NAME = 60
 _CAP_OF: dict[Limit | None, str] = {"cost": "max_cost", "token": "max_tokens", "time": "max_time"}
@@ -36,11 +38,12 @@ Offset = Annotated[int, Query(ge=0)]
 
 
 @router.get("/research/{run_id}")
-def get_run(folder: Folder, service: Served) -> RunView:
+def get_run(folder: Folder, service: Served, caller: Caller) -> RunView:
     """Return a run's state, and its result once it has one."""
     (state, result), started, settings = service.jobs.state_of(folder), folder.started(), folder.settings()
     named = settings.get("model_id") or settings.get("manager_model")
     error = service.jobs.errors.get(folder.id) or (result.error if result else None)
+    can_change = service.authors.may_change(caller, folder.id)
     return RunView(
         run_id=folder.id,
         state=state,
@@ -52,9 +55,12 @@ def get_run(folder: Folder, service: Served) -> RunView:
         follows=started.follows,
         files=[PurePath(path).name for path in settings.get("files", ())],
         limits={name: settings.get(name) for name in CAPS},
-        can_cancel=folder.id in service.jobs,
-        can_resume=service.policy.can_resume(started, state, result),
-        can_remark=service.jobs.steering_of(folder.id) is not None and (named or EMBEDDED) != EMBEDDED,
+        author=service.authors.names([folder.id]).get(folder.id),
+        can_change=can_change,
+        can_publish=caller.may(Right.PUBLISH) and state in PUBLISHABLE,
+        can_cancel=can_change and folder.id in service.jobs,
+        can_resume=can_change and service.policy.can_resume(started, state, result),
+        can_remark=can_change and service.jobs.steering_of(folder.id) is not None and (named or EMBEDDED) != EMBEDDED,
         can_repeat=service.policy.can_repeat(started),
         limit_reached=_limit_reached(folder, settings) if result and result.stopped_by == "limit" else None,
         missing_documents=service.policy.documents_missing_for(folder),

@@ -1,5 +1,6 @@
-"""The parts that the routes share."""
+"""The parts that the routes share. A route reaches runs, uploads and notes only through its caller's group."""
 
+import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,13 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
+from open_deep_research.accounts.accounts import Accounts
+from open_deep_research.accounts.authors import Authors
+from open_deep_research.accounts.database import Database
+from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal, Right
+from open_deep_research.accounts.workspace import Workspace
 from open_deep_research.core.events import RunKind
+from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.settings import Settings
 from open_deep_research.library.store import NoteStore
 from open_deep_research.research.ask import queue_run
@@ -16,34 +23,78 @@ from open_deep_research.runs.steering import Steering
 from open_deep_research.server.feeds import Feeds
 from open_deep_research.server.history_index import HistoryIndex
 from open_deep_research.server.jobs import Jobs
+from open_deep_research.server.private_folders import exposing
 from open_deep_research.server.request_policy import RequestPolicy
+from open_deep_research.server.rights import Caller
 from open_deep_research.server.shapes import Accepted
 from open_deep_research.server.uploads import Uploads
 
+NO_SUCH_RUN = "There is no run with this id"
+
 
 class Service:
-    def __init__(self, settings: Settings, models: Sequence[str], concurrency: int, token: str | None) -> None:
-        self.settings, self.token = settings, token
-        self.policy = RequestPolicy(settings, models)
-        self.jobs = Jobs(concurrency)
-        self.feeds = Feeds(self.jobs)
-        self.history = HistoryIndex(settings.storage, self.jobs)
-        self.uploads = Uploads(settings.storage.uploads)
-        self.library = NoteStore(settings=settings)
+    """One group's part of the server, under one policy.
 
-    def folder(self, run_id: str) -> RunFolder:
+    Args:
+        services: The whole server.
+        workspace: The group's folders and policy.
+        withheld: Those of its documents that it may not search.
+        before: The group's service under its last policy, whose open streams and caches go on.
+    """
+
+    def __init__(
+        self, services: "Services", workspace: Workspace, withheld: list[Path], before: "Service | None"
+    ) -> None:
+        self.workspace, self.withheld, settings = workspace, withheld, workspace.settings
+        if withheld:
+            settings = settings.changed(docs=[], web=settings.uses_web)
+        self.settings = settings
+        self.jobs = services.jobs
+        self.audit = services.accounts.audit
+        self.authors = Authors(services.database, workspace.group.id)
+        self.feeds: Feeds = before.feeds if before else Feeds(self.jobs)
+        self.history: HistoryIndex = before.history if before else HistoryIndex(settings.storage, self.jobs)
+        self.uploads: Uploads = before.uploads if before else Uploads(settings.storage.uploads)
+        self.policy = RequestPolicy(settings, workspace.models, workspace.efforts, withheld)
+        """What the group is offered. A run's settings come from `policy_for`."""
+
+    @lazy_property
+    def library(self) -> NoteStore:
+        return NoteStore(settings=self.settings)
+
+    def policy_for(self, caller: Principal) -> RequestPolicy:
+        """Return what a member may choose. The library holds the work of others, so not everyone's runs use it."""
+        workspace = self.workspace
+        uses_library = caller.may(Right.SEE_ALL) and caller.may(Right.EDIT_LIBRARY)
+        return RequestPolicy(self.settings, workspace.models, workspace.efforts, self.withheld, uses_library)
+
+    def find(self, run_id: str, caller: Principal) -> RunFolder | None:
+        """Return a run, unless it is missing or the caller may not see it."""
         folder = RunFolder.with_id(self.settings.storage, run_id)
+        return folder if folder and self.authors.may_see(caller, run_id) else None
+
+    def folder(self, run_id: str, caller: Principal) -> RunFolder:
+        folder = self.find(run_id, caller)
         if folder is None:
-            raise HTTPException(404, "There is no run with this id")
+            raise HTTPException(404, NO_SUCH_RUN)
         # Refuses a log that a newer release wrote.
         folder.started()
         return folder
+
+    def run_ids(self, caller: Principal) -> list[str]:
+        """List the runs that the caller may see, the newest first."""
+        return self.authors.visible(caller, self.history.ids())
+
+    def check_may_change(self, run_id: str, caller: Principal) -> None:
+        if not self.authors.may_change(caller, run_id):
+            raise HTTPException(403, "Only the person who started this run, or an owner of the group, can do this")
 
     def start(
         self,
         kind: RunKind,
         question: str,
         settings: Settings,
+        by: Principal,
         notes: Sequence[str] = (),
         pauses_at_plan: bool = False,
         rows_file: Path | None = None,
@@ -60,22 +111,81 @@ class Service:
             pauses_at_plan=pauses_at_plan,
             rows_file=str(rows_file) if rows_file else None,
         )
-        return self.accepted(self.jobs.submit(prepare, steering))
+        run_id = self.jobs.submit(prepare, steering)
+        self.authors.record(run_id, by)
+        return self.accepted(run_id)
 
     def accepted(self, run_id: str) -> Accepted:
-        return Accepted(run_id=run_id, state=self.jobs.state_of(self.folder(run_id))[0])
+        return Accepted(run_id=run_id, state=self.jobs.state_of(RunFolder(self.settings.storage.runs / run_id))[0])
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+class Services:
+    """The whole server: its accounts, its queue, and a service for each group that has been used."""
+
+    def __init__(self, settings: Settings, models: Sequence[str], concurrency: int, token: str | None) -> None:
+        self.settings, self.models, self.token = settings, models, token
+        self.database = Database.open(settings)
+        self.accounts = Accounts(self.database, token)
+        self.jobs = Jobs(concurrency)
+        self._services: dict[str, Service] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def default(self) -> Service:
+        return self.service_for(DEFAULT_GROUP)
+
+    @property
+    def listeners(self) -> int:
+        return sum(service.feeds.listeners for service in list(self._services.values()))
+
+    def needs_sign_in(self) -> bool:
+        return bool(self.token or self.settings.credentials.get("ODR_OIDC_ISSUER")) or self.accounts.has_users()
+
+    def service_for(self, group_id: str) -> Service:
+        """Return a group's service under its present policy, or raise NotFoundError. This checks no rights."""
+        workspace = self.accounts.workspace_for(group_id, self.settings, self.models)
+        docs = workspace.settings.docs
+        # A single user may well search a folder that their own runs are in.
+        withheld = exposing(docs, self.settings.storage) if docs and self.accounts.has_users() else []
+        with self._lock:
+            service = self._services.get(group_id)
+            if service is None or (service.workspace, service.withheld) != (workspace, withheld):
+                service = self._services[group_id] = Service(self, workspace, withheld, service)
+            return service
+
+    def close(self) -> None:
+        """End every group's streams. Call it in the event loop's thread."""
+        for service in list(self._services.values()):
+            service.feeds.close()
+
+
+async def _organisation(request: Request) -> Services:
+    services: Services = request.app.state.organisation
+    return services
+
+
+Organisation = Annotated[Services, Depends(_organisation)]
+
+
+def _service(caller: Caller, services: Organisation) -> Service:
+    return services.service_for(caller.group_id)
 
 
 Served = Annotated[Service, Depends(_service)]
 
 
-def _folder(run_id: str, service: Served) -> RunFolder:
-    return service.folder(run_id)
+def _folder(run_id: str, service: Served, caller: Caller) -> RunFolder:
+    return service.folder(run_id, caller)
 
 
 Folder = Annotated[RunFolder, Depends(_folder)]
+"""The run in the path, if the caller may see it."""
+
+
+def _own_folder(folder: Folder, service: Served, caller: Caller) -> RunFolder:
+    service.check_may_change(folder.id, caller)
+    return folder
+
+
+OwnFolder = Annotated[RunFolder, Depends(_own_folder)]
+"""The same, if they may also change it."""

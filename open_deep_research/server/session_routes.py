@@ -1,15 +1,14 @@
 """Signing in and out."""
 
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from open_deep_research.server.guard import session_cookie
-from open_deep_research.server.service import Served
+from open_deep_research.server.rights import SIGNED_IN, Caller
+from open_deep_research.server.service import Organisation
+from open_deep_research.server.sign_in_cookie import clear_session, session_secret, set_session
 
-router = APIRouter(prefix="/api/session", tags=["Server"])
-_SESSION_SECONDS = 30 * 24 * 3600
+router = APIRouter(prefix="/api/session", tags=["Server"], dependencies=[SIGNED_IN])
 
 
 class Session(BaseModel):
@@ -18,24 +17,19 @@ class Session(BaseModel):
 
 
 @router.get("")
-async def get_session(service: Served) -> Session:
-    return Session(signed_in=service.token is not None)
+def get_session(organisation: Organisation) -> Session:
+    return Session(signed_in=organisation.needs_sign_in())
 
 
 @router.post("", status_code=204)
-async def open_session(request: Request, response: Response, service: Served) -> None:
+def open_session(request: Request, response: Response, organisation: Organisation, caller: Caller) -> None:
     """Trade the token for a cookie, since `EventSource` and links cannot send a header."""
-    if service.token:
-        response.set_cookie(*session_cookie(service.token), _SESSION_SECONDS, **_cookie_rules(request))
+    if organisation.needs_sign_in():
+        set_session(request, response, *organisation.accounts.sessions.open(caller))
 
 
 @router.delete("", status_code=204)
-async def close_session(request: Request, response: Response, service: Served) -> None:
-    """Take the cookie from this browser."""
-    if service.token:
-        response.delete_cookie(session_cookie(service.token)[0], **_cookie_rules(request))
-
-
-def _cookie_rules(request: Request) -> dict[str, Any]:
-    secure = request.headers.get("origin", str(request.base_url)).startswith("https:")
-    return {"secure": secure, "httponly": True, "samesite": "strict"}
+def close_session(request: Request, response: Response, organisation: Organisation) -> None:
+    """End this browser's session."""
+    organisation.accounts.sessions.close(session_secret(request))
+    clear_session(request, response)

@@ -21,6 +21,7 @@ Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Sentences = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 LONGEST_QUESTION = 20_000
 MOST_UPLOADS = 20
+PUBLISHABLE = ("answered", "partial")
 _CHAT_ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
@@ -140,6 +141,9 @@ class RunView(Accepted):
     follows: str | None
     files: list[str]
     limits: dict[str, int | float | None]
+    author: str | None = Field(description="Who started it, if a user did")
+    can_change: bool = Field(description="Whether the caller may steer, stop, resume and delete it")
+    can_publish: bool
     can_cancel: bool
     can_resume: bool
     can_remark: bool
@@ -169,6 +173,7 @@ class HistoryRow(BaseModel):
     usage: Usage | None = None
     follows: str | None = None
     batch: BatchSummary | None = None
+    author: str | None = None
 
 
 class History(BaseModel):

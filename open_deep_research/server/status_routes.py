@@ -10,27 +10,29 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from open_deep_research import __version__
+from open_deep_research.accounts.principal import DEFAULT_GROUP, Right
 from open_deep_research.core.result import Status
 from open_deep_research.exports.files import FORMATS
-from open_deep_research.server.jobs import ACTIVE
+from open_deep_research.server.jobs import ACTIVE, Jobs
 from open_deep_research.server.request_policy import CAPS
-from open_deep_research.server.service import Served, Service
+from open_deep_research.server.rights import PUBLIC, Caller, needs
+from open_deep_research.server.service import Organisation, Served
 from open_deep_research.server.shapes import Config, Health
 from open_deep_research.server.uploads import LARGEST_UPLOAD
 
 router = APIRouter(tags=["Server"])
 
 
-@router.get("/api/config")
-def get_config(service: Served) -> Config:
+@router.get("/api/config", dependencies=[needs(Right.ASK)])
+def get_config(service: Served, caller: Caller) -> Config:
     """Return what a request may choose."""
-    settings, models = service.settings, list(map(service.policy.choice, service.policy.models))
-    wanted = settings.effort or "standard"
+    policy = service.policy_for(caller)
+    settings, models = policy.settings, list(map(policy.choice, policy.models))
     return Config(
         version=__version__,
         model=models[0].id,
         models=models,
-        effort=wanted if wanted in models[0].efforts else "quick",
+        effort=policy.usual_effort(models[0].id),
         limits=settings.model_dump(include=set(CAPS)),
         web=settings.uses_web,
         documents=bool(settings.docs),
@@ -40,23 +42,28 @@ def get_config(service: Served) -> Config:
     )
 
 
-@router.get("/api/health")
+@router.get("/api/health", dependencies=[PUBLIC])
 async def get_health() -> Health:
     return Health(version=__version__)
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(service: Served) -> Response:
-    """Return Prometheus metrics of the runs that this process has executed."""
-    return Response(generate_latest(_Metrics(service)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+@router.get("/metrics", response_class=PlainTextResponse, dependencies=[needs(Right.MANAGE)])
+def get_metrics(service: Served, services: Organisation, caller: Caller) -> Response:
+    """Return Prometheus metrics of the group's runs in this process. The default group's cover the whole server."""
+    if caller.group_id == DEFAULT_GROUP:
+        metrics = _Metrics(services.jobs, services.listeners)
+    else:
+        metrics = _Metrics(service.jobs, service.feeds.listeners)
+    return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @dataclass
 class _Metrics:
-    service: Service
+    jobs: Jobs
+    listeners: int
 
     def collect(self) -> Iterator[Metric]:
-        jobs = self.service.jobs
+        jobs = self.jobs
         counts, usage = jobs.counts(), jobs.usage
         active = GaugeMetricFamily("odr_runs", "Runs that have not ended.", labels=["state"])
         for state in ACTIVE:
@@ -69,6 +76,6 @@ class _Metrics:
         tokens.add_metric(["output"], usage.output_tokens)
         yield from (active, ended, tokens)
         yield CounterMetricFamily("odr_model_calls", "Replies from models.", usage.model_calls)
-        yield GaugeMetricFamily("odr_listeners", "Open event streams.", self.service.feeds.listeners)
+        yield GaugeMetricFamily("odr_listeners", "Open event streams.", self.listeners)
         if usage.cost_usd is not None:
             yield CounterMetricFamily("odr_cost_dollars", "Given while every call's price is known.", usage.cost_usd)

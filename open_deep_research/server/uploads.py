@@ -1,5 +1,6 @@
 """Files that wait to be attached to a question, under `<output>/uploads/<id>/<name>`."""
 
+import hashlib
 import re
 import secrets
 import shutil
@@ -10,11 +11,13 @@ from typing import BinaryIO
 
 from fastapi import HTTPException
 
+from open_deep_research.accounts.principal import Principal, Right
 from open_deep_research.server.shapes import Upload
 
 LARGEST_UPLOAD = 50 * 2**20
 _LARGEST_STORE = 2 * 2**30
 _MOST_FILES = 2000
+_RANDOM_DIGITS = 20
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
@@ -23,10 +26,12 @@ class Uploads:
         self._folder = folder
         self._lock = threading.Lock()
 
-    def keep(self, name: str, content: BinaryIO, size: int) -> Upload:
+    def keep(self, name: str, content: BinaryIO, size: int, by: Principal) -> Upload:
         if size > LARGEST_UPLOAD:
             raise HTTPException(413, f"An upload may have at most {LARGEST_UPLOAD >> 20} MB")
-        upload = Upload(upload_id=secrets.token_hex(16), name=_plain_name(name), size=size)
+        upload = Upload(
+            upload_id=_id_for(secrets.token_hex(_RANDOM_DIGITS // 2), by), name=_plain_name(name), size=size
+        )
         with self._lock:
             sizes = self._prune()
             if sum(sizes) + size > _LARGEST_STORE or len(sizes) >= _MOST_FILES:
@@ -42,8 +47,11 @@ class Uploads:
                 raise
         return upload
 
-    def path(self, upload_id: str) -> Path:
-        for path in self._folder.glob(f"{upload_id}/*") if upload_id.isalnum() else ():
+    def path(self, upload_id: str, caller: Principal) -> Path:
+        may_see = upload_id.isalnum() and (
+            caller.may(Right.SEE_ALL) or upload_id == _id_for(upload_id[:_RANDOM_DIGITS], caller)
+        )
+        for path in self._folder.glob(f"{upload_id}/*") if may_see else ():
             return path
         raise HTTPException(404, f"There is no upload {upload_id}: send the file again")
 
@@ -57,6 +65,11 @@ class Uploads:
             else:
                 sizes.append(status.st_size)
         return sizes
+
+
+def _id_for(random: str, sender: Principal) -> str:
+    """Make an id whose end ties it to its sender, so that no list of senders has to be kept."""
+    return (random + hashlib.sha256(f"{random} {sender.user_id}".encode()).hexdigest())[:32]
 
 
 def _plain_name(name: str) -> str:

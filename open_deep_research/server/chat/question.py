@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
+from open_deep_research.accounts.principal import Principal
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import ChatMessage
 from open_deep_research.core.text import cut_middle
@@ -29,10 +30,10 @@ class Question:
     files: list[Path]
     conversation: list[ChatMessage]
     earlier: RunFolder | None
-    """The latest run of this chat that is still here. Its sources and files are taken over."""
+    """The latest run of this chat that is still here for its sender. Its sources and files are taken over."""
 
 
-def question_in(messages: list[Message], service: Service) -> Question:
+def question_in(messages: list[Message], service: Service, caller: Principal) -> Question:
     *before, last = [message for message in messages if message.role not in _INSTRUCTING] or messages
     if last.role != "user":
         raise SetupError("The last message must be the user's question")
@@ -42,8 +43,8 @@ def question_in(messages: list[Message], service: Service) -> Question:
     if len(text) > LONGEST_QUESTION:
         raise SetupError(f"A question may have at most {LONGEST_QUESTION:,} characters: attach a long text as a file")
     instructions = [message for message in messages if message.role in _INSTRUCTING]
-    earlier, since = _latest_run(before, service)
-    files = _files([*instructions, *before[since:], last], service)
+    earlier, since = _latest_run(before, service, caller)
+    files = _files([*instructions, *before[since:], last], service, caller)
     return Question(text, files, _conversation([*instructions[-_MESSAGES_KEPT:], *before[-_MESSAGES_KEPT:]]), earlier)
 
 
@@ -59,17 +60,17 @@ def _split(message: Message) -> tuple[str, str]:
     return words.strip(), excerpts.strip()
 
 
-def _latest_run(messages: list[Message], service: Service) -> tuple[RunFolder | None, int]:
+def _latest_run(messages: list[Message], service: Service, caller: Principal) -> tuple[RunFolder | None, int]:
     """Return the run, and the position of the first message that it has not seen."""
     for position, message in reversed(list(enumerate(messages, 1))[-_MESSAGES_KEPT:]):
         run_id = run_id_in(message.text) if message.role == "assistant" else None
-        folder = RunFolder.with_id(service.settings.storage, run_id) if run_id else None
+        folder = service.find(run_id, caller) if run_id else None
         if folder and (result := folder.load_result()) and result.status != "failed":
             return folder, position
     return None, 0
 
 
-def _files(messages: list[Message], service: Service) -> list[Path]:
+def _files(messages: list[Message], service: Service, caller: Principal) -> list[Path]:
     parts = [part for message in messages for part in message.parts]
     upload_ids = [part.file.file_id for part in parts if part.file and part.file.file_id]
     attachments = list(dict.fromkeys(filter(None, map(attachment_in, parts))))
@@ -78,9 +79,9 @@ def _files(messages: list[Message], service: Service) -> list[Path]:
     if len(upload_ids) + len(attachments) > MOST_UPLOADS:
         raise SetupError(f"A question may have at most {MOST_UPLOADS} files: send more as one ZIP archive")
     uploads = service.uploads
-    files = list(map(uploads.path, upload_ids))
-    kept = [uploads.keep(each.name, BytesIO(each.content), len(each.content)) for each in attachments]
-    return files + [uploads.path(upload.upload_id) for upload in kept]
+    files = [uploads.path(each, caller) for each in upload_ids]
+    kept = [uploads.keep(each.name, BytesIO(each.content), len(each.content), caller) for each in attachments]
+    return files + [uploads.path(upload.upload_id, caller) for upload in kept]
 
 
 def _conversation(messages: list[Message]) -> list[ChatMessage]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
+from open_deep_research.accounts.principal import Principal
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import Cancelled, ResearchError
 from open_deep_research.core.events import Event, RunKind
@@ -15,7 +16,8 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.research.ask import queue_run
 from open_deep_research.runs.log import Listener
 from open_deep_research.runs.narration import progress_line
-from open_deep_research.server.jobs import Jobs, Work
+from open_deep_research.server.jobs import Work
+from open_deep_research.server.service import Service
 
 KEEP_ALIVE_SECONDS = 10.0
 
@@ -26,8 +28,9 @@ class WatchedRun:
     run_id: str
     _outcome: Result | BaseException
 
-    def __init__(self, jobs: Jobs) -> None:
-        self._jobs, self._loop = jobs, asyncio.get_running_loop()
+    def __init__(self, service: Service, by: Principal) -> None:
+        self._service, self._by = service, by
+        self._jobs, self._loop = service.jobs, asyncio.get_running_loop()
         self._news: asyncio.Queue[str | Result | BaseException] = asyncio.Queue()
 
     async def start(self, kind: RunKind, question: str, settings: Settings, connection: Request) -> None:
@@ -41,6 +44,7 @@ class WatchedRun:
             return run_id, lambda: self._execute(work)
 
         self.run_id = await run_in_threadpool(self._jobs.submit, prepare)
+        await run_in_threadpool(self._service.authors.record, self.run_id, self._by)
         if self._jobs.is_queued(self.run_id):
             self._tell("The server is busy, so this run waits for its turn.")
         self._watch = asyncio.create_task(self._stop_on_hang_up(connection))
