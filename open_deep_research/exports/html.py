@@ -25,7 +25,7 @@ from open_deep_research.exports.document import (
 from open_deep_research.exports.folders import without_folders
 from open_deep_research.exports.parse import parse
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+PAGE_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _LONGEST_QUOTE = 1500
 
 
@@ -56,7 +56,7 @@ def as_html(result: Result, header: str = "") -> str:
 <html lang="{escape(document.language)}">
 <head>
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta http-equiv="Content-Security-Policy" content="{PAGE_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="referrer" content="no-referrer">
 <title>{escape(document.title)}</title>

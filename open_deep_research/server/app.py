@@ -25,12 +25,15 @@ from open_deep_research.server import (
     file_routes,
     history_routes,
     library_routes,
+    mcp_routes,
+    publication_routes,
     research_routes,
     revision_routes,
     run_routes,
     session_routes,
     status_routes,
     steering_routes,
+    training_routes,
 )
 from open_deep_research.server.chat import routes as chat_routes
 from open_deep_research.server.guard import NO_DATABASE, POLICY, Guard
@@ -69,6 +72,8 @@ def create_app(
     security = [Security(HTTPBearer(auto_error=False))] if services.needs_sign_in() else []
     about_runs = (research_routes, steering_routes, run_routes, revision_routes, file_routes, history_routes)
     for routes in (*about_runs, batch_routes, library_routes, session_routes, status_routes):
+        app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
+    for routes in (publication_routes, training_routes, mcp_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     app.include_router(chat_routes.router, dependencies=security)
     app.exception_handler(HTTPException)(_refused)

@@ -38,6 +38,10 @@ def page_of(text: str, number: int) -> TextPage:
     return TextPage(text=text[starts[number - 1] : [*starts, len(text)][number]], page=number, pages=len(starts))
 
 
+def tool_error(problem: Exception | str) -> ToolError:
+    return ToolError(" ".join(redact(str(problem)).split()))
+
+
 async def in_thread(work: Callable[[Budget], T]) -> T:
     """Run work in a thread. Its budget is cancelled when the client cancels the call or goes away."""
     budget = Budget()
@@ -46,7 +50,7 @@ async def in_thread(work: Callable[[Budget], T]) -> T:
         try:
             return work(budget)
         except (ResearchError, OSError) as error:
-            raise ToolError(" ".join(redact(str(error)).split())) from None
+            raise tool_error(error) from None
         except Cancelled:
             raise ToolError("Cancelled") from None
 

@@ -1,11 +1,8 @@
 """What runs have found: results, sources and exports."""
 
-import re
-import unicodedata
 from datetime import UTC, datetime
 from pathlib import PurePath
-from typing import Annotated, Any, Literal
-from urllib.parse import quote
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
@@ -16,14 +13,13 @@ from open_deep_research.core.events import Failed, RunResumed, RunStarted
 from open_deep_research.core.result import Result
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import EMBEDDED
-from open_deep_research.exports.files import FORMATS, render
-from open_deep_research.exports.folders import for_download
 from open_deep_research.exports.grid import claims_on
 from open_deep_research.exports.html import body_html
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import read_events
 from open_deep_research.runs.steering import proposed_plan
 from open_deep_research.search.quality import source_quality
+from open_deep_research.server.downloads import ANY_FORMAT, Format, download
 from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.rights import Caller, needs
 from open_deep_research.server.service import Folder, Served
@@ -31,9 +27,7 @@ from open_deep_research.server.shapes import PUBLISHABLE, RunView, SourceView
 
 router = APIRouter(prefix="/api", tags=["Runs"], dependencies=[needs(Right.ASK)])
 _LONGEST_PART = 20_000
-_LONGEST_NAME = 60
 _CAP_OF: dict[Limit | None, str] = {"cost": "max_cost", "token": "max_tokens", "time": "max_time"}
-Format = Literal["md", "html", "pdf", "docx", "json", "bib", "xlsx", "csv"]
 Offset = Annotated[int, Query(ge=0)]
 
 
@@ -117,28 +111,10 @@ def get_source(folder: Folder, source_id: str, start: Offset = 0, end: Offset = 
     )
 
 
-@router.get(
-    "/research/{run_id}/export",
-    response_class=Response,
-    responses={200: {"content": {media_type: {} for media_type in FORMATS.values()}}},
-)
+@router.get("/research/{run_id}/export", response_class=Response, responses=ANY_FORMAT)
 def export_result(folder: Folder, format: Format = "md") -> Response:
     """Return the result as a file, named by its title."""
-    result = for_download(_result(folder)) if format == "json" else _result(folder)
-    titled = result.report or result.table
-    stem = _file_stem(titled.title if titled else result.question) or folder.id
-    plain = stem if stem.isascii() else folder.id
-    disposition = f"attachment; filename=\"{plain}.{format}\"; filename*=UTF-8''{quote(stem)}.{format}"
-    return Response(render(result, format), headers={"Content-Disposition": disposition}, media_type=FORMATS[format])
-
-
-def _file_stem(title: str) -> str:
-    """Join a title's first words with hyphens, in any script, to a name that every file system takes."""
-    kept = (letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in re.sub("['’]", "", title[:300]))
-    name = "-".join("".join(kept).split())
-    if len(name) > _LONGEST_NAME:
-        name = name[: _LONGEST_NAME + 1].rpartition("-")[0] or name[:_LONGEST_NAME]
-    return name
+    return download(_result(folder), format, folder.id)
 
 
 def _limit_reached(folder: RunFolder, settings: dict[str, Any]) -> str | None:

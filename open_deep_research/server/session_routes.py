@@ -1,6 +1,5 @@
 """Signing in and out."""
 
-
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
