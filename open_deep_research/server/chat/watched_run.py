@@ -1,8 +1,8 @@
 """A run that lasts only as long as the request that waits for it."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
@@ -33,7 +33,7 @@ class WatchedRun:
         self._jobs, self._loop = service.jobs, asyncio.get_running_loop()
         self._news: asyncio.Queue[str | Result | BaseException] = asyncio.Queue()
 
-    async def start(self, kind: RunKind, question: str, settings: Settings, connection: Request) -> None:
+    async def start(self, kind: RunKind, question: str, settings: Settings, connection: Request | None = None) -> None:
         def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
             def listen(event: Event) -> None:
                 on_event(event)
@@ -47,7 +47,7 @@ class WatchedRun:
         await run_in_threadpool(self._service.authors.record, self.run_id, self._by)
         if self._jobs.is_queued(self.run_id):
             self._tell("The server is busy, so this run waits for its turn.")
-        self._watch = asyncio.create_task(self._stop_on_hang_up(connection))
+        self._watch = asyncio.create_task(self._stop_on_hang_up(connection)) if connection else None
 
     async def progress(self) -> AsyncIterator[str | None]:
         """Yield lines until the run ends, and None whenever it has been silent for long."""
@@ -59,9 +59,19 @@ class WatchedRun:
                 continue
             if not isinstance(news, str):
                 self._outcome = news
-                self._watch.cancel()
+                if self._watch:
+                    self._watch.cancel()
                 return
             yield news
+
+    @contextmanager
+    def stopping_unless_ended(self) -> Iterator[None]:
+        """Stop the run if the block is left early, as when its task is cancelled."""
+        try:
+            yield
+        except BaseException:
+            self._jobs.cancel(self.run_id)
+            raise
 
     def result(self) -> Result:
         """Return the result once `progress` has ended, or raise an HTTPException that says why there is none."""
