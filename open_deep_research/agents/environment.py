@@ -50,6 +50,8 @@ class Environment(ABC):
         self.briefing: list[str] = []
         self.lapses = 0
         """How often the model has failed to act since it last did."""
+        self.repairs = 0
+        """How often in all a reply has been mended or asked for again."""
         self.has_consulted = False
         """Whether it has looked anything up, or was handed its material."""
         self._seen: Counter[str] = Counter()
@@ -154,6 +156,7 @@ class Environment(ABC):
     def _prose_is_answer(self, reply: Reply) -> bool:
         """Count a reply without an action. It is an answer if it cites evidence or comes twice in a row."""
         self._prose_turns += 1
+        self.repairs += 1
         return not reply.cut_off and (self._prose_turns > 1 or bool(self.context.evidence.cited_in(reply.text)))
 
     def _remind(self, reply: Reply, reminder: str) -> Step:

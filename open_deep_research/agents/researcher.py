@@ -6,6 +6,7 @@ from typing import Any, Self
 from smolagents import ToolCallingAgent
 
 from open_deep_research.agents.base import BaseAgent
+from open_deep_research.agents.compact import CompactEnvironment
 from open_deep_research.agents.context import Context
 from open_deep_research.agents.environment import Environment
 from open_deep_research.agents.executor import SandboxExecutor
@@ -28,6 +29,8 @@ class Researcher(BaseAgent, ToolCallingAgent):
         super().__init__(context, tools=list(self._toolbox.tools.values()), max_steps=max_steps, name="search_agent")
 
     def _new_environment(self, *, guided: bool) -> Environment:
+        if self.role == "researcher" and self.context.settings.is_compact and not self._choices:
+            return CompactEnvironment(self.context, leads=False)
         if guided:
             return GuidedResearcherEnvironment(self.context, self.executor, self._choices)
         choices = () if self.context.is_legacy else self._choices
@@ -40,6 +43,15 @@ class Verifier(Researcher):
     role = "verifier"
     # What the user wishes has no bearing on whether a claim holds.
     reads_remarks = False
+
+
+class CompactSolo(Researcher):
+    """A researcher in a compact profile that is given the question itself."""
+
+    reports_at_limit = False
+
+    def _new_environment(self, *, guided: bool) -> Environment:
+        return CompactEnvironment(self.context, leads=True)
 
 
 class Solo(Researcher):

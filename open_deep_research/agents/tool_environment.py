@@ -13,7 +13,7 @@ from open_deep_research.citations.segments import has_labels
 from open_deep_research.core.effort import preset_for
 from open_deep_research.core.outcome import Outcome, Stop
 from open_deep_research.core.text import clip
-from open_deep_research.models.base import Reply
+from open_deep_research.models.base import Reply, ToolCall
 from open_deep_research.models.schemas import choice
 
 _REMINDER = "Call a tool, or call final_answer if you are done."
@@ -44,6 +44,7 @@ class ToolEnvironment(Environment):
             return self._remind(reply, _REMINDER)
         if all(call.name == "final_answer" for call in calls) and str(self._outcome(reply, calls)):
             return self._finish(reply, calls)
+        self.repairs += sum(map(self._is_mended, reply.tool_calls, calls))
         results = self._toolbox.execute(calls, self.task)
         self.has_consulted |= self._toolbox.has_looked
         if any(call.name in self._toolbox.tools for call in calls):
@@ -92,6 +93,7 @@ class ToolEnvironment(Environment):
         if not self.needs_sources or is_grounded or (executor and executor.has_computed(self.task, outcome.report)):
             return Step(tuple(finals), outcome=outcome)
         self.lapses += 1
+        self.repairs += 1
         self.has_consulted = True
         self.context.span.inform("The model answered without consulting a source, so the run searches for it")
         search = Call("", "web_search", {"query": self.query})
@@ -109,6 +111,15 @@ class ToolEnvironment(Environment):
         # The verdict or its reason may be in the message alone.
         report = f"{reply.text}\n{_outcome_of(replace(reply, text=''), rest).report}"
         return Outcome(report=report.strip(), answer="\n".join(verdicts).strip())
+
+    def _is_mended(self, written: ToolCall, call: Call) -> bool:
+        """Return whether the arguments were not JSON, or not under the tool's own names."""
+        tool = self._toolbox.tools.get(call.name)
+        try:
+            is_json = json.loads(written.arguments.strip() or "{}") == call.arguments
+        except (ValueError, RecursionError):
+            return True
+        return not is_json or (tool is not None and not set(call.arguments) <= set(tool.inputs))
 
     def _parse(self, reply: Reply) -> list[Call]:
         calls = []

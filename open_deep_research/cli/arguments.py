@@ -20,6 +20,7 @@ from open_deep_research.cli.flags import (
     whole_number,
 )
 from open_deep_research.cli.library_flags import add_library
+from open_deep_research.cli.train_flags import add_training
 from open_deep_research.core.errors import SetupError
 
 
@@ -82,6 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_score(commands)
     add_batches(commands)
+    add_training(commands)
     _add_serve(commands)
     add_library(commands)
     _add_mcp(commands)

@@ -79,12 +79,17 @@ def add_models(parser: argparse.ArgumentParser) -> None:
         choices=["auto", "on", "off"],
         help="short prompts and replies bound to a schema (default: auto, for small local models)",
     )
+    add_profile(models, "how the model was trained to work (default: what a transformers/ model's files say)")
     models.add_argument("--fallback-model", metavar="ID", help="is used when a model keeps failing")
     models.add_argument("--context-window", metavar="TOKENS", help="for models that LiteLLM does not list")
     models.add_argument("--max-reply-tokens", metavar="N", help="the limit on one reply, thinking included")
     models.add_argument("--price", metavar="IN,OUT", help="dollars per million tokens")
     models.add_argument("--temperature", metavar="T")
     models.add_argument("--reasoning-effort", metavar="LEVEL")
+
+
+def add_profile(group: Any, summary: str) -> None:
+    group.add_argument("--profile", choices=["standard", "guided", "compact", "rounds"], help=summary)
 
 
 def add_limits(parser: argparse.ArgumentParser) -> None:

@@ -50,6 +50,18 @@ def load(
         return _loaded[name]
 
 
+def load_for_training(name: str) -> Pretrained:
+    """Load a chat model that nobody shares, in full precision, since small updates vanish in half."""
+    return _from_cache_or_hub(name, "AutoModelForCausalLM", "AutoTokenizer", False, {"dtype": "float32"})
+
+
+def cpu_has_bfloat16() -> bool:
+    """Return whether the processor has bfloat16, which is then over twice as fast. Emulated, it is far slower."""
+    import torch
+
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def _from_cache_or_hub(
     name: str, auto_class: str, processor: str, accelerated: bool, config: dict[str, str]
 ) -> Pretrained:
@@ -58,13 +70,12 @@ def _from_cache_or_hub(
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    # bfloat16 is over twice as fast where the processor has it, and far slower where it is emulated.
-    dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    dtype = torch.bfloat16 if cpu_has_bfloat16() else torch.float32
     device = torch.accelerator.current_accelerator(check_available=True) if accelerated else None
 
     def read(*, cached: bool) -> Pretrained:
         model = getattr(transformers, auto_class).from_pretrained(
-            name, local_files_only=cached, use_safetensors=True, dtype="auto" if device else dtype, **config
+            name, local_files_only=cached, use_safetensors=True, **({"dtype": "auto" if device else dtype} | config)
         )
         tokenizer = getattr(transformers, processor).from_pretrained(name, local_files_only=cached)
         return Pretrained(tokenizer, model.to(device or "cpu").eval())

@@ -20,6 +20,7 @@ from open_deep_research.core.text import clip
 EMBEDDED = "embedded"
 SMALLEST_WINDOW = 2048
 Effort = Literal["quick", "standard", "deep", "heavy"]
+Profile = Literal["standard", "guided", "compact", "rounds"]
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
 _ALIASES = {"file": "files", "allow_hosts": "allow_host", "schema": "answer_schema"}
 # These describe the machine and its accounts, so a stored run that leaves one unset takes the present value.
@@ -117,6 +118,7 @@ class Settings(BaseSettings):
     max_reply_tokens: Count | None = None
     idle_seconds: Amount = 600
     guided: Literal["auto", "on", "off"] = "auto"
+    profile: Profile | None = None
 
     effort: Effort | None = None
     solo: bool = False
@@ -240,6 +242,11 @@ class Settings(BaseSettings):
     def uses_web(self) -> bool:
         """Whether the web is on. By default it is, unless `docs` is set."""
         return not self.docs if self.web is None else self.web
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether researchers work in one of the two profiles that small models are trained in."""
+        return self.profile in ("compact", "rounds")
 
     def model_for(self, role: Role) -> str:
         """Return the role's own model, else the main one, else any named text model, else the embedded one."""

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from open_deep_research.core.budget import Price
 from open_deep_research.core.errors import ModelError, SetupError
 from open_deep_research.core.retry import TransientError
-from open_deep_research.core.settings import EMBEDDED
+from open_deep_research.core.settings import EMBEDDED, Profile
 from open_deep_research.core.text import byte_size
 
 TRANSFORMERS = "transformers/"
@@ -101,6 +101,8 @@ class ModelInfo:
     """The size of a model that runs on the user's own machines, if it is known."""
     calls_at_once: int | None = None
     """How many calls its server works on at a time, if that is limited."""
+    profile: Profile | None = None
+    """The profile that it was trained in, if its files say so."""
 
     def set_reply_limit(self, tokens: int) -> None:
         self.most_output, self.sends_reply_limit = tokens, True

@@ -16,6 +16,8 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.models.base import TRANSFORMERS, ContextOverflowError, Message, ModelInfo, Reply, Request
 from open_deep_research.models.text_tools import in_plain_text
 
+PROFILE_KEY = "odr_profile"
+"""Where a trained model's `config.json` names its profile."""
 # A cache grows with the window, so a model's own, often far larger, is used only if the settings ask for it.
 _USUAL_WINDOW = 16_384
 _KEPT_CACHES = 4
@@ -38,6 +40,7 @@ class InProcessModel:
             sees=False,
             parameters=model.num_parameters(),
             calls_at_once=1,
+            profile=getattr(model.config, PROFILE_KEY, None),
         )
 
     def complete(self, request: Request) -> Reply:
@@ -54,15 +57,20 @@ class InProcessModel:
 
     def _encode(self, messages: list[Message], *, thinks: bool) -> list[int]:
         tokenizer = self._generator.loaded.tokenizer
-        render = functools.partial(
-            tokenizer.apply_chat_template, add_generation_prompt=True, tokenize=False, enable_thinking=thinks
-        )
-        try:
-            text = render(messages)
-        except TemplateError:
-            # Some templates have no system turn.
-            text = render(in_plain_text(Request([messages[0] | {"role": "user"}, *messages[1:]])).messages)
-        return list(tokenizer(text.encode(errors="replace").decode(), add_special_tokens=False).input_ids)
+        return list(tokenizer(prompt_text(tokenizer, messages, thinks=thinks), add_special_tokens=False).input_ids)
+
+
+def prompt_text(tokenizer: Any, messages: list[Message], *, thinks: bool = False) -> str:
+    """Render plain messages with the model's chat template, up to where its reply starts."""
+    render = functools.partial(
+        tokenizer.apply_chat_template, add_generation_prompt=True, tokenize=False, enable_thinking=thinks
+    )
+    try:
+        text: str = render(messages)
+    except TemplateError:
+        # Some templates have no system turn.
+        text = render(in_plain_text(Request([messages[0] | {"role": "user"}, *messages[1:]])).messages)
+    return text.encode(errors="replace").decode()
 
 
 @dataclass

@@ -168,7 +168,7 @@ def _announce(context: Context, kind: RunKind) -> None:
     registry, settings, inform = context.registry, context.settings, context.span.inform
     if registry.is_embedded("writer") and not settings.model_id:
         inform("No model is named (--model-id), so the embedded one reads. Its first use downloads 1.5 GB.")
-    if settings.guided == "auto" and registry.starts_guided("writer"):
+    if settings.guided == "auto" and registry.starts_guided("writer") and not (kind == "ask" and settings.is_compact):
         inform("The model is small, so it works in guided steps (see --guided).")
     if settings.mcp_servers and not _has_agents(registry, kind):
         inform("MCP servers are not started: a quick run has no agents to call their tools.")
@@ -186,6 +186,10 @@ def research(context: Context, question: str) -> Result:
         from open_deep_research.research.strategies.quick import research_quickly
 
         return research_quickly(context, question)
+    if context.settings.is_compact and context.registry.model_id("manager") == context.registry.model_id("researcher"):
+        from open_deep_research.research.strategies.compact import research_compactly
+
+        return research_compactly(context, question)
     from open_deep_research.research.strategies.heavy import research_heavily
     from open_deep_research.research.strategies.standard import research_alone, research_as_team
 
@@ -235,12 +239,24 @@ def registry_for(settings: Settings, model: Any) -> ModelRegistry:
     if keyless and (effort != "quick" or settings.solo):
         raise SetupError("The embedded model is too small to drive an agent: name another with --model-id")
     registry.check(*(("writer",) if effort == "quick" else (*_TEAM, "planner", "verifier")))
+    if effort != "quick":
+        settings = registry.settings = _in_profile(registry)
     # A small model reads few passages, so the right ones must come first.
     reader: Role = "writer" if effort == "quick" else "researcher"
     reads_little = registry.is_embedded(reader) or registry.starts_guided(reader)
-    rerank = reads_little if settings.rerank is None else settings.rerank
+    # A compact model was trained on the order that keywords give.
+    rerank = reads_little and not settings.is_compact if settings.rerank is None else settings.rerank
     registry.settings = settings.model_copy(update={"effort": effort, "rerank": rerank})
     return registry
+
+
+def _in_profile(registry: ModelRegistry) -> Settings:
+    """Return the settings with the profile that the researcher's model was trained in, unless another is chosen."""
+    settings = registry.settings
+    settings = settings.changed(profile=settings.profile or registry.info("researcher").profile)
+    if settings.guided == "auto" and settings.profile in ("standard", "guided"):
+        return settings.changed(guided="on" if settings.profile == "guided" else "off")
+    return settings
 
 
 def as_tools(tools: Sequence[Any]) -> list[Any]:

@@ -27,7 +27,7 @@ def manager_context(context: Context, question: str) -> Context:
 def research_as_team(context: Context, question: str) -> Result:
     working = manager_context(context, question)
     with working.span, Manager(working) as manager:
-        outcome = _unless_failed(manager.execute(question))
+        outcome = unless_failed(manager.execute(question))
     return conclude(context, question, manager.transcript, outcome)
 
 
@@ -35,7 +35,7 @@ def research_alone(context: Context, question: str) -> Result:
     working, preset = manager_context(context, question), preset_for(context.settings)
     steps = context.settings.max_steps or preset.manager_steps + preset.researcher_steps
     with working.span, Solo(working, steps) as agent:
-        outcome = _unless_failed(agent.execute(question))
+        outcome = unless_failed(agent.execute(question))
     return conclude(context, question, agent.environment.transcript(), outcome)
 
 
@@ -76,7 +76,7 @@ def screened_result(context: Context, question: str, draft: Draft) -> Result:
     return result_of(context, replace(draft, explanation=screened(context, question, draft.answer, draft.explanation)))
 
 
-def _unless_failed(outcome: Outcome) -> Outcome:
+def unless_failed(outcome: Outcome) -> Outcome:
     """Fail the run if its leader's model did, so that a resume takes it up from there."""
     if outcome.failed:
         raise ModelError(str(outcome.stop))
