@@ -89,7 +89,9 @@ def distill(arguments: argparse.Namespace) -> int:
 
 
 def _recipe_in(arguments: argparse.Namespace) -> Recipe:
-    given = {name: value for name, value in vars(arguments).items() if name in Recipe.model_fields and value is not None}
+    given = {
+        name: value for name, value in vars(arguments).items() if name in Recipe.model_fields and value is not None
+    }
     given |= {"data": arguments.data.expanduser(), "base": arguments.base.removeprefix("transformers/")}
     try:
         return Recipe(**given)

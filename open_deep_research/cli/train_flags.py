@@ -25,7 +25,9 @@ def add_training(commands: Any) -> None:
 def _add_synthesize(steps: Any) -> None:
     command = add_command(steps, "synthesize", "train:synthesize", "make questions with checked answers and evidence")
     source = command.add_mutually_exclusive_group(required=True)
-    source.add_argument("--docs", action="append", metavar="PATH", help="from these documents, with a model; repeatable")
+    source.add_argument(
+        "--docs", action="append", metavar="PATH", help="from these documents, with a model; repeatable"
+    )
     source.add_argument("--world", type=int, metavar="SEED", help="from a fictional encyclopedia, with no model")
     command.add_argument("--questions", type=whole_number, required=True, metavar="N")
     command.add_argument("-o", "--output", dest="out", type=Path, required=True, metavar="DIR")

@@ -111,11 +111,12 @@ def _draw(steps: list[dict[str, Any]], path: Path) -> None:
 
 
 def _as_markdown(card: Card) -> str:
+    profile = card.results.get("profile")
     lines = [
         "# A research model",
         "",
-        "This model was trained with Open Deep Research. Run it with `odr ask QUESTION --model-id transformers/FOLDER`.",
-        f"Behind a server, add `--profile {card.recipe.profile}`." if card.recipe.profile else "It has no profile yet.",
+        "Open Deep Research trained this model. Run it with `odr ask QUESTION --model-id transformers/FOLDER`.",
+        f"Behind a server, add `--profile {profile}`." if profile else "`odr train sft` will teach it a profile.",
         "The licences of its base model and its data apply to it.",
         "",
         "![The curves of its last stage](curves.png)",

@@ -29,6 +29,8 @@ class Training:
 
     def __init__(self, recipe: Recipe, files: Sequence[Path], out: Path, tell: Tell) -> None:
         self.recipe, self.folder = recipe, ModelFolder(out)
+        self.profile = recipe.profile
+        """The one that the new model will run in."""
         self.uses_cpu = torch.accelerator.current_accelerator(check_available=True) is None
         self.processes = PartialState(cpu=self.uses_cpu)
         self.tell: Tell = tell if self.processes.is_main_process else lambda line: None
@@ -52,12 +54,14 @@ class Training:
     def options(self, model: Any, sequences_a_step: int) -> dict[str, Any]:
         """Return the arguments that the configurations of all TRL's trainers take."""
         recipe = self.recipe
-        has_bfloat16 = pretrained.cpu_has_bfloat16() if self.uses_cpu else transformers.utils.is_torch_bf16_gpu_available()
+        has_bfloat16 = (
+            pretrained.cpu_has_bfloat16() if self.uses_cpu else transformers.utils.is_torch_bf16_gpu_available()
+        )
         return {
             "output_dir": str(self.folder.checkpoints),
             "use_cpu": self.uses_cpu,
             "bf16": has_bfloat16,
-            "gradient_checkpointing": not self.uses_cpu,
+            "activation_checkpointing": not self.uses_cpu,
             # One sequence at a time needs no padding, and its memory does not depend on the batch.
             "per_device_train_batch_size": 1,
             "gradient_accumulation_steps": sequences_a_step,
@@ -78,7 +82,11 @@ class Training:
     @property
     def adapters(self) -> Any:
         rank = self.recipe.lora
-        return LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM") if rank else None
+        return (
+            LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM")
+            if rank
+            else None
+        )
 
     def run(self, trainer: Any, **facts: float | int | str) -> Card:
         """Train from the last checkpoint, if there is one, and save the model."""
@@ -104,6 +112,7 @@ class Training:
         model, history = trainer.accelerator.unwrap_model(trainer.model), trainer.state.log_history
         steps = [each for each in history if "loss" in each]
         results = facts | {"steps": trainer.state.global_step, "learning_rate": trainer.args.learning_rate}
+        results |= {"profile": self.profile} if self.profile else {}
         results |= {"seconds": round(sum(each.get("seconds", 0) for each in steps))}
         results |= {"odr": __version__, "trl": trl.__version__, "transformers": transformers.__version__}
         card = self._card.model_copy(update={"results": results})
@@ -111,8 +120,8 @@ class Training:
             # Merged, so that any server can load the folder as it is.
             model = model.merge_and_unload() if self.recipe.lora else model
             model.config.use_cache = True
-            if self.recipe.profile:
-                setattr(model.config, PROFILE_KEY, self.recipe.profile)
+            if self.profile:
+                setattr(model.config, PROFILE_KEY, self.profile)
             model.save_pretrained(self.folder.path)
             trainer.processing_class.save_pretrained(self.folder.path)
             self.folder.save_curves(history, draws=True)

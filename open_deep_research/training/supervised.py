@@ -62,7 +62,9 @@ def _fit(training: Training, model: Any, tokenizer: Any, sequences: Iterable[Tok
     if len(kept) < len(given):
         training.tell(f"Left out: {count(len(given) - len(kept), 'row')} of over {longest:,} tokens (--max-length)")
     tokens, own = sum(len(each.ids) for each in kept), sum(sum(each.mask) for each in kept)
-    training.tell(f"Training on {count(len(kept), 'sequence')} with {tokens:,} tokens, of which {own:,} are in the loss")
+    training.tell(
+        f"Training on {count(len(kept), 'sequence')} with {tokens:,} tokens, of which {own:,} are in the loss"
+    )
     rows = datasets.Dataset.from_list([{"input_ids": each.ids, "labels": each.labels} for each in kept])
     options = training.options(model, recipe.batch_size)
     config = SFTConfig(**options, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})

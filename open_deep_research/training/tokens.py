@@ -80,5 +80,7 @@ def sequences_of(trace: Trace, tokenizer: Any, end: int) -> list[TokenSequence]:
 
 def _with_arguments_as_text(message: Message) -> Message:
     functions = [call["function"] for call in message.get("tool_calls", ())]
-    calls = [{"function": each | {"arguments": json.dumps(each["arguments"], ensure_ascii=False)}} for each in functions]
+    calls = [
+        {"function": each | {"arguments": json.dumps(each["arguments"], ensure_ascii=False)}} for each in functions
+    ]
     return message | {"tool_calls": calls}
