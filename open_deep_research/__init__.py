@@ -25,6 +25,7 @@ _HOMES = {
     "check_text": "research.check",
     "Verdict": "core.result",
     "question_scorer": "evals.scoring",
+    "rollout": "training.rollouts",
     "export": "exports.files",
     "Result": "core.result",
     "Citation": "core.result",

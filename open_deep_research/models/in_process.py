@@ -153,8 +153,7 @@ class _Generator:
 
         def shared(sequence: _Sequence) -> int:
             # The last token is always read again, for its logits.
-            pairs = zip(sequence.tokens, prompt[:-1], strict=False)
-            return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+            return shared_start(sequence.tokens, prompt[:-1])
 
         best = max(self._kept, key=shared, default=None)
         if best is None or not (length := shared(best)):
@@ -163,12 +162,24 @@ class _Generator:
             self._kept = deque((other for other in self._kept if other is not best), _KEPT_CACHES)
         else:
             best = copy.deepcopy(best)
-        if surplus := len(best.tokens) - length:
-            # Recurrent layers and sliding windows have forgotten what they would have to go back to.
-            if not best.cache.is_croppable or any(best.cache.is_sliding):
-                return _Sequence([], None, len(prompt))
-            best.cache.crop(-surplus)
+        if not crop(best.cache, len(best.tokens) - length):
+            return _Sequence([], None, len(prompt))
         return _Sequence(prompt[:length], best.cache, len(prompt))
+
+
+def shared_start(first: list[int], second: list[int]) -> int:
+    """Count the leading tokens that two sequences have in common."""
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+
+
+def crop(cache: Any, surplus: int) -> bool:
+    """Take the last tokens out of a key-value cache. Return whether that could be done."""
+    if surplus:
+        # Recurrent layers and sliding windows have forgotten what they would have to go back to.
+        if not cache.is_croppable or any(cache.is_sliding):
+            return False
+        cache.crop(-surplus)
+    return True
 
 
 _generator = functools.cache(_Generator)

@@ -43,7 +43,12 @@ class ScoredRun:
 
 
 def rollout(
-    data: str | Path, task: str | Question, *, api_key: str | None = None, settings: Settings | None = None, **options: Any
+    data: str | Path,
+    task: str | Question,
+    *,
+    api_key: str | None = None,
+    settings: Settings | None = None,
+    **options: Any,
 ) -> ScoredRun:
     """Run the agent on one question of a data folder, with nothing but that folder's corpus, and return its reward.
 
@@ -74,7 +79,11 @@ def settings_for_rollouts(settings: Settings, data: DataFolder) -> Settings:
 
 
 def run_and_score(
-    question: Question, settings: Settings, within: Budget, run_id: str = "", on_run: Callable[[str], None] = lambda _: None
+    question: Question,
+    settings: Settings,
+    within: Budget,
+    run_id: str = "",
+    on_run: Callable[[str], None] = lambda _: None,
 ) -> ScoredRun:
     """Run the agent, or resume the run with this id. `on_run` is told the id of a new one."""
     result = attempt(Job(question.question, (), settings, run_id), within, on_run, lambda event: None)
@@ -107,7 +116,8 @@ def _reward_of(question: Question, result: Result, settings: Settings) -> Reward
         for label, (source_id, start, end) in shown.items()
         if label in written
         and any(
-            each.source_id == source_id and start <= each.start < end and not each.attributed for each in result.citations
+            each.source_id == source_id and start <= each.start < end and not each.attributed
+            for each in result.citations
         )
     ]
     return reward_for(question, result.answer, cited, sum(outcome.repairs for outcome in outcomes))

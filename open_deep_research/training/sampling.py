@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any
 
 import torch
 
+from open_deep_research.models.in_process import crop, shared_start
 from open_deep_research.training.advantages import Rollout
 from open_deep_research.training.episode import Episode
 from open_deep_research.training.reward import CUT_SHORT
@@ -67,18 +67,11 @@ class SharingSampler:
     def distribution(self, ids: list[int]) -> Any:
         """Return the probabilities of the token after these."""
         if (key := tuple(ids)) not in self._distributions:
-            shared = self._rewind(len(commonprefix([self._read, ids[:-1]])))
+            shared = shared_start(self._read, ids[:-1])
+            if not shared or not crop(self._cache, len(self._read) - shared):
+                shared, self._cache = 0, None
             with torch.no_grad():
                 output = self._model(torch.tensor([ids[shared:]]), cache=self._cache, use_cache=True, logits_to_keep=1)
             self._read, self._cache = ids, output.cache
             self._distributions[key] = (output.logits[0, -1].float() / self._temperature).softmax(-1)
         return self._distributions[key]
-
-    def _rewind(self, length: int) -> int:
-        """Cut the cache back to this many tokens, or to none if it cannot go back. Return how many it has."""
-        if surplus := len(self._read) - length:
-            if not length or not self._cache.is_croppable or any(self._cache.is_sliding):
-                self._cache = None
-                return 0
-            self._cache.crop(-surplus)
-        return length

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import ModelError
+from open_deep_research.core.errors import SetupError
 from open_deep_research.core.lines import append_line
 from open_deep_research.core.settings import Settings
 from open_deep_research.core.text import digest
@@ -69,7 +69,9 @@ class _Teacher:
                 self._keep(_Attempt(key=key, task_id=question.task_id, run_id=run_id))
 
             can_resume = earlier and folder_of(settings, earlier.run_id).events.exists()
-            run = run_and_score(question, settings, self.budget, earlier.run_id if earlier and can_resume else "", started)
+            run = run_and_score(
+                question, settings, self.budget, earlier.run_id if earlier and can_resume else "", started
+            )
             rows = trajectories(read_events(folder_of(settings, run.run_id).events)) if run.reason == "right" else ()
             traces = [Trace.model_validate(row | {"task_id": question.task_id}) for row in rows]
             self._keep(_Attempt(key=key, task_id=question.task_id, run_id=run.run_id, reason=run.reason, traces=traces))
@@ -79,7 +81,7 @@ class _Teacher:
             self._done, self._failures = self._done + 1, self._failures + 1 if reason == "failed" else 0
             self._tell(f"{self._done} of {self._total}: {question.task_id} {reason}" + (f" ({error})" if error else ""))
             if self._failures >= _FAILURES_IN_A_ROW:
-                raise ModelError(f"{self._failures} runs in a row failed ({error}): mend that, and run this again")
+                raise SetupError(f"{self._failures} runs in a row failed ({error}): mend that, and run this again")
         return reason
 
     def traces(self) -> Iterator[Trace]:
