@@ -8,9 +8,12 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from open_deep_research.accounts.audit import Audit
+from open_deep_research.accounts.claims import ClaimRules
 from open_deep_research.accounts.database import Database
 from open_deep_research.accounts.errors import NotFoundError
 from open_deep_research.accounts.groups import Groups
+from open_deep_research.accounts.identities import Identities
+from open_deep_research.accounts.invitations import Invitations
 from open_deep_research.accounts.members import Members
 from open_deep_research.accounts.policy import Policies
 from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal
@@ -40,6 +43,8 @@ class Accounts:
         self.groups, self.users, self.members = Groups(database), Users(database), Members(database)
         self.tokens, self.sessions = Tokens(database), Sessions(database, shared_token)
         self.policies, self.audit = Policies(database), Audit(database)
+        self.invitations, self.claim_rules = Invitations(database), ClaimRules(database)
+        self.identities = Identities(database, self.sessions)
         self._had_users = False
 
     def has_users(self) -> bool:

@@ -49,7 +49,7 @@ class Members:
             if not any(standing.role_in(other) == "owner" for other in theirs):
                 raise NotFoundError(_NO_SUCH_MEMBER)
             # An owner from above would keep such a role after losing the one above.
-            if user_id == by.user_id and rank(role) > rank(_granted_role(session, group_id, user_id)):
+            if user_id == by.user_id and rank(role) > rank(granted_role(session, group_id, user_id)):
                 raise ForbiddenError("Nobody can give themselves a role: ask another owner")
             had_owner = _has_owner(session, standing.tree, group_id)
             grant(session, by, session.get_one(UserRow, user_id), group_id, role)
@@ -116,7 +116,7 @@ def _member(user: UserRow, rows: list[MembershipRow]) -> Member:
     return Member(user.id, user.name, user.email, role, min(row.created for row in rows), claimed)
 
 
-def _granted_role(session: Session, group_id: str, user_id: str) -> Role | None:
+def granted_role(session: Session, group_id: str, user_id: str) -> Role | None:
     row = session.get(MembershipRow, (user_id, group_id, "granted"))
     return row.role if row else None
 

@@ -82,6 +82,8 @@ class UserRow(Base):
     handle: Mapped[str | None] = mapped_column(unique=True)
     """What `odr admin` finds the user by. People whom a provider names have none, as they can choose their names."""
     email: Mapped[str | None]
+    claims: Mapped[list[str]] = mapped_column(JSON, default=list)
+    """The values of the provider's groups claim that had a rule at the last sign-in."""
     created: Mapped[datetime] = mapped_column(default=utc_now)
     removed: Mapped[datetime | None]
 

@@ -134,12 +134,12 @@ class Sessions:
             if (row := self.find(session, secret)) and row.kind == "session":
                 session.delete(row)
 
-    def close_all(self, by: Principal, user_id: str) -> None:
-        """End a user's sessions in every browser."""
+    def close_all(self, by: Principal, user_id: str | None) -> None:
+        """End a user's sessions in every browser, or with None those of the shared token."""
         with self._database.transaction() as session:
             sessions = CredentialRow.kind == "session", CredentialRow.user_id == user_id
             session.execute(delete(CredentialRow).where(*sessions))
-            record(session, by, "session.close_all", session.get_one(UserRow, user_id).name)
+            record(session, by, "session.close_all", session.get_one(UserRow, user_id).name if user_id else "")
 
     def find(self, session: Session, secret: str) -> CredentialRow | None:
         """Return the session or the personal token that has this secret, unless it has ended."""

@@ -74,7 +74,7 @@ class Users:
             for table in (MembershipRow, CredentialRow, IdentityRow, InvitationRow):
                 session.execute(delete(table).where(table.user_id == user_id))
             session.execute(delete(InvitationRow).where(InvitationRow.maker_id == user_id))
-            row.removed, row.handle, row.email = utc_now(), None, None
+            row.removed, row.handle, row.email, row.claims = utc_now(), None, None, []
 
 
 def _named(session: Session, name: str) -> UserRow | None:

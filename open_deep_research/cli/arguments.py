@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from open_deep_research import __version__
+from open_deep_research.cli.admin_flags import add_admin
 from open_deep_research.cli.batch_flags import add_batches, add_marking
 from open_deep_research.cli.doctor_flags import add_doctor
 from open_deep_research.cli.flags import (
@@ -85,6 +86,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_batches(commands)
     add_training(commands)
     _add_serve(commands)
+    add_admin(commands)
     add_library(commands)
     _add_mcp(commands)
     _add_runs(commands.add_parser("runs", help="list, show, resume, replay, revise, recheck, export and delete runs"))
