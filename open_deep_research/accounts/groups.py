@@ -79,7 +79,7 @@ def _close(session: Session, group_id: str) -> None:
     for table in (MembershipRow, InvitationRow, ClaimRuleRow, CredentialRow):
         session.execute(delete(table).where(table.group_id == group_id))
     row = session.get_one(GroupRow, group_id)
-    row.removed, row.settings, row.keys = utc_now(), {}, {}
+    row.removed, row.settings, row.given_keys, row.keys = utc_now(), {}, {}, {}
 
 
 def _free_name(text: str, siblings: list[Group]) -> str:

@@ -30,7 +30,7 @@ class Policy:
     offered: Choices
     """What the caller can allow."""
     keys: list[str]
-    """The names of the group's own keys."""
+    """The names of the keys that owners have set for the group."""
 
 
 class Policies:
@@ -81,7 +81,11 @@ class Policies:
             Standing.of(session, by).owned(group_id)
             _check_key(by, name, value)
             row = session.get_one(GroupRow, group_id)
-            row.keys = row.keys | {name: self._database.sealer.seal(value)}
+            sealed = {name: self._database.sealer.seal(value)}
+            if by.is_admin:
+                row.given_keys, row.keys = row.given_keys | sealed, _without(row.keys, name)
+            else:
+                row.keys = row.keys | sealed
             if len(row.keys) > MOST_KEYS:
                 raise SetupError(f"A group can have at most {MOST_KEYS} keys")
             record(session, by, "key.set", name, group_id=group_id)
@@ -90,9 +94,11 @@ class Policies:
         with self._database.transaction() as session:
             group = Standing.of(session, by).owned(group_id)
             row = session.get_one(GroupRow, group_id)
-            if name not in row.keys:
+            if name not in row.keys and not (by.is_admin and name in row.given_keys):
                 raise NotFoundError(f"{group.name} has no key of that name")
-            row.keys = {other: value for other, value in row.keys.items() if other != name}
+            row.keys = _without(row.keys, name)
+            if by.is_admin:
+                row.given_keys = _without(row.given_keys, name)
             record(session, by, "key.remove", name, group_id=group_id)
 
     def give(self, group_id: str, settings: dict[str, Any], reset: Sequence[str] = ()) -> None:
@@ -101,7 +107,7 @@ class Policies:
             row = load_lineage(session, group_id)[-1]
             seal = self._database.sealer.seal
             stored = {name: seal(json.dumps(value)) if name in SEALED else value for name, value in settings.items()}
-            row.settings = {name: value for name, value in row.settings.items() if name not in reset} | stored
+            row.settings = _without(row.settings, *reset) | stored
             record(session, ADMIN, "policy.give", row.name, ", ".join(sorted({*settings, *reset})), group_id)
 
     def given(self, group_id: str) -> dict[str, Any]:
@@ -109,7 +115,12 @@ class Policies:
         with self._database.read() as session:
             row = load_lineage(session, group_id)[-1]
             given = {name: "set" if name in SEALED else value for name, value in row.settings.items()}
-            return given | ({"keys": sorted(row.keys)} if row.keys else {})
+            keys = sorted(row.given_keys | row.keys)
+            return given | ({"keys": keys} if keys else {})
+
+
+def _without(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def _policy(lineage: list[GroupRow], standing: Standing, server: Settings, models: Sequence[str]) -> Policy:

@@ -13,7 +13,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 
 class Right(Enum):
-    """Each value ends the sentence "Your role does not let you ..."."""
+    """Each value ends the sentence "You cannot ..."."""
 
     ASK = "ask questions"
     SEE_ALL = "see the whole group's work"

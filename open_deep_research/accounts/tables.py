@@ -70,8 +70,10 @@ class GroupRow(Base):
     """The models and efforts that an ancestor's owners have left to the group."""
     chosen: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """Those of them that its own owners allow."""
+    given_keys: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """Encrypted values by variable name. Owners cannot remove these, which would put them on the server's keys."""
     keys: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """Encrypted values by variable name."""
+    """Those that owners have set, which come first."""
 
 
 class UserRow(Base):

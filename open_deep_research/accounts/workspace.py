@@ -82,7 +82,8 @@ def make_workspace(lineage: list[GroupRow], sealer: Sealer, server: Settings, mo
     if row.parent_id:
         storage = server.storage.of_group(row.id)
         changes |= {"output_dir": storage.output_dir, "home": storage.home}
-    keys = {name: _opened(sealer, value, each) for each in lineage for name, value in each.keys.items()}
+    sealed = {name: (value, each) for each in lineage for name, value in (each.given_keys | each.keys).items()}
+    keys = {name: _opened(sealer, value, each) for name, (value, each) in sealed.items()}
     if keys:
         changes["credentials"] = server.credentials.with_values(keys)
     cleared = {name: None for name, value in changes.items() if value is None}

@@ -1,4 +1,4 @@
-"""What the commands of `odr admin` share, and `odr admin audit`. They work on the database, with or without a server."""
+"""What the commands of `odr admin` share, and `odr admin audit`. They need no running server."""
 
 import argparse
 from collections.abc import Iterator, Sequence

@@ -1,8 +1,8 @@
-"""Signing in and out."""
+"""Who the caller is, and signing in with a token and out."""
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
 
+from open_deep_research.server.group_shapes import GroupView, Session, UserView
 from open_deep_research.server.rights import SIGNED_IN, Caller
 from open_deep_research.server.service import Organisation
 from open_deep_research.server.sign_in_cookie import clear_session, session_secret, set_session
@@ -10,25 +10,35 @@ from open_deep_research.server.sign_in_cookie import clear_session, session_secr
 router = APIRouter(prefix="/api/session", tags=["Server"], dependencies=[SIGNED_IN])
 
 
-class Session(BaseModel):
-    signed_in: bool
-    """False on a server that has no token."""
-
-
 @router.get("")
-def get_session(organisation: Organisation) -> Session:
-    return Session(signed_in=organisation.needs_sign_in())
+def get_session(request: Request, caller: Caller, organisation: Organisation) -> Session:
+    standing = organisation.accounts.standing(caller)
+    has_people = organisation.accounts.has_users() or request.app.state.provider is not None
+    return Session(
+        signed_in=organisation.needs_sign_in(),
+        has_accounts=has_people or len(standing.tree) > 1,
+        user=UserView(user_id=caller.user_id, name=caller.name) if caller.user_id else None,
+        group=GroupView.of(standing, caller.group_id),
+        groups=GroupView.all_of(standing),
+    )
 
 
 @router.post("", status_code=204)
-def open_session(request: Request, response: Response, organisation: Organisation, caller: Caller) -> None:
-    """Trade the token for a cookie, since `EventSource` and links cannot send a header."""
-    if organisation.needs_sign_in():
+def open_session(request: Request, response: Response, caller: Caller, organisation: Organisation) -> None:
+    """Trade a token for a cookie, since `EventSource` and links cannot send a header."""
+    shows_token = request.headers.get("authorization", "").lower().startswith("bearer")
+    if shows_token and organisation.needs_sign_in():
+        organisation.accounts.sessions.close(session_secret(request))
         set_session(request, response, *organisation.accounts.sessions.open(caller))
 
 
 @router.delete("", status_code=204)
-def close_session(request: Request, response: Response, organisation: Organisation) -> None:
-    """End this browser's session."""
-    organisation.accounts.sessions.close(session_secret(request))
-    clear_session(request, response)
+def close_session(
+    request: Request, response: Response, caller: Caller, organisation: Organisation, everywhere: bool = False
+) -> None:
+    """End this browser's session, so that a copy of its cookie is of no use. `everywhere` ends all of the caller's."""
+    if everywhere:
+        organisation.accounts.sessions.close_all(caller, caller.user_id)
+    if secret := session_secret(request):
+        organisation.accounts.sessions.close(secret)
+        clear_session(request, response)
