@@ -23,6 +23,8 @@ from open_deep_research.core.settings import Settings
 from open_deep_research.server import (
     batch_routes,
     file_routes,
+    group_member_routes,
+    group_routes,
     history_routes,
     library_routes,
     mcp_routes,
@@ -31,8 +33,10 @@ from open_deep_research.server import (
     revision_routes,
     run_routes,
     session_routes,
+    sign_in_routes,
     status_routes,
     steering_routes,
+    token_routes,
     training_routes,
 )
 from open_deep_research.server.chat import routes as chat_routes
@@ -67,6 +71,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
     )
+    sign_in_routes.set_up_sign_in(app, settings.credentials)
     services = app.state.organisation = Services(settings, models, concurrency, token)
     # The guard checks the token. This only gives the docs their button for it.
     security = [Security(HTTPBearer(auto_error=False))] if services.needs_sign_in() else []
@@ -75,6 +80,9 @@ def create_app(
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     for routes in (publication_routes, training_routes, mcp_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
+    for routes in (token_routes, group_routes, group_member_routes):
+        app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
+    app.include_router(sign_in_routes.router, responses=_PROBLEMS)
     app.include_router(chat_routes.router, dependencies=security)
     app.exception_handler(HTTPException)(_refused)
     app.exception_handler(RequestValidationError)(_malformed)
