@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from open_deep_research.core.errors import BudgetExceededError, Cancelled, Limit, SetupError
 from open_deep_research.core.result import Usage
+from open_deep_research.core.tab import Spend, Tab
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
@@ -51,6 +52,7 @@ class Hold:
     """Whether the allowance leaves room only for a shorter reply than the limits do."""
     billed: float = 0.0
     """Set to the call's cost once that is known."""
+    billed_tokens: int = 0
     forfeited: bool = False
     """Set when the call was abandoned: the provider may bill it, so it keeps counting against the limits."""
 
@@ -82,9 +84,11 @@ class Budget:
         limits: Limits = Limits(),  # noqa: B008
         parent: "Budget | None" = None,
         allowance: Allowance | None = None,
+        tab: Tab | None = None,
     ) -> None:
         self.limits = limits
         self.allowance: Allowance = allowance or (parent.allowance if parent else Allowance())
+        self.tab: Tab | None = tab or (parent.tab if parent else None)
         self.usage = Usage()
         self._self_and_parents: tuple[Budget, ...] = (self, *parent._self_and_parents) if parent else (self,)
         self._changed: threading.Condition = parent._changed if parent else threading.Condition()
@@ -163,7 +167,8 @@ class Budget:
             for holds in places:
                 holds.append(hold)
         try:
-            yield hold
+            with self._on_tab(hold):
+                yield hold
         finally:
             with self._changed:
                 for holds in places:
@@ -173,6 +178,17 @@ class Budget:
                     budget._tokens += hold.tokens
                     budget._cost += hold.cost
                 self._changed.notify_all()
+
+    @contextmanager
+    def _on_tab(self, hold: Hold) -> Iterator[None]:
+        most = Spend(hold.cost, hold.tokens)
+        if self.tab:
+            self.tab.draw(most)
+        try:
+            yield
+        finally:
+            if self.tab and not hold.forfeited:
+                self.tab.correct(most, Spend(hold.billed, hold.billed_tokens))
 
     def _hold_that_fits(self, input_tokens: int, most_output: int, price: Price) -> Hold | None:
         """Return None if the call must wait for those in flight."""

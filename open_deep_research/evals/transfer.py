@@ -12,6 +12,7 @@ from open_deep_research.runs import sharing
 from open_deep_research.runs.folder import RunFolder
 
 _RESULT = "result.json"
+_SET_ASIDE = ("earlier_result.json", "edited_plan.json")
 
 
 class RunUpdate(NamedTuple):
@@ -37,7 +38,8 @@ class Sender:
             log.seek(offset)
             lines = log.read()
         lines = lines[: lines.rfind(b"\n") + 1]
-        new = {path for pattern in ("sources/[!.]*", "files/[!.]*") for path in root.glob(pattern)} - self._sent
+        patterns = ("sources/[!.]*", "files/[!.]*", *_SET_ASIDE)
+        new = {path for pattern in patterns for path in root.glob(pattern)} - self._sent
         # A resume may write these again under the same names, so they go with each result.
         made = (
             [path for path in self._folder.made.rglob("[!.]*") if path.is_file()] if (root / _RESULT).exists() else []
@@ -63,8 +65,8 @@ def _unpack(update: RunUpdate, folder: RunFolder) -> None:
         def place(name: str) -> None:
             if not (folder.path / name).resolve().is_relative_to(folder.path.resolve()):
                 raise ResearchError(f"Another machine sent {name!r}, which lies outside the run's folder")
-            if name.startswith(f"{folder.made.name}/"):
-                # Never shared with another run, since its user may edit it.
+            if name.startswith(f"{folder.made.name}/") or name in _SET_ASIDE:
+                # Never shared with another run, since it may change.
                 (folder.path / name).parent.mkdir(parents=True, exist_ok=True)
                 write_atomic(folder.path / name, archive.read(name))
             else:

@@ -225,7 +225,7 @@ class Model:
                 info.tokens_per_byte = min(max(info.tokens_per_byte, counted), 1)
             if info.price == Price():
                 reply = replace(reply, cost=0.0)
-            hold.billed = reply.cost or 0
+            hold.billed, hold.billed_tokens = reply.cost or 0, reply.input_tokens + reply.output_tokens
             if reply.cut_off and hold.is_shortened:
                 # In the log, it would spoil the answer that a resume with more money gives.
                 budget.allowance.has_run_out = True

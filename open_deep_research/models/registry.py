@@ -12,6 +12,10 @@ from open_deep_research.models.base import TRANSFORMERS, Backend, ModelInfo
 _MOST_GUIDED_PARAMETERS = 10e9
 
 
+class UnknownPriceError(SetupError):
+    """A limit on money cannot be kept, because a model's calls have no known price."""
+
+
 @dataclass(frozen=True)
 class ServedModel:
     backend: Backend
@@ -75,7 +79,7 @@ class ModelRegistry:
             self.serving(role)
         self.fallback()
         if self.settings.max_cost and self.settings.transcription_model:
-            raise SetupError("--max-cost cannot hold with a transcription model, which is not metered: unset one")
+            raise UnknownPriceError("--max-cost cannot hold with a transcription model, which is not metered: unset one")
 
     def _get(self, model_id: str | None) -> ServedModel:
         with self._lock:
@@ -84,7 +88,7 @@ class ModelRegistry:
                 if self.settings.max_reply_tokens and model_id != EMBEDDED:
                     served.info.set_reply_limit(self.settings.max_reply_tokens)
                 if self.settings.max_cost and served.info.price is None:
-                    raise SetupError(
+                    raise UnknownPriceError(
                         f"--max-cost cannot hold, because the price of {served.backend.model_id} is unknown: "
                         "give --price IN,OUT in dollars per million tokens, or use --max-tokens"
                     )

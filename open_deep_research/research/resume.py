@@ -83,6 +83,7 @@ def resume_with(
     *,
     names_a_model: bool = False,
     steering: Steering | None = None,
+    home_settings: dict[str, Any] | None = None,
 ) -> Result:
     """Go on with a run under exactly these settings. Only a run with `steering` pauses at its plan."""
     result = folder.load_result()
@@ -109,7 +110,7 @@ def resume_with(
                 "resume it from there, with `resume()`, or name their server again with --mcp-server"
             )
         given = [tool for tool in at_hand if recorded is None or tool.name in used | own]
-        run = Run(folder, started.question, registry, on_event, given, tracer_for_run(), within, rewind)
+        run = Run(folder, started.question, registry, on_event, given, tracer_for_run(), within, rewind, home_settings)
         if recorded is None:
             record_tools(run.context, given)
         run.steer_with(steering)

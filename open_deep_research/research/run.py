@@ -17,7 +17,7 @@ from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.caller import Caller
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError, StorageError
-from open_deep_research.core.events import AGENT_VERSION, Event, Remarked, RunEnded, RunKind, RunResumed, RunStarted
+from open_deep_research.core.events import AGENT_VERSION, Event, Record, Remarked, RunEnded, RunKind, RunResumed, RunStarted
 from open_deep_research.core.result import MadeFile, Result, stop_reason_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
@@ -95,8 +95,12 @@ class Run:
         tracer: Tracer | None = None,
         within: Budget | None = None,
         rewind: Rewind | None = None,
+        home_settings: dict[str, Any] | None = None,
     ) -> None:
-        """Lock the folder. If it has a log, the run starts over and takes every logged result from there."""
+        """Lock the folder. If it has a log, the run starts over and takes every logged result from there.
+
+        A worker gives `home_settings`, so that the log names the folders of the machine that keeps it.
+        """
         self.folder, self.question, settings = folder, question, registry.settings
         self._lock, self._tracer, self._started = folder.lock(), tracer, time.monotonic()
         # Only under the lock, since another process may have been writing until now.
@@ -120,12 +124,12 @@ class Run:
         )
         if past:
             try:
-                self._take_up(past, rewind)
+                self._take_up(past, rewind, home_settings)
             except BaseException:
                 self.close()
                 raise
 
-    def _take_up(self, past: list[Event], rewind: Rewind | None) -> None:
+    def _take_up(self, past: list[Event], rewind: Rewind | None, home_settings: dict[str, Any] | None) -> None:
         span, log = self.context.span, self.context.span.log
         if earlier := self.folder.load_result() or self.folder.load_earlier_result():
             self.files = earlier.files
@@ -133,7 +137,9 @@ class Run:
         log.show_again(past[0])
         for remark in (event for event in past if isinstance(event, Remarked)):
             log.show_again(remark)
-        span.emit(RunResumed(settings=self.context.settings.model_dump(mode="json")))
+        # A run that has only waited for a worker is not seen to resume.
+        if any(isinstance(event, Record) for event in past) or home_settings != self.folder.started().settings:
+            span.emit(RunResumed(settings=home_settings or self.context.settings.model_dump(mode="json")))
         for turn in log.journal.rewind(rewind) if rewind else ():
             log.append(turn)
         self.context.evidence.restore(span, past)
@@ -169,12 +175,10 @@ class Run:
         return self.context
 
     def _uses_library(self) -> bool:
-        settings, is_report = self.context.settings, self.folder.started().kind == "report"
-        if self.context.registry.is_embedded("writer") or (settings.effort == "quick" and not is_report):
-            if settings.library:
-                self.context.span.inform("The library is not used: it takes a named model and an effort above quick.")
-            return False
-        return (is_report or settings.effort in ("deep", "heavy")) if settings.library is None else settings.library
+        is_used = uses_library(self.context.registry, self.folder.started().kind)
+        if self.context.settings.library and not is_used:
+            self.context.span.inform("The library is not used: it takes a named model and an effort above quick.")
+        return is_used
 
     def execute(self, research: Callable[[Context, str], Result]) -> Result:
         """Run a strategy. A `ResearchError` becomes a failed result, but `SetupError`, Ctrl-C and bugs are raised."""
@@ -254,6 +258,14 @@ class Run:
         self._lock.release()
         if self._tracer:
             self._tracer.close()
+
+
+def uses_library(registry: ModelRegistry, kind: RunKind) -> bool:
+    """Return whether a run reads and writes the library."""
+    settings, is_report = registry.settings, kind == "report"
+    if registry.is_embedded("writer") or (settings.effort == "quick" and not is_report):
+        return False
+    return (is_report or settings.effort in ("deep", "heavy")) if settings.library is None else settings.library
 
 
 def check_request(question: str, settings: Settings) -> None:
