@@ -1,0 +1,1 @@
+"""The durable, fair queue of a server's runs."""
