@@ -60,13 +60,10 @@ class Job:
         if self.listener:
             self.listener(event)
 
-    def take_prepared(self) -> Prepared | None:
-        prepared, self.prepared = self.prepared, None
-        return prepared
-
     def drop_prepared(self) -> None:
         """Let go of the run's folder. From now on it can only go on as a resume does."""
-        if prepared := self.take_prepared():
+        prepared, self.prepared = self.prepared, None
+        if prepared:
             prepared.budget.cancel()
             with suppress(Cancelled, ResearchError):
                 prepared.work()
