@@ -79,7 +79,9 @@ class ModelRegistry:
             self.serving(role)
         self.fallback()
         if self.settings.max_cost and self.settings.transcription_model:
-            raise UnknownPriceError("--max-cost cannot hold with a transcription model, which is not metered: unset one")
+            raise UnknownPriceError(
+                "--max-cost cannot hold with a transcription model, which is not metered: unset one"
+            )
 
     def _get(self, model_id: str | None) -> ServedModel:
         with self._lock:

@@ -17,7 +17,16 @@ from open_deep_research.core.budget import Budget, Limits
 from open_deep_research.core.caller import Caller
 from open_deep_research.core.effort import limits_for
 from open_deep_research.core.errors import ModelError, ResearchError, SetupError, StorageError
-from open_deep_research.core.events import AGENT_VERSION, Event, Record, Remarked, RunEnded, RunKind, RunResumed, RunStarted
+from open_deep_research.core.events import (
+    AGENT_VERSION,
+    Event,
+    Record,
+    Remarked,
+    RunEnded,
+    RunKind,
+    RunResumed,
+    RunStarted,
+)
 from open_deep_research.core.result import MadeFile, Result, stop_reason_of
 from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
