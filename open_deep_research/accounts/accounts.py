@@ -15,6 +15,7 @@ from open_deep_research.accounts.groups import Groups
 from open_deep_research.accounts.identities import Identities
 from open_deep_research.accounts.invitations import Invitations
 from open_deep_research.accounts.members import Members
+from open_deep_research.accounts.plans import Plans
 from open_deep_research.accounts.policy import Policies
 from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal
 from open_deep_research.accounts.sealing import digest_of
@@ -45,6 +46,7 @@ class Accounts:
         self.policies, self.audit = Policies(database), Audit(database)
         self.invitations, self.claim_rules = Invitations(database), ClaimRules(database)
         self.identities = Identities(database, self.sessions)
+        self.plans = Plans(database)
         self._had_users = False
 
     def has_users(self) -> bool:

@@ -43,6 +43,10 @@ class PlanLimits(BaseModel):
                 raise ValueError("the cap of one run cannot be more than the quota of a month")
         return self
 
+    def in_words(self) -> str:
+        values = self.model_dump(exclude_none=True) | ({"efforts": "/".join(self.efforts)} if self.efforts else {})
+        return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values.items()) or "no limits"
+
 
 @dataclass(frozen=True)
 class NamedPlan:
@@ -88,7 +92,7 @@ class Plans:
             row = PlanRow(group_id=group_id, name=_free_name(name, others), limits=limits.model_dump())
             session.add(row)
             session.flush()
-            record(session, by, "plan.add", row.name, in_words(limits), group_id)
+            record(session, by, "plan.add", row.name, limits.in_words(), group_id)
             return _plan(row)
 
     def change(self, by: Principal, group_id: str | None, plan_id: str, name: str, limits: PlanLimits) -> NamedPlan:
@@ -100,7 +104,7 @@ class Plans:
                 _check_not_own(by, standing, assignment.group_id, assignment.member)
             row.name = _free_name(name, [other for other in _kept_by(session, group_id) if other is not row])
             row.limits = limits.model_dump()
-            record(session, by, "plan.change", row.name, in_words(limits), group_id)
+            record(session, by, "plan.change", row.name, limits.in_words(), group_id)
             return _plan(row)
 
     def remove(self, by: Principal, group_id: str | None, plan_id: str) -> None:
@@ -136,11 +140,6 @@ class Plans:
             if plan:
                 session.add(AssignmentRow(group_id=group_id, member=user_id or "", plan_id=plan.id))
             record(session, by, "plan.assign", target, plan.name if plan else "no plan", group_id)
-
-
-def in_words(limits: PlanLimits) -> str:
-    values = limits.model_dump(exclude_none=True) | ({"efforts": "/".join(limits.efforts)} if limits.efforts else {})
-    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values.items()) or "no limits"
 
 
 def _plan(row: PlanRow) -> NamedPlan:

@@ -4,14 +4,17 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlalchemy import select
+
 from open_deep_research.accounts import ledger
 from open_deep_research.accounts.database import Database
 from open_deep_research.accounts.ledger import MICRO, Amounts, UsageLine
 from open_deep_research.accounts.plans import PlanLimits
 from open_deep_research.accounts.principal import Principal
+from open_deep_research.accounts.quota_tables import JobRow
 from open_deep_research.accounts.quotas import Payer, Terms, least
 from open_deep_research.accounts.standing import Standing
-from open_deep_research.accounts.tables import utc_now
+from open_deep_research.accounts.tables import GroupRow, utc_now
 from open_deep_research.core.settings import Effort
 
 MONTH = r"^[0-9]{4}-(0[1-9]|1[0-2])$"
@@ -53,6 +56,16 @@ class GroupUsage:
     lines: list[UsageLine]
 
 
+@dataclass(frozen=True)
+class OpenJob:
+    job_id: str
+    created: datetime
+    group: str
+    run_id: str | None
+    is_running: bool
+    reserved: Total
+
+
 def member_quota(database: Database, caller: Principal) -> MemberQuota:
     now, scope = utc_now(), (caller.group_id, caller.user_id or "")
     with database.read() as session:
@@ -86,6 +99,23 @@ def group_usage(database: Database, by: Principal, group_id: str, month: str | N
             _total(ledger.reserved(session, group_id) if month == this_month else Amounts()),
             ledger.usage_lines(session, month, group_id),
         )
+
+
+def open_jobs(database: Database) -> list[OpenJob]:
+    """List the jobs of every server that uses this database, the oldest first. This checks no rights."""
+    with database.read() as session:
+        rows = session.execute(select(JobRow, GroupRow.name).join(GroupRow).order_by(JobRow.created))
+        return [
+            OpenJob(
+                job.id,
+                job.created,
+                group,
+                job.run_id,
+                job.is_running,
+                _total(Amounts(job.reserved_microdollars, job.reserved_tokens)),
+            )
+            for job, group in rows
+        ]
 
 
 def _total(amounts: Amounts) -> Total:

@@ -10,8 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from open_deep_research.accounts import ledger
+from open_deep_research.accounts.audit import record
+from open_deep_research.accounts.database import Database
+from open_deep_research.accounts.errors import NotFoundError
 from open_deep_research.accounts.ledger import MICRO, Amounts
 from open_deep_research.accounts.plans import PlanLimits
+from open_deep_research.accounts.principal import ADMIN
 from open_deep_research.accounts.quota_tables import AssignmentRow, JobRow, PlanRow
 from open_deep_research.accounts.tables import utc_now
 from open_deep_research.accounts.workspace import EFFORTS, load_lineage
@@ -150,6 +154,16 @@ class _Balance:
     def free(self, unit: int) -> float:
         """Return what is left, in the unit that has this position in `Amounts`."""
         return max(0, self.quota[unit] - self.spent[unit] - self.reserved[unit]) if self.quota[unit] else math.inf
+
+
+def release_job(database: Database, job_id: str) -> None:
+    """Take out a job whose server and log are lost. It is charged the most that it was known to have cost."""
+    with database.transaction() as session:
+        if (job := session.get(JobRow, job_id)) is None:
+            raise NotFoundError("There is no such job: `odr admin jobs` lists them")
+        ledger.settle(session, job, (), 0)
+        session.delete(job)
+        record(session, ADMIN, "job.release", job.run_id or job.id, group_id=job.group_id)
 
 
 def least(limits: Iterable[N | None]) -> N | None:

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from open_deep_research.cli.admin_plan_flags import add_plan_commands
 from open_deep_research.cli.flags import add_allow_host, add_command, add_mcp_server, whole_number
 
 _ROLES = ["owner", "researcher", "requester"]
@@ -33,6 +34,7 @@ def add_admin(commands: Any) -> None:
     _add_users(admin)
     _add_tokens(admin)
     _add_sign_in(admin)
+    add_plan_commands(admin)
     audit = add_command(admin, "audit", "admin:audit", "list who changed what, the newest first")
     audit.add_argument("--group", default="default", metavar="G", help="only this group and those below it")
     audit.add_argument("--limit", type=whole_number, default=50, metavar="N", help="default: 50")

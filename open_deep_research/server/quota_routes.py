@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from open_deep_research.accounts.plans import GroupPlans, NamedPlan, PlanLimits, Plans
+from open_deep_research.accounts.plans import GroupPlans, NamedPlan, PlanLimits
 from open_deep_research.accounts.quota_reports import MONTH, GroupUsage, MemberQuota, group_usage, member_quota
 from open_deep_research.server.rights import SIGNED_IN, Caller
 from open_deep_research.server.service import Organisation
@@ -49,13 +49,13 @@ def get_usage(
 @router.get("/groups/{group_id}/plans")
 def list_plans(group_id: str, caller: Caller, organisation: Organisation) -> GroupPlans:
     """List the plans that an owner can give out in a group, and those that it and its members are on."""
-    return Plans(organisation.database).of(caller, group_id)
+    return organisation.accounts.plans.of(caller, group_id)
 
 
 @router.post("/groups/{group_id}/plans", status_code=201)
 def add_plan(group_id: str, request: PlanRequest, caller: Caller, organisation: Organisation) -> NamedPlan:
     """Make a plan, for the group's members and the groups below it."""
-    return Plans(organisation.database).add(caller, group_id, request.name, request.limits)
+    return organisation.accounts.plans.add(caller, group_id, request.name, request.limits)
 
 
 @router.put("/groups/{group_id}/plans/{plan_id}")
@@ -63,19 +63,19 @@ def change_plan(
     group_id: str, plan_id: str, request: PlanRequest, caller: Caller, organisation: Organisation
 ) -> NamedPlan:
     """Replace one of the group's own plans, for all who are on it."""
-    return Plans(organisation.database).change(caller, group_id, plan_id, request.name, request.limits)
+    return organisation.accounts.plans.change(caller, group_id, plan_id, request.name, request.limits)
 
 
 @router.delete("/groups/{group_id}/plans/{plan_id}", status_code=204)
 def remove_plan(group_id: str, plan_id: str, caller: Caller, organisation: Organisation) -> None:
     """Remove one of the group's own plans that nobody is on."""
-    Plans(organisation.database).remove(caller, group_id, plan_id)
+    organisation.accounts.plans.remove(caller, group_id, plan_id)
 
 
 @router.put("/groups/{group_id}/plan", status_code=204)
 def set_group_plan(group_id: str, choice: PlanChoice, caller: Caller, organisation: Organisation) -> None:
     """Put a group on a plan. Only an owner of a group above it can."""
-    Plans(organisation.database).assign(caller, group_id, None, choice.plan_id)
+    organisation.accounts.plans.assign(caller, group_id, None, choice.plan_id)
 
 
 @router.put("/groups/{group_id}/members/{user_id}/plan", status_code=204)
@@ -83,4 +83,4 @@ def set_member_plan(
     group_id: str, user_id: str, choice: PlanChoice, caller: Caller, organisation: Organisation
 ) -> None:
     """Put a member on a plan, which binds them in this group and those below it."""
-    Plans(organisation.database).assign(caller, group_id, user_id, choice.plan_id)
+    organisation.accounts.plans.assign(caller, group_id, user_id, choice.plan_id)

@@ -125,9 +125,7 @@ class JobStore:
                 with suppress(DatabaseDownError), _reaching(), self._database.read() as session:
                     has_jobs = session.scalar(select(JobRow.id).filter_by(server_id=self._id).limit(1)) is not None
                 lock.release()
-                if has_jobs:
-                    Path(lock.lock_file).touch()
-                else:
+                if not has_jobs:
                     Path(lock.lock_file).unlink(missing_ok=True)
 
     def _sign_in(self) -> None:
