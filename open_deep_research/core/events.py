@@ -97,7 +97,7 @@ class SpanEnded(BaseEvent):
 
 
 class ModelCalled(BaseEvent):
-    """The prompt is the first `kept` messages of the span's previous call, then `messages`."""
+    """The prompt, as the model got it, is the first `kept` messages of the span's previous call, then `messages`."""
 
     type: Literal["model_called"] = "model_called"
     key: str

@@ -62,6 +62,8 @@ class Reply:
     """Why the model or its provider's filter would not answer."""
     warnings: tuple[str, ...] = ()
     """What had to be left out of the request, where that may change the result."""
+    sent: Request | None = field(default=None, compare=False, repr=False)
+    """The request as the model got it, from a backend that changes messages or tools. The log holds this one."""
 
     def as_message(self) -> Message:
         message: Message = {"role": "assistant", "content": self.text or None, **self.reasoning}

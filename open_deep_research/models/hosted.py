@@ -1,5 +1,6 @@
 """Any model that LiteLLM can reach."""
 
+import copy
 import json
 import threading
 from contextlib import ExitStack, closing
@@ -102,10 +103,11 @@ class HostedModel:
         """Call the model. What it rejects of the request is changed or left out, for the rest of the run."""
         left_out_once: set[str] = set()
         while True:
-            name = self._name
-            options = self._options(in_plain_text(request) if "tools" in self._refused else request, left_out_once)
+            name, sent = self._name, self._as_accepted(request)
+            options = self._options(sent, left_out_once)
             try:
-                return replace(self._reply(self._send(name, options, request)), warnings=self._take_warnings())
+                reply = self._reply(self._send(name, options, request))
+                return replace(reply, warnings=self._take_warnings(), sent=sent)
             except NotStreamedError:
                 self._refused.add("stream")
             except Exception as error:
@@ -171,6 +173,19 @@ class HostedModel:
                 options["client"] = cleanup.enter_context(closing(client))
             return read_stream(load_litellm().completion(model=name, **options), request.check)
 
+    def _as_accepted(self, request: Request) -> Request:
+        """Return the request with its messages and tools in the form that this model takes."""
+        if "tools" in self._refused:
+            request = in_plain_text(request)
+        # Lone surrogates cannot be sent.
+        messages = json.loads(json.dumps(request.messages, ensure_ascii=False).encode(errors="replace"))
+        for message in messages:
+            if "thinking_blocks" in self._refused and message.pop("thinking_blocks", None):
+                message.pop("reasoning_content", None)
+            if "reasoning_content" in self._refused:
+                message.pop("reasoning_content", None)
+        return replace(request, messages=messages)
+
     def _options(self, request: Request, left_out_once: set[str]) -> dict[str, Any]:
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         optional = self._optional | {"tools": request.tools or None, limit_name: request.max_tokens}
@@ -180,16 +195,12 @@ class HostedModel:
             optional["response_format"] = response_format(request.schema)
             # Servers default to lively sampling, under which a small model copies names and figures badly.
             optional["temperature"] = optional["temperature"] or 0
-        # A copy, since LiteLLM edits messages in place, and without lone surrogates, which cannot be sent.
-        messages = json.loads(json.dumps(request.messages, ensure_ascii=False).encode(errors="replace"))
-        for message in messages:
-            if "thinking_blocks" in self._refused and message.pop("thinking_blocks", None):
-                message.pop("reasoning_content", None)
-            if "reasoning_content" in self._refused:
-                message.pop("reasoning_content", None)
+        # LiteLLM edits messages in place.
+        messages = copy.deepcopy(request.messages)
         if request.continued and "claude" in self._name and "cache_control" not in self._refused:
             _mark_for_cache(messages)
-        left_out = self._refused | left_out_once
+        # Another thread may just have found that tools are refused, but this prompt does not describe them yet.
+        left_out = (self._refused | left_out_once) - {"tools"}
         return {name: value for name, value in optional.items() if value is not None and name not in left_out} | {
             "messages": messages,
             "timeout": min(request.timeout or self._idle_seconds, self._idle_seconds),

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
@@ -46,12 +46,14 @@ class InProcessModel:
     def complete(self, request: Request) -> Reply:
         generator = self._generator
         with generator.loaded.lock:
-            prompt = self._encode(in_plain_text(request).messages, thinks=self._thinks and not request.schema)
+            sent = in_plain_text(request)
+            sent = replace(sent, messages=_for_template(generator.loaded.tokenizer, sent.messages))
+            prompt = self._encode(sent.messages, thinks=self._thinks and not request.schema)
             if len(prompt) >= self.info.window:
                 raise ContextOverflowError(f"The prompt has {len(prompt)} tokens, too many for {self.model_id}")
             most = min(request.max_tokens or self.info.most_output, self.info.window - len(prompt))
             try:
-                return generator.generate(prompt, most, self._temperature, request)
+                return replace(generator.generate(prompt, most, self._temperature, request), sent=sent)
             except RuntimeError as error:
                 raise ModelError(f"{self.model_id} failed: {str(error).splitlines()[0]}") from error
 
@@ -62,15 +64,19 @@ class InProcessModel:
 
 def prompt_text(tokenizer: Any, messages: list[Message], *, thinks: bool = False) -> str:
     """Render plain messages with the model's chat template, up to where its reply starts."""
-    render = functools.partial(
-        tokenizer.apply_chat_template, add_generation_prompt=True, tokenize=False, enable_thinking=thinks
+    text: str = tokenizer.apply_chat_template(
+        _for_template(tokenizer, messages), add_generation_prompt=True, tokenize=False, enable_thinking=thinks
     )
-    try:
-        text: str = render(messages)
-    except TemplateError:
-        # Some templates have no system turn.
-        text = render(in_plain_text(Request([messages[0] | {"role": "user"}, *messages[1:]])).messages)
     return text.encode(errors="replace").decode()
+
+
+def _for_template(tokenizer: Any, messages: list[Message]) -> list[Message]:
+    """Return the messages, without a system turn if the chat template has none."""
+    try:
+        tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    except TemplateError:
+        return in_plain_text(Request([messages[0] | {"role": "user"}, *messages[1:]])).messages
+    return messages
 
 
 @dataclass

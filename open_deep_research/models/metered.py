@@ -243,6 +243,7 @@ class Model:
             seconds=round(seconds, 3),
         )
         self.span.budget.charge(usage)
+        request, reply = reply.sent or request, replace(reply, sent=None)
         self.span.log_call(
             ModelCalled(
                 key=key,

@@ -52,7 +52,8 @@ class SmolagentsModel:
         self._limit_name = "max_tokens"
 
     def complete(self, request: Request) -> Reply:
-        messages = [_chat_message(message) for message in in_plain_text(request).messages]
+        sent = in_plain_text(request)
+        messages = [_chat_message(message) for message in sent.messages]
         try:
             message = self._generate(messages, request)
         except Exception as error:
@@ -67,6 +68,7 @@ class SmolagentsModel:
             output_tokens=tokens[1],
             cost=self.info.price.of(*tokens) if self.info.price else None,
             cut_off=bool(choices and getattr(choices[0], "finish_reason", None) == "length"),
+            sent=sent,
         )
 
     def _generate(self, messages: list[ChatMessage], request: Request) -> Any:

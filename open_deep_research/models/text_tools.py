@@ -40,7 +40,8 @@ def in_plain_text(request: Request) -> Request:
             role, content = "user", f"Result of the call:\n{content}"
         for call in message.get("tool_calls", ()):
             function = call["function"]
-            content += f'\n{{"name": {json.dumps(function["name"])}, "arguments": {function["arguments"]}}}'
+            line = f'{{"name": {json.dumps(function["name"])}, "arguments": {function["arguments"]}}}'
+            content = f"{content}\n{line}" if content else line
         if role == "system" and request.tools:
             content += _HOW_TO_CALL + "\n".join(json.dumps(tool["function"]) for tool in request.tools)
         if messages and messages[-1]["role"] == role and isinstance(content, str):

@@ -32,7 +32,10 @@ class _Conversation:
     last: ModelCalled
 
     def is_continued_by(self, call: ModelCalled) -> bool:
-        """Return whether the call's prompt is the last prompt, then its reply, then the response to that reply."""
+        """Return whether the call's prompt is the last prompt, then its reply as written, then a response to that.
+
+        An agent may keep a reply in another form: without its thinking, or without a result that it made up.
+        """
         before = self.last.messages
         roles = [message["role"] for message in call.messages[len(before) :]]
         return (
@@ -40,6 +43,7 @@ class _Conversation:
             and roles[:1] == ["assistant"]
             and "assistant" not in roles[1:]
             and call.messages[: len(before)] == before
+            and _without_ids(plain_message(call.messages[len(before)])) == _without_ids(reply_of(self.last))
         )
 
     def row(self, run_id: str) -> dict[str, Any]:
@@ -73,8 +77,10 @@ def trajectories(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
 
 
 def plain_message(message: Message) -> Message:
-    """Convert a message for chat templates: text content, arguments as objects, and no provider-specific fields."""
+    """Convert a message for chat templates: text content, arguments as objects, and no opaque fields."""
     plain = {"role": message["role"], "content": message.get("content") or ""}
+    if reasoning := message.get("reasoning_content"):
+        plain["reasoning_content"] = reasoning
     if calls := message.get("tool_calls"):
         plain["tool_calls"] = [_plain_call(call["id"], call["function"]) for call in calls]
     if "tool_call_id" in message:
@@ -84,7 +90,13 @@ def plain_message(message: Message) -> Message:
 
 def reply_of(call: ModelCalled) -> Message:
     calls = [{"id": each["id"], "function": each} for each in call.reply.get("tool_calls", ())]
-    return plain_message({"role": "assistant", "content": call.reply.get("text"), "tool_calls": calls})
+    said = {"role": "assistant", "content": call.reply.get("text"), "tool_calls": calls}
+    return plain_message(call.reply.get("reasoning", {}) | said)
+
+
+def _without_ids(message: Message) -> Message:
+    """Drop the ids of a message's calls, which a server or the agent makes up."""
+    return message | {"tool_calls": [call["function"] for call in message.get("tool_calls", ())]}
 
 
 def _plain_call(call_id: str, function: dict[str, Any]) -> dict[str, Any]:
@@ -109,6 +121,9 @@ def _valid_calls(events: list[Event]) -> Iterator[ModelCalled]:
 def _is_trainable(call: ModelCalled) -> bool:
     # The log keeps no pictures, and a description without its picture would teach a model to make things up.
     if call.model == EMBEDDED or call.role == "vision":
+        return False
+    # A chat template would end it as if it were complete.
+    if call.reply.get("cut_off"):
         return False
     reply = reply_of(call)
     calls = reply.get("tool_calls", ())

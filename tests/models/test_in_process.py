@@ -53,6 +53,21 @@ def test_a_reply_is_valid_against_a_schema_that_the_prompt_never_mentions(model)
     assert not reply.cut_off
 
 
+@pytest.mark.parametrize("has_system_turn", [True, False])
+def test_the_request_that_is_logged_is_the_one_that_the_model_read(model, monkeypatch, has_system_turn):
+    tokenizer = model._generator.loaded.tokenizer
+    if not has_system_turn:
+        refusal = "{% if messages[0].role == 'system' %}{{ raise_exception('No system turn') }}{% endif %}"
+        monkeypatch.setattr(tokenizer, "chat_template", refusal + tokenizer.chat_template)
+    tools = [{"type": "function", "function": {"name": "look_up"}}]
+    reply = model.complete(Request([{"role": "system", "content": "Be brief."}, user("Hi.")], tools, max_tokens=1))
+    assert [message["role"] for message in reply.sent.messages] == (["system", "user"] if has_system_turn else ["user"])
+    assert "look_up" in reply.sent.messages[0]["content"]
+    assert reply.sent.tools == []
+    read = tokenizer.apply_chat_template(reply.sent.messages, add_generation_prompt=True, return_dict=True)
+    assert reply.input_tokens == len(read["input_ids"])
+
+
 def test_each_agent_finds_its_own_turns_in_the_cache(model):
     first = [user("Count from one to five in words, and then stop.")]
     said = model.complete(Request(first, max_tokens=6))
