@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -67,6 +68,19 @@ class Zim:
         if not f"{address}/".startswith(f"{root}/"):
             return None
         return self._source(address[len(root) + 1 :])
+
+    @property
+    def article_count(self) -> int:
+        return int(self._archive.article_count)
+
+    def articles(self) -> Iterator[tuple[str, Source]]:
+        """Yield each article that can be read, after its path in the file."""
+        for number in range(self._archive.entry_count):
+            # libzim lists entries in no other way.
+            entry = self._archive._get_entry_by_id(number)
+            if not entry.is_redirect and "html" in entry.get_item().mimetype:
+                with suppress(DocumentError):
+                    yield entry.path, self._source(entry.path)
 
     def _source(self, name: str) -> Source:
         try:

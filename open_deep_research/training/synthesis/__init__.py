@@ -1,0 +1,1 @@
+"""Makes questions from documents, with a model."""
