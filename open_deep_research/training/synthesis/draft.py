@@ -14,6 +14,8 @@ from open_deep_research.training.synthesis.links import Links
 from open_deep_research.training.synthesis.matching import gives_away, mentions, spelling_in
 
 _FOUND_WITHIN = 2
+# What a model puts round an answer. The last stop of "D.C." belongs to it.
+_WRAPPING = re.compile(r'^["“*]+|(?:[,;:"”*]|(?<!\.\w)\.)+$')
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -80,9 +82,8 @@ def lookup_in(passage: CollectionPassage, subject: str, question: str, answer: s
         Flaw: The sentences nearest to what the model `said` do not hold the answer.
     """
     quote = best_quote(passage, said or f"{question} {answer}")
-    for spelling in (answer, answer.strip(" .,;:\"'“”*")):
-        if spelled := spelling_in(quote.text, spelling):
-            return Lookup(passage, subject, question, spelled, quote)
+    if spelled := spelling_in(quote.text, _WRAPPING.sub("", answer)):
+        return Lookup(passage, subject, question, spelled, quote)
     raise Flaw(Reason.UNSUPPORTED, f"The quote must be copied from the passage, and hold “{answer}” word for word")
 
 
