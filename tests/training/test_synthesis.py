@@ -299,6 +299,26 @@ def test_a_third_passage_that_joins_both_ends_is_a_shortcut(synthesize, server):
     assert "solve" not in map(step_of, server.prompts)
 
 
+def test_a_question_that_could_be_answered_without_its_subject_is_not_grown(synthesize, server):
+    def with_a_year(prompt):
+        return first(prompt) | {"question": first(prompt)["question"].replace(".", " in 1874.")}
+
+    texts = [*texts_of(FACTS[:1]), (FACTS[1].subject, f"It opened in 1874. {FACTS[1].sentence}")]
+    script(server, first=with_a_year, blurred=lambda prompt: DECLINED)
+    with pytest.raises(ResearchError):
+        synthesize(write_records(Path("d.jsonl"), texts), 1, [3])
+    assert synthesize.dropped()[Reason.SHORTCUT] == 1
+    assert any("“1874” finds the passage without “Kelm Crossing”" in prompt.last for prompt in server.prompts)
+
+
+def test_the_researchers_model_is_the_one_that_must_not_know_the_answer(synthesize, server, one_chain):
+    script(server, recall=lambda prompt: {"answer": "In other words"}, judge=lambda prompt: {"verdict": "same"})
+    with pytest.raises(ResearchError):
+        synthesize(one_chain, 1, [1], researcher_model="openai/student")
+    assert synthesize.dropped() == {Reason.KNOWN: 2}
+    assert {step_of(prompt) for prompt in server.prompts if prompt.body["model"] == "student"} == {"recall"}
+
+
 def test_evidence_that_no_query_finds_is_refused(synthesize):
     decoys = [("Kelm Crossing", f"Kelm Crossing, designed {n}: Kelm Crossing, designed.") for n in range(2)]
     with pytest.raises(ResearchError):

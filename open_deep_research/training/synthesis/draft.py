@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from open_deep_research.core.evidence import Passage
+from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.passages import best_quote
 from open_deep_research.retrieval.terms import STOP_WORDS, fold, is_unspaced
 from open_deep_research.search.collection import CollectionPassage
@@ -16,6 +17,7 @@ from open_deep_research.training.synthesis.matching import gives_away, mentions,
 _FOUND_WITHIN = 2
 # What a model puts round an answer. The last stop of "D.C." belongs to it.
 _WRAPPING = re.compile(r'^["“*]+|(?:[,;:"”*]|(?<!\.\w)\.)+$')
+_FIGURE = re.compile(r"\b\d+\b")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -118,6 +120,18 @@ def check_no_shortcut(draft: Draft, passages: list[CollectionPassage]) -> None:
             for later in draft.lookups[1:]:
                 if mentions(passage.text, later.answer):
                     raise Flaw(Reason.SHORTCUT, f"One passage has both “{start}” and “{later.answer}”: choose another")
+
+
+def check_subject_is_needed(lookup: Lookup, links: Links) -> None:
+    """Raise a `Flaw` if the other names and figures in a look-up's question find its quote.
+
+    Hiding its subject would then add a step that nobody has to take.
+    """
+    constants = [*names_in(lookup.question, skip_first_words=True), *_FIGURE.findall(lookup.question)]
+    words = [word for word in _WORD.findall(" ".join(constants)) if not mentions(lookup.subject, word)]
+    if words and _finds(links, others := " ".join(dict.fromkeys(words)), lookup):
+        advice = f"A search for “{others}” finds the passage without “{lookup.subject}”: ask without those words"
+        raise Flaw(Reason.SHORTCUT, advice)
 
 
 def _queries(lookup: Lookup, known: str, bridge: str) -> Iterator[str]:

@@ -46,8 +46,10 @@ class _Judged(BaseModel):
 
 
 class Reviewer:
-    def __init__(self, asker: Asker, links: Links) -> None:
-        self._asker, self._links = asker, links
+    """`student` is the model that must not know the answer by heart. `asker` makes the other checks."""
+
+    def __init__(self, asker: Asker, student: Asker, links: Links) -> None:
+        self._asker, self._student, self._links = asker, student, links
 
     def review(self, draft: Draft, hops: list[Hop]) -> None:
         """Raise a `Flaw` unless the question needs a search, needs all its hops, and has just the expected answer."""
@@ -55,7 +57,7 @@ class Reviewer:
         check_no_shortcut(draft, retrieved)
         question = f"Question: {draft.question}"
 
-        recalled = self._asker.ask("recall", framed(question), _Recalled, record(answer=_ANSWER)).answer
+        recalled = self._student.ask("recall", framed(question), _Recalled, record(answer=_ANSWER)).answer
         if _agrees(recalled, draft.answer) or mentions(recalled, draft.answer):
             raise Flaw(Reason.KNOWN)
 
@@ -78,6 +80,8 @@ class Reviewer:
         for other in list(dict.fromkeys(filter(None, solved.answers)))[:_MOST_ANSWERS]:
             if other != read.answer:
                 self._verdict(draft, other, passages)
+        if recalled and self._verdict(draft, recalled, passages) == "same":
+            raise Flaw(Reason.KNOWN)
 
     def _verdict(self, draft: Draft, other: str, passages: str) -> str:
         """Return whether another answer is the "same" as the draft's or "wrong". Raise a `Flaw` if it is right too."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from open_deep_research.core.errors import BudgetExceededError, ModelError, ResearchError, SetupError
 from open_deep_research.core.result import Usage
-from open_deep_research.core.settings import Settings
+from open_deep_research.core.settings import Role, Settings
 from open_deep_research.core.text import count, digest
 from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.retrieval.terms import plain_words
@@ -27,6 +27,7 @@ from open_deep_research.training.synthesis.writing import Plan, Writer
 
 DIFFICULTIES = range(1, MOST_HOPS + 2)
 USUAL_DIFFICULTIES = (1, 2, 3, 4)
+_ROLES: tuple[Role, ...] = ("writer", "verifier", "researcher")
 _AT_ONCE = 8
 _MOST_DROPS_IN_A_ROW = 50
 _MOST_FAILURES_IN_A_ROW = 10
@@ -44,6 +45,8 @@ def synthesize_from_documents(
     on_progress: Callable[[str], None],
 ) -> Synthesized:
     """Make questions from `settings.docs`, with the writer's model, and check them with the verifier's.
+
+    The researcher's model is the one that must not be able to answer them with no search.
 
     Args:
         settings: The documents, the models, and the limits. Those on cost and tokens count earlier calls too.
@@ -80,7 +83,7 @@ def synthesize_from_documents(
 
 
 def _check(registry: ModelRegistry, questions: int, folder: Path, allowed: set[int]) -> None:
-    if registry.is_embedded("writer") or registry.is_embedded("verifier"):
+    if any(map(registry.is_embedded, _ROLES)):
         raise SetupError("Making questions from documents needs a model: name one with --model-id, or use --world")
     if questions < 1:
         raise SetupError("Ask for at least one question")
@@ -93,7 +96,7 @@ def _check(registry: ModelRegistry, questions: int, folder: Path, allowed: set[i
             raise SetupError(f"No such file or folder to search: {path}")
         if folder.resolve().is_relative_to(path.resolve()):
             raise SetupError(f"The questions in {folder} would become documents too: choose a folder outside {path}")
-    registry.check("writer", "verifier")
+    registry.check(*_ROLES)
 
 
 def _spending(usage: Usage) -> str:
@@ -132,10 +135,11 @@ class _Synthesis:
         return ""
 
     def _try(self, span: Span, passage: CollectionPassage, plan: Plan) -> _Outcome:
+        writer, verifier, student = (Asker(self._registry, role, span) for role in _ROLES)
         try:
-            draft = Writer(Asker(self._registry, "writer", span), self._links).write(passage, plan, self._allowed)
+            draft = Writer(writer, self._links).write(passage, plan, self._allowed)
             hops = gold_path(draft, self._links)
-            Reviewer(Asker(self._registry, "verifier", span), self._links).review(draft, hops)
+            Reviewer(verifier, student, self._links).review(draft, hops)
         except (Flaw, BudgetExceededError) as error:
             return error
         except ModelError as error:
@@ -170,5 +174,7 @@ class _Synthesis:
         if len(flaws) >= _MOST_DROPS_IN_A_ROW:
             [(reason, _)] = Counter(flaw.reason for flaw in flaws).most_common(1)
             advice = "Try a stronger model, other documents or a lower difficulty"
+            if reason is Reason.KNOWN:
+                advice = "Use documents that it does not know, or name the model to be trained in ODR_RESEARCHER_MODEL"
             return f"{len(flaws)} candidates in a row were dropped, most often because {reason}. {advice}"
         return ""

@@ -11,7 +11,14 @@ from open_deep_research.browser.views import framed
 from open_deep_research.models.schemas import Schema, choice, record, text
 from open_deep_research.search.collection import CollectionPassage
 from open_deep_research.training.synthesis.asking import Asker, Shape, Text, numbered, shown
-from open_deep_research.training.synthesis.draft import Draft, Flaw, Reason, gold_path, lookup_in
+from open_deep_research.training.synthesis.draft import (
+    Draft,
+    Flaw,
+    Reason,
+    check_subject_is_needed,
+    gold_path,
+    lookup_in,
+)
 from open_deep_research.training.synthesis.links import Links
 from open_deep_research.training.synthesis.matching import mentions, spelling_in
 
@@ -88,7 +95,10 @@ class Writer:
             if not reply.answer or len(reply.answer) > _LONGEST_ANSWER:
                 raise Flaw(Reason.MALFORMED, "The answer must be a name, a number, a date or a few words")
             subject = _subject(reply.subject, passage, reply.question)
-            return Draft(reply.question, (lookup_in(passage, subject, reply.question, reply.answer, reply.quote),))
+            lookup = lookup_in(passage, subject, reply.question, reply.answer, reply.quote)
+            if will_grow:
+                check_subject_is_needed(lookup, self._links)
+            return Draft(reply.question, (lookup,))
 
         schema = record(subject=_NAME, quote=_QUOTE, question=_QUESTION, answer=_NAME)
         return self._attempt("first", material, _First, schema, build)
@@ -114,6 +124,8 @@ class Writer:
             passage = _chosen(offered, reply.passage)
             subject = _subject(reply.subject, passage, reply.first_question, reply.question)
             lookup = lookup_in(passage, subject, reply.first_question, bridge, reply.quote)
+            if will_grow:
+                check_subject_is_needed(lookup, self._links)
             return Draft(reply.question, (lookup, *draft.lookups))
 
         numbers = choice(str(number) for number in range(1, len(offered) + 1))
