@@ -115,15 +115,18 @@ class Trainer(GRPOTrainer):
         }
 
     def _play(self, episodes: list[list[Episode]]) -> list[list[Rollout]]:
+        if not self._training.uses_cpu:
+            return self._play_in_batches(episodes)
         recipe, player = self._training.recipe, self._player
-        if self._training.uses_cpu:
-            model, groups = self.accelerator.unwrap_model(self.model), []
-            for group in episodes:
-                sampler = SharingSampler(model, player.ends, recipe.temperature, recipe.reply_tokens)
-                groups.append([player.play([episode], sampler)[0] for episode in group])
-            return groups
-        rollouts = player.play([episode for group in episodes for episode in group], self._generate_batch)
-        return [rollouts[start : start + recipe.group_size] for start in range(0, len(rollouts), recipe.group_size)]
+        model, groups = self.accelerator.unwrap_model(self.model), []
+        for group in episodes:
+            sampler = SharingSampler(model, player.ends, recipe.temperature, recipe.reply_tokens)
+            groups.append([player.play([episode], sampler)[0] for episode in group])
+        return groups
+
+    def _play_in_batches(self, episodes: list[list[Episode]]) -> list[list[Rollout]]:
+        rollouts = iter(self._player.play([episode for group in episodes for episode in group], self._generate_batch))
+        return [[next(rollouts) for _ in group] for group in episodes]
 
     def _generate_batch(self, prompts: list[list[int]]) -> list[list[int]]:
         """Sample one reply to each prompt, with vLLM if that is on."""
