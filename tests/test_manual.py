@@ -24,7 +24,7 @@ LAUNCHERS = {"odr": [], "scripts/ask": ["ask"], "run.py": ["ask"], "run_gaia.py"
 NOT_RUN_HERE = {
     "python.md",  # tests/test_python_api.py runs these.
     "archive.md",  # It opens an outside address.
-    "tracing.md",  # It trains a model.
+    "training.md",  # tests/training runs `rollout`, which needs a data folder.
 }
 
 

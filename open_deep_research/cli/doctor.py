@@ -36,6 +36,7 @@ _EXTRAS = {
     "mcp": (("mcp",), "`odr mcp` and --mcp-server"),
     "cluster": (("distributed",), "batches on a Dask cluster"),
     "tracing": (("opentelemetry.sdk", "opentelemetry.exporter.otlp"), "OpenTelemetry traces"),
+    "train": (("trl", "peft", "accelerate"), "odr train pretrain, sft and grpo"),
     "zim": (("libzim",), "Kiwix ZIM files"),
 }
 _LIVE_SECONDS = 30

@@ -26,7 +26,7 @@ def synthesize(arguments: argparse.Namespace) -> int:
             raise SetupError("--held-out is for --world. To test on documents, synthesize from other ones")
         data.claim({"docs": sorted(map(str, settings.docs)), "seed": arguments.seed})
         made = synthesize_from_documents(
-            settings, wanted, data.path / "synthesis", seed=arguments.seed, difficulty=difficulty, on_progress=progress
+            settings, wanted, data.path, seed=arguments.seed, difficulty=difficulty, on_progress=progress
         )
     else:
         from open_deep_research.training.world.synthesize import synthesize_world

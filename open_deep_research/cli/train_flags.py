@@ -31,7 +31,9 @@ def _add_synthesize(steps: Any) -> None:
     source.add_argument("--world", type=int, metavar="SEED", help="from a fictional encyclopedia, with no model")
     command.add_argument("--questions", type=whole_number, required=True, metavar="N")
     command.add_argument("-o", "--output", dest="out", type=Path, required=True, metavar="DIR")
-    command.add_argument("--difficulty", type=whole_number, nargs="+", metavar="N", help="only these, from 1 to 4")
+    command.add_argument(
+        "--difficulty", type=whole_number, nargs="+", metavar="N", help="only these: look-ups, plus 1 if blurred"
+    )
     command.add_argument("--held-out", action="store_true", help="a world with the names and wordings kept for tests")
     command.add_argument("--seed", type=int, default=0, metavar="N", help="for the walk through --docs (default: 0)")
     add_output(command)

@@ -18,7 +18,13 @@ from open_deep_research.training.reward import CUT_SHORT, Reward, reward_for
 
 def offline(settings: Settings, corpus: Path, profile: Profile) -> Settings:
     """Return settings under which an answer can come only from the corpus, and only from the named model."""
-    nothing_else = {"files": [], "mcp_servers": [], "fallback_model": None, "follows": None, "answer_schema": None}
+    nothing_else: dict[str, object] = {
+        "files": [],
+        "mcp_servers": [],
+        "fallback_model": None,
+        "follows": None,
+        "answer_schema": None,
+    }
     settings = settings.model_copy(update=nothing_else)
     return settings.changed(docs=[corpus], profile=profile, web=False, library=False, effort="standard")
 

@@ -33,7 +33,7 @@ class Player:
                     episode.step(text)
                 else:
                     episode.reward = CUT_SHORT
-        return [Rollout(tokens.sequences, each.reward and each.reward.value) for each, tokens in transcripts.items()]
+        return [Rollout(tokens.sequences, (each.reward or CUT_SHORT).value) for each, tokens in transcripts.items()]
 
     def _next_prompts(self, transcripts: dict[Episode, Transcript]) -> dict[Episode, list[int]]:
         prompts = {each: tokens.prompt(each.messages) for each, tokens in transcripts.items() if not each.reward}
