@@ -118,8 +118,9 @@ def _limits(arguments: argparse.Namespace) -> "PlanLimits":
     from open_deep_research.accounts.plans import PlanLimits
 
     values = {name: getattr(arguments, name) for name in PlanLimits.model_fields}
+    efforts = arguments.efforts and list(dict.fromkeys(arguments.efforts))
     try:
-        return PlanLimits(**values | {"efforts": arguments.efforts and list(dict.fromkeys(arguments.efforts))})
+        return PlanLimits.model_validate(values | {"efforts": efforts})
     except ValidationError as error:
         problem = error.errors()[0]
         what = f"--{problem['loc'][0]}".replace("_", "-") if problem["loc"] else "The plan"

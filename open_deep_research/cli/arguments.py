@@ -158,6 +158,7 @@ def _add_serve(commands: Any) -> None:
     serve.add_argument(
         "--offer-model", action="append", default=[], metavar="ID", help="let requests choose this too; repeatable"
     )
+    serve.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster; an address or scheduler file")
     add_research(serve)
 
 

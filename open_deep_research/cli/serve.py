@@ -5,6 +5,7 @@ import gc
 import json
 import sys
 import threading
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,17 @@ from open_deep_research.core.settings import load_settings
 if TYPE_CHECKING:
     from open_deep_research.server.request_policy import RequestPolicy
 
-_NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart", "uvicorn")
+_NEEDED = (
+    "fastapi",
+    "fastapi_offline",
+    "prometheus_client",
+    "python_multipart",
+    "uvicorn",
+    "sqlalchemy",
+    "alembic",
+    "authlib",
+)
+_OPEN_FILES = 65_536
 
 
 def serve(arguments: argparse.Namespace) -> int:
@@ -27,17 +38,35 @@ def serve(arguments: argparse.Namespace) -> int:
 
     settings = load_settings(**settings_in(arguments))
     token = server_token(settings.credentials)
-    app = create_app(settings, models=arguments.offer_model, concurrency=arguments.concurrency, token=token)
+    app = create_app(
+        settings,
+        models=arguments.offer_model,
+        concurrency=arguments.concurrency,
+        token=token,
+        scheduler=arguments.scheduler,
+    )
     server = Server(app, arguments.host, arguments.port)
     if arguments.json:
         print(json.dumps({"url": server.url}), flush=True)
     elif not arguments.quiet:
         tell(f"The dashboard is at {server.url} and the API's docs at {server.url}/docs. Ctrl-C stops the server.")
+    _allow_many_files()
     # The event loop waits for the interpreter after each write, behind every busy researcher.
     sys.setswitchinterval(0.001)
     threading.Thread(target=_check_models, args=(server.services.default.policy,), daemon=True).start()
     server.run_until_stopped()
     return 0
+
+
+def _allow_many_files() -> None:
+    """Raise the limit on open files. Each waiting run holds its lock, and each listener a socket."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if soft != resource.RLIM_INFINITY and soft < most:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _check_models(policy: "RequestPolicy") -> None:

@@ -29,6 +29,7 @@ from open_deep_research.server import (
     library_routes,
     mcp_routes,
     publication_routes,
+    quota_routes,
     research_routes,
     revision_routes,
     run_routes,
@@ -60,7 +61,12 @@ _DOCS_PAGE = f"""<!doctype html>
 
 
 def create_app(
-    settings: Settings, *, models: Sequence[str] = (), concurrency: int = 4, token: str | None = None
+    settings: Settings,
+    *,
+    models: Sequence[str] = (),
+    concurrency: int = 4,
+    token: str | None = None,
+    scheduler: str | None = None,
 ) -> FastAPI:
     app = FastAPI(
         title="Open Deep Research",
@@ -72,7 +78,7 @@ def create_app(
         redirect_slashes=False,
     )
     sign_in_routes.set_up_sign_in(app, settings.credentials)
-    services = app.state.organisation = Services(settings, models, concurrency, token)
+    services = app.state.organisation = Services(settings, models, concurrency, token, scheduler)
     # The guard checks the token. This only gives the docs their button for it.
     security = [Security(HTTPBearer(auto_error=False))] if services.needs_sign_in() else []
     about_runs = (research_routes, steering_routes, run_routes, revision_routes, file_routes, history_routes)
@@ -80,7 +86,7 @@ def create_app(
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     for routes in (publication_routes, training_routes, mcp_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
-    for routes in (token_routes, group_routes, group_member_routes):
+    for routes in (token_routes, group_routes, group_member_routes, quota_routes):
         app.include_router(routes.router, responses=_PROBLEMS, dependencies=security)
     app.include_router(sign_in_routes.router, responses=_PROBLEMS)
     app.include_router(chat_routes.router, dependencies=security)

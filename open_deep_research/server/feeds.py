@@ -11,7 +11,7 @@ from typing import BinaryIO
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.runs.log import event_in
 from open_deep_research.server.compact import compact
-from open_deep_research.server.jobs import ACTIVE, Jobs
+from open_deep_research.server.jobs import ACTIVE, GroupJobs
 from open_deep_research.server.shapes import as_json
 
 HEARTBEAT_SECONDS = 15.0
@@ -51,7 +51,7 @@ class _Feed:
 class Feeds:
     """Its methods are for the event loop's thread."""
 
-    def __init__(self, jobs: Jobs) -> None:
+    def __init__(self, jobs: GroupJobs) -> None:
         self.listeners = 0
         self._jobs = jobs
         self._feeds: dict[str, _Feed] = {}

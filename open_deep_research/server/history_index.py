@@ -10,7 +10,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.storage import Storage
 from open_deep_research.core.text import clip
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.server.jobs import ACTIVE, Jobs
+from open_deep_research.server.jobs import ACTIVE, GroupJobs
 from open_deep_research.server.shapes import HistoryRow
 
 _SHOWN, _SEARCHED = 300, 2000
@@ -26,7 +26,7 @@ class Entry:
 
 
 class HistoryIndex:
-    def __init__(self, storage: Storage, jobs: Jobs) -> None:
+    def __init__(self, storage: Storage, jobs: GroupJobs) -> None:
         self._storage, self._runs, self._jobs = storage, storage.runs, jobs
         self._finished: dict[str, tuple[int, Entry]] = {}
 

@@ -1,7 +1,9 @@
 """The application on a socket."""
 
 import asyncio
+import signal
 import socket
+from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
@@ -27,14 +29,21 @@ class Server(uvicorn.Server):
         # Connections inherit it. Without it, a small event can wait 40 ms for the last one's acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        self._is_restarting = False
         super().__init__(uvicorn.Config(app, ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=3))
 
     def run_until_stopped(self) -> None:
         with self._socket:
+            self.services.jobs.open()
             self.run([self._socket])
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # A service manager sends this one, and means to start the server again.
+        self._is_restarting = sig == signal.SIGTERM
+        super().handle_exit(sig, frame)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # First, since uvicorn waits for the streams to end.
-        await asyncio.to_thread(self.services.jobs.close)
+        await asyncio.to_thread(self.services.jobs.close, self._is_restarting)
         self.services.close()
         await super().shutdown(sockets)

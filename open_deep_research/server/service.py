@@ -11,22 +11,24 @@ from fastapi import Depends, HTTPException, Request
 from open_deep_research.accounts.accounts import Accounts
 from open_deep_research.accounts.authors import Authors
 from open_deep_research.accounts.database import Database
+from open_deep_research.accounts.errors import ForbiddenError, NotFoundError
 from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal, Right
 from open_deep_research.accounts.workspace import Workspace
 from open_deep_research.core.events import RunKind
 from open_deep_research.core.lazy import lazy_property
 from open_deep_research.core.settings import Settings
 from open_deep_research.library.store import NoteStore
-from open_deep_research.research.ask import queue_run
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.runs.steering import Steering
 from open_deep_research.server.feeds import Feeds
 from open_deep_research.server.history_index import HistoryIndex
-from open_deep_research.server.jobs import Jobs
+from open_deep_research.server.jobs import GroupJobs
 from open_deep_research.server.private_folders import exposing
+from open_deep_research.server.queue import limits
+from open_deep_research.server.queue.job_queue import JobQueue
+from open_deep_research.server.queue.orders import NewRun
 from open_deep_research.server.request_policy import RequestPolicy
 from open_deep_research.server.rights import Caller
-from open_deep_research.server.shapes import Accepted
+from open_deep_research.server.shapes import Accepted, NewCaps
 from open_deep_research.server.uploads import Uploads
 
 NO_SUCH_RUN = "There is no run with this id"
@@ -49,7 +51,7 @@ class Service:
         if withheld:
             settings = settings.changed(docs=[], web=settings.uses_web)
         self.settings = settings
-        self.jobs = services.jobs
+        self.jobs = GroupJobs(services.jobs, workspace.group.id)
         self.audit = services.accounts.audit
         self.authors = Authors(services.database, workspace.group.id)
         self.feeds: Feeds = before.feeds if before else Feeds(self.jobs)
@@ -64,9 +66,12 @@ class Service:
 
     def policy_for(self, caller: Principal) -> RequestPolicy:
         """Return what a member may choose. The library holds the work of others, so not everyone's runs use it."""
-        workspace = self.workspace
+        workspace, terms = self.workspace, self.jobs.terms(caller)
+        efforts = [effort for effort in workspace.efforts if terms.efforts is None or effort in terms.efforts]
         uses_library = caller.may(Right.SEE_ALL) and caller.may(Right.EDIT_LIBRARY)
-        return RequestPolicy(self.settings, workspace.models, workspace.efforts, self.withheld, uses_library)
+        return RequestPolicy(
+            limits.within(terms, self.settings), workspace.models, efforts, self.withheld, uses_library
+        )
 
     def find(self, run_id: str, caller: Principal) -> RunFolder | None:
         """Return a run, unless it is missing or the caller may not see it."""
@@ -100,20 +105,8 @@ class Service:
         rows_file: Path | None = None,
     ) -> Accepted:
         """Queue a run that takes remarks."""
-        steering = Steering()
-        prepare = partial(
-            queue_run,
-            kind,
-            question,
-            settings,
-            notes=notes,
-            steering=steering,
-            pauses_at_plan=pauses_at_plan,
-            rows_file=str(rows_file) if rows_file else None,
-        )
-        run_id = self.jobs.submit(prepare, steering)
-        self.authors.record(run_id, by)
-        return self.accepted(run_id)
+        order = NewRun(kind, question, settings, notes, pauses_at_plan, rows_file)
+        return self.accepted(self.jobs.submit(by, order, on_logged=partial(self.authors.record, by=by)))
 
     def accepted(self, run_id: str) -> Accepted:
         return Accepted(run_id=run_id, state=self.jobs.state_of(RunFolder(self.settings.storage.runs / run_id))[0])
@@ -122,11 +115,18 @@ class Service:
 class Services:
     """The whole server: its accounts, its queue, and a service for each group that has been used."""
 
-    def __init__(self, settings: Settings, models: Sequence[str], concurrency: int, token: str | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        models: Sequence[str],
+        concurrency: int,
+        token: str | None,
+        scheduler: str | None = None,
+    ) -> None:
         self.settings, self.models, self.token = settings, models, token
         self.database = Database.open(settings)
         self.accounts = Accounts(self.database, token)
-        self.jobs = Jobs(concurrency)
+        self.jobs = JobQueue(self.accounts, settings, concurrency, self._settings_to_go_on_with, scheduler)
         self._services: dict[str, Service] = {}
         self._lock = threading.Lock()
 
@@ -157,6 +157,13 @@ class Services:
         """End every group's streams. Call it in the event loop's thread."""
         for service in list(self._services.values()):
             service.feeds.close()
+
+    def _settings_to_go_on_with(self, user_id: str | None, group_id: str, folder: RunFolder) -> Settings:
+        try:
+            caller = self.accounts.acting(user_id, group_id)
+        except NotFoundError:
+            raise ForbiddenError("The person who asked for this run is no longer in the group") from None
+        return self.service_for(group_id).policy_for(caller).settings_to_resume(folder, NewCaps())
 
 
 async def _organisation(request: Request) -> Services:

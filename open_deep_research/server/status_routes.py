@@ -13,7 +13,8 @@ from open_deep_research import __version__
 from open_deep_research.accounts.principal import DEFAULT_GROUP, Right
 from open_deep_research.core.result import Status
 from open_deep_research.exports.files import FORMATS
-from open_deep_research.server.jobs import ACTIVE, Jobs
+from open_deep_research.server.jobs import ACTIVE, GroupJobs
+from open_deep_research.server.queue.job_queue import JobQueue
 from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.rights import PUBLIC, Caller, needs
 from open_deep_research.server.service import Organisation, Served
@@ -59,7 +60,7 @@ def get_metrics(service: Served, services: Organisation, caller: Caller) -> Resp
 
 @dataclass
 class _Metrics:
-    jobs: Jobs
+    jobs: JobQueue | GroupJobs
     listeners: int
 
     def collect(self) -> Iterator[Metric]:

@@ -1,19 +1,18 @@
 """What a user can do about a run: remark on it, approve its plan, resume it or ask it again."""
 
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from starlette.concurrency import run_in_threadpool
 
 from open_deep_research.accounts.principal import Principal, Right
-from open_deep_research.core.budget import Budget
 from open_deep_research.core.events import Observed
-from open_deep_research.core.result import Result
-from open_deep_research.research.resume import resume_with
+from open_deep_research.core.settings import Settings
 from open_deep_research.runs.folder import RunFolder
-from open_deep_research.runs.log import Listener, read_events
-from open_deep_research.runs.steering import Steering, proposed_plan
-from open_deep_research.server.jobs import Work
+from open_deep_research.runs.log import read_events
+from open_deep_research.runs.steering import proposed_plan
+from open_deep_research.server.queue.orders import Resumption
 from open_deep_research.server.request_policy import CAPS
 from open_deep_research.server.rights import Caller, needs
 from open_deep_research.server.service import Folder, OwnFolder, Served, Service
@@ -36,13 +35,13 @@ async def approve_plan(folder: OwnFolder, service: Served, caller: Caller, plan:
     """Research a waiting report by the plan in the body or, with no body, by the plan that it proposed."""
     if not (proposed := await run_in_threadpool(proposed_plan, folder)):
         raise HTTPException(409, "This run has no plan that awaits approval")
-    return await _go_on(service, caller, folder, NewCaps(), Steering(plan.model_dump() if plan else proposed))
+    return await _go_on(service, caller, folder, NewCaps(), plan.model_dump() if plan else proposed)
 
 
 @router.post("/research/{run_id}/resume", status_code=202)
 async def resume_run(folder: OwnFolder, service: Served, caller: Caller, caps: NewCaps | None = None) -> Accepted:
     """Resume an interrupted or failed run, a table that has rows left, or a run whose limit the body raises."""
-    return await _go_on(service, caller, folder, caps or NewCaps(), Steering())
+    return await _go_on(service, caller, folder, caps or NewCaps())
 
 
 @router.post("/research/{run_id}/again", status_code=202)
@@ -56,29 +55,22 @@ def ask_again(folder: Folder, service: Served, caller: Caller, caps: NewCaps | N
     return service.start(started.kind, started.question, settings, caller, pauses_at_plan=started.pauses_at_plan)
 
 
-async def _go_on(service: Service, caller: Principal, folder: RunFolder, caps: NewCaps, steering: Steering) -> Accepted:
-    def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
+async def _go_on(
+    service: Service, caller: Principal, folder: RunFolder, caps: NewCaps, plan: dict[str, Any] | None = None
+) -> Accepted:
+    def checked_settings() -> Settings:
         (state, result), before = service.jobs.state_of(folder), folder.settings()
         raises_a_cap = any(before.get(name) and (getattr(caps, name) or 0) > before[name] for name in CAPS)
-        if steering.plan:
+        if plan:
             may_go_on = state == "waiting"
         else:
             may_go_on = service.policy.can_resume(folder.started(), state, result, raises_a_cap)
         if not may_go_on:
             why = "Approve its plan instead" if state == "waiting" else "It cannot be resumed from here"
             raise HTTPException(409, f"This run is {state}. {why}")
-        settings = service.policy_for(caller).settings_to_resume(folder, caps)
-        if steering.plan:
-            # The log has it only once the run's turn comes, and the server may stop before that.
-            folder.save_edited_plan(steering.plan)
+        return service.policy_for(caller).settings_to_resume(folder, caps)
 
-        def work() -> Result:
-            within.check_cancelled()
-            return resume_with(folder, settings, within, on_event, steering=steering)
-
-        return folder.id, work
-
-    await run_in_threadpool(service.jobs.submit, prepare, steering)
+    await run_in_threadpool(service.jobs.submit, caller, Resumption(folder, checked_settings, plan))
     service.feeds.forget(folder.id)
     return await run_in_threadpool(service.accepted, folder.id)
 

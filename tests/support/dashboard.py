@@ -10,12 +10,14 @@ from open_deep_research.server.listen import Server
 
 
 @contextmanager
-def dashboard(*, models=(), concurrency=4, token=None, port=0, **settings):
+def dashboard(*, models=(), concurrency=4, token=None, port=0, scheduler=None, **settings):
     """Gives its address, such as `http://127.0.0.1:41234`. `settings` are those of `ask`.
 
     Leaving interrupts its runs, as stopping `odr serve` does.
     """
-    app = create_app(load_settings(**settings), models=models, concurrency=concurrency, token=token)
+    app = create_app(
+        load_settings(**settings), models=models, concurrency=concurrency, token=token, scheduler=scheduler
+    )
     server = Server(app, port=port)
     thread = threading.Thread(target=server.run_until_stopped, daemon=True)
     thread.start()

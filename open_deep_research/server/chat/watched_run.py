@@ -3,20 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
 from open_deep_research.accounts.principal import Principal
-from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import Cancelled, ResearchError
 from open_deep_research.core.events import Event, RunKind
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings
-from open_deep_research.research.ask import queue_run
-from open_deep_research.runs.log import Listener
 from open_deep_research.runs.narration import progress_line
-from open_deep_research.server.jobs import Work
+from open_deep_research.server.queue.orders import NewRun
 from open_deep_research.server.service import Service
 
 KEEP_ALIVE_SECONDS = 10.0
@@ -34,17 +32,15 @@ class WatchedRun:
         self._news: asyncio.Queue[str | Result | BaseException] = asyncio.Queue()
 
     async def start(self, kind: RunKind, question: str, settings: Settings, connection: Request | None = None) -> None:
-        def prepare(within: Budget, on_event: Listener) -> tuple[str, Work]:
-            def listen(event: Event) -> None:
-                on_event(event)
-                if line := progress_line(event):
-                    self._tell(line)
-
-            run_id, work = queue_run(kind, question, settings, within, listen)
-            return run_id, lambda: self._execute(work)
-
-        self.run_id = await run_in_threadpool(self._jobs.submit, prepare)
-        await run_in_threadpool(self._service.authors.record, self.run_id, self._by)
+        self.run_id = await run_in_threadpool(
+            self._jobs.submit,
+            self._by,
+            NewRun(kind, question, settings),
+            on_logged=partial(self._service.authors.record, by=self._by),
+            on_event=self._narrate,
+            on_end=self._tell,
+            durable=False,
+        )
         if self._jobs.is_queued(self.run_id):
             self._tell("The server is busy, so this run waits for its turn.")
         self._watch = asyncio.create_task(self._stop_on_hang_up(connection)) if connection else None
@@ -91,14 +87,9 @@ class WatchedRun:
         headers = {"X-Should-Retry": "false", "X-Run-Id": self.run_id}
         raise HTTPException(status, f"Run {self.run_id} {cause.rstrip('.')}. The dashboard can resume it.", headers)
 
-    def _execute(self, work: Work) -> Result:
-        try:
-            result = work()
-        except BaseException as error:
-            self._tell(error)
-            raise
-        self._tell(result)
-        return result
+    def _narrate(self, event: Event) -> None:
+        if line := progress_line(event):
+            self._tell(line)
 
     def _tell(self, news: str | Result | BaseException) -> None:
         with suppress(RuntimeError):  # The server has stopped.

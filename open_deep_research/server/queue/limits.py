@@ -2,10 +2,8 @@
 
 import math
 
-from open_deep_research.accounts.errors import ForbiddenError
 from open_deep_research.accounts.quotas import Terms, least
-from open_deep_research.accounts.workspace import EFFORTS
-from open_deep_research.core.settings import EMBEDDED, Effort, Settings
+from open_deep_research.core.settings import Settings
 from open_deep_research.core.tab import Spend
 from open_deep_research.server.queue.job import RunCaps
 
@@ -13,11 +11,10 @@ _CAPS = ("max_cost", "max_tokens", "max_time")
 
 
 def within(terms: Terms, settings: Settings) -> Settings:
-    """Lower the caps and the researchers to the plans', or raise ForbiddenError if they rule out the effort."""
+    """Lower the caps and the researchers to the plans'."""
     if not terms.plans:
         return settings
     return settings.changed(
-        effort=_effort(terms, settings),
         researchers=least([terms.researchers, settings.researchers]),
         max_cost=least([terms.run_dollars, settings.max_cost]),
         max_tokens=least([terms.run_tokens, settings.max_tokens]),
@@ -42,13 +39,3 @@ def allowing(settings: Settings, logged: Spend, granted: Spend) -> Settings:
     if granted.tokens < wanted.tokens:
         settings = settings.changed(max_tokens=int(logged.tokens + granted.tokens))
     return settings
-
-
-def _effort(terms: Terms, settings: Settings) -> Effort | None:
-    if (allowed := terms.efforts) is None or settings.effort in allowed:
-        return settings.effort
-    if settings.effort is None and allowed:
-        usual = EFFORTS.index("quick" if settings.model_for("manager") == EMBEDDED else "standard")
-        return next((effort for effort in reversed(allowed) if EFFORTS.index(effort) <= usual), allowed[0])
-    choice = f"choose {' or '.join(allowed)}" if allowed else "your plans have none in common, so ask an owner"
-    raise ForbiddenError(f"Your plan does not allow this effort: {choice}")
