@@ -1,11 +1,13 @@
 """The server's database: SQLite in the data folder, or PostgreSQL at `ODR_DATABASE_URL`."""
 
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import FileLock
 from sqlalchemy import URL, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
@@ -37,16 +39,16 @@ class Database:
         """
         folder = settings.storage.data / "server"
         url = _url(settings.credentials.get(URL_VARIABLE), folder)
-        engine = _sqlite(url) if url.get_backend_name() == "sqlite" else create_engine(url, pool_pre_ping=True)
+        engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgresql(url)
         database = cls(engine, Sealer(settings.credentials, folder))
         try:
             with database.transaction() as session:
                 upgrade(session)
         except BaseException as error:
             database.close()
-            if isinstance(error, DBAPIError):
+            if isinstance(error, DBAPIError | ssl.SSLError):
                 place = url.database if url.get_backend_name() == "sqlite" else url.set(query={})
-                raise SetupError(f"Cannot open the database {place}: {error.orig}") from None
+                raise SetupError(f"Cannot open the database {place}: {getattr(error, 'orig', error)}") from None
             raise
         return database
 
@@ -106,7 +108,37 @@ def _sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def set_up(connection: Any, record: Any) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
+        if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+            # Of two processes that switch at once, SQLite would refuse one without waiting.
+            with FileLock(f"{url.database}.lock"):
+                connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
 
     return engine
+
+
+def _postgresql(url: URL) -> Engine:
+    if url.get_driver_name() != "pg8000":
+        return create_engine(url, pool_pre_ping=True)
+    if unknown := set(url.query) - {"sslmode", "sslrootcert", "unix_sock", "application_name"}:
+        raise SetupError(f"{URL_VARIABLE} cannot have the option {min(unknown)}: leave it out")
+    options = {"timeout": 2 * _LOCK_SECONDS, "ssl_context": _tls(url)}
+    return create_engine(
+        url.difference_update_query(["sslmode", "sslrootcert"]), pool_pre_ping=True, connect_args=options
+    )
+
+
+def _tls(url: URL) -> ssl.SSLContext | bool | None:
+    """Translate libpq's `sslmode`, which the addresses of hosted databases have, for pg8000."""
+    mode, authority = str(url.query.get("sslmode", "prefer")), url.query.get("sslrootcert", "system")
+    unverified = {"disable": False, "allow": None, "prefer": None, "require": True}
+    if mode in unverified:
+        return unverified[mode]
+    if mode not in ("verify-ca", "verify-full"):
+        raise SetupError(f"sslmode in {URL_VARIABLE} must be one of {', '.join(unverified)}, verify-ca, verify-full")
+    try:
+        context = ssl.create_default_context(cafile=None if authority == "system" else str(authority))
+    except OSError as error:
+        raise SetupError(f"Cannot read sslrootcert in {URL_VARIABLE}: {error}") from None
+    context.check_hostname = mode == "verify-full"
+    return context

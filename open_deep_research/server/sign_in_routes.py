@@ -143,4 +143,4 @@ def _attempt_cookie(state: str) -> str:
 def _failure(status: int, message: str) -> Response:
     if status >= 500:
         _log.warning("%s", redact(message))
-    return HTMLResponse(_PAGE.format(html.escape(redact(message))), status)
+    return HTMLResponse(_PAGE.format(html.escape(redact(message).rstrip("."))), status)

@@ -16,8 +16,9 @@ def list_tokens(caller: Caller, organisation: Organisation) -> list[Token]:
 
 
 @router.post("", status_code=201)
-def make_token(body: TokenRequest, caller: Caller, organisation: Organisation) -> NewToken:
+def make_token(caller: Caller, organisation: Organisation, body: TokenRequest | None = None) -> NewToken:
     """Make a token for one group and those below it. One that is made with a token ends when that one does."""
+    body = body or TokenRequest()
     secret, token = organisation.accounts.tokens.make(caller, body.label, body.group_id, body.role, body.days)
     return NewToken(secret=secret, token=token)
 

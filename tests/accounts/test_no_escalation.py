@@ -35,7 +35,7 @@ class Schemer:
         shown = pick([self.me.token, pick(self.secrets)])
         if (by := accounts.authenticate(shown)) is None:
             return shown, None
-        group, person, role = pick(self.groups), pick(self.people), pick(ROLES)
+        group, person, role = pick([pick(self.groups), by.group_id]), pick(self.people), pick(ROLES)
         efforts = pick([None, self.random.sample(EFFORTS, 2), ["quick"]])
         calls = {
             "token": lambda: accounts.tokens.make(by, "", pick([group, None]), pick([role, None]), 366)[0],

@@ -38,8 +38,8 @@ def team(organisation, request):
 
 @pytest.fixture
 def call(shared):
-    def send(secret, method, path, **body):
-        headers = {"Authorization": f"Bearer {secret}"}
+    def send(token, method, path, **body):
+        headers = {"Authorization": f"Bearer {token}"}
         return requests.request(method, f"{shared[1]}/api{path}", headers=headers, json=body or None)
 
     return send

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import time
 from contextlib import ExitStack
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
@@ -19,6 +18,7 @@ from open_deep_research.core.errors import SetupError
 from tests.support.dashboard import dashboard
 from tests.support.identity_provider import CLIENT_SECRET, identity_provider
 from tests.support.organisation import Organisation
+from tests.server.test_page import chromium
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +79,15 @@ def test_a_claim_gives_a_role_and_signing_out_ends_the_session(provider, url):
     assert copied.has_nonstandard_attr("HttpOnly")
     assert browser.delete(f"{url}/api/session").status_code == 204
     assert requests.get(f"{url}/api/session", cookies={copied.name: copied.value}).status_code == 401
+
+
+def test_a_browser_keeps_its_cookies_on_the_way_back_from_another_site(provider, url):
+    provider.person("ada", ["physicists"])
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{url}/auth/login")
+        provider.fill_in(page, "ada")
+        assert page.evaluate("fetch('/api/session').then((reply) => reply.json())")["user"]["name"] == "Ada"
 
 
 def test_the_request_has_state_nonce_and_pkce_and_the_cookie_shows_none_of_them(url):
@@ -190,12 +199,12 @@ def test_a_callback_works_once_and_only_in_the_browser_that_began_it(provider, u
     renamed = dict(zip(kept, other.cookies.values(), strict=True))
     assert requests.get(callback, cookies=renamed).status_code == 400
     assert browser.get(callback, allow_redirects=False).status_code == 303
-    assert requests.get(callback, cookies=kept).status_code == 502
+    assert "invalid_grant" in requests.get(callback, cookies=kept).text
 
     # A code that was made for another attempt does not pass PKCE.
     stolen = parse_qs(urlsplit(provider.authorize(begin(url)[1].headers["Location"], "ada")).query)["code"]
     state = parse_qs(urlsplit(other_begun.headers["Location"]).query)["state"]
-    assert other.get(f"{url}/auth/callback", params={"code": stolen, "state": state}).status_code == 502
+    assert "invalid_grant" in other.get(f"{url}/auth/callback", params={"code": stolen, "state": state}).text
     assert roles(other, url) == 401
 
 
@@ -212,26 +221,27 @@ def unsigned(said):
     return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts) + "."
 
 
-FORGERIES = {
-    "another audience": lambda provider, said: provider.signed(said | {"aud": ["another"], "azp": "another"}),
-    "another issuer": lambda provider, said: provider.signed(said | {"iss": "http://localhost:1"}),
-    "another nonce": lambda provider, said: provider.signed(said | {"nonce": "another"}),
-    "no nonce": lambda provider, said: provider.signed({name: said[name] for name in said if name != "nonce"}),
-    "expired": lambda provider, said: provider.signed(said | {"exp": int(time.time()) - 600}),
-    "no subject": lambda provider, said: provider.signed(said | {"sub": ""}),
-    "another key": lambda provider, said: provider.signed(said, RSAKey.generate_key(2048)),
-    "no signature": lambda provider, said: unsigned(said),
-    "not a token": lambda provider, said: "nonsense",
-    "another subject than the userinfo's": lambda provider, said: provider.signed(said | {"sub": "x", "groups": None}),
-}
-
-
-@pytest.mark.parametrize("fault", FORGERIES)
-def test_a_faulty_id_token_signs_nobody_in(provider, url, fault):
+@pytest.mark.parametrize(
+    ("forgery", "reason"),
+    [
+        ({"aud": ["another"], "azp": "another"}, "aud"),
+        ({"iss": "http://localhost:1"}, "iss"),
+        ({"nonce": "another"}, "nonce"),
+        ({"nonce": None}, "nonce"),
+        ({"exp": 1_000_000_000}, "expired"),
+        ({"sub": "a\0b"}, "valid subject"),
+        ({"sub": "someone else", "groups": None}, "UserInfo sub does not match"),
+        (lambda provider, said: provider.signed(said, RSAKey.generate_key(2048)), "bad_signature"),
+        (lambda provider, said: unsigned(said), "unsupported_algorithm"),
+        (lambda provider, said: "nonsense", "decode_error"),
+    ],
+)
+def test_a_faulty_id_token_signs_nobody_in(provider, url, forgery, reason):
     provider.person("ada", ["physicists"])
-    provider.forge = lambda said: FORGERIES[fault](provider, said)
+    provider.forge = lambda said: forgery(provider, said) if callable(forgery) else provider.signed(said | forgery)
     browser, reply = provider.sign_in(url, "ada")
     assert reply.status_code == 502
+    assert reason in reply.text.partition('role="alert"')[2]
     assert roles(browser, url) == 401
 
 

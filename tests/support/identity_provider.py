@@ -21,6 +21,7 @@ from wsgiref.simple_server import WSGIServer
 import requests
 
 CLIENT_ID, CLIENT_SECRET, PASSWORD = "odr", "a-client-secret-0123456789", "correct horse battery staple"
+_ALGORITHM = "RS512"
 
 
 @cache
@@ -49,6 +50,7 @@ class IdentityProvider:
         self.forge = None
         """A function from an ID token's claims to the token that is sent in its place. `signed` helps to write one."""
         self._server = server = Server(create_app(_configuration(port, self.key)), port, Backend.instance)
+        server.app.before_request(self._drop_unused_codes)
         server.app.after_request(self._forged)
         server.httpd.__class__ = _ThreadingServer
         self.url = server.url.rstrip("/")
@@ -57,6 +59,7 @@ class IdentityProvider:
                 client_id=CLIENT_ID,
                 client_secret=CLIENT_SECRET,
                 client_name="Open Deep Research",
+                id_token_signed_response_alg=_ALGORITHM,
                 grant_types=["authorization_code"],
                 response_types=["code"],
                 token_endpoint_auth_method="client_secret_basic",
@@ -124,7 +127,15 @@ class IdentityProvider:
     def signed(self, claims, key=None):
         from joserfc import jwt
 
-        return jwt.encode({"alg": "RS256", "kid": self.key.kid}, claims, key or self.key)
+        return jwt.encode({"alg": _ALGORITHM, "kid": self.key.kid}, claims, key or self.key, [_ALGORITHM])
+
+    def _drop_unused_codes(self):
+        """Canaille's store in memory would take any of a client's unused codes for the one that is shown."""
+        from flask import request
+
+        if request.path == "/oauth/authorize":
+            for code in self._server.backend.query(self._server.models.AuthorizationCode):
+                self._server.backend.delete(code)
 
     def _forged(self, response):
         if self.forge and response.is_json and "id_token" in (body := response.get_json()):
@@ -132,7 +143,7 @@ class IdentityProvider:
             from joserfc import jwt
 
             response.set_data(
-                json.dumps(body | {"id_token": self.forge(jwt.decode(body["id_token"], self.key).claims)})
+                json.dumps(body | {"id_token": self.forge(jwt.decode(body["id_token"], self.key, [_ALGORITHM]).claims)})
             )
         return response
 
