@@ -2,9 +2,11 @@
 
 import hmac
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import select, update
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from open_deep_research.accounts.audit import Audit
@@ -107,7 +109,8 @@ class Accounts:
     def _note_use(self, token: CredentialRow) -> None:
         now = utc_now()
         if token.last_used is None or token.last_used < now - _USE_NOTED_EVERY:
-            with self.database.transaction() as session:
+            # A full disk must not keep people from reading, or from deleting runs.
+            with suppress(DBAPIError), self.database.transaction() as session:
                 session.execute(update(CredentialRow).where(CredentialRow.id == token.id).values(last_used=now))
 
 

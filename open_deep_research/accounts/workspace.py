@@ -63,7 +63,7 @@ def load_lineage(session: Session, group_id: str) -> list[GroupRow]:
 
 def choices_given(lineage: list[GroupRow], server: Settings, models: Sequence[str]) -> Choices:
     """Return what a group has before any owner narrows it."""
-    choices = Choices(tuple(dict.fromkeys([_main_model(server), *models])), EFFORTS)
+    choices = Choices(_server_models(server, models), EFFORTS)
     for above in lineage[:-1]:
         choices = choices.replaced(above.settings).narrowed(above.imposed).narrowed(above.chosen)
     return choices.replaced(lineage[-1].settings)
@@ -73,7 +73,9 @@ def make_workspace(lineage: list[GroupRow], sealer: Sealer, server: Settings, mo
     row = lineage[-1]
     choices = choices_given(lineage, server, models).narrowed(row.imposed).narrowed(row.chosen)
     changes = _given_settings(lineage, sealer, server)
-    if choices.models[0] != _main_model(server) or "fallback_model" in changes:
+    if choices.models != _server_models(server, models) or any("models" in each.settings for each in lineage):
+        # Or its work would still go to models that it is not allowed.
+        changes |= {name: None for name in _OTHER_MODELS if getattr(server, name) not in choices.models}
         changes["model_id"] = choices.models[0]
     usual = server.effort or ("quick" if choices.models[0] == EMBEDDED else "standard")
     if usual not in choices.efforts:
@@ -96,12 +98,8 @@ def _given_settings(lineage: list[GroupRow], sealer: Sealer, server: Settings) -
     given: dict[str, Any] = {name: [] for name in NOT_INHERITED if row.parent_id}
     for each in lineage:
         for name, value in each.settings.items():
-            if each is row or name not in NOT_INHERITED:
+            if name in Settings.model_fields and (each is row or name not in NOT_INHERITED):
                 given[name] = json.loads(_opened(sealer, value, each)) if name in SEALED else value
-    given.pop("efforts", None)
-    if given.pop("models", None):
-        # Or its work would still go to models that it was not given.
-        given |= dict.fromkeys(_OTHER_MODELS)
     if server.docs and server.web is None and not given.get("docs", True):
         # The server's documents turned the web off, and taking them away must not turn it on.
         given.setdefault("web", False)
@@ -122,5 +120,5 @@ def _among(offered: tuple[T, ...], allowed: Sequence[T] | None) -> tuple[T, ...]
     return offered if allowed is None else tuple(each for each in offered if each in allowed) or offered[:1]
 
 
-def _main_model(settings: Settings) -> str:
-    return settings.model_id or settings.model_for("manager")
+def _server_models(server: Settings, others: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([server.model_id or server.model_for("manager"), *others]))

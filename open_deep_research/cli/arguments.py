@@ -152,7 +152,9 @@ def _add_score(commands: Any) -> None:
 
 def _add_serve(commands: Any) -> None:
     serve = add_command(commands, "serve", "serve:serve", "serve the dashboard and the HTTP API")
-    serve.add_argument("--host", default="127.0.0.1", help="any address but loopback needs ODR_SERVER_TOKEN")
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="any address but loopback needs ODR_SERVER_TOKEN or accounts"
+    )
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000; 0 takes any free one")
     serve.add_argument("--concurrency", type=whole_number, default=4, metavar="N", help="runs at once (default: 4)")
     serve.add_argument(

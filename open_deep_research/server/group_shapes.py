@@ -58,6 +58,7 @@ class Session(BaseModel):
 
 class SignInMethods(BaseModel):
     provider: str | None = Field(description="The name of the identity provider behind `/auth/login`, if there is one")
+    has_accounts: bool = Field(description="As in `/api/session`")
 
 
 class TokenRequest(_Body):

@@ -6,6 +6,7 @@ from open_deep_research.server.group_shapes import GroupView, Session, UserView
 from open_deep_research.server.rights import SIGNED_IN, Caller
 from open_deep_research.server.service import Organisation
 from open_deep_research.server.sign_in_cookie import clear_session, session_secret, set_session
+from open_deep_research.server.sign_in_routes import has_accounts
 
 router = APIRouter(prefix="/api/session", tags=["Server"], dependencies=[SIGNED_IN])
 
@@ -13,10 +14,9 @@ router = APIRouter(prefix="/api/session", tags=["Server"], dependencies=[SIGNED_
 @router.get("")
 def get_session(request: Request, caller: Caller, organisation: Organisation) -> Session:
     standing = organisation.accounts.standing(caller)
-    has_people = organisation.accounts.has_users() or request.app.state.provider is not None
     return Session(
         signed_in=organisation.needs_sign_in(),
-        has_accounts=has_people or len(standing.tree) > 1,
+        has_accounts=has_accounts(request, organisation.accounts),
         user=UserView(user_id=caller.user_id, name=caller.name) if caller.user_id else None,
         group=GroupView.of(standing, caller.group_id),
         groups=GroupView.all_of(standing),

@@ -10,6 +10,7 @@ from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, ValidationError
 
+from open_deep_research.accounts.accounts import Accounts
 from open_deep_research.accounts.errors import ConflictError, ForbiddenError, NotFoundError
 from open_deep_research.accounts.links import public_url
 from open_deep_research.accounts.oidc import Attempt, Provider, ProviderError
@@ -55,11 +56,18 @@ def own_address(request: Request) -> str:
     return address
 
 
+def has_accounts(request: Request, accounts: Accounts) -> bool:
+    """Return whether the server is more than a single user's."""
+    return request.app.state.provider is not None or accounts.has_users() or len(accounts.groups.tree()) > 1
+
+
 @router.get("/methods")
-async def get_sign_in_methods(request: Request) -> SignInMethods:
+def get_sign_in_methods(request: Request, organisation: Organisation) -> SignInMethods:
     """Say whether there is a provider. A token always works, at `POST /api/session`."""
     provider = request.app.state.provider
-    return SignInMethods(provider=provider.name if provider else None)
+    return SignInMethods(
+        provider=provider.name if provider else None, has_accounts=has_accounts(request, organisation.accounts)
+    )
 
 
 @router.post("/invitation")

@@ -55,7 +55,7 @@ def test_a_single_user_has_no_accounts_and_gets_no_cookie():
     with dashboard() as url:
         session = requests.get(f"{url}/api/session").json()
         assert not requests.post(f"{url}/api/session").cookies
-        assert requests.get(f"{url}/auth/methods").json() == {"provider": None}
+        assert requests.get(f"{url}/auth/methods").json() == {"provider": None, "has_accounts": False}
         assert requests.get(f"{url}/auth/login").status_code == 404
     assert {name: session[name] for name in ("signed_in", "has_accounts", "user")} == {
         "signed_in": False,

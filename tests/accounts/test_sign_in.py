@@ -15,10 +15,10 @@ from open_deep_research.accounts.principal import ADMIN
 from open_deep_research.accounts.tables import utc_now
 from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SetupError
+from tests.server.test_page import chromium
 from tests.support.dashboard import dashboard
 from tests.support.identity_provider import CLIENT_SECRET, identity_provider
 from tests.support.organisation import Organisation
-from tests.server.test_page import chromium
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def begin(url):
 
 
 def test_a_claim_gives_a_role_and_signing_out_ends_the_session(provider, url):
-    assert requests.get(f"{url}/auth/methods").json() == {"provider": "localhost"}
+    assert requests.get(f"{url}/auth/methods").json() == {"provider": "localhost", "has_accounts": True}
     provider.person("ada", ["physicists", "chess club"])
     browser, reply = provider.sign_in(url, "ada", next="/#/history?q=tides")
     assert reply.headers["Location"] == "/#/history?q=tides"

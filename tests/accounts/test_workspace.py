@@ -58,6 +58,13 @@ def test_a_group_with_its_own_models_uses_none_of_the_servers():
     assert workspace.settings.effort == "quick"
 
 
+def test_a_model_that_an_owner_rules_out_serves_no_role():
+    with Organisation(manager_model="big", writer_model="small") as organisation:
+        organisation.accounts.policies.narrow(ADMIN, "default", organisation.settings, ["small"], models=["small"])
+        settings = organisation.workspace("default", ["small"]).settings
+    assert {settings.model_for(role) for role in ("manager", "researcher", "writer")} == {"small"}
+
+
 def test_owners_narrow_and_cannot_undo_what_was_narrowed_from_above(organisation, accounts):
     optics = organisation.group("optics", organisation.group("physics", models=["a", "b", "c"]))
     head, lead = (organisation.principal(organisation.user(name, name, "owner")) for name in ("physics", "optics"))
