@@ -1,5 +1,6 @@
 """The part of a result that may be shown to people who cannot see its run."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ def frozen(result: Result, folders: Iterable[Path]) -> Result:
         folders: Local folders whose paths must not show, even where a model has repeated one.
     """
     prefixes = sorted({f"{folder}/" for folder in folders if folder.name}, key=len, reverse=True)
-    public = Result.model_validate(_cleaned(without_folders(result).model_dump(include=_SHOWN), prefixes))
+    # Only where a path begins: a web address may have the same parts.
+    paths = re.compile(rf"(?<![\w/.+-])(?:{'|'.join(map(re.escape, prefixes))})")
+    public = Result.model_validate(_cleaned(without_folders(result).model_dump(include=_SHOWN), paths))
     numbers: dict[str, int] = {}
     for citation in public.citations:
         # A source's id is a hash of its text, which would confirm a guess at the rest.
@@ -40,13 +43,9 @@ def frozen(result: Result, folders: Iterable[Path]) -> Result:
     return public
 
 
-def _cleaned(value: Any, prefixes: list[str]) -> Any:
+def _cleaned(value: Any, paths: re.Pattern[str]) -> Any:
     if isinstance(value, dict):
-        return {name: _cleaned(each, prefixes) for name, each in value.items()}
+        return {name: _cleaned(each, paths) for name, each in value.items()}
     if isinstance(value, list):
-        return [_cleaned(each, prefixes) for each in value]
-    if isinstance(value, str):
-        value = without_file_addresses(value)
-        for prefix in prefixes:
-            value = value.replace(prefix, "")
-    return value
+        return [_cleaned(each, paths) for each in value]
+    return paths.sub("", without_file_addresses(value)) if isinstance(value, str) else value
