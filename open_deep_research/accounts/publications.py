@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Select, select
 from open_deep_research.accounts.audit import record
 from open_deep_research.accounts.database import Database
 from open_deep_research.accounts.errors import ConflictError, ForbiddenError, NotFoundError
+from open_deep_research.accounts.names import printable
 from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal, Right
 from open_deep_research.accounts.run_tables import PublicationRow
 from open_deep_research.accounts.sealing import digest_of, new_secret
@@ -96,7 +97,7 @@ class Publications:
             before = rows[-1][0].id
 
     def get(self, caller: Principal, publication_id: str) -> Publication:
-        return self._one(PublicationRow.id == publication_id, *_readable(caller))
+        return self._one(PublicationRow.id == printable(publication_id), *_readable(caller))
 
     def behind(self, secret: str) -> Publication:
         """Return the publication that a link leads to, or raise NotFoundError."""
@@ -107,7 +108,7 @@ class Publications:
         if not publication.may_be_revoked_by(by):
             raise ForbiddenError("Only the researcher who published this, or an owner of the group, can withdraw it")
         with self._database.transaction() as session:
-            if row := session.get(PublicationRow, publication_id):
+            if row := session.get(PublicationRow, publication.id):
                 session.delete(row)
                 record(session, by, "publication.revoke", row.run_id, row.id)
         publication.copy.remove()

@@ -45,7 +45,10 @@ def test_a_link_gives_the_quotes_and_nothing_else_of_the_run(lab):
         topic="hidden-instruction",
         url=address,
         text="It is 41 m tall. The hidden-rest of the file.",
-        report=Report(title="Towers <script>", body=f"It is tall [1]. See {address} and {docs}/2026/plan.txt, https://example.org/srv/a."),
+        report=Report(
+            title="Towers <script>",
+            body=f"It is tall [1]. See {address} and {docs}/2026/plan.txt, https://example.org/srv/a.",
+        ),
         status="partial",
         answer="Warning: hidden-warning",
         warnings=["hidden-warning"],
