@@ -58,6 +58,8 @@ class Authors:
 
     def _own(self, caller: Principal, run_ids: list[str]) -> list[str]:
         query = select(AuthorRow.run_id).filter_by(group_id=self._group_id, user_id=caller.user_id)
+        if len(run_ids) <= _IDS_AT_ONCE:
+            query = query.where(AuthorRow.run_id.in_(run_ids))
         with self._database.read() as session:
             own = set(session.connection().scalars(query).all())
         return [run_id for run_id in run_ids if run_id in own]

@@ -87,9 +87,8 @@ def list_history(service: Served, caller: Caller, query: Annotated[HistoryQuery,
         groups.setdefault(batches.get(run_id, run_id) if query.fold else run_id, []).append(run_id)
     older = [group for group in groups.values() if not query.before or group[0] < query.before]
     rows = [_row(index.entries(group), batches.get(group[0])) for group in older[: query.limit]]
-    authors = service.authors.names([row.run_id for row in rows])
     return History(
-        runs=[row.model_copy(update={"author": authors.get(row.run_id)}) for row in rows],
+        runs=_as_seen(service, caller, rows),
         total=len(ids),
         next=older[query.limit - 1][0] if len(older) > query.limit else None,
     )
@@ -103,11 +102,12 @@ def get_thread(folder: Folder, service: Served, caller: Caller) -> Thread:
     # An id begins with its time, to the second.
     later = index.entries(takewhile(lambda run_id: run_id >= folder.id.rpartition("-")[0], ids))
     follow_ups = [entry for entry in later if entry.row.follows == folder.id and not entry.is_revision]
+    follow_ups.sort(key=lambda entry: entry.started or 0)
     earlier = None if own.is_revision else own.row.follows
     return Thread(
-        earlier=index.entry(earlier).row if earlier and earlier in ids else None,
+        earlier=_as_seen(service, caller, [index.entry(earlier).row])[0] if earlier and earlier in ids else None,
         earlier_is_deleted=bool(earlier) and earlier not in ids,
-        follow_ups=[entry.row for entry in sorted(follow_ups, key=lambda entry: entry.started or 0)],
+        follow_ups=_as_seen(service, caller, [entry.row for entry in follow_ups]),
     )
 
 
@@ -151,6 +151,14 @@ def _delete(service: Service, caller: Principal, *, dry_run: bool, **choices: An
         # The lines name the questions and pages of other people's runs.
         deletion.stays, deletion.follow_ups = [_WHAT_STAYS], service.authors.visible(caller, deletion.follow_ups)
     return deletion
+
+
+def _as_seen(service: Service, caller: Principal, rows: list[HistoryRow]) -> list[HistoryRow]:
+    ids = [row.run_id for row in rows]
+    names, changeable = service.authors.names(ids), set(service.authors.changeable(caller, ids))
+    return [
+        row.model_copy(update={"author": names.get(row.run_id), "can_change": row.run_id in changeable}) for row in rows
+    ]
 
 
 def _row(entries: list[Entry], batch: Path | None) -> HistoryRow:

@@ -174,6 +174,7 @@ class HistoryRow(BaseModel):
     follows: str | None = None
     batch: BatchSummary | None = None
     author: str | None = None
+    can_change: bool = False
 
 
 class History(BaseModel):

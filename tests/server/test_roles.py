@@ -54,7 +54,8 @@ def test_a_requester_finds_no_trace_of_what_others_built_on_their_run(lab):
     own = store_report(lab.organisation, "lab", lab.requester.person)
     again = store_report(lab.organisation, "lab", lab.requester.person, follows=own.id)
     others = store_report(lab.organisation, "lab", lab.researcher.person, "Quokka towers", follows=own.id)
-    assert {row["author"] for row in lab.researcher.json("/api/history")["runs"]} == {"requester", "researcher"}
+    rows = lab.researcher.json("/api/history")["runs"]
+    assert {row["author"]: row["can_change"] for row in rows} == {"requester": False, "researcher": True}
     assert lab.requester.json("/api/history", q="towers")["total"] == 2
     assert [row["run_id"] for row in lab.requester.json(f"/api/research/{own.id}/thread")["follow_ups"]] == [again.id]
     deleted = lab.requester.delete(f"/api/research/{own.id}?with_follow_ups=true")

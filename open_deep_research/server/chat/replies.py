@@ -25,12 +25,12 @@ class Reply:
 
 
 def reply_with(result: Result, request: ChatRequest, dashboard: str) -> Reply:
-    """Write a result in the form that the request asks for. `dashboard` is this server's address."""
+    """Write a result in the form that the request asks for. `dashboard` is the address of the group's dashboard."""
     # Now, since a secret would not be recognised once Markdown has escaped a part of it.
     result = Result.model_validate_json(redact(result.model_dump_json()))
     research = Research(**dict(without_folders(result)))
     if not request.wants_json:
-        link = f"[Run {result.run_id}]({quote(dashboard, safe=':/[]')}#/runs/{result.run_id})"
+        link = f"[Run {result.run_id}]({quote(dashboard, safe=':/[]?=')}#/runs/{result.run_id})"
         message = AssistantMessage(content=f"{as_message(result)}\n\n{link}")
     elif request.answer_schema is None:
         message = AssistantMessage(content=research.model_dump_json())

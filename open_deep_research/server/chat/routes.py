@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from open_deep_research.accounts.principal import Principal, Right
+from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal, Right
 from open_deep_research.core.events import RunKind
 from open_deep_research.core.settings import Effort, Settings
 from open_deep_research.core.text import clip
@@ -58,7 +58,9 @@ async def complete_chat(request: ChatRequest, connection: Request, service: Serv
     envelope, headers = Envelope(request, run.run_id), {"X-Run-Id": run.run_id}
 
     async def final_reply() -> Reply:
-        return await run_in_threadpool(reply_with, run.result(), request, str(connection.base_url))
+        # A person may be in several groups. A single user's links stay as plain as they were.
+        group = f"?group={caller.group_id}" if caller.user_id or caller.group_id != DEFAULT_GROUP else ""
+        return await run_in_threadpool(reply_with, run.result(), request, f"{connection.base_url}{group}")
 
     async def chunks() -> AsyncIterator[bytes]:
         yield envelope.opening()
