@@ -23,7 +23,7 @@ from open_deep_research.runs.narration import progress_line
 from open_deep_research.server.chat.watched_run import WatchedRun
 from open_deep_research.server.mcp import IDENTITY, add_tools
 from open_deep_research.server.mcp_library import LibraryTools
-from open_deep_research.server.mcp_research import ResearchTools, ResultPage, page_of_result
+from open_deep_research.server.mcp_research import ResearchTools, ResultPage, lowered_caps, page_of_result
 from open_deep_research.server.mcp_work import tool_error
 from open_deep_research.server.rights import require
 from open_deep_research.server.service import Service
@@ -76,10 +76,10 @@ class _GroupResearch(ResearchTools):
         visit = _visit.get()
 
         def settings() -> Settings:
-            narrowed = self._narrowed(effort, caps)
-            lowered = {name: getattr(narrowed, name) for name, cap in caps.items() if cap}
+            policy = visit.service.policy_for(visit.caller)
+            lowered = lowered_caps(policy.settings, effort, caps)
             asked = ResearchRequest(question=question, report=kind == "report", effort=effort, schema=schema, **lowered)
-            return visit.service.policy_for(visit.caller).settings_for(asked, [], None)
+            return policy.settings_for(asked, [], None)
 
         run = WatchedRun(visit.service, visit.caller)
         try:

@@ -169,18 +169,12 @@ class ResearchTools:
                 if line := f"Run {event.run_id}" if isinstance(event, RunStarted) else self._describe(event):
                     report(line)
 
-            settings = self._narrowed(effort, caps).changed(schema=schema)
+            own = self._settings()
+            settings = own.changed(effort=effort, schema=schema, **lowered_caps(own, effort, caps))
             return page_of_result(run_within(kind, question, settings, budget, on_event), 1)
 
         async with self._turns:
             return await with_progress(context, run)
-
-    def _narrowed(self, effort: Effort | None, caps: dict[str, float | None]) -> Settings:
-        efforts, most = get_args(Effort), self._settings().effort or "standard"
-        if effort and efforts.index(effort) > efforts.index(most):
-            raise SetupError(f"This server allows no effort above {most}: its operator sets that with --effort")
-        lowered = {name: min(cap, getattr(self._settings(), name) or cap) for name, cap in caps.items() if cap}
-        return self._settings().changed(effort=effort, **lowered)
 
     def _source(self, browser: SimpleTextBrowser, address: str, at: str | None, *, again: bool) -> Source:
         """Open a source. Later pages come from the same snapshot as the first."""
@@ -200,6 +194,14 @@ class ResearchTools:
         with self._lock:
             self._recent = dict([*self._recent.items(), (key, source)][-_SOURCES_KEPT:])
         return source
+
+
+def lowered_caps(settings: Settings, effort: Effort | None, caps: dict[str, float | None]) -> dict[str, Any]:
+    """Return the caps that a client asks for, within the server's. Raise SetupError for too high an effort."""
+    efforts, most = get_args(Effort), settings.effort or "standard"
+    if effort and efforts.index(effort) > efforts.index(most):
+        raise SetupError(f"This server allows no effort above {most}: its operator sets that with --effort")
+    return {name: min(cap, getattr(settings, name) or cap) for name, cap in caps.items() if cap}
 
 
 def page_of_result(result: Result, page: int) -> ResultPage:

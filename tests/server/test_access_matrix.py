@@ -13,6 +13,7 @@ from open_deep_research.accounts.principal import ADMIN
 from open_deep_research.core.events import PlanProposed
 from open_deep_research.core.settings import Settings
 from open_deep_research.library.store import NoteStore
+from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.app import create_app
 from tests.server.test_steering import Hold
 from tests.support.dashboard import dashboard
@@ -226,8 +227,9 @@ class Things:
     def waiting_run(self):
         run_id = self.interrupted_run()
         plan = {"title": "Towers", "assumptions": [], "subtopics": [{"title": "North", "question": "How tall?"}]}
-        with (self.run.path.with_name(run_id) / "events.jsonl").open("a") as log:
-            log.write(PlanProposed(seq=2, time=1, plan=plan).model_dump_json() + "\n")
+        folder = RunFolder(self.run.path.with_name(run_id))
+        events = [folder.started().model_copy(update={"pauses_at_plan": True}), PlanProposed(seq=2, time=1, plan=plan)]
+        folder.events.write_text("".join(f"{event.model_dump_json()}\n" for event in events))
         return run_id
 
     def note_id(self):
@@ -250,7 +252,8 @@ class Things:
         return self.accounts.users.add(self.name(), self.organisation.group(group), "requester").id
 
     def key(self):
-        self.accounts.policies.set_key(ADMIN, self.lab, "EXA_API_KEY", "sk-0123456789abcdefghij")
+        owner = self.accounts.operator()
+        self.accounts.policies.set_key(owner, self.lab, "EXA_API_KEY", "sk-0123456789abcdefghij")
         return "EXA_API_KEY"
 
     def invitation(self):
@@ -314,23 +317,38 @@ def test_every_route_and_every_id_in_a_request_has_a_case():
     assert {"GET /api/new", "POST /api/research: note_id"} <= set(untried_in(document))
 
 
-def status_for(member, case, things):
+def request_for(case, things):
     method, path = case.route.split()
-    options = {"headers": {"Accept": "application/json, text/event-stream"}, "stream": True}
+    request = {"method": method, "path": things.fill(f"{path}?{case.query}", case.using), "stream": True}
     if case.body is not None:
-        options["json"] = json.loads(things.fill(json.dumps(case.body)))
+        request["json"] = json.loads(things.fill(json.dumps(case.body)))
     if path == "/api/uploads":
-        options["files"] = {"file": ("a.txt", "Text")}
-    with member.request(method, things.fill(f"{path}?{case.query}", case.using), **options) as response:
-        member.cookies.clear()
-        return response.status_code
+        request["files"] = {"file": ("a.txt", "Text")}
+    return request | {"headers": {"Accept": "application/json, text/event-stream"}}
+
+
+def mistakes_in(case, success, members, things):
+    if case.statuses == ANYONE:
+        expected = dict.fromkeys(members, success)
+    else:
+        expected = {name: status or success for name, status in zip(CALLERS, case.statuses, strict=True)}
+        expected |= dict.fromkeys(OUTSIDERS, 404) | {"nobody": 401}
+    request = None
+    # The refused go first, and the first success is with their very request. So its ids were real, and are still there.
+    for name, wanted in sorted(expected.items(), key=lambda pair: pair[1] == success):
+        request = request or request_for(case, things)
+        with members[name].request(**request) as response:
+            if response.status_code != wanted:
+                yield f"{case.route} {case.body or case.using or ''}: {response.status_code} for {name}, not {wanted}"
+        members[name].cookies.clear()
+        if response.ok:
+            request = None
 
 
 @pytest.fixture
 def busy_model(server, monkeypatch):
     """A model that never answers, so that one run works and all the others only wait."""
     monkeypatch.setenv("ODR_EMBEDDING_MODEL", "none")
-    monkeypatch.setattr("open_deep_research.server.jobs.MOST_QUEUED", 1000)
     script_code(server)
     server.before = hold = Hold(lambda prompt: True)
     yield server
@@ -349,19 +367,9 @@ def test_each_caller_gets_what_their_role_allows_from_every_route(busy_model):
             for name, place in (CALLERS | OUTSIDERS).items()
         }
         members["nobody"] = Member(url)
-        things, operations, wrong = (
-            Things(organisation, members),
-            operations_in(members["nobody"].json("/openapi.json")),
-            [],
-        )
+        things, operations = Things(organisation, members), operations_in(members["nobody"].json("/openapi.json"))
+        mistakes = []
         for case in CASES:
             success = case.success or int(min(operations[case.route]["responses"]))
-            if case.statuses == ANYONE:
-                expected = dict.fromkeys(members, success)
-            else:
-                expected = {name: status or success for name, status in zip(CALLERS, case.statuses, strict=True)}
-                expected |= dict.fromkeys(OUTSIDERS, 404) | {"nobody": 401}
-            for name, wanted in expected.items():
-                if (status := status_for(members[name], case, things)) != wanted:
-                    wrong.append(f"{case.route} {case.body or case.using or ''}: {status} for {name}, not {wanted}")
-        assert not wrong, "\n".join(wrong)
+            mistakes += mistakes_in(case, success, members, things)
+    assert not mistakes, "\n".join(mistakes)

@@ -5,6 +5,8 @@ from pathlib import Path
 import anyio
 import pytest
 
+from open_deep_research.accounts.plans import PlanLimits
+from open_deep_research.accounts.principal import ADMIN
 from tests.server.test_steering import Hold
 from tests.support.batches import wait_until
 from tests.support.dashboard import dashboard
@@ -70,6 +72,18 @@ def test_a_client_that_goes_away_stops_its_run(server, site, mode):
             wait_until(lambda: single_user.json("/api/history")["runs"][0]["state"] == "interrupted")
         finally:
             hold.released.set()
+
+
+def test_a_quota_holds_for_mcp_as_for_the_api(server):
+    with Organisation() as organisation, dashboard(**server.settings()) as url:
+        rita, plans = Member(url, organisation.user("rita", "lab", "requester")), organisation.accounts.plans
+        plan = plans.add(ADMIN, "default", "Small", PlanLimits(monthly_dollars=5, run_dollars=1))
+        plans.assign(ADMIN, organisation.group("lab"), None, plan.plan_id)
+        refused = rita.post("/api/research", json={"question": QUESTION})
+        [result] = rita.call_tools(("ask", {"question": QUESTION}))
+        assert "price" in refused.json()["detail"]
+        assert refused.json()["detail"] in result.content[0].text
+        assert server.prompts == []
 
 
 def test_a_researcher_reads_the_groups_documents_and_keeps_notes():
