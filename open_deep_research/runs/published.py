@@ -61,8 +61,10 @@ class PublishedCopy:
 
     def load(self) -> Result | None:
         """Return the result, with the same exceptions as `heading`."""
+        if self.heading() is None:
+            return None
         try:
-            return self.heading() and Result.model_validate(json.loads(self.path.read_bytes().partition(b"\n")[2]))
+            return Result.model_validate(json.loads(self.path.read_bytes().partition(b"\n")[2]))
         except (FileNotFoundError, ValueError):
             return None
 

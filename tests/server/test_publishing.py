@@ -13,10 +13,11 @@ from open_deep_research.core.result import FieldEvidence, Report, Table, Usage
 from open_deep_research.core.revision import DiffLine, Revision, SectionChange
 from open_deep_research.core.table import Column
 from open_deep_research.exports.files import FORMATS
+from open_deep_research.runs.published import PublishedCopy
 from tests.support.dashboard import dashboard
 from tests.support.members import Member, store_report
 from tests.support.organisation import Organisation
-from tests.support.scenes import odr
+from tests.support.scenes import PROJECT, odr
 
 
 @pytest.fixture
@@ -154,3 +155,11 @@ def test_a_copy_from_a_newer_release_is_refused(lab):
     heading, result = copy.read_text().splitlines()
     copy.write_text(f"{json.dumps(json.loads(heading) | {'format_version': 2})}\n{result}\n")
     assert "newer release" in lab.nobody.get(link).text
+
+
+def test_a_copy_in_the_first_format_opens_whole():
+    copy = PublishedCopy(PROJECT / "tests/formats/1-publication/towers.jsonl")
+    stored = json.loads(copy.path.read_text().splitlines()[1])
+    assert (copy.heading().title, copy.heading().kind) == ("Towers", "report")
+    assert copy.load().report.body == stored["report"]["body"]
+    assert [each.quote for each in copy.load().citations] == [each["quote"] for each in stored["citations"]]
