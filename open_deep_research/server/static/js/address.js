@@ -5,6 +5,12 @@ export function current() {
   return { path: path || "/", query: new URLSearchParams(query) };
 }
 
+// The group is named before the #. So every link within the page keeps it, each tab has its own, and a change of group
+// loads the page afresh, with nothing of the other group left in memory.
+export const chosenGroup = () => new URLSearchParams(location.search).get("group");
+export const groupAddress = (id, view = "#/") => `/?${new URLSearchParams({ group: id })}${view}`;
+export const pinGroup = (id) => history.replaceState(history.state, "", groupAddress(id, location.hash));
+
 export const runAddress = (id) => `#/runs/${encodeURIComponent(id)}`;
 
 /** Notes a change within a view, without drawing it again. Empty values are removed. */
@@ -35,9 +41,11 @@ export function onQueryChange(listener, signal) {
   signal.addEventListener("abort", () => (queryListener = null));
 }
 
+const viewOf = (address) => new URL(address).hash.split("?")[0];
+
 export function onAddressChange(drawView) {
   addEventListener("hashchange", ({ oldURL, newURL }) => {
-    const isSameView = oldURL !== "" && oldURL.split("?")[0] === newURL.split("?")[0];
+    const isSameView = oldURL !== "" && viewOf(oldURL) === viewOf(newURL);
     if (isSameView && queryListener) queryListener(current().query);
     else drawView();
   });

@@ -1,3 +1,5 @@
+import { chosenGroup } from "./address.js";
+
 export class ApiError extends Error {
   /** `status` is 0 if the server was not reached. */
   constructor(message, status) {
@@ -6,10 +8,23 @@ export class ApiError extends Error {
   }
 }
 
-async function send(path, options) {
+let refusalListener;
+
+/** Calls `listener` whenever a request in a group finds that nobody is signed in. */
+export function onSignedOut(listener) {
+  refusalListener = listener;
+}
+
+/** The address of a route in this tab's group. It is in the query, so that it also holds for a link. */
+export function apiAddress(path) {
+  const group = chosenGroup();
+  return `/api${path}${group ? `${path.includes("?") ? "&" : "?"}${new URLSearchParams({ group })}` : ""}`;
+}
+
+async function fetchOk(address, options) {
   let response;
   try {
-    response = await fetch(`/api${path}`, options);
+    response = await fetch(address, options);
   } catch (error) {
     if (error.name === "AbortError") throw error;
     throw new ApiError("The server cannot be reached. Is odr serve still running?", 0);
@@ -19,23 +34,29 @@ async function send(path, options) {
   throw new ApiError(typeof detail === "string" ? detail : `The server answered ${response.status}.`, response.status);
 }
 
-async function request(path, options) {
-  const response = await send(path, options);
-  return response.status === 204 ? null : response.json();
-}
+const send = (path, options) =>
+  fetchOk(apiAddress(path), options).catch((error) => {
+    if (error.status === 401) refusalListener?.();
+    throw error;
+  });
+const content = (response) => (response.status === 204 ? null : response.json());
+const request = (path, options) => send(path, options).then(content);
+const json = (body) => body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
 
 export const get = (path, signal) => request(path, { signal });
 export const remove = (path) => request(path, { method: "DELETE" });
+export const post = (path, body) => request(path, { method: "POST", ...json(body) });
+export const put = (path, body) => request(path, { method: "PUT", ...json(body) });
+export const patch = (path, body) => request(path, { method: "PATCH", ...json(body) });
 export const runPath = (id) => `/research/${encodeURIComponent(id)}`;
-export const signIn = (token) => request("/session", { method: "POST", headers: { Authorization: `Bearer ${token}` } });
 
-export const post = (path, body) => withBody("POST", path, body);
-export const patch = (path, body) => withBody("PATCH", path, body);
-
-function withBody(method, path, body) {
-  const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return request(path, { method, ...json });
-}
+// These must also work for someone who is not in the group that the address names.
+export const getSession = (inGroup, signal) => fetchOk(inGroup ? apiAddress("/session") : "/api/session", { signal }).then(content);
+export const openSession = (token) => fetchOk("/api/session", { method: "POST", headers: { Authorization: `Bearer ${token}` } });
+export const closeSession = (everywhere) => fetchOk(`/api/session?everywhere=${everywhere}`, { method: "DELETE" });
+export const signInMethods = (signal) => fetchOk("/auth/methods", { signal }).then(content);
+export const previewInvitation = (secret) => fetchOk("/auth/invitation", { method: "POST", ...json({ secret }) }).then(content);
+export const acceptInvitation = (secret) => fetchOk("/api/invitations/accept", { method: "POST", ...json({ secret }) });
 
 export function upload(file) {
   const body = new FormData();

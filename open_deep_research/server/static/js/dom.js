@@ -25,6 +25,11 @@ const ICONS = {
   grid: "M4 5h16v14H4zM4 10h16M10 10v9",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
   leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
+  plus: "M12 5v14M5 12h14",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  share: "M12 15V4M8 8l4-4 4 4M5 13v7h14v-7",
+  person: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4.5 20.5a7.5 6 0 0 1 15 0",
+  people: "M9 5a3.5 3.5 0 1 0 0 7 3.5 3.5 0 0 0 0-7zM2.5 20a6.5 5 0 0 1 13 0M16 5.2a3.5 3.5 0 0 1 0 6.6M18 15.5a6 5 0 0 1 3.5 4.5",
   sliders: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
 };
 

@@ -21,6 +21,8 @@ export const facts = (...items) =>
   );
 export const stat = (name, value) => h("div", h("dt", name), h("dd", value));
 
+export const field = (label, control) => h("label.option", h("span", label), control);
+
 export function announce(text) {
   document.getElementById("announcer").textContent = text;
 }
@@ -47,6 +49,19 @@ export function button(kinds, onclick, ...children) {
   return h(`button.button${kinds}`, { type: "button", onclick }, children);
 }
 
+/** A list that drops down from `summary`. Escape and a click elsewhere close it. */
+export function menu(summary, items, signal) {
+  const element = h("details.menu", summary, h("ul.card", items));
+  const staysOpen = (target) => summary.contains(target) || (element.contains(target) && target.matches("input"));
+  addEventListener("click", (event) => staysOpen(event.target) || (element.open = false), { signal });
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    element.open = false;
+    summary.focus();
+  });
+  return element;
+}
+
 /** Radio buttons in a row. `options` maps each value to its label. */
 export function segments(name, options, chosen, onChange) {
   const choices = Object.entries(options).map(([value, label]) =>
@@ -71,7 +86,10 @@ export async function attempt(control, problems, work) {
   try {
     await work();
   } catch (error) {
-    if (error.name !== "AbortError") fill(problems, notice("bad", error.message));
+    if (error.name === "AbortError") return;
+    const problem = notice(error.status === 429 ? "warn" : "bad", error.message);
+    problem.role = "alert";
+    fill(problems, problem);
   } finally {
     control.disabled = false;
     // A disabled control loses the focus.

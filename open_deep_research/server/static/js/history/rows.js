@@ -23,7 +23,7 @@ export function runRow(run, onDeleted) {
   const href = runAddress(run.run_id);
   const playable = !["running", "queued", "unreadable"].includes(run.state);
   const { model_calls: calls, seconds, cost_usd: cost } = run.usage ?? {};
-  const about = [run.follows && "Follow-up", run.kind !== "ask" && KINDS[run.kind]];
+  const about = [run.author, run.follows && "Follow-up", run.kind !== "ask" && KINDS[run.kind]];
   const hasShortAnswer = !["table", "check"].includes(run.kind);
   return entry({
     title: run.question || run.run_id,

@@ -1,6 +1,7 @@
 // Deleting runs. The dialog shows what would go and what would stay before anything does.
 
 import { remove, runPath } from "../api.js";
+import { openDialog } from "../dialog.js";
 import { fill, h, icon } from "../dom.js";
 import { clip, count } from "../format.js";
 import { announce, attempt, button, notice } from "../parts.js";
@@ -47,16 +48,14 @@ function confirmDeletion(title, about, path, onDeleted) {
   // Enter in a field must not delete anything.
   const onsubmit = (event) => event.preventDefault();
   const controls = h(".row.choices", cancel, confirm);
-  const form = h("form", { onsubmit, oninput: preview }, h("h2", title), about, outcome, offer, problems, controls);
-  const dialog = h("dialog.card.deletion", { "aria-label": title, onclose: () => dialog.remove() }, form);
-  document.querySelector("main").append(dialog);
-  dialog.showModal();
+  const form = h("form.deletion", { onsubmit, oninput: preview }, h("h2", title), about, outcome, offer, problems, controls);
+  const dialog = openDialog(title, form);
   preview();
 }
 
 /** A run that is still going on gets no button: it is stopped first. */
 export function deleteButton(run, onDeleted) {
-  if (run.state === "running" || run.state === "queued") return null;
+  if (run.can_change === false || run.state === "running" || run.state === "queued") return null;
   const about = h("p.subject", { dir: "auto" }, clip(run.question, 200));
   const onclick = () => confirmDeletion("Delete this run?", about, runPath(run.run_id), onDeleted);
   return h("button.button.quiet", { type: "button", "aria-label": "Delete", title: "Delete", onclick }, icon("trash"));

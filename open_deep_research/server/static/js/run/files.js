@@ -1,6 +1,6 @@
 // The files that a run's code made, as downloads.
 
-import { runPath } from "../api.js";
+import { apiAddress, runPath } from "../api.js";
 import { h } from "../dom.js";
 
 const SIZE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
@@ -12,7 +12,7 @@ function size(bytes) {
 
 export function madeFiles({ run_id, result: { files } }) {
   const item = (file) => {
-    const href = `/api${runPath(run_id)}/files/${file.name.split("/").map(encodeURIComponent).join("/")}`;
+    const href = apiAddress(`${runPath(run_id)}/files/${file.name.split("/").map(encodeURIComponent).join("/")}`);
     return h("li", h("a.one-line", { href, download: true, title: file.name }, file.name), h("span", size(file.size)));
   };
   return (

@@ -25,6 +25,7 @@ export function heading(run, status, ...actions) {
           ? "Check"
           : capital([run.effort, ["report", "table"].includes(run.kind) ? run.kind : "answer"].filter(Boolean).join(" ")),
         run.model,
+        run.author && ["Asked by ", h("bdi", run.author)],
         moment(run.started),
         usage &&
           [

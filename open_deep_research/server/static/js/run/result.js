@@ -1,14 +1,13 @@
 // A finished run: its text, sources and audit, and what can be done with it.
 
 import { runAddress } from "../address.js";
-import { post, runPath } from "../api.js";
+import { apiAddress, post, runPath } from "../api.js";
 import { h, icon, isWeb } from "../dom.js";
 import { count, domainOf, percent, shortAddress } from "../format.js";
-import { attempt, dot, nameOf, notice, questionBox, segments, toneOf } from "../parts.js";
+import { attempt, dot, menu, nameOf, notice, questionBox, segments, toneOf } from "../parts.js";
 import { WORST_FIRST } from "./claims.js";
-import { isRevisable, versionParts } from "./revision.js";
+import { isRevisable } from "./revision.js";
 import { dataView, hasData } from "./table.js";
-import { madeFiles } from "./files.js";
 import { limitsInWords } from "./ways-on.js";
 
 const SHEETS = { xlsx: "Excel", csv: "CSV" };
@@ -135,7 +134,7 @@ function inheritance(run, config) {
   );
 }
 
-function followUp(run, config) {
+export function followUp(run, config) {
   // It keeps the run's model, if this server offers it.
   const model = config.models.find(({ id }) => id === run.model)?.id;
   const question = questionBox("Follow-up question", "Ask a follow-up…");
@@ -168,32 +167,26 @@ function followUp(run, config) {
   return h(".next-step", steps, h("form.follow-up.card", { onsubmit }, question, send), about, inheritance(run, config), problems);
 }
 
-export function exportMenu(run, formats, signal) {
+/** `path` is the route of a run or of a publication. */
+export function exportMenu(path, result, formats, signal) {
   const link = (format) =>
     h(
       "li",
       h(
         "a",
-        { href: `/api${runPath(run.run_id)}/export?format=${format}`, download: true },
+        { href: apiAddress(`${path}/export?format=${format}`), download: true },
         SHEETS[format] ?? FORMATS[format] ?? format,
         h("span.muted", `.${format}`),
       ),
     );
   const summary = h("summary.button", icon("download"), "Export");
-  const sheets = hasData(run.result) ? Object.keys(SHEETS) : [];
+  const sheets = hasData(result) ? Object.keys(SHEETS) : [];
   const offered = [...sheets, ...formats.filter((format) => !(format in SHEETS))];
-  const menu = h("details.menu", summary, h("ul.card", offered.map(link)));
-  addEventListener("click", (event) => summary.contains(event.target) || (menu.open = false), { signal });
-  menu.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape") return;
-    menu.open = false;
-    summary.focus();
-  });
-  return menu;
+  return menu(summary, offered.map(link), signal);
 }
 
-export function resultParts(run, config, reader) {
-  const { result } = run;
+/** `before` and `after` go round the text, and `files` leads the column beside it. */
+export function resultParts({ html, result }, reader, { before, after, files } = {}) {
   reader.citations = result.citations.length;
   const warnings = result.warnings.map((text) => notice("warn", text));
   const folded = h(
@@ -207,10 +200,10 @@ export function resultParts(run, config, reader) {
       "article",
       warnings.slice(0, 2),
       warnings.length > 2 && folded,
-      versionParts(run),
-      prose(run, reader),
-      run.kind !== "agent" && followUp(run, config),
+      before,
+      prose({ html, result }, reader),
+      after,
     ),
-    h("aside", madeFiles(run), audit(result), citedSources(result, reader)),
+    h("aside", files, audit(result), citedSources(result, reader)),
   );
 }

@@ -5,6 +5,7 @@ import { post, runPath } from "../api.js";
 import { h, icon } from "../dom.js";
 import { compact, count, duration, money } from "../format.js";
 import { attempt, button, notice } from "../parts.js";
+import { hasAccounts } from "../session.js";
 
 const RESERVE =
   "Part of it is kept back for writing the answer, and the rest is shared among the agents. " +
@@ -61,7 +62,7 @@ function raiseForm(run, most, problems) {
   async function raise() {
     const cap = input.value * unit;
     if (cap <= now) throw new Error(`Choose more than the present ${CAPS[key].format(now)}.`);
-    if (most && cap > most) throw new Error(`This server allows at most ${CAPS[key].format(most)}.`);
+    if (most && cap > most) throw new Error(`${hasAccounts() ? "You are allowed" : "This server allows"} at most ${CAPS[key].format(most)}.`);
     await resume(run, { [key]: cap });
   }
   const onsubmit = (event) => {
@@ -76,6 +77,7 @@ function limitNotice(run, config, problems) {
   const [{ name, format, used, why }, most] = [CAPS[key], config.limits[key]];
   const text = `The ${name} of ${format(run.limits[key])} stopped this run after ${format(used(run.result.usage))}. ${why}`;
   if (most && most <= run.limits[key]) {
+    if (hasAccounts()) return notice("warn", `${text} You are allowed no more for one run: ask an owner.`);
     const flag = `--${key.replace("_", "-")}`;
     return notice("warn", `${text} This server allows no more: to go on, start it with a higher ${flag}.`);
   }
@@ -96,7 +98,7 @@ function stoppedNotice(run, problems) {
 }
 
 function wayOn(run, config, problems) {
-  if (run.limit_reached && (run.can_resume || run.can_repeat)) return limitNotice(run, config, problems);
+  if (run.limit_reached && run.can_change && (run.can_resume || run.can_repeat)) return limitNotice(run, config, problems);
   if (run.state === "interrupted" || run.state === "failed") return stoppedNotice(run, problems);
   if (run.can_resume) return rowsLeftNotice(run, problems);
   const isLacking = run.state !== "answered" && run.can_repeat;

@@ -1,8 +1,10 @@
+import { getQuota, inPageWords, quotaLine, withinPlan } from "../account/quota.js";
 import { runAddress } from "../address.js";
 import { get, post, upload } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { capital } from "../format.js";
-import { attempt, badge, button, dot, notice, questionBox, segments, setTitle } from "../parts.js";
+import { attempt, badge, button, dot, field, notice, questionBox, segments, setTitle } from "../parts.js";
+import { hasRole, ownKey } from "../session.js";
 import { tableFields } from "./table-fields.js";
 
 const EFFORTS = {
@@ -22,7 +24,6 @@ const CHOICES = "odr-choices";
 /** The form as it was left. Files cannot be put in storage, so only this keeps them. */
 let kept;
 
-const field = (label, control) => h("label.option", h("span", label), control);
 const options = (values, chosen, name = capital) =>
   values.map((value) => h("option", { value, selected: value === chosen }, name(value)));
 
@@ -73,7 +74,7 @@ function attachments(config, problems) {
   return { list, controls: [control, input], add, send };
 }
 
-function composer(config, question) {
+function composer(config, question, allowance) {
   const problems = h("div");
   const files = attachments(config, problems);
   const model = h(
@@ -154,6 +155,13 @@ function composer(config, question) {
     );
   }
 
+  async function explain(error) {
+    if (error.status !== 429) throw error;
+    // The refusal gives the advice, so the line only has its figure renewed.
+    fill(allowance, quotaLine(await getQuota().catch(() => null), {}));
+    throw Object.assign(error, { message: inPageWords(error.message) });
+  }
+
   async function start() {
     const { output, language } = form.elements;
     // `elements.length` is their number.
@@ -168,15 +176,15 @@ function composer(config, question) {
     for (const input of form.querySelectorAll("[data-unit]")) {
       if (input.value) request[input.name] = input.value * input.dataset.unit;
     }
-    const { run_id } = await post(isTable ? "/tables" : "/research", { ...request, uploads: await files.send() });
-    for (const key of [DRAFT, CHOICES]) sessionStorage.removeItem(key);
+    const { run_id } = await post(isTable ? "/tables" : "/research", { ...request, uploads: await files.send() }).catch(explain);
+    for (const key of [DRAFT, CHOICES]) sessionStorage.removeItem(ownKey(key));
     kept = null;
     location.hash = runAddress(run_id);
   }
 
   /** Brings back the choices from before a reload, as far as the server still offers them. */
   function restore() {
-    const choices = JSON.parse(sessionStorage.getItem(CHOICES)) ?? {};
+    const choices = JSON.parse(sessionStorage.getItem(ownKey(CHOICES))) ?? {};
     // The model comes first, since the efforts depend on it.
     for (const [name, value] of Object.entries({ model: config.model, ...choices })) {
       const control = form.elements.namedItem(name);
@@ -188,7 +196,7 @@ function composer(config, question) {
   }
 
   form.addEventListener("change", update);
-  form.addEventListener("input", () => sessionStorage.setItem(CHOICES, JSON.stringify(Object.fromEntries(new FormData(form)))));
+  form.addEventListener("input", () => sessionStorage.setItem(ownKey(CHOICES), JSON.stringify(Object.fromEntries(new FormData(form)))));
   // The browser cannot point at a wrong value in a hidden field.
   more.addEventListener("invalid", () => showMore(true), true);
   form.addEventListener("submit", (event) => {
@@ -202,7 +210,7 @@ function composer(config, question) {
     files.add(event.dataTransfer.files);
   });
   restore();
-  return [form, status, problems];
+  return [form, status, allowance, problems];
 }
 
 function suggestionList(suggestions, box) {
@@ -232,16 +240,19 @@ function recentList(runs) {
 function draft(config) {
   const question = questionBox("Question", PROMPT);
   question.toggleAttribute("data-focus");
-  question.value = sessionStorage.getItem(DRAFT) ?? "";
-  question.addEventListener("input", () => sessionStorage.setItem(DRAFT, question.value));
-  return { config: JSON.stringify(config), question, parts: composer(config, question) };
+  question.value = sessionStorage.getItem(ownKey(DRAFT)) ?? "";
+  question.addEventListener("input", () => sessionStorage.setItem(ownKey(DRAFT), question.value));
+  const allowance = h("div");
+  return { key: ownKey(JSON.stringify(config)), question, allowance, parts: composer(config, question, allowance) };
 }
 
 export async function askView({ show, signal }) {
   setTitle("Ask");
-  const config = await get("/config", signal);
-  if (kept?.config !== JSON.stringify(config)) kept = draft(config);
-  const { question, parts } = kept;
+  const [offered, quota] = await Promise.all([get("/config", signal), getQuota(signal)]);
+  const config = withinPlan(offered, quota);
+  if (kept?.key !== ownKey(JSON.stringify(config))) kept = draft(config);
+  const { question, allowance, parts } = kept;
+  fill(allowance, quotaLine(quota, config.limits));
   const view = h(
     ".view.ask",
     h("h1", "What do you want to know?"),
@@ -252,7 +263,7 @@ export async function askView({ show, signal }) {
 
   // Asking does not wait for these, nor depend on them.
   const [suggestions, history] = await Promise.allSettled([
-    get("/suggestions", signal),
+    hasRole("researcher") && get("/suggestions", signal),
     get("/history?limit=4", signal),
   ]);
   if (suggestions.value?.length) view.append(suggestionList(suggestions.value, question));

@@ -6,6 +6,7 @@ import { keepPlace, returnTo, savedPlace } from "../history/place.js";
 import { batchAddress, batchRow, KINDS, runRow } from "../history/rows.js";
 import { attempt, button, empty, nameOf, notice, viewHead } from "../parts.js";
 import { deleteOldButton } from "../run/delete.js";
+import { hasAccounts, hasRole } from "../session.js";
 
 const PAGE = 50;
 const LARGEST_PAGE = 200;
@@ -29,7 +30,7 @@ function filterForm(query) {
     { role: "search", onsubmit: (event) => event.preventDefault() },
     h(".search", icon("search"), h("input.field", { ...search, placeholder: "Search questions and answers" })),
     select("state", "Any state", states),
-    select("kind", "Any kind", Object.entries(KINDS)),
+    select("kind", "Any kind", Object.entries(KINDS).filter(([kind]) => kind !== "batch" || hasRole("researcher"))),
     date("since", "From"),
     date("until", "To"),
   );
@@ -55,7 +56,8 @@ function nothing(isFiltered) {
     const clear = h("a.button", { href: "#/history" }, "Show all runs");
     return h(".card", empty("search", "No run matches", "Try fewer words, or take a filter away.", clear));
   }
-  const about = "Runs appear here, whether you start them on this page or in a terminal.";
+  const whose = hasRole("researcher") ? "The runs of everyone in this group appear here." : "Your runs in this group appear here.";
+  const about = hasAccounts() ? whose : "Runs appear here, whether you start them on this page or in a terminal.";
   return h(".card", empty("clock", "No runs yet", about, h("a.button.primary", { href: "#/" }, "Ask a question")));
 }
 
@@ -67,7 +69,7 @@ function batchNotice(batch) {
 export async function historyView({ show, query, signal }) {
   const [form, place] = [filterForm(query), savedPlace()];
   const [list, scope, blank, problems] = [h("ul.entries.card.history"), h("div"), h("div"), h("div")];
-  const head = viewHead("History", "", deleteOldButton(refresh));
+  const head = viewHead("History", "", hasRole("owner") && deleteOldButton(refresh));
   const more = button(".more", () => attempt(more, problems, showMore), "Show older runs");
   const fields = () => Object.fromEntries(new FormData(form));
   let [wanted, drawn, situation] = [Math.max(PAGE, place?.rows ?? 0), new Map()];

@@ -1,18 +1,24 @@
+import { publishParts } from "../account/publish.js";
+import { getQuota, withinPlan } from "../account/quota.js";
 import { redraw, runAddress } from "../address.js";
 import { follow, get, post, runPath } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { count } from "../format.js";
 import { announce, attempt, badge, button, nameOf, notice } from "../parts.js";
 import { Board } from "../run/board.js";
+import { madeFiles } from "../run/files.js";
 import { heading } from "../run/heading.js";
 import { planForm } from "../run/plan.js";
 import { Reader } from "../run/reader.js";
 import { remarkForm } from "../run/remark.js";
-import { exportMenu, resultParts } from "../run/result.js";
+import { exportMenu, followUp, resultParts } from "../run/result.js";
+import { versionParts } from "../run/revision.js";
 import { waysOn } from "../run/ways-on.js";
 
 const isActive = (state) => state === "queued" || state === "running";
 const replayLink = (run) => h("a.button", { href: `${runAddress(run.run_id)}/replay` }, icon("play"), "Replay");
+const getConfig = async (signal) => withinPlan(...(await Promise.all([get("/config", signal), getQuota(signal)])));
+const onlyItsAuthor = (run, deed) => `Only ${run.author ? `${run.author} or ` : ""}an owner can ${deed}.`;
 
 /** Feeds the board until the stream ends, and says so in `connection` while it is broken. */
 function feed(board, run, connection, signal, onState) {
@@ -38,12 +44,15 @@ function stopButton(run, problems) {
 }
 
 function showPlan(run, { show }) {
-  show(h(".view", heading(run, badge(run.state)), planForm(run)));
+  const form = planForm(run);
+  if (!run.can_change) for (const control of form.elements) control.disabled = true;
+  const waiting = !run.can_change && notice("plain", onlyItsAuthor(run, "approve this plan"));
+  show(h(".view", heading(run, badge(run.state)), waiting, form));
 }
 
 async function showBoard(run, { show, query, signal }) {
   const active = isActive(run.state);
-  const ways = !active && waysOn(run, await get("/config", signal));
+  const ways = !active && waysOn(run, await getConfig(signal));
   const reader = new Reader(run.run_id, signal);
   const board = new Board(run, (...place) => reader.openSource(...place));
   const [status, problems, connection] = [h("span"), h("div"), h("div")];
@@ -57,11 +66,8 @@ async function showBoard(run, { show, query, signal }) {
     announce(nameOf(state));
   };
   onState(run.state);
-  if (active)
-    fill(
-      board.controls,
-      run.can_cancel ? stopButton(run, problems) : h("p.muted.small", "Another process runs this. Stop it there."),
-    );
+  const whoStops = run.can_change ? "Another process runs this. Stop it there." : onlyItsAuthor(run, "stop this run");
+  if (active) fill(board.controls, run.can_cancel ? stopButton(run, problems) : h("p.muted.small", whoStops));
   if (run.can_remark) fill(board.input, remarkForm(run));
   show(
     h(
@@ -89,7 +95,7 @@ function resultBadge({ state, result: { warnings } }) {
 }
 
 async function showResult(run, { show, query, signal }) {
-  const config = await get("/config", signal);
+  const config = await getConfig(signal);
   const reader = new Reader(run.run_id, signal);
   const process = h(
     "details.fold.process",
@@ -106,8 +112,12 @@ async function showResult(run, { show, query, signal }) {
     },
     { once: true },
   );
-  const head = heading(run, resultBadge(run), replayLink(run), exportMenu(run, config.formats, signal));
-  show(h(".view.finished", head, waysOn(run, config), resultParts(run, config, reader), process, reader.element));
+  const publishing = publishParts(run, signal);
+  const exports = exportMenu(runPath(run.run_id), run.result, config.formats, signal);
+  const head = heading(run, resultBadge(run), replayLink(run), exports, publishing.control);
+  const extras = { before: versionParts(run), after: run.kind !== "agent" && followUp(run, config), files: madeFiles(run) };
+  const result = resultParts(run, reader, extras);
+  show(h(".view.finished", head, publishing.status, waysOn(run, config), result, process, reader.element));
   reader.restore(query);
 }
 
