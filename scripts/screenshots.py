@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -158,18 +159,20 @@ def prepare(server, site):
     odr(["batch", "seabirds.jsonl", *flags, "--run-name", "pilot", "--limit", "2"])
 
 
-def tour(tab, url, folder, gate):
-    def shoot(name, ready):
-        tab.locator(ready).first.wait_for()
-        for size, viewport in SIZES.items():
-            tab.set_viewport_size(viewport)
-            for theme in ("light", "dark"):
-                tab.emulate_media(color_scheme=theme)
-                tab.screenshot(path=folder / f"{name}-{size}-{theme}.png")
-            if tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                print(f"{name} is wider than the {size}")
-        tab.set_viewport_size(SIZES["desktop"])
+def photograph(tab, folder, name, ready):
+    tab.locator(ready).first.wait_for()
+    for size, viewport in SIZES.items():
+        tab.set_viewport_size(viewport)
+        for theme in ("light", "dark"):
+            tab.emulate_media(color_scheme=theme)
+            tab.screenshot(path=folder / f"{name}-{size}-{theme}.png")
+        if tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            print(f"{name} is wider than the {size}")
+    tab.set_viewport_size(SIZES["desktop"])
 
+
+def tour(tab, url, folder, gate):
+    shoot = partial(photograph, tab, folder)
     tab.goto(url)
     shoot("ask", ".recent")
     tab.get_by_label("Report", exact=True).check()
