@@ -34,7 +34,7 @@ GROUP = "Marine science"
 def prepare(organisation, url):
     """Return the id of a report, the link of an invitation, and a member who is on a plan."""
     group = organisation.group(GROUP)
-    organisation.accounts.claims.add("heads", group, "owner")
+    organisation.accounts.claim_rules.add("heads", group, "owner")
     organisation.group("Puffins", organisation.group("Seabirds", group))
     organisation.group("Tides and currents", group)
     people = [organisation.user(name, group, role) for name, role in PEOPLE.items()]

@@ -158,10 +158,11 @@ def test_an_owner_sets_up_a_group_whose_quota_then_binds(tab, organisation, serv
         tab.get_by_role("button", name="New group").click()
         tab.get_by_label("Name").fill("optics")
         submit(tab, "Add the group")
-        tab.get_by_role("button", name="Plan of physics/optics").click()
+        tab.get_by_role("button", name="Set the plan of physics/optics").click()
         tab.get_by_role("combobox", name="Plan").select_option(label="Small")
         submit(tab, "Save")
 
+        expect(tab.get_by_role("row", name="optics")).to_contain_text("Small")
         tab.get_by_role("table").get_by_role("link", name="optics").click()
         tab.get_by_role("button", name="Add from another group").click()
         expect(tab.get_by_label("Person")).to_have_value(bob.id)

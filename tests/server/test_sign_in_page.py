@@ -57,7 +57,7 @@ def test_an_owner_signs_in_invites_publishes_revokes_and_signs_out(new_browser, 
     with Organisation() as organisation, dashboard() as url:
         provider.allow(url)
         physics = organisation.group("physics")
-        organisation.accounts.claims.add("heads", physics, "owner")
+        organisation.accounts.claim_rules.add("heads", physics, "owner")
         run = store_report(organisation, physics, topic=title, text="It is 41 m tall. The rest is private.")
         address = f"{url}/?group={physics}#/runs/{run.id}"
 

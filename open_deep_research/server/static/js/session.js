@@ -5,8 +5,8 @@ import { getSession } from "./api.js";
 
 export const ROLES = {
   requester: "Asks, and sees only their own runs and what is published.",
-  researcher: "Also sees all of the group's runs, edits the library and publishes.",
-  owner: "Also manages members, policy and quotas, here and in the groups below.",
+  researcher: "Asks, sees all of the group's runs, edits the library and publishes.",
+  owner: "Does what a researcher does, and manages this group and those below it.",
 };
 const rank = (role) => Object.keys(ROLES).indexOf(role);
 

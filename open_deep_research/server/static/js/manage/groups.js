@@ -4,8 +4,8 @@ import { name, nothingYet, rowButton, section, select, table, textField } from "
 import { groupAddress, redraw } from "../address.js";
 import { get, patch, post, remove } from "../api.js";
 import { confirmDialog, formDialog } from "../dialog.js";
-import { h, icon } from "../dom.js";
-import { attempt, button, field } from "../parts.js";
+import { fill, h, icon } from "../dom.js";
+import { attempt, button, field, notice } from "../parts.js";
 import { groupPath, session } from "../session.js";
 import { chooseGroupPlan } from "./plans.js";
 
@@ -42,14 +42,22 @@ export function groupsTab(signal) {
     element.style.setProperty("--depth", group.depth - 1);
     return element;
   }
-  const plan = async (group) => chooseGroupPlan(group, await get(`${groupPath(group.group_id)}/plans`, signal));
+  const planCells = new Map(groups.slice(1).map((group) => [group, h("span")]));
+  const loadPlans = (group) => get(`${groupPath(group.group_id)}/plans`, signal);
+  const showPlan = async (group) => fill(planCells.get(group), name((await loadPlans(group)).group?.name ?? "None"));
+  const plan = async (group) => chooseGroupPlan(group, await loadPlans(group), redraw);
+  // One at a time, so that a large tree does not crowd out other requests. The page does not wait for them.
+  (async () => {
+    for (const group of planCells.keys()) await showPlan(group);
+  })().catch((error) => signal.aborted || fill(problems, notice("warn", `The plans could not be listed. ${error.message}`)));
   const actions = (group) => [
-    rowButton("Plan", `of ${group.path}`, ({ currentTarget }) => attempt(currentTarget, problems, () => plan(group))),
+    rowButton("Set the plan", `of ${group.path}`, ({ currentTarget }) => attempt(currentTarget, problems, () => plan(group))),
     rowButton("Rename", group.path, () => rename(group)),
     rowButton("Remove", group.path, () => dissolve(group)),
   ];
   const columns = [
     { title: "Name", cell: link },
+    { title: "Plan", cell: (group) => planCells.get(group) },
     { kind: "actions", cell: actions },
   ];
   return section(

@@ -18,7 +18,7 @@ function invite(onSaved) {
     const { link } = await post(`${groupPath()}/invitations`, { ...Object.fromEntries(data), days: Number(data.get("days")) });
     return shownOnce("Link", link, "Send this link yourself. It works once, for whoever opens it first.");
   }
-  const whom = textField("Whom it is for", { name: "label", placeholder: "A note for the owners" });
+  const whom = textField("Whom it is for", { name: "label", placeholder: "Optional" });
   const fields = [h(".pair", whom, daysField([1, 7, 30], 7)), roleChoices("researcher")];
   formDialog({ title: "Invite someone", fields, action: "Make the link", save, onSaved });
 }
@@ -69,7 +69,7 @@ function dismiss(member, refresh) {
 function memberPart(members, plans, search, refresh) {
   const actions = (member) => [
     rowButton("Edit", member.name, () => edit(member, plans, refresh)),
-    rowButton("Remove", member.name, () => dismiss(member, refresh)),
+    member.claimed_role !== member.role && rowButton("Remove", member.name, () => dismiss(member, refresh)),
   ];
   const columns = [
     { title: "Name", cell: (member) => titled(isMe(member) ? `${member.name} (you)` : member.name, member.email) },

@@ -4,6 +4,7 @@ import { name } from "../account/parts.js";
 import { groupAddress } from "../address.js";
 import { acceptInvitation, getSession, previewInvitation, signInMethods } from "../api.js";
 import { h } from "../dom.js";
+import { capital } from "../format.js";
 import { attempt, button, empty, notice, setTitle } from "../parts.js";
 import { ROLES, session } from "../session.js";
 import { providerLink, signOut, tokenForm } from "./sign-in.js";
@@ -38,9 +39,9 @@ function accountPage(secret, { account }, { provider }) {
 
 function offerPage(secret, offer, methods) {
   const inviter = offer.invited_by ? [name(offer.invited_by), " has invited you"] : "You are invited";
-  const about = [inviter, ` as ${offer.role === "owner" ? "an" : "a"} ${offer.role}.`];
-  const role = h("p.small", ROLES[offer.role]);
-  const show = (...ways) => page("people", ["Join ", name(offer.group)], about, role, ways);
+  const role = `${offer.role === "owner" ? "an" : "a"} ${offer.role}`;
+  const about = [inviter, ` as ${role}. `, capital(`${role} ${ROLES[offer.role].toLowerCase()}`)];
+  const show = (...ways) => page("people", ["Join ", name(offer.group)], about, ways);
   if (session?.user) return show(joinButtons(secret, offer));
   if (!methods.provider) return show(h("p", "To accept, first sign in with your personal token."), tokenForm(methods));
   return show(providerLink(`Accept with ${methods.provider}`, { invitation: secret, next: groupAddress(offer.group_id) }));

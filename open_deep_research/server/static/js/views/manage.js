@@ -32,5 +32,4 @@ export async function manageView({ show, id, query, signal }) {
   const head = viewHead(group.name, above ? ["A group within ", name(above), "."] : "");
   setTitle(`${title} of ${group.name}`);
   show(h(".view.parts", head, tabs, content));
-  tabs.querySelector("[aria-current]").scrollIntoView({ block: "nearest", inline: "center" });
 }

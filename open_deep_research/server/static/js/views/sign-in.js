@@ -12,7 +12,7 @@ async function enter(token, wrong) {
 
 export function tokenForm({ has_accounts: hasAccounts, provider }) {
   const wrong = hasAccounts ? "That token is wrong, or it has expired or been revoked." : "That token is wrong.";
-  const token = h("input.field", { type: "password", required: true, "aria-label": "Token", "data-focus": !provider });
+  const token = h("input.field", { type: "password", required: true, "aria-label": "Token", placeholder: hasAccounts && "Token", "data-focus": !provider });
   const send = h(provider ? "button.button" : "button.button.primary", "Sign in");
   const problems = h("div");
   const onsubmit = async (event) => {
