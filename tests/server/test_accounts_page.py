@@ -9,6 +9,7 @@ import requests
 from playwright.sync_api import expect
 
 from tests.server.test_page import MARKUP, browser, serving, tab  # noqa: F401
+from tests.support import tables
 from tests.support.members import Member, store_report
 from tests.support.organisation import Organisation
 from tests.support.scenes import script_code
@@ -204,3 +205,22 @@ def test_an_owner_sets_up_a_group_whose_quota_then_binds(tab, organisation, serv
         assert "Who built it?" in Path(download.value.path()).read_text()
         tab.get_by_role("link", name="Audit log").click()
         expect(tab.get_by_role("row", name="Changed the role of bob")).to_contain_text("ada")
+
+
+def test_a_requester_reads_a_published_table_and_its_quotes(tab, organisation, server, tmp_path):
+    tables.script_table(server)
+    tables.write_register(tmp_path / "register", 2)
+    organisation.group("physics", docs=[tmp_path / "register"])
+    ada, bob = organisation.user("ada", "physics"), organisation.user("bob", "physics", "requester")
+    request = {"topic": "lighthouses", "columns": tables.COLUMNS[:1], "rows": tables.names(1)}
+    with serving(tab, **server.settings(effort="quick")) as url:
+        researcher = Member(url, ada)
+        run_id = researcher.post("/api/tables", json=request).json()["run_id"]
+        researcher.get(f"/api/research/{run_id}/stream")
+        researcher.publish(run_id)
+        sign_in(tab, bob.token, f"{url}/#/published")
+        tab.get_by_role("link", name="lighthouses").click()
+        expect(tab.locator(".run-head > .row .button")).to_have_text(["Export"])
+        tab.get_by_role("button", name="1700").or_(tab.get_by_role("button", name="1,700")).click()
+        expect(tab.get_by_role("dialog").locator("blockquote")).to_contain_text("1700")
+        expect(tab.get_by_role("dialog").locator(".badge")).to_have_text("Supported")
