@@ -55,10 +55,10 @@ export async function publishedView({ show, query, signal }) {
 
 /** Takes the place of a run's reader. A publication has its quotes, but not its sources. */
 function quoteReader({ citations, claims }) {
-  function openCitation(number) {
+  function openCitation(number, value) {
     const { title, url, quote, locator } = citations[number - 1];
-    const verdict = (claim) => h("li", badge(claim.status), h("p.claim", { dir: "auto" }, claim.text));
-    const citing = claims.filter((claim) => claim.citations.includes(number));
+    const verdict = (claim) => h("li", badge(claim.status), h("p.claim", { dir: "auto" }, claim.text), claim.reason && h("p.muted.small", claim.reason));
+    const citing = value ? [value] : claims.filter((claim) => claim.citations.includes(number));
     const content = h(
       "form",
       { method: "dialog" },
