@@ -15,6 +15,7 @@ from open_deep_research import Collection, Settings
 from open_deep_research.core.errors import ResearchError, SetupError
 from open_deep_research.retrieval.terms import plain_words
 from open_deep_research.training.synthesis import corpus as corpus_module
+from open_deep_research.training.synthesis import links as links_module
 from open_deep_research.training.synthesis.draft import Reason
 from open_deep_research.training.synthesis.matching import gives_away, mentions, spelling_in
 from open_deep_research.training.synthesis.synthesize import synthesize_from_documents
@@ -309,6 +310,20 @@ def test_a_question_that_could_be_answered_without_its_subject_is_not_grown(synt
         synthesize(write_records(Path("d.jsonl"), texts), 1, [3])
     assert synthesize.dropped()[Reason.SHORTCUT] == 1
     assert any("“1874” finds the passage without “Kelm Crossing”" in prompt.last for prompt in server.prompts)
+
+
+@pytest.mark.parametrize(("rewords", "hops"), [(True, 2), (False, 1)])
+def test_in_a_large_corpus_one_search_must_not_find_a_chains_answer(synthesize, server, monkeypatch, rewords, hops):
+    def reworded(prompt):
+        said = longer(prompt)
+        return said | {"question": said["question"].replace("designed", "planned")} if rewords and prompt.turn else said
+
+    monkeypatch.setattr(links_module, "_LARGE_CORPUS", 100)
+    found = {"answer": "Ida Roos", "answers": ["Ida Roos"]}
+    script(server, longer=reworded, blurred=lambda _: DECLINED, read=lambda _: found, solve=lambda _: found)
+    made = synthesize(write_records(Path("d.jsonl"), texts_of(FACTS[:2])), 2, [1, 2])
+    assert [len(each.evidence) for each in made.questions if "whoever" in each.question] == [hops]
+    assert any("finds its answer at once" in prompt.last for prompt in server.prompts)
 
 
 def test_the_researchers_model_is_the_one_that_must_not_know_the_answer(synthesize, server, one_chain):

@@ -8,7 +8,7 @@ from enum import StrEnum
 from open_deep_research.core.evidence import Passage
 from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.passages import best_quote
-from open_deep_research.retrieval.terms import STOP_WORDS, fold, is_unspaced
+from open_deep_research.retrieval.terms import STOP_WORDS, fold, is_unspaced, plain_words
 from open_deep_research.search.collection import CollectionPassage
 from open_deep_research.training.questions import Hop
 from open_deep_research.training.synthesis.links import Links
@@ -18,7 +18,7 @@ _FOUND_WITHIN = 2
 # What a model puts round an answer. The last stop of "D.C." belongs to it.
 _WRAPPING = re.compile(r'^["“*]+|(?:[,;:"”*]|(?<!\.\w)\.)+$')
 _FIGURE = re.compile(r"\b\d+\b")
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(r"[^\W_]+(?:(?:[-.]|['’](?!s\b))[^\W_]+)*")
 
 
 class Reason(StrEnum):
@@ -33,6 +33,7 @@ class Reason(StrEnum):
     NOT_FOUND = "a search does not find the evidence"
     KNOWN = "the model answers it with no search"
     SHORTCUT = "one passage answers it"
+    ONE_SEARCH = "one search answers it"
     SECOND_ANSWER = "it has a second right answer"
     UNANSWERED = "its evidence does not answer it"
     UNCLEAR = "it cannot be understood alone"
@@ -83,7 +84,7 @@ def lookup_in(passage: CollectionPassage, subject: str, question: str, answer: s
     Raises:
         Flaw: The sentences nearest to what the model `said` do not hold the answer.
     """
-    quote = best_quote(passage, said or f"{question} {answer}")
+    quote = best_quote(passage, f"{said or answer} {question}")
     if spelled := spelling_in(quote.text, _WRAPPING.sub("", answer)):
         return Lookup(passage, subject, question, spelled, quote)
     raise Flaw(Reason.UNSUPPORTED, f"The quote must be copied from the passage, and hold “{answer}” word for word")
@@ -100,6 +101,9 @@ def gold_path(draft: Draft, links: Links) -> list[Hop]:
         if gives_away(draft.question, lookup.answer) or gives_away(first.question, lookup.answer):
             raise Flaw(Reason.LEAK, f"No question may hold “{lookup.answer}”, or a part of that name")
     check_no_shortcut(draft, draft.passages)
+    if len(draft.lookups) > 1 and links.is_large and _finds(links, draft.question, draft.lookups[-1]):
+        advice = "A search for the whole question finds its answer at once: say its last step in other, plainer words"
+        raise Flaw(Reason.ONE_SEARCH, advice)
     hops: list[Hop] = []
     for lookup in draft.lookups:
         known = " ".join([draft.question, *(hop.answer for hop in hops)])
@@ -136,11 +140,13 @@ def check_subject_is_needed(lookup: Lookup, links: Links) -> None:
 
 def _queries(lookup: Lookup, known: str, bridge: str) -> Iterator[str]:
     """Yield searches made of `known` words, starting with the one that a researcher would try first."""
-    allowed = set(_WORD.findall(fold(known)))
+    allowed = set(plain_words(known).split())
 
     def usable(text: str) -> list[str]:
         words = (word for word in _WORD.findall(text) if fold(word) not in STOP_WORDS)
-        return [word for word in words if fold(word) in allowed or (is_unspaced(word) and word in known)]
+        return [
+            word for word in words if {*plain_words(word).split()} <= allowed or (is_unspaced(word) and word in known)
+        ]
 
     asked = usable(lookup.question)
     in_passage = [word for word in asked + usable(known) if mentions(lookup.passage.in_context, word)]

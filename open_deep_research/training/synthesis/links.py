@@ -13,6 +13,7 @@ from open_deep_research.search.collection import Collection, CollectionPassage
 from open_deep_research.training.questions import Record
 from open_deep_research.training.synthesis.matching import mentions, spelling_in
 
+_LARGE_CORPUS = 500_000
 _HITS = 20
 _NAMES_TRIED = 10
 _NAMES_OFFERED = 4
@@ -23,17 +24,22 @@ _REMEMBERED_SEARCHES = 512
 class Links:
     """A graph whose nodes are passages. It is never built: an edge is a search for a name."""
 
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: Collection, corpus: list[Record]) -> None:
+        self.is_large = sum(len(record.text) for record in corpus) >= _LARGE_CORPUS
+        """Whether a passage can be hard to find. In a small corpus, almost any of its words leads to it."""
         self.search = functools.lru_cache(_REMEMBERED_SEARCHES)(functools.partial(collection.search, hop=False))
 
     def naming(self, name: str, visited: Sequence[CollectionPassage]) -> list[CollectionPassage]:
         """Return the other passages that spell out the name, those of new documents first."""
+        documents = {passage.document_id for passage in visited}
         found = [
             passage
             for passage in self.search(name, _HITS)
-            if spelling_in(passage.text, name) == name and not any(passage.text == seen.text for seen in visited)
+            if spelling_in(passage.text, name) == name
+            and not any(passage.text == seen.text for seen in visited)
+            # A document's own subject does not lead from one of its passages to another.
+            and not (passage.document_id in documents and mentions(passage.title, name))
         ]
-        documents = {passage.document_id for passage in visited}
         return sorted(found, key=lambda passage: passage.document_id in documents)
 
     def bridges_in(self, passage: CollectionPassage, behind: Sequence[CollectionPassage] = ()) -> list[str]:
@@ -50,10 +56,9 @@ class Links:
             if name != topic and " " not in name and self._is_common_word(name):
                 continue
             linked = self.naming(name, [passage, *behind])
-            is_topic = name == topic and any(other.document_id != passage.document_id for other in linked)
             # A name that is everywhere leads to no passage in particular.
-            if is_topic or (name != topic and 0 < len(linked) < _HITS // 2):
-                ranked.append((not is_topic, len(linked), name))
+            if linked and (name == topic or len(linked) < _HITS // 2):
+                ranked.append((name != topic, len(linked), name))
         return [name for *_, name in sorted(ranked)[:_NAMES_OFFERED]]
 
     def _is_common_word(self, word: str) -> bool:

@@ -67,7 +67,7 @@ def synthesize_from_documents(
     with resumed_span(state, settings, on_progress) as span:
         corpus = read_corpus(settings, span.budget, on_progress)
         on_progress(f"Indexing {count(len(corpus), 'document')}")
-        links = Links(index_corpus(corpus, state / "corpus.jsonl", settings, span.budget))
+        links = Links(index_corpus(corpus, state / "corpus.jsonl", settings, span.budget), corpus)
         synthesis = _Synthesis(registry, span, links, allowed, on_progress)
         stop = synthesis.make(questions, candidates(shuffled_passages(corpus, seed), links, allowed))
         span.log.flush()
