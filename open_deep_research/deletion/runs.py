@@ -129,10 +129,20 @@ def _plan_everything(plan: Plan, settings: Settings, batches: dict[str, Path]) -
     plan.keep("Any uploads and cached pages of runs whose log cannot be read", unknown)
     linked = [str(run.folder.path.resolve()) for run in plan.deleted if run.folder.path.is_symlink()]
     plan.keep("Folders elsewhere, to which only the link is removed", linked)
+    plan.keep(
+        "Any notes and cached pages in these home folders, unless ODR_HOME names them", _other_homes(plan, settings)
+    )
     _plan_attachments(plan, settings.storage)
     plan_notes(plan, settings)
     plan_web_cache(plan, settings)
     plan_indexes(plan, settings)
+
+
+def _other_homes(plan: Plan, settings: Settings) -> list[str]:
+    """List the home folders that the runs used and this deletion does not reach, as a group's is from a terminal."""
+    named = {run.started.settings.get("home") for run in plan.deleted if run.started}
+    homes = {Path(home).expanduser().resolve() for home in named if home}
+    return sorted(str(home) for home in homes - {settings.storage.data.resolve()} if home.is_dir())
 
 
 def _plan_attachments(plan: Plan, storage: Storage) -> None:

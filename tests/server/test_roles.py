@@ -11,6 +11,7 @@ from fastapi import APIRouter
 
 from open_deep_research.accounts.principal import ADMIN
 from open_deep_research.core.settings import Settings
+from open_deep_research.deletion.runs import delete_runs
 from open_deep_research.library.store import NoteStore
 from open_deep_research.server import file_routes
 from open_deep_research.server.app import create_app
@@ -63,6 +64,14 @@ def test_a_requester_finds_no_trace_of_what_others_built_on_their_run(lab):
     assert "Quokka" not in deleted.text
     assert others.id not in deleted.text
     assert [row["run_id"] for row in lab.owner.json("/api/history")["runs"]] == [others.id]
+
+
+def test_deleting_a_groups_run_with_another_home_says_that_its_notes_stay(lab):
+    run, own = store_report(lab.organisation, "lab"), lab.organisation.workspace("lab").settings
+    NoteStore(settings=own).add("A note.", run=run.id)
+    assert delete_runs(own, [run.id], dry_run=True).stays == []
+    [line] = delete_runs(Settings(output_dir=own.output_dir), [run.id], dry_run=True).stays
+    assert "ODR_HOME" in line
 
 
 def test_a_requesters_runs_neither_read_nor_write_the_library(lab, server, site):
