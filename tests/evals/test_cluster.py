@@ -1,6 +1,4 @@
-import os
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,36 +16,14 @@ from tests.support.batches import (
     wait_until,
     write_questions,
 )
+from tests.support.cluster import cluster
 from tests.support.scenes import odr_command
-
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 @pytest.fixture
 def workers(tmp_path):
-    """A scheduler and two workers, each with a folder and a key of its own."""
-    address, processes = Path("scheduler.json").absolute(), []
-
-    def start(name, *arguments):
-        (folder := tmp_path / name).mkdir()
-        environment = os.environ | {"OPENAI_API_KEY": f"key-of-{name}", "TMPDIR": str(folder)}
-        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, "--scheduler-file", address]
-        processes.append(subprocess.Popen(command, cwd=folder, env=environment))
-        return processes[-1]
-
-    try:
-        start("scheduler", "scheduler", "--port", "0")
-        started = {name: start(name, "worker", "--no-nanny", "--nthreads", "2") for name in ("one", "two")}
-        wait_until(lambda: address.exists() and address.stat().st_size)
-        from distributed import Client
-
-        with Client(scheduler_file=str(address), set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=90)
+    with cluster(tmp_path) as started:
         yield started
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
 
 
 def test_a_batch_outlives_a_worker_a_stop_and_its_driver(workers, server, monkeypatch):
