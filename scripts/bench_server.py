@@ -35,27 +35,29 @@ from tests.support.scenes import odr_command, script_survey
 from tests.support.site import Site
 
 TARGETS_MS = {"delivery_p95_ms": 200, "long_run_slowest_ms": 1000, "history_slowest_ms": 500, "search_median_ms": 500}
+Headers = dict[str, str]
 
 
 @contextmanager
-def serving(*flags: object) -> Iterator[str]:
+def serving(*flags: object, operator: Headers | None = None) -> Iterator[str]:
     """In an empty folder and environment, so that none of the user's settings or keys apply."""
     command = odr_command("serve", "--port", 0, "--json", *flags)
     environment = {"PATH": os.environ["PATH"], "ODR_HOME": str(Path("home").absolute()), "HF_HUB_OFFLINE": "1"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         try:
             url = json.loads(process.stdout.readline())["url"]
-            requests.get(f"{url}/api/config").raise_for_status()
+            requests.get(f"{url}/api/config", headers=operator).raise_for_status()
             yield url
         finally:
             process.terminate()
 
 
-async def _listen(stream: str) -> list[tuple[int, float, float]]:
+async def _listen(stream: str, headers: Headers) -> list[tuple[int, float, float]]:
     address, received = urlsplit(stream), []
     reader, writer = await asyncio.open_connection(address.hostname, address.port)
     # HTTP/1.0 has no chunks to unwrap.
-    writer.write(f"GET {address.path} HTTP/1.0\r\nHost: {address.netloc}\r\n\r\n".encode())
+    fields = "".join(f"{name}: {value}\r\n" for name, value in {"Host": address.netloc, **headers}.items())
+    writer.write(f"GET {address.path} HTTP/1.0\r\n{fields}\r\n".encode())
     async for line in reader:
         if line.startswith(b'data: {"seq"'):
             event = json.loads(line[6:])
@@ -64,34 +66,40 @@ async def _listen(stream: str) -> list[tuple[int, float, float]]:
     return received
 
 
-def listen_to(streams: list[str]) -> list[list[tuple[int, float, float]]]:
+def listen_to(streams: list[str], headers: list[Headers]) -> list[list[tuple[int, float, float]]]:
     """For each listener and event: its number, when it was logged, and when it arrived."""
 
     async def together() -> list[list[tuple[int, float, float]]]:
-        return await asyncio.gather(*map(_listen, streams))
+        return await asyncio.gather(*map(_listen, streams, headers))
 
     return asyncio.run(together())
 
 
-def delivery(runs: int, listeners: int, think: float) -> dict[str, float]:
+def delivery(
+    runs: int, listeners: int, think: float, people: list[Headers] | None = None, operator: Headers | None = None
+) -> dict[str, float]:
+    """Listener n is person n, and hears run n % `runs`. The first people also ask."""
+    people, question = people or [{}] * max(runs, listeners), {"question": "How tall?"}
     with ModelServer() as model, Site() as site, ProcessPoolExecutor(1, get_context("spawn")) as pool:
         answer, go, chance = script_survey(model, site), threading.Event(), random.Random(1)
-        with serving("--concurrency", runs, *model.flags()) as url:
+        with serving("--concurrency", runs, *model.flags(), operator=operator) as url:
             # The first run of a process imports the agents.
-            requests.post(f"{url}/api/research/stream", json={"question": "How tall?"}).raise_for_status()
+            requests.post(f"{url}/api/research/stream", json=question, headers=people[0]).raise_for_status()
             model.before = lambda prompt: go.wait() and time.sleep(think * chance.uniform(0.5, 1.5))
-            started = (requests.post(f"{url}/api/research", json={"question": "How tall?"}) for _ in range(runs))
+            started = (requests.post(f"{url}/api/research", json=question, headers=person) for person in people[:runs])
             addresses = [f"{url}/api/research/{response.json()['run_id']}" for response in started]
-            heard = pool.submit(listen_to, [f"{addresses[number % runs]}/stream" for number in range(listeners)])
-            while f"odr_listeners {listeners}.0" not in requests.get(f"{url}/metrics").text and not heard.done():
+            streams = [f"{addresses[number % runs]}/stream" for number in range(listeners)]
+            heard, wanted = pool.submit(listen_to, streams, people[:listeners]), f"odr_listeners {listeners}.0"
+            while wanted not in requests.get(f"{url}/metrics", headers=operator).text and not heard.done():
                 time.sleep(0.1)
             began = time.time()
             go.set()
             received = heard.result()
             seconds = time.time() - began
             for number, address in enumerate(addresses):
-                assert requests.get(address).json()["result"]["answer"] == answer
-                whole = [int(line[4:]) for line in requests.get(f"{address}/stream").iter_lines() if line[:3] == b"id:"]
+                assert requests.get(address, headers=people[number]).json()["result"]["answer"] == answer
+                lines = requests.get(f"{address}/stream", headers=people[number]).iter_lines()
+                whole = [int(line[4:]) for line in lines if line[:3] == b"id:"]
                 assert all([seq for seq, _, _ in each] == whole for each in received[number::runs]), "lost or doubled"
     delays = sorted(1000 * (arrived - logged) for each in received for _, logged, arrived in each if logged >= began)
     return {

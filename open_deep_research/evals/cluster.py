@@ -4,11 +4,12 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from open_deep_research.core.budget import Budget
-from open_deep_research.core.errors import MissingExtraError, ResearchError, SetupError
+from open_deep_research.core.budget import Budget, Limits
+from open_deep_research.core.errors import BudgetExceededError, MissingExtraError, ResearchError, SetupError
 from open_deep_research.core.result import Result
 from open_deep_research.core.tab import Spend
 from open_deep_research.evals.attempt import Job, folder_of
@@ -41,9 +42,11 @@ class Cluster:
             raise MissingExtraError("--scheduler", "cluster") from None
         # A scheduler on SLURM leaves its address in a file.
         where = "scheduler_file" if Path(self._address).is_file() else "address"
+        connect = partial(distributed.Client, **{where: self._address}, timeout=_CONNECT_SECONDS, set_as_default=False)
         try:
-            self._client = distributed.Client(**{where: self._address}, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+            # Dask's own timeout does not cover a port at which something else listens.
+            self._client = Budget(Limits(seconds=3 * _CONNECT_SECONDS)).wait_for(connect)
+        except (OSError, ValueError, BudgetExceededError) as error:
             raise SetupError(f"No Dask scheduler answers at {self._address}: {error}") from None
         return self
 

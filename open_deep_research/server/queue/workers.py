@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.errors import SetupError
@@ -27,6 +28,7 @@ class Workers:
     def __init__(self, address: str, server_settings: Settings) -> None:
         self._address, self._server_settings = address, server_settings
         self._cluster: Cluster | None = None
+        self._is_file = Path(address).is_file()
         self._stack, self._connecting = ExitStack(), threading.Lock()
 
     def connect(self) -> Cluster:
@@ -34,6 +36,8 @@ class Workers:
         with self._connecting:
             if not (self._cluster and self._cluster.is_connected):
                 self._stack.close()
+                if self._is_file and not Path(self._address).is_file():
+                    raise SetupError(f"The scheduler's file {self._address} is gone")
                 self._cluster = self._stack.enter_context(Cluster(self._address))
             return self._cluster
 
