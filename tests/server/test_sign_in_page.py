@@ -102,6 +102,10 @@ def test_an_owner_signs_in_invites_publishes_revokes_and_signs_out(new_browser, 
         ada.get_by_role("dialog").get_by_role("button", name="Revoke").click()
         expect(ada.locator("tbody .badge")).to_have_text(["The group"])
         assert stranger.reload().status == 404
+        ada.get_by_role("link", name="Manage").click()
+        ada.get_by_role("link", name="Audit log").click()
+        ada.get_by_role("row", name="Revoked a publication").get_by_role("link").click()
+        expect(ada.get_by_text("This is published for the group.")).to_be_visible()
 
         cookies = {cookie["name"]: cookie["value"] for cookie in ada.context.cookies(url)}
         assert requests.get(f"{url}/api/history", cookies=cookies).status_code == 200

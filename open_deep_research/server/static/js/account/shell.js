@@ -17,10 +17,12 @@ const fits = (link, group) => hasRole(link.dataset.role ?? "requester", group);
 export const personName = () => session.user?.name ?? (session.signed_in ? "Server token" : "Operator");
 
 /** Another group opens at the same section, if the role there allows it. */
-function groupItem(group, here) {
+function groupItem(group, depth, here) {
   const href = groupAddress(group.group_id, here && fits(here, group) ? here.hash : "#/");
   const isChosen = group.group_id === session.group?.group_id;
-  const link = h("a", { href, "aria-current": isChosen && "true" }, name(group.path), h("span.muted", capital(group.role)));
+  const label = name(depth ? group.name : group.path);
+  label.style.marginLeft = `${depth * 14}px`;
+  const link = h("a", { href, title: group.path, "aria-current": isChosen && "true" }, label, h("span.muted", capital(group.role)));
   return h("li", { "data-path": group.path.toLowerCase() }, link);
 }
 
@@ -28,7 +30,9 @@ function groupMenu(here, signal) {
   const { group, groups } = session;
   const label = [icon("people"), h("span.unseen", "Group: "), h("span.one-line", { dir: "auto" }, group?.name ?? "Choose a group")];
   if (group && groups.length === 1) return h("span.only-group", label);
-  const items = groups.map((each) => groupItem(each, here));
+  const depths = new Map();
+  for (const each of groups) depths.set(each.group_id, (depths.get(each.parent_id) ?? -1) + 1);
+  const items = groups.map((each) => groupItem(each, depths.get(each.group_id), here));
   const oninput = ({ target }) => items.forEach((item) => (item.hidden = !item.dataset.path.includes(target.value.trim().toLowerCase())));
   const search = h("li", h("input.field", { type: "search", "aria-label": "Find a group", placeholder: "Find a group", oninput }));
   return menu(h("summary.button", label, icon("down")), [groups.length > MOST_GROUPS_UNSEARCHED && search, items], signal);

@@ -1,4 +1,5 @@
 import { name, nothingYet, section, table } from "../account/parts.js";
+import { groupAddress, runAddress } from "../address.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { clip, moment } from "../format.js";
@@ -16,6 +17,7 @@ const ACTIONS = new Map(
     "group.rename": "Renamed the group",
     "invitation.make": "Made an invitation",
     "invitation.revoke": "Revoked an invitation",
+    "job.release": "Released the job",
     "key.remove": "Removed the key",
     "key.set": "Set the key",
     "link.make": "Made a sign-in link for",
@@ -40,11 +42,15 @@ const ACTIONS = new Map(
     "user.remove": "Removed the user",
   }),
 );
+
+/** The log keeps no titles, so a publication's entry leads to its run. */
+function deed({ action, target, detail, group_id: groupId }) {
+  const subject = action.startsWith("publication.") ? h("a", { href: groupAddress(groupId, runAddress(target)) }, target) : h("b", name(target));
+  return [ACTIONS.get(action) ?? action, " ", subject, detail && h("p.muted.small", name(clip(detail, 300)))];
+}
+
 const COLUMNS = [
-  {
-    title: "What",
-    cell: ({ action, target, detail }) => [ACTIONS.get(action) ?? action, " ", h("b", name(target)), detail && h("p.muted.small", name(clip(detail, 300)))],
-  },
+  { title: "What", cell: deed },
   { title: "Who", cell: (entry) => name(entry.actor) },
   { title: "Group", cell: (entry) => name(entry.group) },
   { title: "When", cell: (entry) => moment(entry.time), kind: "time" },
