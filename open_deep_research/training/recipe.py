@@ -9,7 +9,7 @@ from open_deep_research.core.settings import Profile
 
 Stage = Literal["pretrain", "sft", "grpo"]
 # Full fine-tuning of a model with 135 million weights. Wider models need smaller steps.
-_LEARNING_RATES: dict[Stage, float] = {"pretrain": 1e-4, "sft": 3e-4, "grpo": 1e-5}
+_LEARNING_RATES: dict[Stage, float] = {"pretrain": 1e-4, "sft": 3e-4, "grpo": 2e-5}
 _WEIGHTS = 135e6
 _LORA_FACTOR = 5
 
