@@ -86,8 +86,12 @@ def make_workspace(lineage: list[GroupRow], sealer: Sealer, server: Settings, mo
         changes |= {"output_dir": storage.output_dir, "home": storage.home}
     sealed = {name: (value, each) for each in lineage for name, value in (each.given_keys | each.keys).items()}
     keys = {name: _opened(sealer, value, each) for name, (value, each) in sealed.items()}
-    if keys:
-        changes["credentials"] = server.credentials.with_values(keys)
+    credentials = server.credentials.with_values(keys) if keys else server.credentials
+    if (address := changes.get("api_base")) and address != server.api_base and (own := _from_model_server(lineage)):
+        # The group may run that server itself, and so read whatever is sent to it.
+        credentials = credentials.sending_only([name for each in own for name in each.given_keys | each.keys], address)
+    if credentials is not server.credentials:
+        changes["credentials"] = credentials
     cleared = {name: None for name, value in changes.items() if value is None}
     settings = server.model_copy(update=cleared).changed(**changes) if changes else server
     return Workspace(Group(row.id, row.name, row.parent_id), settings, choices.models, choices.efforts, keys)
@@ -104,6 +108,12 @@ def _given_settings(lineage: list[GroupRow], sealer: Sealer, server: Settings) -
         # The server's documents turned the web off, and taking them away must not turn it on.
         given.setdefault("web", False)
     return given
+
+
+def _from_model_server(lineage: list[GroupRow]) -> list[GroupRow]:
+    """Return the nearest group below the default one that has an `api_base`, and those after it."""
+    starts = [depth for depth, each in enumerate(lineage) if depth and "api_base" in each.settings]
+    return lineage[starts[-1] :] if starts else []
 
 
 def _opened(sealer: Sealer, sealed: str, row: GroupRow) -> str:

@@ -1,7 +1,7 @@
 """The keys and addresses of outside services, read once and handed to whatever needs them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -25,6 +25,7 @@ class Credentials:
 
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = dict(values)
+        self._only_for: dict[str, frozenset[str]] = {}
         self.is_from_environment = False
         register_secrets(self._values)
 
@@ -38,7 +39,22 @@ class Credentials:
 
     def with_values(self, values: Mapping[str, str]) -> Self:
         """Return a copy in which these values replace its own."""
-        return type(self)(self._values | dict(values))
+        copy = type(self)(self._values | dict(values))
+        copy._only_for = self._only_for
+        return copy
+
+    def sending_only(self, names: Collection[str], address: str) -> Self:
+        """Return a copy that keeps all keys but these from the model server at an address."""
+        copy = self.with_values({})
+        copy._only_for = self._only_for | {address: frozenset(names)}
+        return copy
+
+    def key_for(self, name: str, address: str | None) -> str:
+        """Return the key to send to a model server, or "" if it is not set."""
+        if address in self._only_for and name not in self._only_for[address or ""]:
+            # With no key at all, a client library would take one from the environment.
+            return "unused"
+        return self.get(name)
 
     def get(self, name: str) -> str:
         """Return a value without the spaces round it, or "" if it is not set."""

@@ -66,7 +66,7 @@ class HostedModel:
         is_ollama, address = self._provider == "ollama_chat", self._address
         if not address or not (is_ollama or self._provider in ("openai", *load_litellm().openai_compatible_providers)):
             return None
-        name, key = self._name.partition("/")[2], self._credentials.get(key_variable(self._provider))
+        name, key = self._name.partition("/")[2], self._credentials.key_for(key_variable(self._provider), address)
         return describe_server(address, name, is_ollama=is_ollama, key=key)
 
     def _info(self, settings: Settings) -> ModelInfo:
@@ -88,7 +88,7 @@ class HostedModel:
         if MASK in (self._api_base or ""):
             raise SetupError("The server's address held a secret, which is not stored: give --api-base again")
         # LiteLLM reads cloud accounts from the environment itself, but a plain key is handed to it.
-        key = self._credentials.get(key_variable(self._provider)) or None
+        key = self._credentials.key_for(key_variable(self._provider), self._api_base) or None
         missing = load_litellm().validate_environment(self._name)["missing_keys"]
         lacks_key = not key and bool(missing) and all(name.endswith("_API_KEY") for name in missing)
         if lacks_key and not self._api_base and not self._credentials.get("ANTHROPIC_AUTH_TOKEN"):

@@ -67,8 +67,9 @@ class HostedSpeech:
         except SetupError as error:
             raise DocumentError(f"it cannot be transcribed. {error}") from None
         options: dict[str, Any] = {"api_base": self._api_base, "timeout": _TIMEOUT_SECONDS, "max_retries": 0}
+        key = self._credentials.key_for(key_variable(provider), self._api_base)
         # A server of one's own seldom wants a key, but the client libraries insist on one.
-        options["api_key"] = self._credentials.get(key_variable(provider)) or ("unused" if self._api_base else None)
+        options["api_key"] = key or ("unused" if self._api_base else None)
         options["response_format"] = "verbose_json" if timed else "json"
 
         def attempt() -> Any:
