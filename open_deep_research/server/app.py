@@ -42,6 +42,7 @@ from open_deep_research.server import (
 )
 from open_deep_research.server.chat import routes as chat_routes
 from open_deep_research.server.guard import NO_DATABASE, POLICY, Guard
+from open_deep_research.server.queue.store import DatabaseDownError
 from open_deep_research.server.rights import PUBLIC, check_declared
 from open_deep_research.server.service import Services
 from open_deep_research.server.shapes import ErrorBody, RedactedResponse, refusal
@@ -94,8 +95,8 @@ def create_app(
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(ResearchError)(_impossible)
     app.exception_handler(OSError)(_unavailable)
-    app.exception_handler(OperationalError)(_no_database)
-    app.exception_handler(InterfaceError)(_no_database)
+    for outage in (OperationalError, InterfaceError, DatabaseDownError):
+        app.exception_handler(outage)(_no_database)
 
     # Windows may have it as text/plain, which browsers refuse for a module.
     mimetypes.add_type("text/javascript", ".js")

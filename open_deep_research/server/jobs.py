@@ -25,7 +25,7 @@ from open_deep_research.server.queue.job import Ending, Job, Prepared
 from open_deep_research.server.queue.job_queue import JobQueue
 from open_deep_research.server.queue.orders import NewRun, Resumption
 from open_deep_research.server.queue.spending import Spending
-from open_deep_research.server.queue.store import DatabaseDownError, QueueFullError
+from open_deep_research.server.queue.store import QueueFullError
 from open_deep_research.server.shapes import State
 
 MOST_QUEUED = 100
@@ -78,7 +78,8 @@ class GroupJobs:
             durable: Whether the next server goes on with it.
 
         Raises:
-            HTTPException: A quota or the caller's room in the queue is used up (429), or the server cannot now (503).
+            HTTPException: A quota or the caller's room in the queue is used up (429), or the server stops (503).
+            DatabaseDownError: The database did not answer.
             SetupError: The settings are wrong, or a limit on money cannot be kept with them.
         """
         store = self._queue.store
@@ -183,5 +184,3 @@ def _as_statuses() -> Iterator[None]:
         renews = error.renews if isinstance(error, QuotaError) else None
         seconds = math.ceil((renews - utc_now()).total_seconds()) if renews else _RETRY_SECONDS
         raise HTTPException(429, str(error), {"Retry-After": str(seconds)}) from None
-    except DatabaseDownError as error:
-        raise HTTPException(503, str(error)) from None

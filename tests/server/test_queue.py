@@ -4,15 +4,18 @@ import shutil
 import signal
 import threading
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from open_deep_research.accounts.principal import ADMIN
 from open_deep_research.accounts.quota_reports import open_jobs
 from open_deep_research.accounts.quota_tables import JobRow
 from open_deep_research.cli.main import main
+from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.queue.fair_share import Claim, FairShare
+from tests.support.batches import wait_until
 from tests.support.dashboard import dashboard
 from tests.support.organisation import Organisation
 from tests.support.queue import QUICK, Client, Turnstile, answer, documents, put_on_plan, served
@@ -137,6 +140,60 @@ def test_a_waiting_run_gets_the_key_and_the_plan_that_hold_at_its_turn(server, t
         view = client.ended(waiting)
     assert (view["state"], view["limits"]["max_tokens"]) == ("answered", 5000)
     assert server.prompts[-1].headers["authorization"] == "Bearer key-of-optics"
+
+
+def test_a_waiting_run_keeps_off_the_sites_that_are_denied_at_its_turn(server, turnstile, organisation):
+    ada = member(organisation, "ada", "optics")
+    with dashboard(concurrency=1, **server.settings(**QUICK)) as url:
+        client = Client(url, ada.headers)
+        _, waiting = client.start(), client.start()
+        turnstile.wait_for()
+        organisation.group("optics", deny=["example.org"])
+        turnstile.open()
+        assert client.ended(waiting)["state"] == "answered"
+    folder = RunFolder.with_id(organisation.workspace("optics").settings.storage, waiting)
+    assert folder.settings()["deny"] == ["example.org"]
+
+
+@contextmanager
+def failing(organisation, *changes):
+    """Make the database refuse these changes to the queue, such as `UPDATE OF is_running`."""
+
+    def execute(statement):
+        with organisation.database.transaction() as session:
+            for number, change in enumerate(changes):
+                session.execute(text(statement.format(name=f"outage{number}", change=change)))
+
+    execute("CREATE TRIGGER {name} BEFORE {change} ON jobs BEGIN SELECT RAISE(ABORT, 'away'); END")
+    yield
+    execute("DROP TRIGGER {name}")
+
+
+@pytest.mark.parametrize("column", ["is_running", "drawn_tokens"])
+def test_a_run_waits_for_the_database_before_it_begins_and_before_a_call(server, organisation, caplog, column):
+    server.script(writer=answer)
+    ada = member(organisation, "ada", "optics")
+    put_on_plan(organisation, "optics", monthly_tokens=100_000)
+    with dashboard(**server.settings(**QUICK)) as url:
+        client = Client(url, ada.headers)
+        with failing(organisation, f"UPDATE OF {column}"):
+            run_id = client.start()
+            wait_until(lambda: "away" in caplog.text or client.state(run_id) != "running")
+            assert server.prompts == []
+        assert client.ended(run_id)["state"] == "answered"
+        assert client.get("quota")["spent"]["tokens"] == server.input_tokens + server.output_tokens
+
+
+def test_a_run_that_an_outage_refused_keeps_nothing_reserved(server, organisation):
+    server.script(writer=answer)
+    ada = member(organisation, "ada", "optics")
+    put_on_plan(organisation, "optics", monthly_tokens=100_000, run_tokens=100_000)
+    with dashboard(**server.settings(**QUICK)) as url:
+        client = Client(url, ada.headers)
+        with failing(organisation, "UPDATE", "DELETE"):
+            assert client.ask().status_code == 503
+        assert client.ended(client.start())["state"] == "answered"
+        assert client.get("history")["total"] == 1
 
 
 def test_a_run_that_was_there_at_three_crashes_is_left_alone(server, turnstile, organisation):

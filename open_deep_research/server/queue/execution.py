@@ -1,26 +1,33 @@
 """What happens when a job's turn comes: its rights and quota are checked again, and it runs here or on a worker."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from open_deep_research.accounts.accounts import Accounts
-from open_deep_research.accounts.quotas import least
+from open_deep_research.accounts.quotas import Terms, least
 from open_deep_research.core.errors import ResearchError
 from open_deep_research.core.result import Result
+from open_deep_research.core.secrets import redact
 from open_deep_research.core.settings import Settings
-from open_deep_research.core.tab import UNLIMITED
+from open_deep_research.core.tab import UNLIMITED, Spend
 from open_deep_research.evals.cluster import MOST_DEATHS
 from open_deep_research.research.resume import resume_with
 from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.queue import limits
 from open_deep_research.server.queue.job import Job
 from open_deep_research.server.queue.spending import Spending
-from open_deep_research.server.queue.store import JobStore
+from open_deep_research.server.queue.store import RETRY_SECONDS, DatabaseDownError, JobStore, reaching_database
 from open_deep_research.server.queue.workers import Workers
 
 Recheck = Callable[[str | None, str, RunFolder], Settings]
 """Gives the settings with which a user may go on with a group's run now, or raises if they may not."""
-_POLICY = ("model_id", "api_base", "docs", "uses_web", "allow_host", "library", "mcp_servers", "credentials")
+T = TypeVar("T")
+_POLICY = (
+    *("model_id", "fallback_model", "api_base", "price", "context_window", "credentials"),
+    *("docs", "uses_web", "search", "deny", "only", "allow_host", "library", "mcp_servers"),
+)
 
 
 class Executor:
@@ -34,7 +41,8 @@ class Executor:
         for _ in range(MOST_DEATHS):
             if result := self._attempt(job):
                 return result
-            has_grown = self._store.settle(job.id, Spending.in_log_of(job.folder), keep=True)
+            spending = Spending.in_log_of(job.folder)
+            has_grown = _outlasting_outage(job, partial(self._store.settle, job.id, spending, keep=True))
             if has_grown and (result := job.folder.load_result()):
                 return result
             job.has_waited = True
@@ -43,12 +51,9 @@ class Executor:
     def _attempt(self, job: Job) -> Result | None:
         """Return None if a worker died with the run."""
         job.budget.check_cancelled()
-        terms, logged = self._store.terms(job.payer), Spending.in_log_of(job.folder).total
-        settings = limits.within(terms, self._present_settings(job))
-        granted = self._store.begin(job.id, terms, limits.still_allowed(settings, logged))
-        settings = limits.allowing(settings, logged, granted)
+        terms, settings, granted = _outlasting_outage(job, partial(self._begin, job))
         # Without a quota, no call has to wait for the database.
-        limit, record = granted if terms.has_quota else UNLIMITED, partial(self._store.record, job.id)
+        limit, record = granted if terms.has_quota else UNLIMITED, partial(self._record, job)
 
         if self._workers and self._workers.can_take(job.folder, settings):
             job.drop_prepared()
@@ -61,6 +66,16 @@ class Executor:
         job.drop_prepared()
         return resume_with(job.folder, settings, job.budget, job.on_event, steering=job.steering)
 
+    def _begin(self, job: Job) -> tuple[Terms, Settings, Spend]:
+        """Return what binds the job now, and what it may spend."""
+        terms, logged = self._store.terms(job.payer), Spending.in_log_of(job.folder).total
+        settings = limits.within(terms, self._present_settings(job))
+        granted = self._store.begin(job.id, terms, limits.still_allowed(settings, logged))
+        return terms, limits.allowing(settings, logged, granted), granted
+
+    def _record(self, job: Job, drawn: Spend) -> None:
+        _outlasting_outage(job, partial(self._store.record, job.id, drawn))
+
     def _present_settings(self, job: Job) -> Settings:
         """Return the settings that the job was admitted with, unless the policy behind them has changed since."""
         if job.settings and not (job.has_waited and self._accounts.has_users()):
@@ -70,3 +85,15 @@ class Executor:
             return job.settings
         # A resume's raised caps are in the log only once it has begun.
         return now.changed(**{name: least([cap, self._server_caps[name]]) for name, cap in job.caps.items()})
+
+
+def _outlasting_outage(job: Job, step: Callable[[], T]) -> T:
+    """Try a step until the database is back or the job is cancelled, so that a restart of it fails no run."""
+    while True:
+        try:
+            with reaching_database():
+                return step()
+        except DatabaseDownError as error:
+            logging.getLogger(__name__).warning("Run %s waits. %s", job.folder.id, redact(str(error)))
+        job.has_waited = True
+        job.budget.sleep(RETRY_SECONDS)

@@ -27,12 +27,11 @@ from open_deep_research.server.queue.execution import Executor, Recheck
 from open_deep_research.server.queue.fair_share import Claim, FairShare
 from open_deep_research.server.queue.job import Ending, Job, RunCaps
 from open_deep_research.server.queue.spending import Spending
-from open_deep_research.server.queue.store import DatabaseDownError, JobStore
+from open_deep_research.server.queue.store import RETRY_SECONDS, DatabaseDownError, JobStore, reaching_database
 from open_deep_research.server.queue.workers import Workers
 
 MOST_CRASHES = 3
 _CLOSING_SECONDS = 5
-_DATABASE_RETRY_SECONDS = 2
 _log = logging.getLogger(__name__)
 
 
@@ -98,7 +97,7 @@ class JobQueue:
 
         The next server goes on with them if `keep` is set or there are accounts. A single user's Ctrl-C is for good.
         """
-        with suppress(DatabaseDownError):
+        with suppress(DatabaseDownError), reaching_database():
             if self.jobs() and not (keep or self._accounts.has_users()):
                 self._keeps_jobs = False
                 self.store.end_with_server()
@@ -216,7 +215,7 @@ class JobQueue:
                 _log.warning("Run %s is not settled yet. %s", job.folder.id, redact(str(error)))
                 if self.is_closed:
                     return
-                time.sleep(_DATABASE_RETRY_SECONDS)
+                time.sleep(RETRY_SECONDS)
 
 
 def _state(ending: Ending) -> str:

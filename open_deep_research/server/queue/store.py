@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -21,6 +21,8 @@ from open_deep_research.core.storage import Storage
 from open_deep_research.core.tab import Spend
 from open_deep_research.server.queue.job import RunCaps
 from open_deep_research.server.queue.spending import Spending
+
+RETRY_SECONDS = 2
 
 
 class DatabaseDownError(SetupError):
@@ -42,9 +44,11 @@ class JobStore:
         self._folder = storage.runs.parent / ".queue"
         self._lock: BaseFileLock | None = None
         self._locking = threading.Lock()
+        self._refused: set[str] = set()
+        """Jobs that were never queued, and whose rows an outage may have left behind."""
 
     def terms(self, payer: Payer) -> Terms:
-        with _reaching(), self._database.read() as session:
+        with reaching_database(), self._database.read() as session:
             return Terms.of(session, payer)
 
     def add(self, terms: Terms, caps: RunCaps, wanted: Spend, after: int, is_durable: bool, room: int) -> str:
@@ -55,16 +59,22 @@ class JobStore:
             QueueFullError: The person has `room` jobs already, in whichever groups.
         """
         self._sign_in()
-        payer = terms.payer
-        row = JobRow(id=new_id(), server_id=self._id, group_id=payer.group_id, user_id=payer.user_id)
+        payer, job_id = terms.payer, new_id()
+        row = JobRow(id=job_id, server_id=self._id, group_id=payer.group_id, user_id=payer.user_id)
         row.caps, row.is_durable, row.settled_seq = caps, is_durable, after
-        with self._transaction() as session:
-            own = select(func.count()).select_from(JobRow).filter_by(server_id=self._id, user_id=payer.user_id)
-            if session.execute(own).scalar_one() >= room:
-                raise QueueFullError("The queue is full: try again when one of your runs has ended")
-            terms.reserve(session, row, wanted)
-            session.add(row)
-        return row.id
+        self._remove_refused()
+        try:
+            with self._transaction() as session:
+                own = select(func.count()).select_from(JobRow).filter_by(server_id=self._id, user_id=payer.user_id)
+                if session.execute(own).scalar_one() >= room:
+                    raise QueueFullError("The queue is full: try again when one of your runs has ended")
+                terms.reserve(session, row, wanted)
+                session.add(row)
+        except DatabaseDownError:
+            # The commit may have arrived, and only its answer been lost.
+            self._refused.add(job_id)
+            raise
+        return job_id
 
     def name_run(self, job_id: str, run_id: str) -> None:
         self._update(job_id, run_id=run_id)
@@ -95,8 +105,10 @@ class JobStore:
         return has_grown
 
     def remove(self, job_id: str) -> None:
-        with self._transaction() as session:
-            session.execute(delete(JobRow).filter_by(id=job_id))
+        """Free what is reserved for a job that was not queued: now, or else before the next one is added."""
+        self._refused.add(job_id)
+        with suppress(DatabaseDownError):
+            self._remove_refused()
 
     def end_with_server(self, job_id: str | None = None) -> None:
         """See to it that no later server goes on with a job or, by default, with any of this server's."""
@@ -108,7 +120,8 @@ class JobStore:
         """Make the jobs of dead servers this one's, and return them, the oldest first."""
         taken: list[JobRow] = []
         for path in sorted(self._folder.glob("*.lock")):
-            with suppress(Timeout), FileLock(path, timeout=0):
+            # Its server may be alive, or the folder read-only.
+            with suppress(OSError), FileLock(path, timeout=0):
                 self._sign_in()
                 with self._transaction() as session:
                     for row in session.scalars(select(JobRow).filter_by(server_id=path.stem)).all():
@@ -122,11 +135,17 @@ class JobStore:
         with self._locking:
             if lock := self._lock:
                 has_jobs = True
-                with suppress(DatabaseDownError), _reaching(), self._database.read() as session:
+                with suppress(DatabaseDownError), reaching_database(), self._database.read() as session:
                     has_jobs = session.scalar(select(JobRow.id).filter_by(server_id=self._id).limit(1)) is not None
                 lock.release()
                 if not has_jobs:
                     Path(lock.lock_file).unlink(missing_ok=True)
+
+    def _remove_refused(self) -> None:
+        if refused := self._refused.copy():
+            with self._transaction() as session:
+                session.execute(delete(JobRow).where(JobRow.id.in_(refused)))
+            self._refused -= refused
 
     def _sign_in(self) -> None:
         # Not before the first job, so that a server that only shows runs writes nothing.
@@ -147,12 +166,13 @@ class JobStore:
 
     @contextmanager
     def _transaction(self) -> Iterator[Session]:
-        with _reaching(), self._database.transaction() as session:
+        with reaching_database(), self._database.transaction() as session:
             yield session
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def reaching_database() -> Iterator[None]:
+    """Raise DatabaseDownError for whatever goes wrong with the database."""
     try:
         yield
     except SQLAlchemyError as error:
