@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import anyio
 from anyio import from_thread, to_thread
-from anyio.lowlevel import current_token
+from anyio.lowlevel import RunVar, current_token
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, Field
@@ -19,6 +19,9 @@ from open_deep_research.core.secrets import redact
 
 T = TypeVar("T")
 PAGE_SIZE = 20_000
+_TOOLS_AT_ONCE = 40
+# Not the default threads, or slow tools would leave none to let in the server's other requests.
+_threads = RunVar[anyio.CapacityLimiter]("mcp_threads")
 PageNumber = Annotated[int, Field(ge=1, description="Which page of a long text")]
 
 
@@ -54,8 +57,10 @@ async def in_thread(work: Callable[[Budget], T]) -> T:
         except Cancelled:
             raise ToolError("Cancelled") from None
 
+    if _threads.get(None) is None:
+        _threads.set(anyio.CapacityLimiter(_TOOLS_AT_ONCE))
     try:
-        return await to_thread.run_sync(guarded, abandon_on_cancel=True)
+        return await to_thread.run_sync(guarded, abandon_on_cancel=True, limiter=_threads.get())
     finally:
         budget.cancel()
 

@@ -1,5 +1,6 @@
 """The MCP tools at /mcp, driven by the SDK's own client in both eras of the protocol."""
 
+import threading
 from pathlib import Path
 
 import anyio
@@ -7,6 +8,8 @@ import pytest
 
 from open_deep_research.accounts.plans import PlanLimits
 from open_deep_research.accounts.principal import ADMIN
+from open_deep_research.core.errors import SetupError
+from open_deep_research.library.store import NoteStore
 from tests.server.test_steering import Hold
 from tests.support.batches import wait_until
 from tests.support.dashboard import dashboard
@@ -101,3 +104,28 @@ def test_a_researcher_reads_the_groups_documents_and_keeps_notes():
         assert FACT in page.structured_content["text"]
         assert not added.is_error
         assert [note["text"] for note in ada.json("/api/library/search")] == ["The lamp is white."]
+
+
+def test_slow_tools_do_not_keep_other_requests_out(monkeypatch):
+    arrived, released = threading.Semaphore(0), threading.Event()
+
+    def slow(self, query, *limit, **filters):
+        arrived.release()
+        released.wait(60)
+        raise SetupError("Nothing")
+
+    with dashboard(web=False) as url:
+        monkeypatch.setattr(NoteStore, "search", slow)
+
+        async def scene():
+            async with Member(url).mcp() as client, anyio.create_task_group() as tasks:
+                for _ in range(40):
+                    tasks.start_soon(client.call_tool, "library_search", {"query": "tower"})
+                try:
+                    for _ in range(40):
+                        assert await anyio.to_thread.run_sync(arrived.acquire, True, 60)
+                    return Member(url).get("/api/history", timeout=20).status_code
+                finally:
+                    released.set()
+
+        assert anyio.run(scene) == 200
