@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from open_deep_research.accounts.plans import GroupPlans, NamedPlan, PlanLimits
 from open_deep_research.accounts.quota_reports import MONTH, GroupUsage, MemberQuota, group_usage, member_quota
+from open_deep_research.server.group_member_routes import UserId
 from open_deep_research.server.rights import SIGNED_IN, Caller
 from open_deep_research.server.service import Organisation
 
@@ -80,7 +81,7 @@ def set_group_plan(group_id: str, choice: PlanChoice, caller: Caller, organisati
 
 @router.put("/groups/{group_id}/members/{user_id}/plan", status_code=204)
 def set_member_plan(
-    group_id: str, user_id: str, choice: PlanChoice, caller: Caller, organisation: Organisation
+    group_id: str, user_id: UserId, choice: PlanChoice, caller: Caller, organisation: Organisation
 ) -> None:
     """Put a member on a plan, which binds them in this group and those below it."""
     organisation.accounts.plans.assign(caller, group_id, user_id, choice.plan_id)

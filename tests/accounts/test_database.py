@@ -20,6 +20,8 @@ from open_deep_research.accounts.principal import ADMIN
 from open_deep_research.accounts.tables import Base
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.settings import load_settings
+from tests.support.dashboard import dashboard
+from tests.support.members import Member, store_report
 from tests.support.organisation import Organisation
 from tests.support.postgres import postgres
 
@@ -85,6 +87,26 @@ def test_an_accounts_whole_life(either):
         accounts.groups.remove(ADMIN, group)
         assert accounts.authenticate(session) is None
         assert accounts.audit.entries(ADMIN, "default")[0].action == "group.remove"
+
+
+def test_a_runs_author_and_publications(either):
+    with Organisation() as organisation, dashboard(model_id="openai/x", web=False) as url:
+        rita, ada = (Member(url, organisation.user(role, "lab", role)) for role in ("requester", "owner"))
+        run, _ = (store_report(organisation, "lab", member.person).id for member in (rita, ada))
+        assert [(row["run_id"], row["author"]) for row in rita.json("/api/history")["runs"]] == [(run, "requester")]
+        shared, linked = ada.publish(run), ada.publish(run, "link")
+        page = ada.json("/api/publications", limit=1)
+        assert page["next"] == linked["publication_id"]
+        for listed in (ada.json("/api/publications", before=page["next"]), rita.json("/api/publications")):
+            assert [each["publication_id"] for each in listed["publications"]] == [shared["publication_id"]]
+        assert Member(url).get(linked["link"]).status_code == 200
+        group = organisation.group("lab")
+        assert ada.get("/api/publications/%00").status_code == 404
+        assert ada.put(f"/api/groups/{group}/members/%00/plan", json={"plan_id": None}).status_code == 404
+        assert ada.delete(f"/api/publications/{linked['publication_id']}").status_code == 204
+        assert Member(url).get(linked["link"]).status_code == 404
+        assert rita.delete(f"/api/research/{run}").ok
+        assert ada.json("/api/publications")["publications"] == []
 
 
 def test_tls_that_is_asked_for_is_insisted_on(new_database, monkeypatch):
