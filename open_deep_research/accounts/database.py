@@ -17,6 +17,7 @@ from open_deep_research.accounts.sealing import Sealer
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.secrets import register_secrets
 from open_deep_research.core.settings import Settings
+from open_deep_research.core.storage import Storage
 
 URL_VARIABLE = "ODR_DATABASE_URL"
 _LOCK_SECONDS = 30
@@ -37,16 +38,18 @@ class Database:
         Raises:
             SetupError: The database cannot be reached, or a newer release has written it.
         """
-        folder = settings.storage.data / "server"
-        url = _url(settings.credentials.get(URL_VARIABLE), folder)
+        file, given = sqlite_file(settings.storage), settings.credentials.get(URL_VARIABLE)
+        url = _url(given) if given else URL.create("sqlite", database=str(file))
         engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgresql(url)
-        database = cls(engine, Sealer(settings.credentials, folder))
+        database = cls(engine, Sealer(settings.credentials, file.parent))
         try:
+            if not given:
+                file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with database.transaction() as session:
                 upgrade(session)
         except BaseException as error:
             database.close()
-            if isinstance(error, DBAPIError | ssl.SSLError):
+            if isinstance(error, DBAPIError | OSError):
                 place = url.database if url.get_backend_name() == "sqlite" else url.set(query={})
                 raise SetupError(f"Cannot open the database {place}: {getattr(error, 'orig', error)}") from None
             raise
@@ -84,10 +87,12 @@ class Database:
         self.engine.dispose()
 
 
-def _url(given: str, folder: Path) -> URL:
-    if not given:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return URL.create("sqlite", database=str(folder / "server.sqlite"))
+def sqlite_file(storage: Storage) -> Path:
+    """Return where the database is unless `ODR_DATABASE_URL` is set. Its folder is private to the server."""
+    return storage.data / "server" / "server.sqlite"
+
+
+def _url(given: str) -> URL:
     wrong = SetupError(f"{URL_VARIABLE} must be postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE")
     try:
         url = make_url(given)

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import socket
 from types import FrameType
+from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,9 +19,11 @@ class Server(uvicorn.Server):
 
     def __init__(self, app: FastAPI, host: str = "127.0.0.1", port: int = 0) -> None:
         self.services: Services = app.state.organisation
-        if not self.services.needs_sign_in() and not is_loopback(host):
+        # Behind a proxy, a wrong ODR_HOME or a disk that is not mounted must not open the server to all.
+        names = (host, urlsplit(app.state.public_url).hostname or host)
+        if (exposed := [name for name in names if not is_loopback(name)]) and not self.services.needs_sign_in():
             remedy = f"set {TOKEN_VARIABLE}, or add a user with `odr admin add-user`"
-            raise SetupError(f"Others could reach {host or 'this server'} and spend on your keys: {remedy}")
+            raise SetupError(f"Others could reach {exposed[0] or 'this server'} and spend on your keys: {remedy}")
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, backlog=2048)

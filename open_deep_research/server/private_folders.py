@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from open_deep_research.accounts.database import sqlite_file
 from open_deep_research.core.storage import Storage
 
 
@@ -11,7 +12,7 @@ def exposing(docs: list[Path], storage: Storage) -> list[Path]:
     `storage` is the server's own, below which every group's folders are.
     """
     group = storage.of_group("any")
-    folders = (storage.runs, storage.uploads, storage.library, storage.cache, storage.data / "server")
+    folders = (storage.runs, storage.uploads, storage.library, storage.cache, sqlite_file(storage).parent)
     private = [path.resolve() for path in (*folders, group.output_dir.parent, group.data.parent)]
     return [path for path in docs if any(_overlap(path.resolve(), folder) for folder in private)]
 

@@ -10,8 +10,8 @@ from fastapi import Depends, HTTPException, Request
 
 from open_deep_research.accounts.accounts import Accounts
 from open_deep_research.accounts.authors import Authors
-from open_deep_research.accounts.database import Database
 from open_deep_research.accounts.errors import ForbiddenError, NotFoundError
+from open_deep_research.accounts.oidc import ISSUER_VARIABLE
 from open_deep_research.accounts.principal import DEFAULT_GROUP, Principal, Right
 from open_deep_research.accounts.workspace import Workspace
 from open_deep_research.core.events import RunKind
@@ -28,6 +28,7 @@ from open_deep_research.server.queue.job_queue import JobQueue
 from open_deep_research.server.queue.orders import NewRun
 from open_deep_research.server.request_policy import RequestPolicy
 from open_deep_research.server.rights import Caller
+from open_deep_research.server.scratch_database import open_or_copy
 from open_deep_research.server.shapes import Accepted, NewCaps
 from open_deep_research.server.uploads import Uploads
 
@@ -124,7 +125,7 @@ class Services:
         scheduler: str | None = None,
     ) -> None:
         self.settings, self.models, self.token = settings, models, token
-        self.database = Database.open(settings)
+        self.database = open_or_copy(settings)
         self.accounts = Accounts(self.database, token)
         self.jobs = JobQueue(self.accounts, settings, concurrency, self._settings_to_go_on_with, scheduler)
         self._services: dict[str, Service] = {}
@@ -139,7 +140,7 @@ class Services:
         return sum(service.feeds.listeners for service in list(self._services.values()))
 
     def needs_sign_in(self) -> bool:
-        return bool(self.token or self.settings.credentials.get("ODR_OIDC_ISSUER")) or self.accounts.has_users()
+        return bool(self.token or self.settings.credentials.get(ISSUER_VARIABLE)) or self.accounts.has_users()
 
     def service_for(self, group_id: str) -> Service:
         """Return a group's service under its present policy, or raise NotFoundError. This checks no rights."""
