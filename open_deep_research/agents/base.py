@@ -49,8 +49,6 @@ class BaseAgent(MultiStepAgent):
         except ModelError as error:
             span.note_early_stop(error)
             self.outcome = Outcome(report=self.environment.notes(), stop=Stop(kind="model error", message=str(error)))
-        if hasattr(self, "environment"):
-            self.outcome.repairs = self.environment.repairs
         span.outcome = self.outcome
         return self.outcome
 
@@ -79,9 +77,7 @@ class BaseAgent(MultiStepAgent):
         yield from super()._run_stream(task, max_steps, images)
 
     def _start(self, task: str, *, guided: bool) -> None:
-        earlier = getattr(self, "environment", None)
         self.environment = self._new_environment(guided=guided)
-        self.environment.repairs = earlier.repairs if earlier else 0
         self.environment.reset(task)
 
     def _step_stream(self, memory_step: ActionStep) -> Iterator[ActionOutput]:

@@ -69,6 +69,7 @@ class CodeEnvironment(Environment):
             if name := redefined_tool(code, names):
                 return self._remind(Reply(_as_written(action)), _REDEFINED.format(name))
             code = without_tool_imports(code, names)
+        self.context.span.repairs += code != action.code or action != find_action(reply.text)
         self.context.span.emit(CodeStarted(thought=action.thought, code=code))
         execution = self._executor.execute(code)
         self.context.span.emit(CodeEnded(error=execution.error))
@@ -115,6 +116,7 @@ class CodeEnvironment(Environment):
 
     def _delegate_question(self) -> None:
         self.context.span.inform("The manager consulted no source, so the run delegates the question for it")
+        self.context.span.repairs += 1
         self.has_consulted = True
         self._team.search_agent(self.task)
 

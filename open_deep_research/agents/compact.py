@@ -73,10 +73,9 @@ class CompactEnvironment(Environment):
         if reply.cut_off and (action is None or action.said == reply.text):
             return self._stop(Stop(kind="token", message="a reply was cut off at its length limit"))
         if action is None:
-            self.repairs += 1
             return self._give_up() if self.lapses else self._remind(reply, _REMINDER)
         self._note_action()
-        self.repairs += action.said.strip() != reply.text.strip()
+        self.context.span.repairs += action.said.strip() != reply.text.strip()
         self._notes = action.notes or self._notes
         if action.name == "answer":
             return self._finish(action)
@@ -124,7 +123,7 @@ class CompactEnvironment(Environment):
     def _finish(self, action: _Action) -> Step:
         numbers = [number for citation in _CITATION.finditer(action.argument) for number in _numbers_in(citation)]
         cited = self._numbered(numbers)
-        self.repairs += len(cited) < len(set(numbers))
+        self.context.span.repairs += len(cited) < len(set(numbers))
         answer = " ".join(_CITATION.sub(" ", action.argument).split())
         self._gather.report_failure(self.context.span, has_answer=True)
         outcome = Outcome(report=f"{answer} {as_labels(cited)}".strip(), answer=answer)

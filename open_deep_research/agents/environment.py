@@ -50,8 +50,6 @@ class Environment(ABC):
         self.briefing: list[str] = []
         self.lapses = 0
         """How often the model has failed to act since it last did."""
-        self.repairs = 0
-        """How often in all a reply has been mended or asked for again."""
         self.has_consulted = False
         """Whether it has looked anything up, or was handed its material."""
         self._seen: Counter[str] = Counter()
@@ -156,10 +154,12 @@ class Environment(ABC):
     def _prose_is_answer(self, reply: Reply) -> bool:
         """Count a reply without an action. It is an answer if it cites evidence or comes twice in a row."""
         self._prose_turns += 1
-        self.repairs += 1
-        return not reply.cut_off and (self._prose_turns > 1 or bool(self.context.evidence.cited_in(reply.text)))
+        is_answer = not reply.cut_off and (self._prose_turns > 1 or bool(self.context.evidence.cited_in(reply.text)))
+        self.context.span.repairs += is_answer
+        return is_answer
 
     def _remind(self, reply: Reply, reminder: str) -> Step:
+        self.context.span.repairs += 1
         if reply.cut_off:
             reminder = "Your reply was cut off at its length limit. Be briefer."
         else:

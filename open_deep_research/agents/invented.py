@@ -19,6 +19,7 @@ def without_inventions(context: Context, text: str, question: str, answer: str =
     known = KnownCode([question, answer, *outputs], [text, *(passage.text for passage in cited)])
     text, removed = without_own_marks(text, known)
     if removed:
+        context.span.repairs += 1
         listed = clip(" ".join(dict.fromkeys(removed)), 80)
         context.span.warn(f"Markers that the model wrote itself were removed, because they cite no passage: {listed}")
     return text
@@ -28,6 +29,7 @@ def without_invented_labels(context: Context, text: str) -> str:
     """Return the text with only labels that the run has shown, each in its plain form."""
     for label in (label for labels in labels_in(text) for label in labels.certain):
         if not context.evidence.passage(label):
+            context.span.repairs += 1
             context.span.warn(f"A citation was dropped, because the run never showed a passage [@{label[:40]}].")
     return with_plain_labels(context.evidence, text)
 
@@ -54,6 +56,7 @@ def without_invented_addresses(context: Context, text: str, question: str) -> st
 
     cleaned = rewrite(text, if_seen)
     if cleaned != text and not all(map(was_seen, addresses_in(text))):
+        context.span.repairs += 1
         context.span.warn("An address was dropped, because the run never saw it.")
     return cleaned
 

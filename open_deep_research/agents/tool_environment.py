@@ -44,7 +44,7 @@ class ToolEnvironment(Environment):
             return self._remind(reply, _REMINDER)
         if all(call.name == "final_answer" for call in calls) and str(self._outcome(reply, calls)):
             return self._finish(reply, calls)
-        self.repairs += sum(map(self._is_mended, reply.tool_calls, calls))
+        self.context.span.repairs += sum(map(self._is_mended, reply.tool_calls, calls))
         results = self._toolbox.execute(calls, self.task)
         self.has_consulted |= self._toolbox.has_looked
         if any(call.name in self._toolbox.tools for call in calls):
@@ -93,7 +93,7 @@ class ToolEnvironment(Environment):
         if not self.needs_sources or is_grounded or (executor and executor.has_computed(self.task, outcome.report)):
             return Step(tuple(finals), outcome=outcome)
         self.lapses += 1
-        self.repairs += 1
+        self.context.span.repairs += 1
         self.has_consulted = True
         self.context.span.inform("The model answered without consulting a source, so the run searches for it")
         search = Call("", "web_search", {"query": self.query})

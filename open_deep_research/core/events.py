@@ -94,6 +94,8 @@ class SpanEnded(BaseEvent):
     error: str | None = None
     outcome: Outcome | None = None
     """How the span's agent ended, if it had one."""
+    repairs: int = 0
+    """How often the host made up for a faulty reply in this span."""
 
 
 class ModelCalled(BaseEvent):

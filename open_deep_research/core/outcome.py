@@ -30,8 +30,6 @@ class Outcome(BaseModel):
     answer: str = ""
     """Its conclusion alone, if it gave that apart from the explanation."""
     stop: Stop | None = None
-    repairs: int = 0
-    """How often the host made up for a faulty reply. A reward must not count that as the model's work."""
 
     @property
     def failed(self) -> bool:

@@ -112,6 +112,7 @@ class Model:
             reply = parse_text_tool_calls(reply, request, is_legacy=self.span.log.is_legacy)
             if reply.text.strip() or reply.tool_calls or may_be_empty:
                 return reply
+            self.span.repairs += 1
             if reply.cut_off and not self._registry.settings.max_reply_tokens:
                 # Its thinking used up the whole reply.
                 self.info.set_reply_limit(max(self.info.most_output, min(4 * self.info.most_output, _LONGEST_REPLY)))

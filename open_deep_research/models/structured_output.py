@@ -28,6 +28,7 @@ def ask_for(
             return _validate(shape, reply)
         except ValueError as error:
             problem = str(error)
+        model.span.repairs += 1
         retry = f"That cannot be used ({problem}). Reply with the JSON object alone."
         messages = [*messages, {"role": "assistant", "content": reply}, {"role": "user", "content": retry}]
     raise ModelError(f"The model's reply was not in the form asked for ({problem})")

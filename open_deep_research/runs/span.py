@@ -42,6 +42,8 @@ class Span:
         self.budget = budget or Budget()
         self.path = ""
         self.outcome: Outcome | None = None
+        self.repairs = 0
+        """How often a reply has been mended or asked for again. A reward must not count that as the model's work."""
         self._role = self._task = self._scope = ""
         self._counts: Counter[str] = Counter()
         self._lock, self._call_lock = threading.Lock(), threading.Lock()
@@ -61,7 +63,8 @@ class Span:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        self.emit(SpanEnded(error=(str(error) or type(error).__name__) if error else None, outcome=self.outcome))
+        cause = (str(error) or type(error).__name__) if error else None
+        self.emit(SpanEnded(error=cause, outcome=self.outcome, repairs=self.repairs))
 
     def emit(self, event: Event) -> None:
         event.span = self.path

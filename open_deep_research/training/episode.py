@@ -62,4 +62,4 @@ class Episode:
             self.reward = CUT_SHORT
         elif outcome:
             cited = environment.context.evidence.cited_in(outcome.report)
-            self.reward = reward_for(self.question, outcome.answer, cited, environment.repairs)
+            self.reward = reward_for(self.question, outcome.answer, cited, environment.context.span.repairs)

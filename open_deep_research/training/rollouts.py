@@ -8,7 +8,7 @@ from typing import Any
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.events import ModelCalled, PassagesShown, SpanEnded
+from open_deep_research.core.events import Event, Failed, ModelCalled, PassagesShown, SpanEnded
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.result import Result
 from open_deep_research.core.settings import EMBEDDED, Profile, Settings, load_settings
@@ -87,9 +87,10 @@ def run_and_score(
 ) -> ScoredRun:
     """Run the agent, or resume the run with this id. `on_run` is told the id of a new one."""
     result = attempt(Job(question.question, (), settings, run_id), within, on_run, lambda event: None)
-    if result.status == "failed" and result.stopped_by != "limit":
+    events = list(read_events(folder_of(settings, result.run_id).events))
+    if result.status == "failed" and result.stopped_by != "limit" and not _stopped_by_its_replies(result, events):
         return ScoredRun(question.task_id, None, "failed", "", result.run_id, result.error)
-    reward = _reward_of(question, result, settings)
+    reward = _reward_of(question, result, events, settings)
     return ScoredRun(question.task_id, reward.value, reward.reason, result.answer, result.run_id)
 
 
@@ -100,15 +101,26 @@ def _find(data: DataFolder, task_id: str) -> Question:
     raise SetupError(f"{data.questions} has no question with the task_id {task_id!r}")
 
 
-def _reward_of(question: Question, result: Result, settings: Settings) -> Reward:
+def _stopped_by_its_replies(result: Result, events: list[Event]) -> bool:
+    """Return whether the run failed although every call was answered. To leave that out would let silence go free."""
+    calls = {each.key: each for each in events if isinstance(each, ModelCalled | Failed)}.values()
+    failures = [each for each in calls if isinstance(each, Failed) and each.kind == "model"]
+    return result.stopped_by == "failure" and bool(calls) and not failures
+
+
+def _reward_of(question: Question, result: Result, events: list[Event], settings: Settings) -> Reward:
     folder = folder_of(settings, result.run_id)
-    events = list(read_events(folder.events))
     # A resume ends a span again.
-    outcomes = {each.span: each.outcome for each in events if isinstance(each, SpanEnded) and each.outcome}.values()
+    ends = {each.span: each for each in events if isinstance(each, SpanEnded)}.values()
+    outcomes = [each.outcome for each in ends if each.outcome]
+    replies = [each.reply for each in events if isinstance(each, ModelCalled)]
+    if any(reply.get("cut_off") for reply in replies):
+        return CUT_SHORT
+    if _stopped_by_its_replies(result, events):
+        return reward_for(question, result.answer, [], repairs=1)
     if result.stopped_by or any(outcome.stop for outcome in outcomes):
         return CUT_SHORT
     # A compact model cites by number, and its environment never picks a passage for it.
-    replies = [each.reply for each in events if isinstance(each, ModelCalled)]
     written = str([outcome.report for outcome in outcomes] if settings.is_compact else replies)
     shown = {label: at for each in events if isinstance(each, PassagesShown) for label, at in each.labels.items()}
     cited = [
@@ -120,4 +132,4 @@ def _reward_of(question: Question, result: Result, settings: Settings) -> Reward
             for each in result.citations
         )
     ]
-    return reward_for(question, result.answer, cited, sum(outcome.repairs for outcome in outcomes))
+    return reward_for(question, result.answer, cited, sum(each.repairs for each in ends))

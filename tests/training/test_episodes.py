@@ -72,6 +72,8 @@ WORKED = [
     ([*SEARCHES, "answer: Tarn [1][2][7]"], 0, "repaired"),
     (["Hello!", *SEARCHES, "answer: Tarn [1][2]"], 0, "repaired"),
     (["search: Oru\nLena Holt built it.", "search: Lena Holt", "answer: Tarn [1][2]"], 0, "repaired"),
+    (["", *SEARCHES, "answer: Tarn [1][2]"], 0, "repaired"),
+    (["", ""], 0, "wrong"),
     (["search: Oru"] * 7, None, "cut short"),
 ]
 
@@ -155,6 +157,68 @@ def test_a_renamed_argument_earns_nothing(data, server):
         ]
     )
     assert rollout(data.path, "q1", profile="standard", **server.settings()).reason == "repaired"
+
+
+@pytest.mark.parametrize(
+    "final",
+    [
+        ["In Tarn {}[@aaaaaaa].\nFINAL ANSWER: Tarn"],
+        ["In Tarn {}, see https://example.org/holt.\nFINAL ANSWER: Tarn"],
+        ["In Tarn {}.\nFINAL ANSWER: The builder of the Oru Bridge was born in Tarn."],
+        ["Lena Holt built the bridge, and the page on her says that she was born in Tarn {}.", "FINAL ANSWER: Tarn"],
+        ["", "In Tarn {}.\nFINAL ANSWER: Tarn"],
+        ["In Tarn {}.\nFINAL ANSWER:"],
+    ],
+    ids=["label", "address", "sentence", "no last line", "empty", "no answer"],
+)
+def test_a_writer_that_the_host_makes_up_for_earns_nothing(data, server, final):
+    replies = [lambda prompt, text=text: text.format(_both(server.seen_by("researcher")[-1])) for text in final]
+    _team(server, lambda prompt: call("final_answer", answer=f"Tarn {_both(prompt)}"), replies)
+    server.script(other='{"answer": "Tarn"}')
+    run = rollout(data.path, "q1", profile="standard", **server.settings())
+    assert (run.answer, run.reward, run.reason) == ("Tarn", 0, "repaired")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [code("final_answer('Tarn')"), call("search_agent", task="Where?"), code("def search_agent(task): pass")],
+    ids=["delegated for it", "no code", "redefined"],
+)
+def test_a_manager_that_the_host_makes_up_for_earns_nothing(data, server, first):
+    _team(
+        server,
+        lambda prompt: call("final_answer", answer=f"Tarn {_both(prompt)}"),
+        lambda prompt: f"In Tarn {_both(server.seen_by('researcher')[-1])}.\nFINAL ANSWER: Tarn",
+    )
+    then = [code("search_agent('Where?')")] if "def " in str(first) else []
+    server.script(manager=[first, *then, code("final_answer('Tarn')")])
+    assert rollout(data.path, "q1", profile="standard", **server.settings()).reason == "repaired"
+
+
+@pytest.mark.parametrize(("swapped", "reason"), [(False, "right"), (True, "repaired")])
+def test_guided_facts_earn_only_with_their_own_labels(data, server, swapped, reason):
+    def research(prompt):
+        labels = [prompt.label("built it"), prompt.label("an engineer")][:: -1 if swapped else 1]
+        said = ["Lena Holt built the Oru Bridge.", "Lena Holt was born in Tarn."]
+        facts = [{"fact": fact, "label": label.strip("[@]")} for fact, label in zip(said, labels, strict=True)]
+        return json.dumps({"facts": facts, "next": {"final_answer": "Tarn"}})
+
+    server.script(researcher=research, writer='{"next": {"final_answer": "Tarn"}}')
+    assert rollout(data.path, "q1", profile="guided", solo=True, rerank=False, **server.settings()).reason == reason
+
+
+def test_a_reply_that_is_cut_after_its_action_is_left_out(data, server):
+    server.script(other=[*SEARCHES, Said("answer: Tarn [1][2]\nAnd so", cut_off=True)])
+    assert rollout(data.path, "q1", **server.settings()).reason == "cut short"
+
+
+def test_an_agent_cannot_open_the_answers_beside_its_corpus(data, server):
+    addresses = [str(data.questions), data.questions.as_uri(), "questions.jsonl", "doc:../questions.jsonl"]
+    visits = [call("visit_page", url=address) for address in addresses]
+    server.script(researcher=[visits, call("final_answer", answer="No idea")], writer="FINAL ANSWER: No idea")
+    rollout(data.path, "q1", profile="standard", solo=True, **server.settings())
+    assert sum(text.startswith("Error") for text in server.seen_by("researcher")[1].texts) == len(addresses)
+    assert not any("task_id" in prompt.text for prompt in server.prompts)
 
 
 def test_a_printed_number_earns_nothing(tmp_path, server):

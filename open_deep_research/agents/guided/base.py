@@ -99,9 +99,8 @@ class GuidedEnvironment(Environment):
             if self._prose_is_answer(reply):
                 return self._finish(reply, reply.text)
             return self._remind(reply, _REMINDER)
-        self._facts += [
-            fact for fact in cited_facts(decision.facts, self._passages, self.query) if fact not in self._facts
-        ]
+        facts = cited_facts(self.context.span, decision.facts, self._passages, self.query)
+        self._facts += [fact for fact in facts if fact not in self._facts]
         name, argument = next(iter(decision.next.items()))
         if name == "final_answer":
             return self._finish(reply, str(argument))
@@ -141,6 +140,7 @@ class GuidedEnvironment(Environment):
     def _finish(self, reply: Reply, answer: str) -> Step:
         calculator = self._calculator
         if self.needs_sources and not (calculator and calculator.has_computed(self.task, answer)):
+            self.context.span.repairs += 1
             found = self._first_search()
             return self._go_on(reply, found, Step(observation=found))
         if self._demands_python(answer):

@@ -11,6 +11,7 @@ from open_deep_research.retrieval.figures import figures_in
 from open_deep_research.retrieval.hops import coverage
 from open_deep_research.retrieval.names import names_in
 from open_deep_research.retrieval.terms import keywords
+from open_deep_research.runs.span import Span
 
 # Shares of a fact's keywords.
 _BENEFIT_OF_THE_DOUBT = 0.2
@@ -27,13 +28,14 @@ def facts_schema(passages: Sequence[Passage], most: int) -> Schema:
     return items(record(fact=text(300), label=choice(passage.label for passage in passages)), 1, most)
 
 
-def cited_facts(facts: Sequence[Fact], passages: Sequence[Passage], question: str) -> list[str]:
+def cited_facts(span: Span, facts: Sequence[Fact], passages: Sequence[Passage], question: str) -> list[str]:
     """Return each fact as a sentence that ends in a label, without those that no passage could be the source of."""
     sentences = []
     for fact in facts:
-        words = " ".join(unlabelled(fact.fact).split()).rstrip(".")
-        if source := _source_of(words, fact.label.strip("[@] "), passages, question):
+        words, label = " ".join(unlabelled(fact.fact).split()).rstrip("."), fact.label.strip("[@] ")
+        if source := _source_of(words, label, passages, question):
             sentences.append(f"{words} [@{source.label}].")
+        span.repairs += source is None or source.label != label
     return list(dict.fromkeys(sentences))
 
 

@@ -73,7 +73,10 @@ def _reworded(context: Context, question: str, conclusion: Outcome) -> Draft:
     allowed = keywords(unlabelled(str(conclusion)))
     if not keywords(conclusion.answer) & _YES_AND_NO:
         allowed |= _YES_AND_NO
-    return Draft(" ".join(conclusion.report.splitlines()), answer if keywords(answer) <= allowed else conclusion.answer)
+    if not keywords(answer) <= allowed:
+        context.span.repairs += 1
+        answer = conclusion.answer
+    return Draft(" ".join(conclusion.report.splitlines()), answer)
 
 
 def _read_from(context: Context, question: str, notes: Sequence[str], passages: Sequence[Passage]) -> Draft:
@@ -84,7 +87,8 @@ def _read_from(context: Context, question: str, notes: Sequence[str], passages: 
     system = prompt("guided/system", today=context.today)
     reply = _ask(context, _Answer, record(**facts, next=_FINAL_STEP), system, f"{material}\n\n{request}")
     answer = reply.next.final_answer
-    return Draft(" ".join(needed_facts(cited_facts(reply.facts, passages, question), question, answer)), answer)
+    cited = cited_facts(context.span, reply.facts, passages, question)
+    return Draft(" ".join(needed_facts(cited, question, answer)), answer)
 
 
 def guided_report(context: Context, topic: str, passages: Sequence[Passage], words: int, language: str) -> str:
@@ -101,7 +105,7 @@ def guided_report(context: Context, topic: str, passages: Sequence[Passage], wor
     for section in _ask(
         context, _Sections, schema, system, f"{context.views.brief(passages)}\n\nTopic: {topic}"
     ).sections:
-        if new := [fact for fact in cited_facts(section.facts, passages, topic) if fact not in said]:
+        if new := [fact for fact in cited_facts(context.span, section.facts, passages, topic) if fact not in said]:
             said += new
             parts += [f"## {plain(section.heading)}", " ".join(new)]
     return "\n\n".join(parts)

@@ -90,6 +90,7 @@ def write_draft(
         return Draft(searches=tuple(searches))
     if len(reply.split()) > _MOST_BARE_WORDS:
         # An explanation is no answer, and the last line can be had without paying for the material again.
+        context.span.repairs += 1
         request = f"Your explanation:\n{reply}\n\nQuestion: {question}\nWrite only the last line now."
         with suppress(ModelError, BudgetExceededError):
             if has_marker(ending := write_fitted(context.model("writer"), system, request, lambda room: "")):
@@ -112,6 +113,7 @@ def checked(context: Context, question: str, draft: Draft, otherwise_cite: str =
     if says_no_answer(answer):
         answer = ""
     elif not context.is_legacy and (core := without_sentence(context, question, answer)) != answer:
+        context.span.repairs += 1
         explanation, answer = explanation or cited_answer, core
     warn_of_invented_addresses(context, answer, question)
     cited = evidence.cited_in(f"{explanation}\n{cited_answer}") or (evidence.cited_in(otherwise_cite) if answer else [])

@@ -48,7 +48,7 @@ def guided_section(context: Context, task: Assignment) -> str:
     said = {letters(each.words) for each in old}
     facts = [
         fact
-        for fact in cited_facts(reply.facts, passages, task.instruction)
+        for fact in cited_facts(context.span, reply.facts, passages, task.instruction)
         if not any(letters(each.words) in said for each in statements(fact))
     ]
     doomed = [old[number - 1] for number in dict.fromkeys(reply.delete) if 1 <= number <= len(old)]
