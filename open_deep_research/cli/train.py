@@ -76,9 +76,10 @@ def rollout(arguments: argparse.Namespace) -> int:
 
 
 def distill(arguments: argparse.Namespace) -> int:
+    from open_deep_research.training.rollouts import with_named_models
     from open_deep_research.training.teacher import distill
 
-    settings, data = load_settings(**settings_in(arguments)), DataFolder(arguments.data.expanduser())
+    settings, data = with_named_models(None, settings_in(arguments)), DataFolder(arguments.data.expanduser())
     file, reasons = distill(data, settings, arguments.limit, arguments.concurrency, _progress(arguments))
     if arguments.json:
         say_json({"file": str(file), "runs": reasons})

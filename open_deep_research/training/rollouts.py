@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from open_deep_research.core.budget import Budget
 from open_deep_research.core.credentials import Credentials
@@ -11,7 +11,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.events import Event, Failed, ModelCalled, PassagesShown, SpanEnded
 from open_deep_research.core.evidence import Passage
 from open_deep_research.core.result import Result
-from open_deep_research.core.settings import EMBEDDED, Profile, Settings, load_settings
+from open_deep_research.core.settings import EMBEDDED, Profile, Role, Settings, load_settings
 from open_deep_research.evals.attempt import Job, attempt, folder_of
 from open_deep_research.research.ask import registry_for
 from open_deep_research.runs.log import read_events
@@ -57,16 +57,34 @@ def rollout(
         task: A question, or its `task_id`.
         api_key: The key for `api_base`, in place of the environment's keys.
         settings: Settings to use in place of the environment's.
-        **options: Any fields of `Settings`, such as `model_id`, `api_base` and `profile`.
+        **options: Any fields of `Settings`, such as `model_id`, `api_base` and `profile`. With a `model_id`, a role
+            has another model only if that is named here too.
 
     Raises:
         SetupError: The folder has no such question, or no model is named.
     """
-    folder, chosen = DataFolder(Path(data).expanduser()), load_settings(settings, **options)
+    folder, chosen = DataFolder(Path(data).expanduser()), with_named_models(settings, options)
     if api_key is not None:
-        chosen = chosen.changed(credentials=Credentials({"OPENAI_API_KEY": api_key, "HOSTED_VLLM_API_KEY": api_key}))
+        chosen = _with_key(chosen, api_key)
     question = task if isinstance(task, Question) else _find(folder, task)
     return run_and_score(question, settings_for_rollouts(chosen, folder), Budget())
+
+
+def with_named_models(settings: Settings | None, options: dict[str, Any]) -> Settings:
+    """Load the settings. A role's model from the environment would do the work for which `model_id` is rewarded."""
+    roles = [f"{role}_model" for role in get_args(Role)] if options.get("model_id") else []
+    return load_settings(settings, **options).model_copy(update={name: options.get(name) for name in roles})
+
+
+def _with_key(settings: Settings, key: str) -> Settings:
+    from open_deep_research.models.catalog import route
+    from open_deep_research.models.failures import key_variable
+
+    if not settings.api_base:
+        raise SetupError("api_key is the key of a server: give its address as api_base")
+    variable = key_variable(route(settings.model_for("manager"), settings.api_base)[1])
+    # Without a key, LiteLLM would send the environment's.
+    return settings.changed(credentials=Credentials({variable: key.strip() or "unused"}))
 
 
 def settings_for_rollouts(settings: Settings, data: DataFolder) -> Settings:

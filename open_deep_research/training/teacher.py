@@ -31,6 +31,8 @@ class _Attempt(BaseModel):
     key: str
     """Stands for the teacher and the question."""
     task_id: str
+    question: str
+    """Stands for the question with its answer and evidence."""
     run_id: str
     reason: str = ""
     traces: list[Trace] = []
@@ -40,7 +42,8 @@ def distill(
     data: DataFolder, settings: Settings, limit: int | None, at_once: int, tell: Callable[[str], None]
 ) -> tuple[Path, Counter[str]]:
     """Let the teacher try each question once. Return the file of traces, and how the runs ended."""
-    questions, settings = data.load_questions()[:limit], settings_for_rollouts(settings, data)
+    every_question, settings = data.load_questions(), settings_for_rollouts(settings, data)
+    questions = every_question[:limit]
     file = data.teacher_traces(settings.profile or "compact")
     teacher = _Teacher(settings, file.with_suffix(".log"), len(questions), tell)
     try:
@@ -48,8 +51,12 @@ def distill(
         reasons = Counter(teacher.budget.in_parallel(jobs, at_once))
     finally:
         teacher.budget.cancel()
-        write_rows(file, teacher.traces())
+        write_rows(file, teacher.traces(every_question))
     return file, reasons
+
+
+def _digest_of(question: Question) -> str:
+    return digest(question.question, question.answer, [(hop.document, hop.quote) for hop in question.evidence])
 
 
 class _Teacher:
@@ -60,21 +67,24 @@ class _Teacher:
         self._lock, self._done, self._failures = threading.Lock(), 0, 0
 
     def answer(self, question: Question) -> str:
-        settings = self._settings
-        key = digest(settings.model_for("manager"), settings.model_for("researcher"), settings.solo, question.question)
+        settings, asked = self._settings, _digest_of(question)
+        key = digest(settings.model_for("manager"), settings.model_for("researcher"), settings.solo, asked)
+        attempt = partial(_Attempt, key=key, task_id=question.task_id, question=asked)
         earlier, error = self._attempts.get(key), None
         if earlier is None or earlier.reason in ("", "failed"):
 
             def started(run_id: str) -> None:
-                self._keep(_Attempt(key=key, task_id=question.task_id, run_id=run_id))
+                self._keep(attempt(run_id=run_id))
 
             can_resume = earlier and folder_of(settings, earlier.run_id).events.exists()
             run = run_and_score(
                 question, settings, self.budget, earlier.run_id if earlier and can_resume else "", started
             )
             rows = trajectories(read_events(folder_of(settings, run.run_id).events)) if run.reason == "right" else ()
+            # Only a researcher's prompts are compact.
+            rows = [row for row in rows if row["role"] == "researcher" or not settings.is_compact]
             traces = [Trace.model_validate(row | {"task_id": question.task_id}) for row in rows]
-            self._keep(_Attempt(key=key, task_id=question.task_id, run_id=run.run_id, reason=run.reason, traces=traces))
+            self._keep(attempt(run_id=run.run_id, reason=run.reason, traces=traces))
             error = run.error
         reason = self._attempts[key].reason
         with self._lock:
@@ -84,10 +94,12 @@ class _Teacher:
                 raise SetupError(f"{self._failures} runs in a row failed ({error}): mend that, and run this again")
         return reason
 
-    def traces(self) -> Iterator[Trace]:
+    def traces(self, questions: list[Question]) -> Iterator[Trace]:
+        """Return the traces of these questions. One that was since corrected or removed has none."""
+        asked = set(map(_digest_of, questions))
         with self._lock:
             attempts = sorted(self._attempts.values(), key=lambda each: (each.task_id, each.key))
-        return (trace for each in attempts for trace in each.traces)
+        return (trace for each in attempts if each.question in asked for trace in each.traces)
 
     def _keep(self, attempt: _Attempt) -> None:
         with self._lock:

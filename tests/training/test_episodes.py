@@ -272,11 +272,26 @@ def test_a_rollout_uses_its_own_key_and_leaves_out_a_failure_or_a_cut_reply(data
     assert server.prompts[-1].headers["authorization"] == "Bearer rollout-key-17"
 
 
+@pytest.mark.parametrize(("wire", "key"), [("openai", ""), ("anthropic", "rollout-key-17")])
+def test_a_rollout_reaches_no_model_or_key_of_the_environment(data, server, monkeypatch, wire, key):
+    monkeypatch.setenv(f"{wire.upper()}_API_KEY", "the-owners-key")
+    for role in ("RESEARCHER", "WRITER"):
+        monkeypatch.setenv(f"ODR_{role}_MODEL", f"{wire}/stronger")
+    server.script(other=[*SEARCHES, "answer: Tarn [1][2]"])
+    assert rollout(data.path, "q1", api_key=key, **server.settings(wire)).reward == 1
+    assert all(prompt.body["model"].endswith(server.name) for prompt in server.prompts)
+    sent = str([dict(prompt.headers) for prompt in server.prompts])
+    assert key in sent
+    assert "the-owners-key" not in sent
+
+
 def test_a_rollout_names_what_is_missing(data, server):
     with pytest.raises(SetupError, match="no question with the task_id 'q9'"):
         rollout(data.path, "q9", **server.settings())
     with pytest.raises(SetupError, match="--model-id"):
         rollout(data.path, "q1")
+    with pytest.raises(SetupError, match="api_base"):
+        rollout(data.path, "q1", model_id="openai/policy", api_key="rollout-key-17")
 
 
 def test_only_a_teachers_right_and_well_cited_runs_become_rows_and_none_is_paid_twice(tmp_path, server):
@@ -298,3 +313,17 @@ def test_only_a_teachers_right_and_well_cited_runs_become_rows_and_none_is_paid_
     assert train("distill", data.path, *server.flags()[:4]) == 0
     assert [row["task_id"] for row in rows_in(data.teacher_traces("compact"))] == ["a", "d"]
     assert len(server.prompts) == paid + 1
+
+    data.questions.write_text(data.questions.read_text().replace('"a?","answer":"Tarn"', '"a?","answer":"Oru"'))
+    assert train("distill", data.path, *server.flags()[:4]) == 0
+    assert [row["task_id"] for row in rows_in(data.teacher_traces("compact"))] == ["d"]
+
+
+def test_a_teachers_compact_traces_hold_no_other_role(data, server):
+    server.script(
+        other=[*SEARCHES, "answer: Tarn [1][2]"],
+        writer=lambda prompt: f"In Tarn {_both(prompt)}.\nFINAL ANSWER: Tarn",
+    )
+    assert train("distill", data.path, *server.flags()[:4], "--writer-model", "openai/large") == 0
+    [row] = rows_in(data.teacher_traces("compact"))
+    assert row["messages"][-1]["content"] == "answer: Tarn [1][2]"
