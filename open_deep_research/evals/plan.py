@@ -131,6 +131,7 @@ def _method(settings: Settings) -> dict[str, Any]:
     effort = settings.effort or ("standard" if settings.model_for("manager") != "embedded" else "quick")
     # Only if there is one, so that the hashes of earlier batches stay the same.
     models |= {"schema": digest(settings.answer_schema)} if settings.answer_schema else {}
+    models |= {"profile": settings.profile} if settings.profile else {}
     return models | {"effort": effort, "solo": settings.solo, "reasoning effort": settings.reasoning_effort}
 
 

@@ -150,9 +150,20 @@ def _checked_registry(kind: RunKind, question: str, settings: Settings, model: A
     registry = registry_for(settings, model)
     if kind == "table" and not settings.rows and registry.is_embedded("writer"):
         raise SetupError("The embedded model cannot find rows: give them with --row or --rows, or name a --model-id")
+    if kind != "ask" and registry.settings.effort != "quick":
+        refuse_compact_model(registry, "writer", f"write a {kind}")
     if kind == "table" or settings.answer_schema:
         registry.check("verifier")
     return registry
+
+
+def refuse_compact_model(registry: ModelRegistry, role: Role, work: str) -> None:
+    """Refuse a model that has learnt only to look things up for a role that must do more."""
+    if registry.settings.is_compact and registry.model_id(role) == registry.model_id("researcher"):
+        raise SetupError(
+            f"A model in the {registry.settings.profile} profile cannot {work}: "
+            "name it with --researcher-model, and a larger one with --model-id"
+        )
 
 
 def _has_agents(registry: ModelRegistry, kind: RunKind) -> bool:

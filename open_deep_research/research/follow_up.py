@@ -30,6 +30,8 @@ def following(settings: Settings) -> Settings:
     if "model_id" in chosen and chosen["model_id"] != inherited["model_id"]:
         kept = ("docs", "web", "search", "allow_host", "deny", "only", "follows")
         inherited = {name: inherited[name] for name in kept} | {"guided": settings.guided}
+    if "researcher_model" in chosen and chosen["researcher_model"] != inherited.get("researcher_model"):
+        inherited |= {"profile": None}
     # A setting that was chosen to be None stays so.
     return Settings.from_stored(inherited | chosen, settings)
 

@@ -16,7 +16,7 @@ from open_deep_research.core.result import Result
 from open_deep_research.core.settings import Settings, load_settings
 from open_deep_research.models.registry import ModelRegistry
 from open_deep_research.models.smol import ModelView
-from open_deep_research.research.ask import as_tools, registry_for
+from open_deep_research.research.ask import as_tools, refuse_compact_model, registry_for
 from open_deep_research.research.run import Run, check_request
 from open_deep_research.research.strategies.standard import conclude, manager_context
 from open_deep_research.runs.log import Listener
@@ -112,4 +112,6 @@ def create_agent(
     chosen = load_settings(settings, model_id=model_id, **options)
     if chosen.effort in (None, "quick"):
         chosen = chosen.changed(effort="standard")
-    return StandaloneManager(registry_for(chosen, model), as_tools(tools), on_event)
+    registry = registry_for(chosen, model)
+    refuse_compact_model(registry, "manager", "lead a team")
+    return StandaloneManager(registry, as_tools(tools), on_event)

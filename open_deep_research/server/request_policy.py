@@ -24,7 +24,7 @@ _EFFORTS: tuple[Effort, ...] = get_args(Effort)
 _STYLE = {"length", "language"}
 _TASK = {"answer_schema", "columns", "rows", "pilot", "follows", "revises", "conversation"}
 # A resume must make the same requests as before, or the log would not answer them.
-_METHOD = {"effort", "solo", "attempts", "guided", "rerank", "library", "files"}
+_METHOD = {"effort", "solo", "attempts", "guided", "profile", "rerank", "library", "files"}
 
 
 class RequestPolicy:
