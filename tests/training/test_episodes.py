@@ -174,7 +174,7 @@ def test_a_renamed_argument_earns_nothing(data, server):
 def test_a_writer_that_the_host_makes_up_for_earns_nothing(data, server, final):
     replies = [lambda prompt, text=text: text.format(_both(server.seen_by("researcher")[-1])) for text in final]
     _team(server, lambda prompt: call("final_answer", answer=f"Tarn {_both(prompt)}"), replies)
-    server.script(other='{"answer": "Tarn"}')
+    server.script(other='{"answer": "Tarn"}', check='{"verdicts": [{"claim": 1, "supported": true, "reason": "So."}]}')
     run = rollout(data.path, "q1", profile="standard", **server.settings())
     assert (run.answer, run.reward, run.reason) == ("Tarn", 0, "repaired")
 
