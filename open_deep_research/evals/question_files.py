@@ -23,20 +23,24 @@ _LARGEST_FILE = 200_000_000
 
 
 def load_questions(path: Path | str) -> TaskSet:
-    """Read JSON Lines, JSON, CSV, TSV or a workbook, going by the bytes and not the name."""
     path = Path(path).expanduser()
+    records = read_records(path)
+    benchmark = _benchmark_of(records)
+    return TaskSet(benchmark, tasks_from(records, path, encrypted=benchmark == "browsecomp"), path)
+
+
+def read_records(path: Path) -> list[Record]:
+    """Read JSON Lines, JSON, CSV, TSV or a workbook, going by the bytes and not the name."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
         if len(data) > _LARGEST_FILE:
             raise SetupError(f"{path} is over {_LARGEST_FILE // 10**6} MB: split it")
-        records = records_in(data, path.name) if data.strip() else []
+        return records_in(data, path.name) if data.strip() else []
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}") from None
     except DocumentError as error:
         raise SetupError(str(error)) from None
-    benchmark = _benchmark_of(records)
-    return TaskSet(benchmark, tasks_from(records, path, encrypted=benchmark == "browsecomp"), path)
 
 
 def tasks_from(records: Sequence[Record], path: Path, *, encrypted: bool = False) -> tuple[Task, ...]:

@@ -10,7 +10,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.files import write_atomic
 from open_deep_research.core.settings import Profile, Settings
 from open_deep_research.training.questions import FORMAT_VERSION, Question, Synthesized
-from open_deep_research.training.rows import read_rows, write_rows
+from open_deep_research.training.rows import write_rows
 
 COMPACT_PROFILES: tuple[Profile, ...] = ("compact", "rounds")
 
@@ -46,8 +46,9 @@ class DataFolder:
         write_atomic(file, wanted)
 
     def load_questions(self) -> list[Question]:
-        if not (questions := read_rows(self.questions, Question)):
-            raise SetupError(f"{self.questions} holds no questions")
+        from open_deep_research.training.question_file import read_questions
+
+        questions = read_questions(self.questions)
         if not self.corpus.is_file():
             raise SetupError(f"There is no {self.corpus}, in which the questions are researched")
         return questions

@@ -20,7 +20,7 @@ from open_deep_research.training.episode import Episode, Episodes
 from open_deep_research.training.model_folder import Card
 from open_deep_research.training.questions import Question
 from open_deep_research.training.recipe import Recipe
-from open_deep_research.training.rows import read_rows, write_rows
+from open_deep_research.training.rows import read_log, write_rows
 from open_deep_research.training.sampling import Player, SharingSampler
 from open_deep_research.training.stage import Tell, Training
 from open_deep_research.training.tokens import IGNORED, TokenSequence, end_of_turn
@@ -134,7 +134,7 @@ class Trainer(GRPOTrainer):
 
     def _take_up_history(self, step: int) -> None:
         """Tell the curriculum of the steps before a checkpoint, and forget those after it."""
-        past = [group for group in read_rows(self._log, Group) if group.step < step] if self._log.exists() else []
+        past = [group for group in read_log(self._log, Group) if group.step < step]
         self._curriculum.record(past)
         self.accelerator.wait_for_everyone()
         if self.accelerator.is_main_process:

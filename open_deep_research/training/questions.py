@@ -29,6 +29,8 @@ class Question(BaseModel):
     task_id: str
     question: str = Field(min_length=1)
     answer: str = Field(min_length=1)
+    other_answers: list[str] = Field(default=[], exclude=True)
+    """Those that a user's file accepts as well."""
     difficulty: int = 1
     """The number of look-ups, plus one if a name or date is blurred."""
     kind: str = ""

@@ -31,7 +31,7 @@ def reward_for(question: Question, answer: str, cited: Sequence[Passage], repair
         cited: The passages that the model itself cited.
         repairs: How often the host made up for a faulty reply.
     """
-    if not is_accepted(answer, [question.answer]):
+    if not is_accepted(answer, [question.answer, *question.other_answers]):
         return Reward(0.0, "wrong")
     if repairs:
         return Reward(0.0, "repaired")

@@ -19,7 +19,7 @@ from open_deep_research.runs.trajectories import trajectories
 from open_deep_research.training.data_folder import DataFolder
 from open_deep_research.training.questions import FORMAT_VERSION, Question
 from open_deep_research.training.rollouts import run_and_score, settings_for_rollouts
-from open_deep_research.training.rows import Trace, read_rows, write_rows
+from open_deep_research.training.rows import Trace, read_log, write_rows
 
 _FAILURES_IN_A_ROW = 5
 
@@ -63,7 +63,7 @@ class _Teacher:
     def __init__(self, settings: Settings, log: Path, total: int, tell: Callable[[str], None]) -> None:
         self.budget = Budget()
         self._settings, self._log, self._total, self._tell = settings, log, total, tell
-        self._attempts = {each.key: each for each in read_rows(log, _Attempt)} if log.exists() else {}
+        self._attempts = {each.key: each for each in read_log(log, _Attempt)}
         self._lock, self._done, self._failures = threading.Lock(), 0, 0
 
     def answer(self, question: Question) -> str:

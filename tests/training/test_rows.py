@@ -6,11 +6,14 @@ import random
 import pytest
 
 from open_deep_research import SetupError
+from open_deep_research.core.lines import append_line
 from open_deep_research.evals.question_files import load_questions
 from open_deep_research.training.advantages import Rollout, leave_one_out, tokens_in_loss, weighted_sequences
 from open_deep_research.training.curriculum import Curriculum, Group
+from open_deep_research.training.data_folder import DataFolder
 from open_deep_research.training.questions import Question
-from open_deep_research.training.rows import Trace, read_rows
+from open_deep_research.training.reward import reward_for
+from open_deep_research.training.rows import Trace, read_log, read_rows
 from open_deep_research.training.tokens import TokenSequence, end_of_turn, sequences_of
 from tests.support.tiny_model import tiny_tokenizer
 from tests.support.training import QUESTION, data_folder, rows_in, train
@@ -52,16 +55,59 @@ def test_gold_traces_and_plans_follow_the_path(tmp_path):
     assert plan.endswith("Plan:\n1. Who built it?\n2. Where was #1 born?\nsearch: Oru")
 
 
-def test_rows_are_read_however_they_were_saved_and_faults_are_named(tmp_path):
-    line, file = QUESTION.model_dump_json(), tmp_path / "questions.jsonl"
-    file.write_bytes(f"\ufeff{line}\r\n\r\n{line}\r\n{line[:40]}".encode())
-    assert read_rows(file, Question) == [QUESTION, QUESTION]
-    file.write_text(f'{line}\n{{"task_id": "2", "question": "Why?"}}\n')
-    with pytest.raises(SetupError, match="line 2: mend answer"):
-        read_rows(file, Question)
-    file.write_text(line.replace('"format_version":1', '"format_version":2'))
-    with pytest.raises(SetupError, match="newer release"):
-        read_rows(file, Question)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_questions_and_rows_are_read_however_they_were_saved(tmp_path, encoding):
+    data, trace = DataFolder(tmp_path), Trace(messages=_turns("Rules", "Orü?", "Yes"))
+    own = '{"ID": 7, "Question": "When?", "answer": 1902, "answers": ["in 1902"]}'
+    data.questions.write_bytes(f"{QUESTION.model_dump_json()}\r\n\r\n{own}".encode(encoding))
+    data.corpus.write_bytes(f"{trace.model_dump_json()}\r\n\r\n".encode(encoding))
+    wanted = Question(task_id="7", question="When?", answer="1902", other_answers=["in 1902"])
+    assert data.load_questions() == [QUESTION, wanted]
+    assert reward_for(wanted, "In 1902", [], 0).reason == "badly cited"
+    assert read_rows(data.corpus, Trace) == [trace]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"question": "Why?"}', "line 2: there is no answer"),
+        ('{"question": "Why?", "answer": "So", "evidence": [{"quote": "So"}]}', "line 2: mend evidence.0.question"),
+        ('{"question": "Why?", "answer": "So", "file": "a.pdf"}', "line 2: a training question has no attachment"),
+        (QUESTION.model_dump_json(), "line 1 has the id 'q1' too"),
+        (QUESTION.model_dump_json()[:40], "not valid JSON"),
+        ('{"format_version": 2, "asks": "Why?"}', "newer release"),
+    ],
+)
+def test_a_faulty_question_is_named(tmp_path, line, cause):
+    (tmp_path / "questions.jsonl").write_text(f"{QUESTION.model_dump_json()}\n{line}")
+    with pytest.raises(SetupError, match=cause):
+        DataFolder(tmp_path).load_questions()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"messages": [{"from": "human"}, {"from": "gpt"}]}', "line 1: mend messages.0.role"),
+        ('{"messages": [{"role": "user", "content": [1]}, {"role": "assistant"}]}', "mend messages.0.content"),
+        ('{"messages": [{"role": "user"}, {"role": "assistant"}], "tools": [{}]}', "mend tools.0"),
+        ('{"format_version":1,"messages":[{"role"', "line 1: mend the line"),
+        ('{"format_version": 2, "turns": []}', "newer release"),
+    ],
+)
+def test_a_faulty_row_is_named(tmp_path, line, cause):
+    (tmp_path / "rows.jsonl").write_text(line)
+    with pytest.raises(SetupError, match=cause):
+        read_rows(tmp_path / "rows.jsonl", Trace)
+
+
+def test_a_log_opens_wherever_a_crash_tore_it(tmp_path):
+    group, log = Group(step=0, task_id="Orü", rewards=[1, None], reasons=[]), tmp_path / "log"
+    line = group.model_dump_json().encode()
+    for torn in [*(line[:end] for end in range(len(line))), b"\0" * 9]:
+        log.write_bytes(line + b"\n" + torn)
+        assert read_log(log, Group) == [group]
+        append_line(log, line)
+        assert read_log(log, Group) == [group, group]
 
 
 def _turns(*texts):
