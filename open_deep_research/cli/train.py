@@ -47,9 +47,6 @@ def train(arguments: argparse.Namespace) -> int:
         raise MissingExtraError(f"odr train {recipe.stage}", "train")
     if recipe.vllm and not find_spec("vllm"):
         raise SetupError("--vllm needs vLLM and a GPU: run `pip install vllm`, or leave the flag out")
-    # TRL would report each training to its makers, and warn that its hook for rollouts may change.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     if recipe.stage == "grpo":
         from open_deep_research.training.grpo import grpo
 

@@ -16,7 +16,7 @@ def add_training(commands: Any) -> None:
     distill.add_argument("--limit", type=whole_number, metavar="N", help="only the first N questions")
     _add_stage(steps, "pretrain", "go on pre-training a model on facts and plans")
     sft = _add_stage(steps, "sft", "fine-tune a model on traces")
-    add_profile(sft, "the traces to learn from (default: compact, or standard for a file of exported runs)")
+    add_profile(sft, "the traces to learn from (default: compact, or for exported runs as they look)")
     _add_grpo(steps)
     rollout = _add_rollouts(steps, "rollout", "run the agent on one question, and print its reward as JSON")
     rollout.add_argument("--task", required=True, metavar="ID", help="the task_id of the question")

@@ -59,6 +59,8 @@ class Trainer(GRPOTrainer):
         self._training, self._episodes, self._log = training, episodes, training.folder.path / "rollouts.jsonl"
         longest = min(recipe.max_length, getattr(model.config, "max_position_embeddings", recipe.max_length))
         self._player = Player(tokenizer, frozenset({end, tokenizer.eos_token_id}), longest - recipe.reply_tokens)
+        if self._player.longest_prompt <= 0:
+            raise SetupError(f"A sequence of {longest:,} tokens has no room for a prompt: lower --reply-tokens")
         self._unused = TokenSequence([end, end], [0, 0])
         per_step = recipe.batch_size * training.processes.num_processes
         self._curriculum = Curriculum(questions, per_step, recipe.round_steps, recipe.seed)

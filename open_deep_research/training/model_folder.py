@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from open_deep_research.core.errors import SetupError
 from open_deep_research.core.files import write_atomic
 from open_deep_research.training.questions import FORMAT_VERSION
 from open_deep_research.training.recipe import Recipe
+from open_deep_research.training.rows import refuse_newer
 
 _CURVES = {"loss": "Loss", "mean_token_accuracy": "Own tokens predicted", "reward": "Reward", "entropy": "Entropy"}
 
@@ -25,6 +27,8 @@ class Card(BaseModel):
     recipe: Recipe
     data: dict[str, str]
     """The SHA-256 of each file, by its name."""
+    base_weights: dict[str, str] = {}
+    """Likewise, if the base is a folder."""
     processes: int = 1
     earlier: "Card | None" = None
     """The base model's card."""
@@ -49,8 +53,7 @@ class ModelFolder:
     def load_card(self) -> Card | None:
         try:
             stored = json.loads(self._card.read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise SetupError(f"{self._card} was written by a newer release: upgrade to read it")
+            refuse_newer(self._card, stored["format_version"])
             return Card.model_validate(stored)
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -60,11 +63,16 @@ class ModelFolder:
     def check(self, card: Card) -> Card | None:
         """Return the card of the same training, if it was begun here. Refuse a folder that holds anything else."""
         if (stored := self.load_card()) is None:
-            if self.path.is_file() or any(not each.name.startswith(".") for each in self.path.glob("*")):
+            # A trainer makes its folder for checkpoints before the card is written.
+            held = [*self.path.glob("[!.]*"), *self.checkpoints.glob("*")]
+            if self.path.is_file() or any(each != self.checkpoints for each in held):
                 raise SetupError(f"{self.path} is not an empty folder: choose another with -o")
             return None
         was, now = _choices(stored), _choices(card)
-        if changed := [name for name in now if was[name] != now[name]]:
+        changed = [name for name in now if was[name] != now[name]]
+        if stored.base_weights and card.base_weights and stored.base_weights != card.base_weights:
+            changed.append("version of its base")
+        if changed:
             raise SetupError(f"{self.path} holds a training with another {changed[0]}: choose another folder with -o")
         return stored
 
@@ -74,8 +82,9 @@ class ModelFolder:
 
     def last_checkpoint(self) -> Path | None:
         """Return the newest checkpoint that was written to its end."""
-        folders = sorted(self.checkpoints.glob("checkpoint-*"), key=lambda each: -int(each.name.partition("-")[2]))
-        for folder in folders:
+        steps = [each.name.partition("-")[2] for each in self.checkpoints.glob("checkpoint-*")]
+        for step in sorted(filter(str.isdecimal, steps), key=int, reverse=True):
+            folder = self.checkpoints / f"checkpoint-{step}"
             with suppress(OSError, ValueError):
                 json.loads((folder / "trainer_state.json").read_bytes())
                 return folder
@@ -89,6 +98,10 @@ class ModelFolder:
 
     def finish(self, card: Card) -> None:
         write_atomic(self.path / "README.md", _as_markdown(card).encode())
+        # The card says that the model is whole, so that must be on the disk first.
+        for path in filter(Path.is_file, self.path.glob("[!.]*")):
+            with path.open("r+b") as file:
+                os.fsync(file)
         self.save_card(card)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 

@@ -1,10 +1,12 @@
 """What the three stages share: loading, TRL's common options, progress, checkpoints and saving."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub.constants
 import torch
 import transformers
 import trl
@@ -34,14 +36,24 @@ class Training:
         self.uses_cpu = torch.accelerator.current_accelerator(check_available=True) is None
         self.processes = PartialState(cpu=self.uses_cpu)
         self.tell: Tell = tell if self.processes.is_main_process else lambda line: None
-        earlier = ModelFolder(Path(recipe.base)).load_card()
-        self._card = Card(recipe=recipe, data=hashes_of(files), processes=self.processes.num_processes, earlier=earlier)
+        self._card = Card(
+            recipe=recipe,
+            data=hashes_of(files),
+            base_weights=hashes_of(sorted(Path(recipe.base).glob("*.safetensors"))),
+            processes=self.processes.num_processes,
+            earlier=ModelFolder(Path(recipe.base)).load_card(),
+        )
         stored = self.folder.check(self._card)
         self.finished = stored if stored and stored.results else None
+        # No process may write to the folder while another still looks at it.
+        self.processes.wait_for_everyone()
 
     def load(self) -> tuple[Any, Any]:
         """Return the base model and its tokenizer."""
         self.tell(f"Loading {self.recipe.base}")
+        # TRL would report each training to its makers, and warn that its hook for rollouts may change.
+        huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+        os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
         transformers.set_seed(self.recipe.seed)
         loaded = pretrained.load_for_training(self.recipe.base)
         # No token is new, and on a small model the embeddings' gradient would take a fifth of the memory and time.
@@ -95,6 +107,8 @@ class Training:
         try:
             if is_main:
                 lock.acquire()
+                # Another training may have come and gone while the model was loaded.
+                folder.check(self._card)
                 folder.save_card(self._card)
             self.processes.wait_for_everyone()
             trainer.remove_callback(transformers.PrinterCallback)

@@ -7,9 +7,11 @@ from typing import Any
 import datasets
 from trl import SFTConfig, SFTTrainer
 
+from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.errors import SetupError
+from open_deep_research.core.settings import Profile
 from open_deep_research.core.text import count
-from open_deep_research.training.data_folder import DataFolder
+from open_deep_research.training.data_folder import COMPACT_PROFILES, DataFolder
 from open_deep_research.training.model_folder import Card
 from open_deep_research.training.recipe import Recipe
 from open_deep_research.training.rows import Text, Trace, read_rows
@@ -35,14 +37,15 @@ def pretrain(recipe: Recipe, out: Path, tell: Tell) -> Card:
 
 def sft(recipe: Recipe, out: Path, tell: Tell) -> Card:
     """Train on the model's own tokens in the traces of a data folder, or in a file of exported runs."""
-    is_export = recipe.data.is_file()
-    profile = recipe.profile or ("standard" if is_export else "compact")
+    is_export, profile = recipe.data.is_file(), recipe.profile or "compact"
     data = DataFolder(recipe.data)
     files = [recipe.data] if is_export else [data.gold_traces(profile), data.teacher_traces(profile)]
     if not (files := [file for file in files if file.exists()]):
-        command = "synthesize" if profile in ("compact", "rounds") else f"distill --profile {profile}"
+        command = "synthesize" if profile in COMPACT_PROFILES else f"distill --profile {profile}"
         raise SetupError(f"{recipe.data} holds no traces in the {profile} profile: `odr train {command}` writes them")
     traces = [trace for file in files for trace in read_rows(file, Trace)]
+    if is_export and not recipe.profile:
+        profile = _profile_of(traces)
     training = Training(recipe.model_copy(update={"profile": profile}), files, out, tell)
     if training.finished:
         return training.finished
@@ -51,13 +54,22 @@ def sft(recipe: Recipe, out: Path, tell: Tell) -> Card:
     return _fit(training, model, tokenizer, (each for trace in traces for each in sequences_of(trace, tokenizer, end)))
 
 
+def _profile_of(traces: list[Trace]) -> Profile:
+    """Return the profile that exported rows were made in, going by their system prompts."""
+    openings = {trace.messages[0].get("content") for trace in traces}
+    for profile in COMPACT_PROFILES:
+        if openings == {prompt("compact/system", keeps_notes=profile == "rounds")}:
+            return profile
+    return "standard"
+
+
 def _fit(training: Training, model: Any, tokenizer: Any, sequences: Iterable[TokenSequence]) -> Card:
     recipe, given = training.recipe, list(sequences)
     longest = min(recipe.max_length, getattr(model.config, "max_position_embeddings", recipe.max_length))
     # A row that is cut would lose its answer, which comes last.
     kept = [each for each in given if len(each.ids) <= longest]
     if not kept:
-        cause = f"every row is over {longest:,} tokens (--max-length)" if given else "it has no rows"
+        cause = f"every row is over {longest:,} tokens (--max-length)" if given else "it has no text or reply to learn"
         raise SetupError(f"There is nothing to train on in {recipe.data}: {cause}")
     if len(kept) < len(given):
         training.tell(f"Left out: {count(len(given) - len(kept), 'row')} of over {longest:,} tokens (--max-length)")

@@ -1,9 +1,11 @@
 """Every stage, for a few real steps on a tiny model."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -30,7 +32,7 @@ def folder(tmp_path_factory):
         )
         wrong = right | {"messages": [*right["messages"][:-1], {"role": "assistant", "content": "answer: Oru [1][2]"}]}
         (folder / "mixed.jsonl").write_text(f"{json.dumps(right)}\n{json.dumps(wrong)}\n")
-        learn = ("--steps", 80, "--learning-rate", 0.01, "--batch-size", 2, "--profile", "compact")
+        learn = ("--steps", 80, "--learning-rate", 0.01, "--batch-size", 2)
         assert train("sft", folder / "mixed.jsonl", "--base", folder / "base", "-o", folder / "unsure", *learn) == 0
     return folder
 
@@ -173,7 +175,8 @@ def test_an_interrupted_stage_resumes_to_the_same_weights(folder, tmp_path, monk
         patch.setattr(shared, "CHECKPOINT_SECONDS", 0)
         patch.setattr(command, "tell", break_down)
         run("broken")
-    (tmp_path / "broken/checkpoints/checkpoint-4").mkdir()
+    for name in ("checkpoint-4", "checkpoint-2 copy"):
+        (tmp_path / "broken/checkpoints" / name).mkdir()
     capsys.readouterr()
     assert run("broken") == 0
     assert "Going on from checkpoint-3" in capsys.readouterr().err
@@ -185,6 +188,43 @@ def test_an_interrupted_stage_resumes_to_the_same_weights(folder, tmp_path, monk
     assert "Step" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("moment", ["save_card", "finish"])
+def test_a_stage_that_dies_just_before_it_writes_its_card_can_be_run_again(folder, tmp_path, monkeypatch, moment):
+    from open_deep_research.training.model_folder import ModelFolder
+
+    def break_down(*arguments):
+        raise MemoryError
+
+    command = ("sft", folder / "data", "--base", folder / "unsure", "-o", tmp_path, "--steps", 2)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(ModelFolder, moment, break_down)
+        train(*command)
+    assert train(*command) == 0
+    assert json.loads((tmp_path / "training.json").read_text())["results"]["steps"] == 2
+
+
+def test_a_base_that_was_trained_anew_is_noticed(folder, tmp_path, capsys):
+    base = shutil.copytree(folder / "unsure", tmp_path / "base")
+    command = ("sft", folder / "data", "--base", base, "-o", tmp_path / "out", "--steps", 1)
+    assert train(*command) == 0
+    shutil.copy(folder / "base/model.safetensors", base)
+    assert train(*command) == 2
+    assert "another version of its base" in capsys.readouterr().err
+
+
+def test_a_stage_turns_telemetry_off_before_trl_reports(folder, tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    was_off = []
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.setattr(
+        "trl.trainer.base_trainer.send_telemetry", lambda *_, **__: was_off.append(constants.HF_HUB_DISABLE_TELEMETRY)
+    )
+    assert train("pretrain", folder / "data", "--base", folder / "base", "-o", tmp_path, "--steps", 1) == 0
+    assert was_off == [True]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -194,6 +234,8 @@ def test_an_interrupted_stage_resumes_to_the_same_weights(folder, tmp_path, monk
         (("sft", "data", "--base", "base", "-o", "new", "--profile", "guided"), "odr train distill --profile guided"),
         (("sft", "data", "--base", "base", "-o", "new", "--epochs", 0), "--epochs cannot be 0"),
         (("sft", "data", "--base", "data", "-o", "new"), "holds no model"),
+        (("grpo", "data", "--base", "base", "-o", "new", "--max-length", 99), "lower --reply-tokens"),
+        (("grpo", "mixed.jsonl", "--base", "base", "-o", "new"), "odr train synthesize"),
         (("grpo", "nowhere", "--base", "base", "-o", "new"), "odr train synthesize"),
         (("grpo", "data", "--base", "base", "-o", "new", "--group-size", 1), "--group-size cannot be 1"),
     ],
@@ -205,21 +247,46 @@ def test_a_mistake_is_named_and_writes_nothing(folder, monkeypatch, capsys, argu
     assert not (folder / "new").exists()
 
 
-@pytest.mark.parametrize("stage", ["pretrain", "sft", "grpo"])
-def test_two_processes_train_under_accelerate(folder, tmp_path, monkeypatch, stage):
+def launch(monkeypatch, *command):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    launch = ["--multi_gpu", "--num_processes", 2, "--main_process_ip", "127.0.0.1", "--main_process_port", port]
-    command = ["train", stage, folder / "data", "--base", folder / "unsure", "-o", tmp_path / "out", "--steps", 2]
-    command += [*(GRPO if stage == "grpo" else ("--lora", 4)), "--json"]
-    arguments = [sys.executable, "-m", "accelerate.commands.launch", *launch, "-m", "open_deep_research", *command]
-    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+    options = ["--multi_gpu", "--num_processes", 2, "--main_process_ip", "127.0.0.1", "--main_process_port", port]
+    arguments = [sys.executable, "-m", "accelerate.commands.launch", *options, *command]
+    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr[-5000:]
+    return done
+
+
+def test_two_processes_make_the_update_that_one_makes_from_both_their_rows(folder, tmp_path, monkeypatch):
+    # Their replies differ in length, so a mean of each process's mean would be another.
+    rows = rows_in(folder / "data/traces-rounds.jsonl")[:2]
+    (tmp_path / "two.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    command = ("sft", tmp_path / "two.jsonl", "--base", folder / "unsure", "--steps", 2)
+    both = ("-o", tmp_path / "both", "--batch-size", 1, "--json")
+    done = launch(monkeypatch, "-m", "open_deep_research", "train", *command, *both)
     card = json.loads(done.stdout)
-    assert (card["processes"], card["results"]["steps"]) == (2, 2)
+    assert (card["processes"], card["results"]["steps"], card["results"]["profile"]) == (2, 2, "rounds")
     assert done.stderr.count("Step 2 of 2") == 1
-    assert not torch.equal(weights(tmp_path / "out"), weights(folder / "unsure"))
-    if stage == "grpo":
-        assert [row["step"] for row in rows_in(tmp_path / "out/rollouts.jsonl")] == [0, 0, 1, 1]
+    assert train(*command, "-o", tmp_path / "one", "--batch-size", 2) == 0
+    for shared, alone in zip(*(rows_in(tmp_path / name / "curves.jsonl") for name in ("both", "one")), strict=True):
+        assert (shared["loss"], shared["grad_norm"]) == pytest.approx((alone["loss"], alone["grad_norm"]), rel=1e-2)
+
+
+def test_two_processes_resume_every_stage_to_the_same_weights(folder, tmp_path, monkeypatch):
+    stages = {"pretrain": ("--max-length", 32), "sft": ("--profile", "rounds", "--lora", 4), "grpo": GRPO}
+    commands = [
+        [stage, folder / "data", "--base", folder / "unsure", "--steps", 4, *more, "-o", tmp_path / stage]
+        for stage, more in stages.items()
+    ]
+    done = launch(monkeypatch, Path(__file__).with_name("resume_together.py"), json.dumps(commands, default=str))
+    assert done.stderr.count("Going on from checkpoint-2") == len(stages)
+    for stage in stages:
+        whole, resumed = weights(tmp_path / stage), weights(tmp_path / f"{stage}-resumed")
+        assert torch.allclose(resumed, whole, atol=1e-6), stage
+        assert not torch.equal(whole, weights(folder / "unsure")), stage
+    groups = rows_in(tmp_path / "grpo-resumed/rollouts.jsonl")
+    assert groups == rows_in(tmp_path / "grpo/rollouts.jsonl")
+    assert [group["step"] for group in groups] == [0, 0, 1, 1, 2, 2, 3, 3]
+    assert [group["rewards"] for group in groups[::2]] != [group["rewards"] for group in groups[1::2]]
