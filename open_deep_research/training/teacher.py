@@ -82,8 +82,8 @@ class _Teacher:
             )
             rows = trajectories(read_events(folder_of(settings, run.run_id).events)) if run.reason == "right" else ()
             # Only a researcher's prompts are compact.
-            rows = [row for row in rows if row["role"] == "researcher" or not settings.is_compact]
-            traces = [Trace.model_validate(row | {"task_id": question.task_id}) for row in rows]
+            kept = [row for row in rows if row["role"] == "researcher" or not settings.is_compact]
+            traces = [Trace.model_validate(row | {"task_id": question.task_id}) for row in kept]
             self._keep(attempt(run_id=run.run_id, reason=run.reason, traces=traces))
             error = run.error
         reason = self._attempts[key].reason
