@@ -78,7 +78,8 @@ def json_records(text: str, name: str) -> Iterator[Record]:
             raise SetupError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg})") from None
         except (ValueError, RecursionError) as error:
             raise SetupError(f"{name}, line {line}: {error}") from None
-        if isinstance(value, dict) and not any(isinstance(value.get(key), str) for key in QUESTION):
+        # An object with an answer is an entry that lacks its question, whatever sub-questions it lists.
+        if isinstance(value, dict) and not any(isinstance(value.get(key), str) for key in (*QUESTION, "answer")):
             lists = [item for item in value.values() if isinstance(item, list) and item and _is_question(item[0])]
             value = lists[0] if len(lists) == 1 else value
         for number, item in enumerate(value if isinstance(value, list) else [value], 1):

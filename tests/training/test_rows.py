@@ -73,6 +73,7 @@ def test_questions_and_rows_are_read_however_they_were_saved(tmp_path, encoding)
         ('{"question": "Why?"}', "line 2: there is no answer"),
         ('{"question": "Why?", "answer": "So", "evidence": [{"quote": "So"}]}', "line 2: mend evidence.0.question"),
         ('{"question": "Why?", "answer": "So", "file": "a.pdf"}', "line 2: a training question has no attachment"),
+        (QUESTION.model_dump_json(exclude={"question"}), "line 2: there is no question"),
         (QUESTION.model_dump_json(), "line 1 has the id 'q1' too"),
         (QUESTION.model_dump_json()[:40], "not valid JSON"),
         ('{"format_version": 2, "asks": "Why?"}', "newer release"),
