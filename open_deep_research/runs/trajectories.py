@@ -10,6 +10,8 @@ from open_deep_research.core.settings import EMBEDDED
 from open_deep_research.core.text import digest
 
 Message = dict[str, Any]
+FORMAT_VERSION = 1
+"""Of a row. A row that has none is in format 1."""
 
 
 class Prompts:
@@ -48,6 +50,7 @@ class _Conversation:
 
     def row(self, run_id: str) -> dict[str, Any]:
         return {
+            "format_version": FORMAT_VERSION,
             "messages": [*map(plain_message, self.last.messages), reply_of(self.last)],
             "tools": self.last.tools,
             "prompt_messages": self.prompt_messages,

@@ -46,7 +46,7 @@ def _has_function(tool: dict[str, Any]) -> dict[str, Any]:
 
 
 class Trace(BaseModel):
-    """A conversation as the model saw it. `odr runs export --format sft` writes the same keys."""
+    """A conversation as the model saw it. `odr runs export` writes the same keys."""
 
     format_version: int = FORMAT_VERSION
     messages: list[Annotated[dict[str, Any], AfterValidator(_checked)]] = Field(min_length=2)

@@ -35,6 +35,7 @@ def test_each_agent_gives_one_row(server, site):
     manager, researcher, writer = rows = rows_of(result)
     assert [row["role"] for row in rows] == ["manager", "researcher", "writer"]
     for row in rows:
+        assert row["format_version"] == 1
         assert (row["run_id"], row["model"]) == (result.run_id, f"openai/{server.name}")
         assert own_prompts(row) == sent(server.seen_by(row["role"]))
     assert (manager["tools"], researcher["tools"]) == ([], server.seen_by("researcher")[0].body["tools"])
