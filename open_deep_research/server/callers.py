@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
+from anyio import to_thread
 from fastapi import HTTPException, Request
 from sqlalchemy.exc import SQLAlchemyError
-from starlette.concurrency import run_in_threadpool
 
 from open_deep_research.accounts.errors import ConflictError, NotFoundError
 from open_deep_research.accounts.principal import Principal, rank
@@ -22,6 +22,8 @@ class Callers:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._watchers: set[asyncio.Event] = set()
+        # Streams that were opened together fall due together, and forty threads would starve the event loop.
+        self._one_at_a_time = anyio.CapacityLimiter(1)
 
     def identify(self, request: Request, group: str | None = None) -> Principal:
         """Return the caller in `group`, by default the one that the request names, or raise HTTPException."""
@@ -66,7 +68,7 @@ class Callers:
                     await changed.wait()
             changed.clear()
             try:
-                now = await run_in_threadpool(self.identify, request, caller.group_id)
+                now = await to_thread.run_sync(self.identify, request, caller.group_id, limiter=self._one_at_a_time)
             except HTTPException:
                 scope.cancel()
             except SQLAlchemyError:
