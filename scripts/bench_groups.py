@@ -30,8 +30,8 @@ from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result, Usage
 from scripts.bench_server import Headers, delivery, serving
+from tests.support.job_queue import put_on_plan
 from tests.support.organisation import Organisation
-from tests.support.queue import put_on_plan
 
 TARGETS_MS = {"history_p95_ms": 100, "largest_history_median_ms": 100, "delivery_p95_ms": 200}
 _DEPARTMENTS = 10

@@ -17,8 +17,8 @@ from open_deep_research.core.errors import BudgetExceededError, SetupError
 from open_deep_research.core.events import ModelCalled
 from open_deep_research.core.result import Usage
 from open_deep_research.core.tab import Spend, Tab
+from tests.support.job_queue import put_on_plan
 from tests.support.organisation import Organisation
-from tests.support.queue import put_on_plan
 
 NEW_YEAR = datetime(2031, 1, 1, tzinfo=UTC)
 

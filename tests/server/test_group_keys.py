@@ -4,8 +4,8 @@ import pytest
 
 from open_deep_research.accounts.principal import ADMIN
 from tests.support.dashboard import dashboard
+from tests.support.job_queue import QUICK, Client, answer, documents
 from tests.support.organisation import Organisation
-from tests.support.queue import QUICK, Client, answer, documents
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from open_deep_research.runs.folder import RunFolder
 from open_deep_research.server.queue.fair_share import Claim, FairShare
 from tests.support.batches import wait_until
 from tests.support.dashboard import dashboard
+from tests.support.job_queue import QUICK, Client, Turnstile, answer, documents, put_on_plan, served
 from tests.support.organisation import Organisation
-from tests.support.queue import QUICK, Client, Turnstile, answer, documents, put_on_plan, served
 from tests.support.scenes import QUESTION
 
 

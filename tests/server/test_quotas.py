@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 
 from tests.support.dashboard import dashboard
+from tests.support.job_queue import QUICK, Client, Turnstile, answer, documents, put_on_plan, served
 from tests.support.organisation import Organisation
 from tests.support.postgres import postgres
-from tests.support.queue import QUICK, Client, Turnstile, answer, documents, put_on_plan, served
 from tests.support.scenes import script_lookup
 
 CAP, QUOTA, DOLLARS_A_TOKEN = 3000, 30_000, 1e-5

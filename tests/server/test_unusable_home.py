@@ -7,8 +7,8 @@ import pytest
 from open_deep_research.accounts.database import sqlite_file
 from open_deep_research.core.errors import SetupError
 from tests.support.dashboard import dashboard
+from tests.support.job_queue import QUICK, Client, answer, documents
 from tests.support.organisation import Organisation
-from tests.support.queue import QUICK, Client, answer, documents
 
 
 def test_a_single_user_needs_no_home_that_can_be_written(server, monkeypatch, caplog):

@@ -12,8 +12,8 @@ from open_deep_research.runs.folder import RunFolder
 from tests.support.batches import wait_until
 from tests.support.cluster import cluster
 from tests.support.dashboard import dashboard
+from tests.support.job_queue import Client, answer, documents, put_on_plan
 from tests.support.organisation import Organisation
-from tests.support.queue import Client, answer, documents, put_on_plan
 from tests.support.reports import TOPIC, script_report
 from tests.support.scenes import QUESTION, script_lookup
 
