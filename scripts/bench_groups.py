@@ -5,7 +5,6 @@ The live runs are real ones, with sandboxes and pages, but their model is script
 """
 
 import argparse
-import json
 import os
 import statistics
 import sys
@@ -29,7 +28,7 @@ from open_deep_research.accounts.tables import CredentialRow, MembershipRow, Use
 from open_deep_research.core.credentials import Credentials
 from open_deep_research.core.events import RunStarted
 from open_deep_research.core.result import Result, Usage
-from scripts.bench_server import Headers, delivery, serving
+from scripts.bench_server import Headers, delivery, report, serving
 from tests.support.job_queue import put_on_plan
 from tests.support.organisation import Organisation
 
@@ -157,10 +156,7 @@ def main() -> int:
             people.append(team[number // arguments.runs % len(team)].headers)
         figures |= delivery(arguments.runs, arguments.listeners, arguments.think, people, operator)
         os.chdir(Path(scratch).parent)
-    print(json.dumps({name: round(value, 1) for name, value in figures.items()}, indent=2))
-    missed = [f"{name} is over {most}" for name, most in TARGETS_MS.items() if figures[name] > most]
-    print("\n".join(missed) or "Every target is met.", file=sys.stderr)
-    return bool(missed)
+    return report(figures, TARGETS_MS)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import get_context
@@ -158,6 +158,14 @@ def stored(length: int, history: int) -> dict[str, float]:
     return figures
 
 
+def report(figures: dict[str, float], targets: Mapping[str, float]) -> int:
+    """Print the figures and the targets that they miss. Return the exit code."""
+    print(json.dumps({name: round(value, 1) for name, value in figures.items()}, indent=2))
+    missed = [f"{name} is over {most}" for name, most in targets.items() if figures[name] > most]
+    print("\n".join(missed) or "Every target is met.", file=sys.stderr)
+    return bool(missed)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
@@ -171,10 +179,7 @@ def main() -> int:
         figures = delivery(arguments.runs, arguments.listeners, arguments.think)
         figures |= stored(arguments.events, arguments.history)
         os.chdir(Path(scratch).parent)
-    print(json.dumps({name: round(value, 1) for name, value in figures.items()}, indent=2))
-    missed = [f"{name} is over {most}" for name, most in TARGETS_MS.items() if figures[name] > most]
-    print("\n".join(missed) or "Every target is met.", file=sys.stderr)
-    return bool(missed)
+    return report(figures, TARGETS_MS)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from open_deep_research.cli.output import say, say_json, settings_in, tell
 from open_deep_research.core.errors import MissingExtraError, SetupError
 from open_deep_research.core.settings import load_settings
 from open_deep_research.core.text import count
+from open_deep_research.models.base import TRANSFORMERS
 from open_deep_research.training.data_folder import DataFolder
 from open_deep_research.training.recipe import Recipe
 
@@ -90,7 +91,7 @@ def _recipe_in(arguments: argparse.Namespace) -> Recipe:
     given = {
         name: value for name, value in vars(arguments).items() if name in Recipe.model_fields and value is not None
     }
-    given |= {"data": arguments.data.expanduser(), "base": arguments.base.removeprefix("transformers/")}
+    given |= {"data": arguments.data.expanduser(), "base": arguments.base.removeprefix(TRANSFORMERS)}
     try:
         return Recipe(**given)
     except ValidationError as error:

@@ -21,6 +21,7 @@ EMBEDDED = "embedded"
 SMALLEST_WINDOW = 2048
 Effort = Literal["quick", "standard", "deep", "heavy"]
 Profile = Literal["standard", "guided", "compact", "rounds"]
+COMPACT_PROFILES: tuple[Profile, ...] = ("compact", "rounds")
 Role = Literal["manager", "researcher", "planner", "writer", "verifier", "vision"]
 _ALIASES = {"file": "files", "allow_hosts": "allow_host", "schema": "answer_schema"}
 # These describe the machine and its accounts, so a stored run that leaves one unset takes the present value.
@@ -246,7 +247,7 @@ class Settings(BaseSettings):
     @property
     def is_compact(self) -> bool:
         """Whether researchers work in one of the two profiles that small models are trained in."""
-        return self.profile in ("compact", "rounds")
+        return self.profile in COMPACT_PROFILES
 
     def model_for(self, role: Role) -> str:
         """Return the role's own model, else the main one, else any named text model, else the embedded one."""

@@ -59,13 +59,17 @@ class InProcessModel:
 
     def _encode(self, messages: list[Message], *, thinks: bool) -> list[int]:
         tokenizer = self._generator.loaded.tokenizer
-        return list(tokenizer(prompt_text(tokenizer, messages, thinks=thinks), add_special_tokens=False).input_ids)
+        return list(tokenizer(_rendered(tokenizer, messages, thinks=thinks), add_special_tokens=False).input_ids)
 
 
-def prompt_text(tokenizer: Any, messages: list[Message], *, thinks: bool = False) -> str:
+def prompt_text(tokenizer: Any, messages: list[Message]) -> str:
     """Render plain messages with the model's chat template, up to where its reply starts."""
+    return _rendered(tokenizer, _for_template(tokenizer, messages), thinks=False)
+
+
+def _rendered(tokenizer: Any, messages: list[Message], *, thinks: bool) -> str:
     text: str = tokenizer.apply_chat_template(
-        _for_template(tokenizer, messages), add_generation_prompt=True, tokenize=False, enable_thinking=thinks
+        messages, add_generation_prompt=True, tokenize=False, enable_thinking=thinks
     )
     return text.encode(errors="replace").decode()
 

@@ -8,11 +8,9 @@ from typing import Any
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.files import write_atomic
-from open_deep_research.core.settings import Profile, Settings
+from open_deep_research.core.settings import COMPACT_PROFILES, Profile, Settings
 from open_deep_research.training.questions import FORMAT_VERSION, Question, Synthesized
 from open_deep_research.training.rows import write_rows
-
-COMPACT_PROFILES: tuple[Profile, ...] = ("compact", "rounds")
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,9 @@ class Episode:
     def messages(self) -> list[Message]:
         return self.environment.request().messages
 
-    def step(self, text: str, *, cut_off: bool = False) -> None:
+    def step(self, text: str) -> None:
         environment = self.environment
-        outcome = environment.step(clean_reply(Reply(text=text, cut_off=cut_off))).outcome
+        outcome = environment.step(clean_reply(Reply(text=text))).outcome
         if outcome and outcome.stop:
             self.reward = CUT_SHORT
         elif outcome:

@@ -11,11 +11,11 @@ from trl import GRPOConfig, GRPOTrainer
 
 from open_deep_research.core.errors import SetupError
 from open_deep_research.core.lines import append_line
-from open_deep_research.core.settings import Profile, Settings
+from open_deep_research.core.settings import COMPACT_PROFILES, Profile, Settings
 from open_deep_research.models.in_process import PROFILE_KEY
 from open_deep_research.training.advantages import Rollout, tokens_in_loss, weighted_sequences
 from open_deep_research.training.curriculum import Curriculum, Group
-from open_deep_research.training.data_folder import COMPACT_PROFILES, DataFolder
+from open_deep_research.training.data_folder import DataFolder
 from open_deep_research.training.episode import Episode, Episodes
 from open_deep_research.training.model_folder import Card
 from open_deep_research.training.questions import Question
@@ -57,7 +57,7 @@ class Trainer(GRPOTrainer):
     ) -> None:
         recipe, end = training.recipe, end_of_turn(tokenizer)
         self._training, self._episodes, self._log = training, episodes, training.folder.path / "rollouts.jsonl"
-        longest = min(recipe.max_length, getattr(model.config, "max_position_embeddings", recipe.max_length))
+        longest = training.longest_sequence(model)
         self._player = Player(tokenizer, frozenset({end, tokenizer.eos_token_id}), longest - recipe.reply_tokens)
         if self._player.longest_prompt <= 0:
             raise SetupError(f"A sequence of {longest:,} tokens has no room for a prompt: lower --reply-tokens")

@@ -63,6 +63,11 @@ class Training:
             score_only_labelled_tokens()
         return loaded.model, loaded.tokenizer
 
+    def longest_sequence(self, model: Any) -> int:
+        """Return how many tokens both the recipe and the model's window allow."""
+        most = self.recipe.max_length
+        return min(most, getattr(model.config, "max_position_embeddings", most))
+
     def options(self, model: Any, sequences_a_step: int) -> dict[str, Any]:
         """Return the arguments that the configurations of all TRL's trainers take."""
         recipe = self.recipe

@@ -9,9 +9,9 @@ from trl import SFTConfig, SFTTrainer
 
 from open_deep_research.agents.prompts import prompt
 from open_deep_research.core.errors import SetupError
-from open_deep_research.core.settings import Profile
+from open_deep_research.core.settings import COMPACT_PROFILES, Profile
 from open_deep_research.core.text import count
-from open_deep_research.training.data_folder import COMPACT_PROFILES, DataFolder
+from open_deep_research.training.data_folder import DataFolder
 from open_deep_research.training.model_folder import Card
 from open_deep_research.training.recipe import Recipe
 from open_deep_research.training.rows import Text, Trace, read_rows
@@ -65,7 +65,7 @@ def _profile_of(traces: list[Trace]) -> Profile:
 
 def _fit(training: Training, model: Any, tokenizer: Any, sequences: Iterable[TokenSequence]) -> Card:
     recipe, given = training.recipe, list(sequences)
-    longest = min(recipe.max_length, getattr(model.config, "max_position_embeddings", recipe.max_length))
+    longest = training.longest_sequence(model)
     # A row that is cut would lose its answer, which comes last.
     kept = [each for each in given if len(each.ids) <= longest]
     if not kept:
